@@ -1,0 +1,78 @@
+// Package algo is the contract between a node and its lock algorithm.
+//
+// An algorithm lives for one view. It sees member indices, never a view or a time, and may rely on
+// messages arriving exactly once and in order. Per name, its node has at most one claim, which
+// either waits or holds: queueing local callers, and letting local readers share a claim, is the
+// node's job.
+package algo
+
+import "github.com/peerlock/peerlock/lamport"
+
+// A Mode says whom a claim keeps out.
+type Mode uint8
+
+// The modes, from weak to strong.
+const (
+	None Mode = iota
+	Shared
+	Exclusive
+)
+
+// Conflicts reports whether claims in the two modes exclude each other.
+func (m Mode) Conflicts(other Mode) bool {
+	return m != None && other != None && (m == Exclusive || other == Exclusive)
+}
+
+// A Claim is a name in a mode.
+type Claim struct {
+	Name string
+	Mode Mode
+}
+
+// Config starts an algorithm in a new view.
+type Config struct {
+	Self     int            // This node's index in Members.
+	Members  []string       // The members' names, in the order of the ring.
+	Clock    *lamport.Clock // The node has observed a message's Time before the algorithm sees it.
+	Held     []Claim        // Claims that hold already, from earlier views.
+	Cache    int            // How many idle names to remember at most.
+	Textbook bool           // No caching and no shortcuts. Members need not agree on this.
+	Out      *Effects       // Where every call, the constructor included, appends its effects.
+	Marks    Marks
+}
+
+// An Algorithm decides when its node's claims hold. It is a pure state machine.
+type Algorithm interface {
+	// Acquire starts a claim on a name that has none. It ends up in Effects.Granted, perhaps during
+	// this call. A try may end up in Effects.Refused instead, and is then over.
+	Acquire(name string, mode Mode, try bool)
+	// Release ends the claim on name, whether it waits or holds.
+	Release(name string)
+	// Contended reports whether another member is known to wait for the claim that holds name.
+	Contended(name string) bool
+	// Receive handles a message from another member. One that makes no sense is an error, and
+	// changes nothing.
+	Receive(from int, m Message) error
+}
+
+// Effects collects what an algorithm wants done. The node empties it after each call.
+type Effects struct {
+	Sent      []Envelope
+	Granted   []string // Names whose claims now hold.
+	Refused   []string // Names whose tries failed.
+	Contended []string // Held names for which Algorithm.Contended has become true. Repeats are allowed.
+}
+
+// Send queues m for another member.
+func (e *Effects) Send(to int, m Message) { e.Sent = append(e.Sent, Envelope{To: to, Message: m}) }
+
+// Marks counts the rare branches that a run reaches, so that a test can prove that it got there.
+// It is nil outside tests.
+type Marks map[string]int
+
+// Hit records that a branch was reached.
+func (m Marks) Hit(branch string) {
+	if m != nil {
+		m[branch]++
+	}
+}

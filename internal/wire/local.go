@@ -1,0 +1,66 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+// A Standing is a snapshot of a node's view and lease, which the membership machine publishes for
+// the lock machine. It is replaced, never changed.
+type Standing struct {
+	View    *View  // Nil while the node is in none.
+	Self    int    // The node's index in View.
+	Resting bool   // It restarted in View and has forgotten its locks, so it must handle no lock message.
+	Term    uint64 // Changes whenever the lease lapses or the incarnation ends. No hold outlives its term.
+	Until   Time   // The end of the lease: nobody else is granted this node's names before it.
+	Notice  Time   // A tenth of a lease earlier: from then on the node grants nothing and its holds are lost.
+}
+
+// Needs is what the lock machine asks of the membership machine.
+type Needs struct {
+	View    ViewID   // The view that the other fields speak of.
+	NewView bool     // Its fences are running out, or its queues have overflowed.
+	Stalled algo.Set // Members that have taken no lock message for two leases.
+}
+
+// Hints is what discovery knows. It suggests, and never decides.
+type Hints struct {
+	Seeds []string // What Join resolves to, as IP and port.
+	Alive []string // The advertised addresses of the nodes that gossip believes in.
+	Dead  []string // Those that gossip has lately given up on.
+}
+
+// A Fault says why a connection to an address failed.
+type Fault struct {
+	Kind   FaultKind
+	Detail string // A short phrase for people, with the remedy where there is one.
+}
+
+// A FaultKind sorts failed connections by what they mean for forming a cluster.
+type FaultKind uint8
+
+// The ways in which a connection fails.
+const (
+	Unreachable FaultKind = iota // Nothing answers, or not as a peerlock node would.
+	Foreign                      // A node answers whose cluster has another name.
+	Refused                      // A node answers, but does not share our secret, certificates or wire version.
+)
+
+// A Report describes a node's membership to people.
+type Report struct {
+	Why     string       // Why the node cannot grant, and what to do. Empty while it can.
+	Missing []string     // The members or remembered names that it does not hear, sorted.
+	Peers   []PeerReport // Sorted by address.
+}
+
+// A PeerReport describes one address that a node keeps in touch with.
+type PeerReport struct {
+	Name      string // Empty if it has never answered and is in no view.
+	Addr      string
+	Member    bool
+	Heard     bool
+	Leased    bool
+	RoundTrip time.Duration
+	Problem   string // Why it is not heard.
+}

@@ -1,0 +1,78 @@
+// Package wire holds the plain values that pass between the parts of a node, between nodes, and to
+// disk. What a pointer or slice in them refers to is never changed once it has been handed on.
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+// Time is a reading of one process's own clock, which starts near zero, never goes back, and counts
+// system suspend. It means nothing to another process.
+type Time = time.Duration
+
+// Never is later than every deadline.
+const Never Time = 1<<63 - 1
+
+// FenceRange is how many fences each view owns: those between its Base and the next one.
+const FenceRange = 1 << 25
+
+// An Algorithm names a lock algorithm. The numbers are part of the wire and disk formats.
+type Algorithm uint8
+
+// The lock algorithms.
+const (
+	RicartAgrawala Algorithm = iota
+	TokenRing
+)
+
+// A Member is one life of a node. A process that starts without its memory is a new incarnation.
+type Member struct {
+	Name        string
+	Incarnation uint64 // Random, and never zero.
+	Addr        string // IP and port.
+}
+
+// A ViewID names a view.
+type ViewID struct {
+	Cluster uint64 // Random, and never zero. It names one forming, and is not the cluster's name.
+	Epoch   uint64 // Counts the views since that forming, from 1.
+}
+
+// A View is a group of members that was agreed on.
+type View struct {
+	ViewID
+	Members   []Member // In order of admission; names and incarnations are unique.
+	Algorithm Algorithm
+	Lease     time.Duration
+	Wait      time.Duration // The longest lease that may still run: Lease, or more after it was shortened.
+	Base      int64         // Fences are Base plus the Lamport time of their grant.
+}
+
+// Everyone returns the set of all members.
+func (v *View) Everyone() algo.Set { return algo.Everyone(len(v.Members)) }
+
+// Quorum reports whether s is more than half of the view, or exactly half with its oldest member.
+func (v *View) Quorum(s algo.Set) bool {
+	twice := 2 * (s & v.Everyone()).Len()
+	return twice > len(v.Members) || twice == len(v.Members) && s.Has(0)
+}
+
+// Index returns the position of an incarnation among the members, or -1.
+func (v *View) Index(incarnation uint64) int {
+	return slices.IndexFunc(v.Members, func(m Member) bool { return m.Incarnation == incarnation })
+}
+
+// Names returns the members' names, in order of admission.
+func (v *View) Names() []string {
+	names := make([]string, len(v.Members))
+	for i, m := range v.Members {
+		names[i] = m.Name
+	}
+	return names
+}
+
+// Margin is the share of a lease that absorbs the difference between clock rates.
+func Margin(lease time.Duration) time.Duration { return lease / 40 }
