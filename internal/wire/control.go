@@ -76,8 +76,7 @@ type Status struct {
 	Closing   bool     // It has ended its lease, and consents to being dropped from View.
 	WantsView bool     // It needs a new view, even of the same members.
 	Willing   bool     // It is free, and knows of no reason not to form a cluster.
-	Accuses   algo.Set // Whom it wants dropped from View.
-	Binding   bool     // Accuses comes from a proposal that somebody has accepted.
+	Accuses   algo.Set // Whom it wants dropped from View, if it leads.
 	Recovery  uint64   // Names the recovery that it leads, or is zero.
 }
 

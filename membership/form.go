@@ -1,0 +1,217 @@
+package membership
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// forming is an incarnation's part in founding a cluster (F2).
+type forming struct {
+	willing bool
+	present []uint64  // The founders that it could propose,
+	steady  wire.Time // unchanged since this time.
+
+	voted    wire.Time
+	proposal *wire.View // Nil unless this node is the proposer.
+	votes    algo.Set
+	sent     wire.Time
+}
+
+// A census is what a free node sees of those with whom it could form a cluster.
+type census struct {
+	founders []*wire.Status // This node and the free ones that it hears, one per name, by name.
+	counted  int            // How many of them count towards Expect.
+	past     wire.Past      // The newest that any of them remembers, with the highest floor.
+	missing  []string       // The remembered names that are not among them.
+
+	// Reasons not to form, each nil if there is none.
+	running  *peer // It has a lease.
+	waiting  *peer // It is a member of a view that may yet get its quorum back.
+	refusing *peer // It is a seed that may be running under another secret.
+	doubtful *peer // It has voted already, or sees such a reason itself.
+}
+
+func (m *Machine) takeCensus() census {
+	c := census{founders: []*wire.Status{m.said}, running: m.leasedPeer(), refusing: m.refusingSeed()}
+	c.recall(m.state.Past)
+	for _, p := range m.peers.all {
+		s := p.status
+		if !p.heard || s.Phase == wire.Joined || s.Closing {
+			continue
+		}
+		c.recall(s.Past)
+		if !s.Willing {
+			c.doubtful = p
+		}
+		if !c.has(s.Name) {
+			c.founders = append(c.founders, s)
+		}
+	}
+	c.waiting = m.findHeard(func(s *wire.Status) bool { return s.Phase == wire.Joined && s.Past.Base >= c.past.Base })
+	if len(c.founders) > algo.MaxMembers {
+		slices.SortStableFunc(c.founders[1:], func(a, b *wire.Status) int { return c.rank(a) - c.rank(b) })
+		c.founders = c.founders[:algo.MaxMembers]
+	}
+	slices.SortFunc(c.founders, func(a, b *wire.Status) int { return strings.Compare(a.Name, b.Name) })
+	for _, s := range c.founders {
+		if s.Expect > 0 {
+			c.counted++
+		}
+	}
+	for _, name := range c.past.Names {
+		if !c.has(name) && !slices.Contains(c.missing, name) {
+			c.missing = append(c.missing, name)
+		}
+	}
+	return c
+}
+
+func (c *census) recall(past wire.Past) {
+	c.past.Floor = max(c.past.Floor, past.Floor)
+	if past.Base > c.past.Base {
+		c.past.Base, c.past.Names = past.Base, past.Names
+	} else if past.Base == c.past.Base && !slices.Equal(past.Names, c.past.Names) {
+		c.past.Names = slices.Concat(c.past.Names, past.Names)
+	}
+}
+
+func (c *census) has(name string) bool {
+	return slices.ContainsFunc(c.founders, func(s *wire.Status) bool { return s.Name == name })
+}
+
+// rank orders founders by how much they are needed, for when there are more than a view can hold.
+func (c *census) rank(s *wire.Status) int {
+	switch {
+	case slices.Contains(c.past.Names, s.Name):
+		return 0
+	case s.Expect > 0:
+		return 1
+	}
+	return 2
+}
+
+// found proposes a cluster, once the right nodes have met and nothing speaks against it.
+func (m *Machine) found() {
+	f, c := &m.forming, m.takeCensus()
+	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun
+	complete := m.cfg.Expect > 0 && c.counted >= m.cfg.Expect && c.missing == nil
+	if m.recovery.id != 0 {
+		complete = m.reached(m.recovery.ready) // F4
+	}
+	if !f.willing || !complete || c.doubtful != nil {
+		f.present = nil
+		return
+	}
+	if !slices.EqualFunc(f.present, c.founders, func(i uint64, s *wire.Status) bool { return i == s.Incarnation }) {
+		f.present, f.steady = nil, m.now
+		for _, s := range c.founders {
+			f.present = append(f.present, s.Incarnation)
+		}
+	}
+	if !m.listened() {
+		f.steady = max(f.steady, m.now-viewGap)
+	} else if m.reached(f.steady + viewGap + m.turn(c.founders)) {
+		m.proposeFirstView(&c)
+	}
+}
+
+// turn returns how long this node leaves the proposing to those whose names come first.
+func (m *Machine) turn(founders []*wire.Status) time.Duration {
+	var wait time.Duration
+	for _, s := range founders {
+		able := s.Recovery != 0 || s.Expect > 0 && m.recovery.id == 0
+		if able && s.Name < m.cfg.Name {
+			wait += listening + m.timing().period()
+		}
+	}
+	return wait
+}
+
+// listened reports whether a running cluster has had its chance to be noticed.
+func (m *Machine) listened() bool {
+	for _, p := range m.peers.all {
+		if p.seed && p.echoed == longAgo && p.fault == nil && !p.alias && !m.reached(p.added+m.timing().silence()) {
+			return false
+		}
+	}
+	return m.reached(m.started + listening)
+}
+
+func (m *Machine) proposeFirstView(c *census) {
+	v := &wire.View{
+		ViewID:    wire.ViewID{Cluster: m.randomID(), Epoch: 1},
+		Algorithm: m.cfg.Algorithm, Lease: m.cfg.Lease, Wait: m.cfg.Lease,
+		Base: max(min(m.cfg.Wall(), latestBase), c.past.Floor, 1),
+	}
+	for _, s := range c.founders {
+		v.Members = append(v.Members, s.Member)
+	}
+	if c.past.Base != 0 {
+		m.cfg.Marks.Hit("views: formed again")
+	}
+	m.vote(v)
+	m.forming.proposal, m.forming.sent = v, longAgo
+	m.onVote(m.said)
+}
+
+// latestBase, in the year 2096, keeps a wall clock that has gone wild from using up the fences.
+const latestBase = 4e18
+
+// vote binds this incarnation to the cluster that v would found.
+func (m *Machine) vote(v *wire.View) {
+	st := &m.state
+	st.Phase, st.Vote, st.Past.Floor = wire.Voted, v.Cluster, v.Base+wire.FenceRange
+	m.forming = forming{voted: m.now}
+	m.disk.behind, m.stale = true, true
+	m.announce()
+}
+
+func (m *Machine) onForm(p *peer, v *wire.View) {
+	st := &m.state
+	if v.Index(st.Incarnation) < 0 || v.Epoch != 1 {
+		return
+	}
+	if st.Phase == wire.Free && m.forming.willing && v.Base >= st.Past.Floor && m.listened() {
+		m.vote(v)
+	}
+	if st.Phase == wire.Voted && st.Vote == v.Cluster {
+		m.send(p, wire.Control{Kind: wire.Vote})
+	}
+}
+
+func (m *Machine) onVote(s *wire.Status) {
+	f := &m.forming
+	if f.proposal == nil || s.View.Cluster != f.proposal.Cluster {
+		return
+	}
+	if i := f.proposal.Index(s.Incarnation); i >= 0 {
+		f.votes = f.votes.With(i)
+	}
+	if f.votes == f.proposal.Everyone() {
+		m.install(f.proposal)
+	}
+}
+
+// awaitVotes repeats the proposal, if it is this node's, and gives up on it in time.
+func (m *Machine) awaitVotes() {
+	f, t := &m.forming, m.timing()
+	if m.reached(f.voted + listening + t.silence()) {
+		m.cfg.Marks.Hit("views: forming timed out")
+		m.reincarnate()
+		return
+	}
+	if f.proposal == nil || !m.reached(f.sent+t.retry()) {
+		return
+	}
+	f.sent = m.now
+	m.reached(f.sent + t.retry())
+	for i := range (f.proposal.Everyone() &^ f.votes).All() {
+		if p := m.peers.byAddr[f.proposal.Members[i].Addr]; p != nil {
+			m.send(p, wire.Control{Kind: wire.Form, Proposal: &wire.Proposal{View: f.proposal}})
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package membership
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// heartbeat is the state of the pings, which carry the node's status and renew its lease.
+type heartbeat struct {
+	last    wire.Time // When all peers were last pinged.
+	version uint64    // Of the status that they were told.
+	rounds  int
+	hears   []uint64 // Scratch space for announce.
+}
+
+// heartbeat pings whoever is due.
+func (m *Machine) heartbeat() {
+	b := &m.beat
+	everyone := m.reached(b.last + m.pingInterval())
+	if everyone {
+		b.last, b.version = m.now, m.said.Version
+		b.rounds++
+		m.reached(b.last + m.pingInterval())
+		m.acknowledgeSelf()
+	}
+	for _, p := range m.peers.all {
+		// An alias is worth a ping now and then: behind it may be a balancer with other nodes.
+		if p.due || everyone && (!p.alias || b.rounds%8 == 0) {
+			p.due, p.asked = false, min(p.asked, m.now)
+			m.send(p, wire.Control{Kind: wire.Ping, Echo: wire.Echo{Boot: m.said.Boot, Sent: m.now, To: p.addr}})
+		}
+	}
+}
+
+func (m *Machine) pingInterval() time.Duration {
+	t := m.timing()
+	interval := t.period()
+	if !m.joined() || m.seat.heard != m.state.View.Everyone() {
+		interval = min(interval, searchPeriod)
+	}
+	if m.mayLease() && !m.seat.stranded && m.reached(m.lease.notice-t.lease()/2) && m.reached(m.seat.since+t.retry()) {
+		interval = min(interval, t.period()/2) // The lease is running low: pings are being lost.
+	}
+	if m.beat.version != m.said.Version {
+		// News goes out almost at once, but a large cluster must not drown in it.
+		interval = min(interval, t.retry()/25*time.Duration(1+len(m.peers.all)))
+	}
+	return interval
+}
+
+// announce brings the node's status up to date.
+func (m *Machine) announce() {
+	st, old := &m.state, m.said
+	s := wire.Status{
+		Member: wire.Member{Name: st.Name, Incarnation: st.Incarnation, Addr: m.cfg.Addr},
+		Boot:   old.Boot, Version: old.Version + 1, Phase: st.Phase, Past: st.Past, Hears: m.hears(),
+		Expect: m.cfg.Expect, Algorithm: m.cfg.Algorithm, Lease: m.cfg.Lease,
+		Leased: m.leased(), Closing: m.closing.begun, Recovery: m.recovery.id,
+	}
+	switch st.Phase {
+	case wire.Free:
+		s.Willing = m.forming.willing
+	case wire.Voted:
+		s.View.Cluster = st.Vote
+	case wire.Joined:
+		s.View, s.Past.Names = st.View.ViewID, nil
+		s.Stranded, s.WantsView, s.Accuses = m.seat.stranded, m.wantsView(), m.accuses()
+	}
+	if !sameNews(&s, old) {
+		news := s
+		news.Hears = slices.Clone(s.Hears)
+		m.said = &news
+	}
+}
+
+// sameNews compares the fields that change within one process. Past.Names changes only with others.
+func sameNews(a, b *wire.Status) bool {
+	return a.Incarnation == b.Incarnation && a.Phase == b.Phase && a.View == b.View && a.Past.Floor == b.Past.Floor &&
+		a.Leased == b.Leased && a.Stranded == b.Stranded && a.Closing == b.Closing && a.WantsView == b.WantsView &&
+		a.Willing == b.Willing && a.Accuses == b.Accuses && a.Recovery == b.Recovery && slices.Equal(a.Hears, b.Hears)
+}
+
+// hears lists the incarnations that answer pings, but for members that take no lock messages.
+func (m *Machine) hears() []uint64 {
+	list, stalled := m.beat.hears[:0], m.stalled()
+	for _, p := range m.peers.all {
+		if !p.heard {
+			continue
+		}
+		if stalled != 0 {
+			if i := slices.Index(m.seat.peers, p); i >= 0 && stalled.Has(i) {
+				continue
+			}
+		}
+		list = append(list, p.status.Incarnation)
+	}
+	m.beat.hears = list
+	return list
+}

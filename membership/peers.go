@@ -1,0 +1,212 @@
+package membership
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// maxStrangers leaves room in the table for the members of any view.
+const maxStrangers = wire.MaxPeers - algo.MaxMembers
+
+// A peer is an address that the node pings, and what it knows of the process there.
+type peer struct {
+	addr   string
+	status *wire.Status // Nil until it has spoken.
+	alias  bool         // Whoever answers there advertises another address.
+
+	// Incarnations and cluster ids have no order in time, so a status counts only while its process
+	// answers recent pings.
+	heard     bool
+	answered  wire.Time // When the latest answer came.
+	echoed    wire.Time // When the ping that it answered was sent.
+	asked     wire.Time // When the first unanswered ping was sent, or wire.Never.
+	roundTrip time.Duration
+	due       bool // It is to be pinged at once.
+
+	seed, alive, dead, inView bool      // Who speaks for it: Join, gossip, the newest view.
+	added, spoke              wire.Time // Spoke is the last time that it, or anything for it, did.
+
+	fault    *wire.Fault
+	faulted  wire.Time
+	warned   bool      // Its trouble has been logged.
+	fit      wire.Time // Since when it could have been admitted, or wire.Never.
+	recovery uint64    // The last recovery of its that this node has heeded.
+}
+
+type peerTable struct {
+	byAddr  map[string]*peer
+	all     []*peer // Sorted by address.
+	changed bool
+}
+
+// changes returns all the addresses, or nil if they are as before.
+func (t *peerTable) changes() []string {
+	if !t.changed {
+		return nil
+	}
+	t.changed = false
+	addrs := make([]string, len(t.all))
+	for i, p := range t.all {
+		addrs[i] = p.addr
+	}
+	return addrs
+}
+
+// peerAt returns the peer at addr, which it adds if there is room. It returns nil for this node.
+func (m *Machine) peerAt(addr string, room int) *peer {
+	t := &m.peers
+	if p := t.byAddr[addr]; p != nil || addr == m.cfg.Addr || len(t.all) >= room {
+		return p
+	}
+	p := &peer{
+		addr: addr, answered: longAgo, echoed: longAgo, asked: wire.Never, due: true,
+		added: m.now, spoke: m.now, fit: wire.Never,
+	}
+	at, _ := slices.BinarySearchFunc(t.all, addr, func(p *peer, addr string) int { return strings.Compare(p.addr, addr) })
+	t.all = slices.Insert(t.all, at, p)
+	t.byAddr[addr], t.changed, m.stale = p, true, true
+	return p
+}
+
+// Discover replaces what discovery has suggested.
+func (m *Machine) Discover(now wire.Time, h wire.Hints) {
+	m.now, m.stale = now, true
+	for _, addr := range slices.Concat(h.Seeds, h.Alive) {
+		m.peerAt(addr, maxStrangers)
+	}
+	for _, p := range m.peers.all {
+		p.seed, p.alive = slices.Contains(h.Seeds, p.addr), slices.Contains(h.Alive, p.addr)
+		p.dead = !p.alive && slices.Contains(h.Dead, p.addr)
+	}
+}
+
+// pinView keeps the node in touch with the newest view that it knows, even after leaving it.
+func (m *Machine) pinView() {
+	for _, p := range m.peers.all {
+		p.inView = false
+	}
+	if m.state.View == nil {
+		return
+	}
+	for _, member := range m.state.View.Members {
+		if p := m.peerAt(member.Addr, wire.MaxPeers); p != nil {
+			p.inView = true
+		}
+	}
+}
+
+// Fail reports a connection that failed.
+func (m *Machine) Fail(now wire.Time, addr string, f wire.Fault) {
+	m.now = now
+	p := m.peers.byAddr[addr]
+	if p == nil {
+		return
+	}
+	m.stale = m.stale || f.Kind != wire.Unreachable || p.fault == nil || p.fault.Kind != f.Kind
+	p.fault, p.faulted = &f, now
+	if f.Kind != wire.Unreachable {
+		m.warn(p, fmt.Sprintf("%s: %s", addr, f.Detail))
+	}
+}
+
+// warn logs a peer's trouble once, until the peer has been lost and heard again.
+func (m *Machine) warn(p *peer, trouble string) {
+	if !p.warned {
+		p.warned = true
+		m.event(wire.Trouble, trouble)
+	}
+}
+
+// note records what a message says of its sender, and returns the sender, or nil to ignore it.
+func (m *Machine) note(c *wire.Control) *peer {
+	s := c.From
+	answer := c.Kind == wire.Pong && c.Echo.Boot == m.said.Boot &&
+		c.Echo.Sent <= m.now && c.Echo.Sent > m.now-m.timing().lease()
+	if s.Boot == m.said.Boot || answer && c.Echo.To != s.Addr {
+		if dialled := m.peers.byAddr[c.Echo.To]; dialled != nil {
+			m.cfg.Marks.Hit("views: dialled an alias")
+			dialled.alias, dialled.asked, dialled.fault = true, wire.Never, nil
+		}
+		answer = false
+	}
+	p := m.peerAt(s.Addr, maxStrangers)
+	if p == nil {
+		return nil
+	}
+	p.spoke = m.now
+	switch {
+	case p.status != nil && p.status.Boot == s.Boot:
+		if s.Version > p.status.Version {
+			p.status, m.stale = s, true
+		}
+	case !p.heard || answer && c.Echo.Sent >= p.echoed:
+		p.status, p.heard, p.answered, p.fit = s, false, longAgo, wire.Never
+		p.due, m.stale = !answer, true
+	default: // Either this process or the one that we know is gone. A ping will tell.
+		m.cfg.Marks.Hit("views: two processes at one address")
+		p.due, m.stale = true, true
+		return nil
+	}
+	if answer {
+		m.stale = m.stale || !p.heard || p.echoed < m.seat.since
+		p.warned = p.warned && p.heard
+		p.answered, p.echoed, p.asked = m.now, max(p.echoed, c.Echo.Sent), wire.Never
+		p.roundTrip, p.heard, p.alias, p.fault = m.now-c.Echo.Sent, true, false, nil
+	}
+	return p
+}
+
+// reviewPeers notices who has gone silent, and forgets addresses that nothing speaks for.
+func (m *Machine) reviewPeers() {
+	t, silence := &m.peers, m.timing().silence()
+	crowded := len(t.all) > maxStrangers
+	t.all = slices.DeleteFunc(t.all, func(p *peer) bool {
+		p.heard = p.heard && !m.reached(p.answered+silence)
+		if p.asked != wire.Never && m.now >= p.asked+silence {
+			m.out.Redial, p.asked = append(m.out.Redial, p.addr), wire.Never
+		}
+		if p.heard && p.status.Name == m.cfg.Name {
+			m.warn(p, nameClash(p))
+		}
+		if p.seed || p.alive || p.inView || p.heard {
+			p.spoke = m.now
+			return false
+		}
+		if !crowded && m.now < p.spoke+forgetAfter {
+			return false
+		}
+		delete(t.byAddr, p.addr)
+		t.changed = true
+		return true
+	})
+}
+
+// findHeard returns the first peer that is heard and whose status matches, or nil.
+func (m *Machine) findHeard(match func(*wire.Status) bool) *peer {
+	for _, p := range m.peers.all {
+		if p.heard && match(p.status) {
+			return p
+		}
+	}
+	return nil
+}
+
+// leasedPeer returns a peer that has a lease, in any cluster, or nil.
+func (m *Machine) leasedPeer() *peer {
+	return m.findHeard(func(s *wire.Status) bool { return s.Leased })
+}
+
+// refusingSeed returns a Join address that answers but will not talk to this node, or nil.
+func (m *Machine) refusingSeed() *peer {
+	for _, p := range m.peers.all {
+		if p.seed && !p.heard && p.fault != nil && p.fault.Kind == wire.Refused && !m.reached(p.faulted+faultLasts) {
+			return p
+		}
+	}
+	return nil
+}
