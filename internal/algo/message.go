@@ -1,23 +1,56 @@
 package algo
 
-import "github.com/peerlock/peerlock/lamport"
+import (
+	"strconv"
 
-// A Kind says what a Message means. The numbers are part of the wire format.
+	"github.com/peerlock/peerlock/lamport"
+)
+
+// A Kind says what a Message means. The numbers are part of the wire format. Those from 32 up are
+// for the node's own messages, which no algorithm sees.
 type Kind uint8
 
 // The messages of Ricart-Agrawala.
 const (
-	Request Kind = iota + 1
-	Reply
-	Busy
+	Request Kind = iota + 1 // May I enter?
+	Reply                   // You may.
+	Busy                    // Your try has failed. The ring says this too.
 )
+
+// The messages of the token ring.
+const (
+	Want   Kind = iota + 8 // To the predecessor: pass me the token.
+	Pass                   // The token, along the ring.
+	Jump                   // The token, by a shortcut.
+	Fetch                  // To the home: send me the token, if you have it.
+	Out                    // From the home: I do not have it.
+	Probe                  // A try, in search of the token.
+	Recall                 // To a reader: give up your signature.
+	Unsign                 // From a reader: I have given it up.
+	Holds                  // To the home, in a new view: I hold this name.
+	Ready                  // To every home, in a new view: I have reported all that I hold.
+)
+
+var kindNames = [...]string{
+	Request: "request", Reply: "reply", Busy: "busy",
+	Want: "want", Pass: "pass", Jump: "jump", Fetch: "fetch", Out: "out", Probe: "probe",
+	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready",
+}
+
+// String returns the kind as one lower-case word.
+func (k Kind) String() string {
+	if int(k) < len(kindNames) && kindNames[k] != "" {
+		return kindNames[k]
+	}
+	return "kind" + strconv.Itoa(int(k))
+}
 
 // A Message is what members say to each other about a name. Its Kind decides which fields count.
 type Message struct {
 	Kind  Kind
 	Mode  Mode
 	Try   bool
-	Name  string
+	Name  string        // Empty in a Ready.
 	Stamp lamport.Stamp // The request that this message makes or answers.
 	Set   Set           // The readers who have signed a token.
 	Time  uint64        // The sender's Lamport time, which the node fills in.
