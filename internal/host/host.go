@@ -16,6 +16,7 @@ type Network interface {
 	ListenPacket(addr string) (net.PacketConn, error)
 	Dial(ctx context.Context, addr string) (net.Conn, error)
 	Resolve(ctx context.Context, name string) ([]netip.Addr, error)
+	Addrs() ([]netip.Addr, error) // Those of the interfaces that are up.
 }
 
 // A Machine replaces parts of the real one. A nil field keeps the real part.

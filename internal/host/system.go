@@ -1,0 +1,50 @@
+package host
+
+import (
+	"context"
+	"net"
+	"net/netip"
+)
+
+// System is the Network of the real machine. It uses no proxy.
+type System struct{}
+
+// Listen opens a TCP port.
+func (System) Listen(addr string) (net.Listener, error) { return net.Listen("tcp", addr) }
+
+// ListenPacket opens a UDP port.
+func (System) ListenPacket(addr string) (net.PacketConn, error) { return net.ListenPacket("udp", addr) }
+
+// Dial connects by TCP.
+func (System) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", addr)
+}
+
+// Resolve looks a name up.
+func (System) Resolve(ctx context.Context, name string) ([]netip.Addr, error) {
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+}
+
+// Addrs returns the addresses of the interfaces that are running.
+func (System) Addrs() ([]netip.Addr, error) {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return nil, err
+	}
+	var ips []netip.Addr
+	for _, in := range interfaces {
+		if in.Flags&net.FlagRunning == 0 {
+			continue
+		}
+		addrs, err := in.Addrs()
+		if err != nil {
+			return nil, err
+		}
+		for _, addr := range addrs {
+			if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
+				ips = append(ips, prefix.Addr())
+			}
+		}
+	}
+	return ips, nil
+}

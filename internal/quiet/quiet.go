@@ -1,0 +1,43 @@
+// Package quiet keeps other people's traffic from flooding the log.
+package quiet
+
+import (
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// Interval is the least time between two lines with the same message.
+const Interval = 10 * time.Minute
+
+// A Log writes each message at most once per Interval. It is safe for concurrent use.
+type Log struct {
+	mu     sync.Mutex
+	logger *zap.Logger
+	last   map[string]time.Time
+}
+
+// New returns a Log that writes to logger, which may be nil.
+func New(logger *zap.Logger) *Log {
+	return &Log{logger: logger, last: map[string]time.Time{}}
+}
+
+// Write logs a message unless it did so lately. The message must be a constant; fields may vary.
+func (l *Log) Write(level zapcore.Level, message string, fields ...zap.Field) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last, seen := l.last[message]; l.logger == nil || seen && time.Since(last) < Interval {
+		return
+	}
+	l.last[message] = time.Now()
+	l.logger.Log(level, message, fields...)
+}
+
+// Mute ends all writing.
+func (l *Log) Mute() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.logger = nil
+}

@@ -1,0 +1,147 @@
+// Package store keeps a node's wire.State in its DataDir. After a crash at any instant the
+// directory holds either the last state that Save confirmed, or the one that it was writing.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+const (
+	stateFile = "peerlock.state"
+	draftFile = "peerlock.state.new"
+	lockFile  = "peerlock.lock"
+)
+
+var errInUse = errors.New("another node is using it: give each node a directory of its own")
+
+// A Store is an open DataDir. It is safe for concurrent use.
+type Store struct {
+	dir string
+
+	mu   sync.Mutex
+	lock *os.File // Nil once closed.
+}
+
+// Open claims dir, which it creates if need be, and returns the state saved there, or nil.
+// It never changes a state file that it cannot read.
+func Open(dir string) (*Store, *wire.State, error) {
+	s := &Store{dir: dir}
+	state, err := s.open()
+	if err != nil {
+		_ = s.Close()
+		return nil, nil, fmt.Errorf("DataDir %q: %w", dir, err)
+	}
+	return s, state, nil
+}
+
+func (s *Store) open() (state *wire.State, err error) {
+	if err := makeDir(filepath.Clean(s.dir)); err != nil {
+		return nil, err
+	}
+	if s.lock, err = os.OpenFile(s.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	if err := claim(s.lock); err != nil {
+		return nil, err
+	}
+	// The last process may have died between its rename and its sync. What we act on must be durable.
+	if err := syncDir(s.dir); err != nil {
+		return nil, err
+	}
+	file, err := os.Open(s.path(stateFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return decode(data)
+}
+
+// makeDir creates dir and its parents, durably.
+func makeDir(dir string) error {
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeDir(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncDir(parent)
+}
+
+// Save replaces the saved state, and returns nil only once the new one is on disk.
+func (s *Store) Save(state wire.State) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.save(state); err != nil {
+		return fmt.Errorf("DataDir %q: %w", s.dir, err)
+	}
+	return nil
+}
+
+func (s *Store) save(state wire.State) error {
+	if s.lock == nil {
+		return fs.ErrClosed
+	}
+	data := encode(state)
+	if _, err := decode(data); err != nil {
+		return fmt.Errorf("refusing to save a state that could not be read back: %w", errors.Unwrap(err))
+	}
+	for _, step := range s.steps(data) {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// steps lists what a save does, so that tests can crash between any two.
+func (s *Store) steps(data []byte) []func() error {
+	return []func() error{
+		func() error { return writeSynced(s.path(draftFile), data) },
+		func() error { return replace(s.path(draftFile), s.path(stateFile)) },
+		func() error { return syncDir(s.dir) },
+	}
+}
+
+func writeSynced(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// Close gives up the directory. It is safe to call twice.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lock == nil {
+		return nil
+	}
+	lock := s.lock
+	s.lock = nil
+	release(lock)
+	return lock.Close()
+}
+
+func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
