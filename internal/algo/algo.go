@@ -23,6 +23,9 @@ func (m Mode) Conflicts(other Mode) bool {
 	return m != None && other != None && (m == Exclusive || other == Exclusive)
 }
 
+// Valid reports whether a claim can have this mode.
+func (m Mode) Valid() bool { return m == Shared || m == Exclusive }
+
 // A Claim is a name in a mode.
 type Claim struct {
 	Name string
@@ -48,7 +51,8 @@ type Algorithm interface {
 	Acquire(name string, mode Mode, try bool)
 	// Release ends the claim on name, whether it waits or holds.
 	Release(name string)
-	// Contended reports whether another member is known to wait for the claim that holds name.
+	// Contended reports whether another member is known to wait for the claim that holds name. It
+	// turns false again when that member stops waiting.
 	Contended(name string) bool
 	// Receive handles a message from another member. One that makes no sense is an error, and
 	// changes nothing.
@@ -60,7 +64,7 @@ type Effects struct {
 	Sent      []Envelope
 	Granted   []string // Names whose claims now hold.
 	Refused   []string // Names whose tries failed.
-	Contended []string // Held names for which Algorithm.Contended has become true. Repeats are allowed.
+	Contended []string // Held names for which Algorithm.Contended has changed, either way. Repeats are allowed.
 }
 
 // Send queues m for another member.

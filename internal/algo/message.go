@@ -15,13 +15,14 @@ const (
 	Request Kind = iota + 1 // May I enter?
 	Reply                   // You may.
 	Busy                    // Your try has failed. The ring says this too.
+	Cancel                  // I have stopped waiting for your answer. The ring says this too.
 )
 
 // The messages of the token ring.
 const (
 	Want   Kind = iota + 8 // To the predecessor: pass me the token.
 	Pass                   // The token, along the ring.
-	Jump                   // The token, by a shortcut.
+	Jump                   // The token, bound for the member Stamp.Node.
 	Fetch                  // To the home: send me the token, if you have it.
 	Out                    // From the home: I do not have it.
 	Probe                  // A try, in search of the token.
@@ -29,12 +30,13 @@ const (
 	Unsign                 // From a reader: I have given it up.
 	Holds                  // To the home, in a new view: I hold this name.
 	Ready                  // To every home, in a new view: I have reported all that I hold.
+	Unwant                 // To the predecessor: I take back my Want.
 )
 
 var kindNames = [...]string{
-	Request: "request", Reply: "reply", Busy: "busy",
+	Request: "request", Reply: "reply", Busy: "busy", Cancel: "cancel",
 	Want: "want", Pass: "pass", Jump: "jump", Fetch: "fetch", Out: "out", Probe: "probe",
-	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready",
+	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready", Unwant: "unwant",
 }
 
 // String returns the kind as one lower-case word.

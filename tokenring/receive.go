@@ -1,0 +1,99 @@
+package tokenring
+
+import (
+	"fmt"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+// Receive handles a message from another member. One that makes no sense is an error, and changes
+// nothing.
+func (m *Machine) Receive(from int, msg algo.Message) error {
+	switch {
+	case !m.wellFormed(from, msg) || !m.expected(from, msg):
+		return fmt.Errorf("tokenring: senseless %v from member %d: mode %d, stamp %v, signers %b, name %q",
+			msg.Kind, from, msg.Mode, msg.Stamp, msg.Set, msg.Name)
+	case msg.Kind == algo.Ready:
+		m.onReady(from)
+	case msg.Kind == algo.Jump && msg.Stamp.Node != m.self:
+		m.carry(msg)
+	default:
+		l := m.open(msg.Name)
+		m.handle(l, from, msg)
+		m.settle(l)
+	}
+	return nil
+}
+
+func (m *Machine) handle(l *lock, from int, msg algo.Message) {
+	switch msg.Kind {
+	case algo.Want:
+		l.owed = true
+	case algo.Unwant:
+		l.owed = false
+	case algo.Pass, algo.Jump:
+		m.onToken(l, msg)
+	case algo.Fetch:
+		m.onFetch(l, from)
+	case algo.Out:
+		if l.step == fetching {
+			m.seek(l)
+		}
+	case algo.Probe:
+		m.onProbe(l, msg)
+	case algo.Busy:
+		m.onBusy(l, msg)
+	case algo.Recall:
+		m.onRecall(l, msg)
+	case algo.Cancel:
+		m.onCancel(l, msg)
+	case algo.Unsign:
+		m.onUnsign(l, from, msg)
+	case algo.Holds:
+		m.onHolds(l, from, msg.Mode)
+	}
+}
+
+// wellFormed reports whether every field is in range.
+func (m *Machine) wellFormed(from int, msg algo.Message) bool {
+	n := len(m.members)
+	return from >= 0 && from < n && from != m.self &&
+		msg.Stamp.Node >= 0 && msg.Stamp.Node < n &&
+		msg.Mode <= algo.Exclusive && msg.Set&^algo.Everyone(n) == 0 &&
+		(msg.Name == "") == (msg.Kind == algo.Ready)
+}
+
+// expected reports whether that member can have sent this message to us.
+func (m *Machine) expected(from int, msg algo.Message) bool {
+	switch msg.Kind {
+	case algo.Want, algo.Unwant:
+		return from == m.next
+	case algo.Pass:
+		return from == m.prev && !m.hasToken(msg.Name)
+	case algo.Jump:
+		return !m.hasToken(msg.Name)
+	case algo.Fetch:
+		return m.homeOf(msg.Name) == m.self
+	case algo.Out:
+		return m.homeOf(msg.Name) == from
+	case algo.Probe:
+		return from == m.prev && msg.Mode.Valid()
+	case algo.Recall, algo.Cancel:
+		return msg.Stamp.Node == from && msg.Stamp.Time != 0
+	case algo.Busy, algo.Unsign:
+		return msg.Stamp.Node == m.self
+	case algo.Holds:
+		return m.silent.Has(from) && m.homeOf(msg.Name) == m.self && msg.Mode.Valid()
+	case algo.Ready:
+		return m.silent.Has(from)
+	default:
+		return false
+	}
+}
+
+func (m *Machine) hasToken(name string) bool {
+	if l := m.names.Find(name); l != nil {
+		return l.token
+	}
+	return m.silent == 0 && m.homeOf(name) == m.self
+}
