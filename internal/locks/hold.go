@@ -1,0 +1,138 @@
+package locks
+
+import (
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Holder returns the request that has name exclusively and by itself, lost or not, or nil.
+func (m *Machine) Holder(name string) *Request {
+	l := m.table.find(lockKey(name))
+	if l == nil || l.holders.first == nil {
+		return nil
+	}
+	t := l.holders.first
+	if r := t.request; t.mode == algo.Exclusive && (r.State() == Held || r.State() == Lost) {
+		return r
+	}
+	return nil
+}
+
+// Holds returns the requests that are Held.
+func (m *Machine) Holds() []*Request {
+	var holds []*Request
+	for _, r := range m.requests() {
+		if r.State() == Held {
+			holds = append(holds, r)
+		}
+	}
+	return holds
+}
+
+// ExpireAt ends a hold at the given time, in place of any earlier limit. It frees the local queue too.
+func (m *Machine) ExpireAt(r *Request, at wire.Time) {
+	if r.State() != Held {
+		return
+	}
+	r.expires.Store(int64(max(at, 1)))
+	m.arm(r, at, func() {
+		m.cfg.Marks.Hit("locks: a hold expires")
+		m.endHold(r, Expired)
+		m.letGo(r)
+	})
+	m.timers.fire(m.now)
+	m.settle()
+}
+
+// Evict ends every hold and frees the local queues, and returns how many holds that was. The names
+// of valid holds stay taken for as long as those were certain, which is less than a lease.
+func (m *Machine) Evict() int {
+	count := 0
+	for _, r := range m.requests() {
+		switch r.State() {
+		case Held:
+			m.cfg.Marks.Hit("locks: a hold is evicted")
+			x := r.extras()
+			x.keep = max(x.keep, r.Certain(m.standing))
+			m.endHold(r, Evicted)
+			m.letGo(r)
+			count++
+		case Lost:
+			m.dropTickets(r)
+			count++
+		}
+	}
+	m.settle()
+	return count
+}
+
+// Watch makes r.Wanted true as soon as somebody is known to wait for the hold, here or elsewhere.
+func (m *Machine) Watch(r *Request) {
+	if r.State() != Held || r.watched {
+		return
+	}
+	r.watched = true
+	for t := range r.tickets() {
+		t.lock.watched = true
+		if t.lock.waiters.first != nil || m.algorithm.Contended(t.lock.key) {
+			r.want()
+			return
+		}
+	}
+}
+
+// tellHolders records that somebody waits for a lock.
+func (m *Machine) tellHolders(l *lock) {
+	if !l.watched {
+		return
+	}
+	l.watched = false
+	for t := l.holders.first; t != nil; t = t.next {
+		if t.request.watched {
+			t.request.want()
+		}
+	}
+}
+
+func (r *Request) want() {
+	if !r.wanted && r.State() == Held {
+		r.wanted = true
+		r.changed()
+	}
+}
+
+// endHold tells a holder that its hold is over. That comes before anything that frees its names.
+func (m *Machine) endHold(r *Request, why State) {
+	m.stats.Held--
+	m.disarm(r)
+	if why == Released {
+		m.traceHold(Unlocked, r)
+	} else {
+		m.stats.Losses++
+		m.traceHold(Forfeited, r)
+	}
+	r.set(why)
+}
+
+// lose ends a hold with its lease. Its tickets no longer back a claim, but stay in their lines.
+func (m *Machine) lose(r *Request) {
+	m.endHold(r, Lost)
+	for t := range r.tickets() {
+		t.place = stale
+		t.lock.valid--
+		m.touch(t.lock)
+	}
+}
+
+// letGo frees the names of a hold that has ended, once it need keep them no longer.
+func (m *Machine) letGo(r *Request) {
+	if r.more != nil && m.now < r.more.keep {
+		m.cfg.Marks.Hit("locks: a name is kept after its hold")
+		m.arm(r, r.more.keep, func() { m.dropTickets(r) })
+		return
+	}
+	m.dropTickets(r)
+}
+
+// lingers reports whether a request that has tickets is only keeping its names after its end.
+func (r *Request) lingers() bool { return r.State() > Lost }

@@ -1,0 +1,47 @@
+package locks
+
+// A key is a name as algorithms see it. It is the caller's name as a rule; a byte that no text has
+// sets apart the hidden locks of semaphores, and the rare name that itself begins with that byte.
+// Keys are part of the wire format.
+const (
+	escape     = 0xff
+	lockPrefix = "\xffl"
+	gatePrefix = "\xffg"
+	slotPrefix = "\xffs" // Two bytes follow, with the slot's number.
+)
+
+// A Role says what a key is to the name in it.
+type Role uint8
+
+// The roles of keys.
+const (
+	Plain Role = iota // The lock of that name.
+	Gate              // The gate of the semaphore of that name.
+	Slot              // One of that semaphore's slots.
+)
+
+func lockKey(name string) string {
+	if name != "" && name[0] == escape {
+		return lockPrefix + name
+	}
+	return name
+}
+
+func gateKey(name string) string { return gatePrefix + name }
+
+func slotKey(name string, slot int) string {
+	return slotPrefix + string([]byte{byte(slot >> 8), byte(slot)}) + name
+}
+
+// ParseKey returns the caller's name in a key, the key's role, and its number if it is a Slot.
+func ParseKey(key string) (name string, role Role, slot int) {
+	switch prefix := key[:min(len(key), 2)]; {
+	case prefix == lockPrefix:
+		return key[2:], Plain, 0
+	case prefix == gatePrefix:
+		return key[2:], Gate, 0
+	case prefix == slotPrefix && len(key) >= 4:
+		return key[4:], Slot, int(key[2])<<8 | int(key[3])
+	}
+	return key, Plain, 0
+}

@@ -1,0 +1,283 @@
+package locks
+
+import (
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A Spec says what a Request asks for. The driver has checked names and limits.
+type Spec struct {
+	Name   string
+	Shared bool          // Read Name.
+	Try    bool          // Take Name exclusively only if it is free.
+	Window time.Duration // With Try: once granted, no other try with a Window is, for this long.
+	Names  []string      // Take all of these exclusively, instead of Name.
+	Limit  int           // Take one of this many places at the semaphore Name, up to MaxLimit.
+	Within *Request      // A hold of this machine that cannot end until this request has been granted.
+}
+
+// A State is how far a Request has come. It only moves down this list.
+type State uint32
+
+// The states of a Request.
+const (
+	Waiting State = iota
+	Held
+
+	// A hold that has ended, and has yet to be released.
+	Lost    // The lease is over. It still keeps local callers out.
+	Expired // It reached the limit that ExpireAt set.
+	Evicted
+
+	// The end.
+	Released // Or cancelled.
+	Refused  // A try found the name taken.
+	NoQuorum // A try found that the node cannot grant.
+	Deadlock // It waited in a cycle.
+	Aborted
+)
+
+// Ended reports whether s is that of a hold which ended before it was released.
+func (s State) Ended() bool { return s == Lost || s == Expired || s == Evicted }
+
+// An Observer learns of each change to a Request, from inside the machine, which it must not call.
+type Observer interface{ Changed() }
+
+// A Request is one caller's wait, and then its hold. It is used once, and must not be copied.
+type Request struct {
+	Observer Observer // Optional.
+
+	state   atomic.Uint32
+	watched bool
+	wanted  bool
+	expires atomic.Int64 // A wire.Time, or zero.
+	name    string
+	since   wire.Time // When it began to wait, and then to hold.
+	term    uint64
+	fence   int64
+	ticket  ticket  // Its only ticket, or the one at a semaphore's gate.
+	more    *extras // Nil in a plain request, which is kept small.
+}
+
+type extras struct {
+	parts  []*ticket
+	keys   []string // Sorted, if it takes several names.
+	limit  int
+	window time.Duration
+	keep   wire.Time // Its tickets stay until then, even if it ends earlier.
+	timer  *timer
+}
+
+// State returns the state as of the machine's latest input. It is safe for concurrent use.
+func (r *Request) State() State { return State(r.state.Load()) }
+
+// Name returns Spec.Name, or the first of Spec.Names.
+func (r *Request) Name() string { return r.name }
+
+// Since returns when the request was granted, or when it was made if it has not been.
+func (r *Request) Since() wire.Time { return r.since }
+
+// Fence returns the fence of a request that has been granted.
+func (r *Request) Fence() int64 { return r.fence }
+
+// Wanted reports whether somebody has waited for a hold since Watch.
+func (r *Request) Wanted() bool { return r.wanted }
+
+// Certain returns the time up to which a granted request holds, going by s, or zero. If that is not
+// in the future, Advance has the last word: s may be stale. It is safe for concurrent use.
+func (r *Request) Certain(s *wire.Standing) wire.Time {
+	until := s.Notice
+	if limit := wire.Time(r.expires.Load()); limit != 0 {
+		until = min(until, limit)
+	}
+	if r.State() != Held || s.Term != r.term {
+		return 0
+	}
+	return until
+}
+
+// Acquire starts r, which may be granted or fail during the call.
+func (m *Machine) Acquire(r *Request, spec Spec) {
+	r.name, r.since = spec.Name, m.now
+	m.stats.Waiting++
+	switch {
+	case spec.Names != nil:
+		r.name, r.extras().keys = spec.Names[0], sortedKeys(spec.Names)
+	case spec.Limit > 0:
+		r.extras().limit = spec.Limit
+	case spec.Window > 0:
+		r.extras().window = spec.Window
+	}
+	switch {
+	case spec.Names != nil || spec.Limit > 0:
+		m.begin(r)
+	case spec.Try && m.busy(lockKey(spec.Name)):
+		m.fail(r, Refused)
+	case spec.Shared:
+		m.enqueue(&r.ticket, r, lockKey(spec.Name), algo.Shared, false)
+	default:
+		m.enqueue(&r.ticket, r, lockKey(spec.Name), algo.Exclusive, spec.Try)
+	}
+	m.settle()
+	if spec.Try && r.State() == Waiting {
+		m.boundTry(r, m.Lease()*19/10)
+	}
+}
+
+// Release ends r, whether it waits or holds, and returns the state that it was in.
+func (m *Machine) Release(r *Request) State {
+	was := r.State()
+	switch {
+	case was == Waiting:
+		m.fail(r, Released)
+	case was == Held:
+		m.endHold(r, Released)
+		m.letGo(r)
+	case was == Lost:
+		m.dropTickets(r)
+		r.set(Released)
+	case was.Ended():
+		r.set(Released)
+	}
+	m.settle()
+	return was
+}
+
+// Abort ends every wait.
+func (m *Machine) Abort() {
+	for _, r := range m.requests() {
+		if r.State() == Waiting {
+			m.fail(r, Aborted)
+		}
+	}
+	m.settle()
+}
+
+// boundTry gives up on a try that has had time to ride out a view change, if the node has no lease.
+func (m *Machine) boundTry(r *Request, after time.Duration) {
+	m.arm(r, m.now+after, func() {
+		if m.leased {
+			m.boundTry(r, m.Lease()/10)
+			return
+		}
+		m.cfg.Marks.Hit("locks: a try finds no quorum")
+		m.fail(r, NoQuorum)
+	})
+}
+
+// admitted takes a request on from a ticket that has come to hold.
+func (m *Machine) admitted(t *ticket) {
+	switch r := t.request; {
+	case r.more != nil && r.more.keys != nil:
+		m.nextName(r)
+	case r.more != nil && r.more.limit > 0:
+		m.nextSlot(r, t)
+	default:
+		m.grant(r)
+	}
+}
+
+// refused takes a request on from a ticket whose try has failed.
+func (m *Machine) refused(t *ticket) {
+	if r := t.request; r.more != nil && r.more.limit > 0 {
+		m.awaitSlots(r)
+	} else {
+		m.fail(r, Refused)
+	}
+}
+
+// grant hands out a hold. The caller has just checked CanGrant.
+func (m *Machine) grant(r *Request) {
+	m.endWait(r)
+	m.stats.Held++
+	m.stats.Grants++
+	r.since, r.term, r.fence = m.now, m.standing.Term, m.view.Base+int64(m.clock.Tick())
+	m.traceHold(Granted, r)
+	if r.more != nil && r.more.window > 0 {
+		r.more.keep = m.now + r.more.window
+	}
+	r.set(Held)
+}
+
+// fail ends a wait without a grant.
+func (m *Machine) fail(r *Request, why State) {
+	switch why {
+	case Refused:
+		m.stats.Refusals++
+	case Deadlock:
+		m.stats.Deadlocks++
+	}
+	m.endWait(r)
+	m.dropTickets(r)
+	r.set(why)
+}
+
+func (m *Machine) endWait(r *Request) {
+	m.stats.Waiting--
+	m.disarm(r)
+}
+
+func (m *Machine) dropTickets(r *Request) {
+	m.leave(&r.ticket)
+	if r.more != nil {
+		m.dropParts(r)
+	}
+}
+
+// requests returns each request that has a ticket, once.
+func (m *Machine) requests() []*Request {
+	var all []*Request
+	for _, l := range m.table.all {
+		for _, t := range []*ticket{l.holders.first, l.waiters.first} {
+			for ; t != nil; t = t.next {
+				if t == t.request.firstTicket() {
+					all = append(all, t.request)
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (r *Request) set(s State) {
+	r.state.Store(uint32(s))
+	r.changed()
+}
+
+func (r *Request) changed() {
+	if r.Observer != nil {
+		r.Observer.Changed()
+	}
+}
+
+func (r *Request) extras() *extras {
+	if r.more == nil {
+		r.more = new(extras)
+	}
+	return r.more
+}
+
+// tickets yields the request's tickets, which are all in some line.
+func (r *Request) tickets() iter.Seq[*ticket] {
+	return func(yield func(*ticket) bool) {
+		if r.ticket.place != nowhere && !yield(&r.ticket) || r.more == nil {
+			return
+		}
+		for _, t := range r.more.parts {
+			if !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Request) firstTicket() *ticket {
+	for t := range r.tickets() {
+		return t
+	}
+	return nil
+}

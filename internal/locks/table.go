@@ -1,0 +1,114 @@
+package locks
+
+import "github.com/peerlock/peerlock/internal/algo"
+
+// maxSpare is how many unused locks a table keeps, so that locking allocates none.
+const maxSpare = 256
+
+// A lock is the local state of a name that some caller holds or waits for.
+type lock struct {
+	key     string
+	index   int // In table.all.
+	waiters line
+	holders line // All in one mode. Lost holds stay until they are released.
+	valid   int  // How many of the holders are not lost. While there are any, the claim is granted.
+
+	claim    algo.Mode // None if the algorithm has no claim.
+	claimant uint64    // The ticket that the claim was made for.
+	asked    uint64    // The newest ticket that existed then.
+	granted  bool
+	refused  bool
+	watched  bool // Some holder has yet to learn that somebody waits.
+	dirty    bool
+}
+
+// A ticket is a request's place at one lock.
+type ticket struct {
+	request    *Request
+	lock       *lock // Nil when it is in no line.
+	prev, next *ticket
+	id         uint64
+	mode       algo.Mode
+	try        bool
+	place      place
+}
+
+type place uint8
+
+const (
+	nowhere place = iota
+	waiting
+	holding
+	stale // Among the holders, but lost.
+)
+
+// A line is a queue that tickets can leave at any point.
+type line struct{ first, last *ticket }
+
+func (q *line) push(t *ticket) {
+	if t.prev = q.last; q.last == nil {
+		q.first = t
+	} else {
+		q.last.next = t
+	}
+	q.last = t
+}
+
+func (q *line) remove(t *ticket) {
+	if t.prev == nil {
+		q.first = t.next
+	} else {
+		t.prev.next = t.next
+	}
+	if t.next == nil {
+		q.last = t.prev
+	} else {
+		t.next.prev = t.prev
+	}
+	t.prev, t.next = nil, nil
+}
+
+// A table holds the locks in use, in an order that depends on their history alone.
+type table struct {
+	byKey  map[string]*lock
+	all    []*lock
+	spare  []*lock
+	recent *lock // The latest to be opened, which is most often the next to be looked for.
+}
+
+func (tb *table) find(key string) *lock {
+	if l := tb.recent; l != nil && l.key == key {
+		return l
+	}
+	return tb.byKey[key]
+}
+
+func (tb *table) open(key string) *lock {
+	l := tb.byKey[key]
+	if l == nil {
+		if n := len(tb.spare) - 1; n >= 0 {
+			l, tb.spare = tb.spare[n], tb.spare[:n]
+		} else {
+			l = new(lock)
+		}
+		l.key, l.index = key, len(tb.all)
+		tb.byKey[key], tb.all = l, append(tb.all, l)
+	}
+	tb.recent = l
+	return l
+}
+
+func (tb *table) close(l *lock) {
+	delete(tb.byKey, l.key)
+	n := len(tb.all) - 1
+	last := tb.all[n]
+	tb.all[l.index], last.index = last, l.index
+	tb.all[n], tb.all = nil, tb.all[:n]
+	if n == 0 && cap(tb.all) > 16*maxSpare {
+		tb.byKey, tb.all = map[string]*lock{}, nil // A map never shrinks.
+	}
+	*l, tb.recent = lock{}, nil
+	if len(tb.spare) < maxSpare {
+		tb.spare = append(tb.spare, l)
+	}
+}
