@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A viewChecker watches what exclusion and fencing rest on: views agree, a lease means a place in the
+// newest view, and bases rise. It sees faults that would show in a hold only by bad luck.
+type viewChecker struct {
+	all    map[wire.ViewID]*wire.View
+	newest map[uint64]*wire.View // By cluster.
+	listed map[uint64]bool       // The incarnations that any accepted view has named.
+	ballot map[uint64]*founding  // By cluster.
+	inUse  *wire.View            // The newest in which anyone has had a lease.
+	count  int
+
+	// A cluster has formed in a way that the promises assume does not happen. Nothing is promised of
+	// rival clusters but that they merge.
+	excused  bool
+	vouching bool // Recoveries are to be trusted: no rival that they found is excused.
+}
+
+// A founding is what the voters for a cluster knew.
+type founding struct {
+	recovery bool
+	base     int64
+	names    []string // Remembered by the voters who remember the highest base.
+}
+
+func newViewChecker() viewChecker {
+	return viewChecker{
+		all: map[wire.ViewID]*wire.View{}, newest: map[uint64]*wire.View{},
+		listed: map[uint64]bool{}, ballot: map[uint64]*founding{},
+	}
+}
+
+func (c *viewChecker) list(v *wire.View) {
+	for _, member := range v.Members {
+		c.listed[member.Incarnation] = true
+	}
+}
+
+func (c *viewChecker) voted(n *node, cluster uint64) {
+	if c.ballot[cluster] == nil {
+		c.ballot[cluster] = &founding{}
+	}
+	f := c.ballot[cluster]
+	f.recovery = f.recovery || n.proc.recovering
+	if v := n.saved.View; v != nil && v.Base >= f.base {
+		if v.Base > f.base {
+			f.base, f.names = v.Base, nil
+		}
+		f.names = append(f.names, n.remembers...)
+	}
+}
+
+// chosen is told of each view that a node learns of.
+func (c *viewChecker) chosen(n *node, v *wire.View) {
+	w := n.w
+	if known := c.all[v.ViewID]; known != nil {
+		if !slices.Equal(known.Members, v.Members) || known.Base != v.Base || known.Lease != v.Lease || known.Algorithm != v.Algorithm {
+			w.fail("agreement", "%s has %s, but another has %s", n.name, describe(v), describe(known))
+		}
+		return
+	}
+	c.all[v.ViewID] = v
+	c.count++
+	if v.Epoch == 1 {
+		c.formed(n, v)
+	}
+	c.list(v)
+	if last := c.newest[v.Cluster]; last != nil && last.Epoch > v.Epoch {
+		return
+	}
+	c.newest[v.Cluster] = v
+	for _, other := range w.nodes {
+		if other.proc.leased() {
+			c.checkListed(other.proc)
+		}
+	}
+}
+
+// formed decides whether a new cluster is one that the promises assume away: that of nodes which
+// remember no member but one another, or of a rash recovery, while a member of another lives.
+func (c *viewChecker) formed(founder *node, v *wire.View) {
+	w := founder.w
+	f := c.ballot[v.Cluster]
+	if f == nil { // It was proposed and installed in one step.
+		f = &founding{recovery: founder.proc.recovering}
+	}
+	names := v.Names()
+	var counted int
+	var outsider bool
+	for _, n := range w.nodes {
+		inside := slices.Contains(names, n.name)
+		if inside && n.config.Expect > 0 {
+			counted++
+		}
+		outsider = outsider || !inside && !n.retired && n.saved != nil && c.listed[n.saved.Incarnation]
+	}
+	allowed := counted >= w.expect && !slices.ContainsFunc(f.names, func(name string) bool { return !slices.Contains(names, name) })
+	if outsider && !c.vouching && (allowed || f.recovery) {
+		w.Marks.Hit("sim: a rival cluster formed, beyond what is assumed")
+		w.logf(founder, "founds a cluster that the promises assume away")
+		c.excused = true
+	}
+}
+
+// published is told of each change of a process's standing.
+func (c *viewChecker) published(p *process) {
+	w, v := p.w, p.standing.View
+	if !p.leased() {
+		return
+	}
+	c.checkListed(p)
+	if c.excused {
+		return
+	}
+	for _, n := range w.nodes {
+		if n.proc.leased() && n.proc.standing.View.Cluster != v.Cluster {
+			w.fail("exclusion", "%s has a lease in %s, and %s in %s", p.name, describe(v), n.name, describe(n.proc.standing.View))
+		}
+	}
+	if last := c.inUse; last == nil || last.Cluster != v.Cluster || last.Epoch < v.Epoch {
+		if last != nil && v.Base < last.Base+wire.FenceRange {
+			w.fail("fencing", "the base of %s is %d, after %d in %s", describe(v), v.Base, last.Base, describe(last))
+		}
+		c.inUse = v
+	}
+}
+
+func (c *viewChecker) checkListed(p *process) {
+	s := p.standing
+	if newest := c.newest[s.View.Cluster]; newest.Index(s.View.Members[s.Self].Incarnation) < 0 {
+		p.w.fail("exclusion", "%s has a lease in %s, but %s was chosen", p.name, describe(s.View), describe(newest))
+	}
+}

@@ -1,0 +1,126 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A network knows who has which address, and which links are down.
+type network struct {
+	owners    map[string]*node
+	vacant    []string
+	issued    int
+	cut       []algo.Set // Whom each node's packets do not reach.
+	gossiping bool       // New hints are on their way.
+	controls  int        // How many were sent.
+}
+
+func newNetwork(size int) network {
+	return network{owners: map[string]*node{}, cut: make([]algo.Set, size)}
+}
+
+func (net *network) passes(from, to *node) bool { return !net.cut[from.id].Has(to.id) }
+
+func (net *network) links(a, b *node) bool { return net.passes(a, b) && net.passes(b, a) }
+
+func (w *world) cut(from, to *node) {
+	if from != to {
+		w.net.cut[from.id] = w.net.cut[from.id].With(to.id)
+		w.gossip()
+	}
+}
+
+func (w *world) heal() {
+	w.logf(nil, "the network heals")
+	clear(w.net.cut)
+	w.gossip()
+}
+
+// delay returns how long one message takes.
+func (w *world) delay() time.Duration {
+	if w.oneIn(w.storm.slow) {
+		return w.upTo(pick(w.rand, w.lease/10, w.lease/2, 3*w.lease))
+	}
+	return w.latency/2 + w.upTo(w.latency/2)
+}
+
+// sendControl carries a message that may be lost, repeated or overtaken, even by a later process's.
+func (w *world) sendControl(from *process, out *wire.Outgoing) {
+	w.net.controls++
+	to := w.net.owners[out.To]
+	if to != nil && (!w.net.passes(from.node, to) || w.oneIn(w.storm.loss)) {
+		return
+	}
+	if to == nil || to.proc == nil {
+		if w.oneIn(4) {
+			from.later(w.latency, func() {
+				from.members.Fail(from.clock(), out.To, wire.Fault{Kind: wire.Unreachable, Detail: "connection refused"})
+				from.stepMembers()
+			})
+		}
+		return
+	}
+	if w.encode {
+		out.Control = must(codec.DecodeControl(codec.EncodeControl(out.Control)))
+	}
+	w.events.push(w.now+w.delay(), event{to: to.proc, control: &out.Control})
+	if w.oneIn(w.storm.echoes) {
+		w.after(w.upTo(3*w.lease), func() {
+			if to.proc != nil {
+				w.events.push(w.now, event{to: to.proc, control: &out.Control})
+			}
+		})
+	}
+}
+
+// gossip stands in for discovery: a while after anything has changed, every process gets new hints.
+func (w *world) gossip() {
+	if w.net.gossiping {
+		return
+	}
+	w.net.gossiping = true
+	w.after(w.upTo(min(w.lease/20, 100*time.Millisecond)), func() {
+		w.net.gossiping = false
+		for _, n := range w.nodes {
+			if p := n.proc; p != nil {
+				hints := w.hints(n)
+				p.later(0, func() {
+					p.members.Discover(p.clock(), hints)
+					p.stepMembers()
+				})
+			}
+		}
+	})
+}
+
+// hints are right about who can be reached, by any path, but in a storm they bury the living too.
+func (w *world) hints(n *node) wire.Hints {
+	var h wire.Hints
+	if !w.oneSeed {
+		for _, other := range w.nodes {
+			h.Seeds = append(h.Seeds, other.addr)
+		}
+	} else if seed := slices.IndexFunc(w.nodes, func(n *node) bool { return !n.retired }); seed >= 0 {
+		h.Seeds = []string{w.nodes[seed].alias()}
+	}
+	found := []*node{n}
+	for i := 0; i < len(found); i++ {
+		for _, other := range w.nodes {
+			if other.proc != nil && w.net.links(found[i], other) && !slices.Contains(found, other) {
+				found = append(found, other)
+			}
+		}
+	}
+	for _, other := range w.nodes {
+		if slices.Contains(found, other) && !w.oneIn(w.storm.rumours) {
+			h.Alive = append(h.Alive, other.addr)
+		} else if w.storm.raging {
+			h.Dead = append(h.Dead, other.addr)
+		}
+	}
+	return h
+}

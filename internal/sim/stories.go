@@ -1,0 +1,328 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A story is the outline of a history. Safety is checked throughout; each adds checks of its own.
+type story struct {
+	name   string
+	fewest int // Nodes that it needs.
+	adjust func(*plan, *rand.Rand)
+	tell   func(*world)
+}
+
+var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *rand.Rand) {
+	p.fenceRange, p.backlog = pick[uint64](r, 0, 0, 100), pick(r, 0, 0, 0, 0, 0, 0, 0, 6*p.size)
+}}
+
+var stories = []story{
+	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
+	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
+	{name: "one fault", fewest: 3, tell: tellOneFault},
+	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
+	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
+	{name: "rollout", fewest: 2, tell: tellRollout},
+	{name: "contention", fewest: 2, tell: tellContention},
+	{name: "disaster", fewest: 3, tell: tellDisaster},
+}
+
+// tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.
+func tellStorm(w *world) {
+	if w.startAll(); !w.oneIn(4) {
+		w.settle(w.formingTime())
+	}
+	w.rage(pick[time.Duration](w.rand, 3, 6, 10) * w.lease)
+	w.mustHeal()
+}
+
+// tellRashRecovery adds an operator who breaks the assumptions. Rival clusters must at least merge.
+func tellRashRecovery(w *world) {
+	w.startAll()
+	w.rage(6*w.lease, recoverRashly, recoverRashly, split)
+	w.mustHeal()
+}
+
+// tellOneFault hits one node of a healthy cluster. It must be dropped in time, and come back in time,
+// and nobody else may lose a hold.
+func tellOneFault(w *world) {
+	w.form()
+	victim, terms := w.anyNode(), w.terms()
+	limit := w.lease + w.lease/4
+	switch w.rand.IntN(6) {
+	case 0:
+		crash(w, victim)
+	case 1:
+		victim.proc.pause(2 * w.lease)
+	case 2:
+		isolate(w, victim)
+	case 3:
+		pick(w.rand, deafen, mute)(w, victim)
+		limit += w.lease / 2 // Those who receive its pings renew its lease until it knows.
+	case 4:
+		victim.proc.close(0)
+		limit = 50*time.Millisecond + 10*w.latency
+	case 5:
+		bounce(w, victim)
+		w.settle(w.lease + w.lease/4 + 500*time.Millisecond)
+		w.checkKept(terms, victim)
+		return
+	}
+	others := algo.Everyone(w.size).Without(victim.id)
+	if !w.runUntil(limit, func() bool { return w.settledAs(others) }) {
+		w.fail("progress", "%s was not dropped within %v\n%s", victim.name, limit, w.excuses())
+	}
+	if w.run(w.upTo(w.lease)); victim.proc == nil || w.net.cut[victim.id] != 0 {
+		w.drain(others)
+	}
+	w.heal()
+	w.settle(2*w.lease + 500*time.Millisecond)
+	w.checkKept(terms, victim)
+}
+
+// tellBrokenLinks cuts links for good, but none within one quorum. The view must shrink to nodes that
+// all reach each other, and stay so, and those nodes must keep their holds.
+func tellBrokenLinks(w *world) {
+	w.form()
+	terms, views := w.terms(), w.views.count
+	spared := algo.Everyone(w.size)
+	for range (w.size - 1) / 2 {
+		spared = spared.Without(w.anyNode().id)
+	}
+	for i := range (algo.Everyone(w.size) &^ spared).All() {
+		for range 1 + w.rand.IntN(2) {
+			cutLink(w, w.nodes[i])
+		}
+	}
+	w.run(3 * w.lease)
+	var kept algo.Set
+	for _, member := range w.views.inUse.Members {
+		kept = kept.With(int(member.Name[0] - 'a'))
+	}
+	for i := range kept.All() {
+		if w.net.cut[i]&kept != 0 || !w.settledAs(kept) {
+			w.fail("progress", "%s has a dead link, or members that cannot grant\n%s", describe(w.views.inUse), w.excuses())
+		}
+		if w.nodes[i].proc.standing.Term != terms[i] {
+			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
+		}
+	}
+	if changes := w.views.count - views; changes > w.size-kept.Len() {
+		w.fail("progress", "the view changed %d times to drop %d nodes", changes, w.size-kept.Len())
+	}
+	w.drain(kept)
+	w.heal()
+	w.settle(w.formingTime())
+}
+
+// tellPowerCut boots a quorum, or everyone, with new addresses and a clock that says 1970.
+func tellPowerCut(w *world) {
+	w.form()
+	stormy := w.oneIn(2)
+	if stormy {
+		w.clocksReset = true
+		w.rage(3 * w.lease)
+	}
+	for _, n := range w.nodes {
+		n.crash()
+		n.move()
+	}
+	w.clocksReset = true
+	if stormy {
+		w.mustHeal()
+		return
+	}
+	for range (w.size - 1) / 2 {
+		w.anyNode().retired = true
+	}
+	w.settle(2*w.lease + w.formingTime())
+}
+
+// tellRollout restarts one node at a time with new settings, which apply once all ask for them.
+func tellRollout(w *world) {
+	w.form()
+	old := w.views.inUse
+	lease := max(pick(w.rand, w.lease/4, w.lease, 2*w.lease), wire.MinLease)
+	algorithm := pick(w.rand, wire.RicartAgrawala, wire.TokenRing)
+	for _, n := range w.nodes {
+		if v := w.views.inUse; v.Lease != old.Lease || v.Algorithm != old.Algorithm {
+			w.fail("progress", "the settings changed while %s still ran the old ones", n.name)
+		}
+		terms := w.terms()
+		n.config.Lease, n.config.Algorithm = lease, algorithm
+		n.proc.close(0)
+		if !w.runUntil(2*w.lease, func() bool { return n.proc == nil }) {
+			w.fail("progress", "%s did not close", n.name)
+		}
+		w.settle(w.formingTime())
+		w.checkKept(terms, n)
+	}
+	if v := w.views.inUse; v.Lease != lease || v.Algorithm != algorithm {
+		w.fail("progress", "the settings did not change when all asked for it")
+	}
+	if w.oneIn(2) { // Old leases may still be running.
+		w.rage(2*w.lease, isolate, isolate)
+		w.mustHeal()
+	} else if !w.runUntil(2*w.lease, func() bool { return w.views.inUse.Wait == lease }) {
+		w.fail("progress", "drops still wait for the old lease")
+	}
+}
+
+// tellDisaster destroys a quorum. The cluster must stay shut and say who is missing until it is recovered,
+// by an operator or by itself. A needless recovery must do no harm.
+func tellDisaster(w *world) {
+	auto := w.oneIn(3)
+	for _, n := range w.nodes {
+		if auto {
+			n.config.RecoverAfter = 4 * w.lease
+		}
+	}
+	w.form()
+	w.views.vouching = true
+	if hasty := w.anyNode(); w.oneIn(2) {
+		hasty.crash()
+		hasty.wipe()
+		hasty.start()
+		hasty.proc.recover()
+		w.settle(2*w.lease + w.formingTime())
+	}
+	survivor := w.nodes[w.rand.IntN(w.founders)]
+	for retired := 0; retired <= w.size/2; {
+		if n := w.anyNode(); n != survivor && !n.retired {
+			n.crash()
+			n.retired = true
+			retired++
+		}
+	}
+	w.run(2 * w.lease)
+	report := survivor.proc.members.Report(survivor.proc.clock())
+	for _, n := range w.nodes {
+		if n.proc.leased() || n.retired != slices.Contains(report.Missing, n.name) || !strings.Contains(report.Why, "Recover") {
+			w.fail("progress", "%s has a lease, or is misreported in %+v", n.name, report)
+		}
+	}
+	if !auto {
+		survivor.proc.recover()
+	}
+	w.settle(4*w.lease + 2*w.formingTime())
+}
+
+// tellContention has every node ask for one name again and again, in calm weather. All must get their turn.
+func tellContention(w *world) {
+	w.idle = true
+	w.form()
+	w.holds.fair = true
+	readers := pick(w.rand, 0, 2)
+	for _, n := range w.nodes {
+		var again func(left int)
+		again = func(left int) {
+			c := n.proc.begin(locks.Spec{Name: lockNames[0], Shared: w.oneIn(readers)}, w.upTo(10*w.latency))
+			if left > 0 {
+				c.then = func() { again(left - 1) }
+			}
+		}
+		n.proc.later(w.upTo(w.latency), func() { again(12) })
+	}
+	w.run(time.Duration(100*w.size) * w.latency)
+	w.finish(w.living())
+	w.holds.fair = false
+}
+
+func (w *world) startAll() {
+	for _, n := range w.nodes {
+		if n.proc == nil {
+			w.after(w.upTo(min(w.lease/10, 100*time.Millisecond)), n.start)
+		}
+	}
+}
+
+// formingTime is how long nodes that are all up may take to form a cluster, or to join one.
+func (w *world) formingTime() time.Duration { return time.Second }
+
+// form starts a healthy cluster, and lets it run for a moment.
+func (w *world) form() {
+	w.settle(w.formingTime())
+	w.run(w.lease/8 + w.upTo(w.lease/8))
+}
+
+// settle starts whoever is down and not retired, and demands that they all grant in one view in time.
+func (w *world) settle(limit time.Duration) {
+	if !w.runUntil(limit, w.reviveAndCheck()) {
+		w.fail("self-healing", "not all nodes can grant after %v\n%s", limit, w.excuses())
+	}
+}
+
+// mustHeal is settle after a storm, whose pauses, late messages and probations have yet to end.
+func (w *world) mustHeal() { w.settle(20*w.lease + 10*w.formingTime()) }
+
+// living returns the nodes that are not gone for good.
+func (w *world) living() algo.Set {
+	var set algo.Set
+	for _, n := range w.nodes {
+		if !n.retired {
+			set = set.With(n.id)
+		}
+	}
+	return set
+}
+
+func (w *world) reviveAndCheck() func() bool {
+	wanted := w.living()
+	return func() bool {
+		w.startAll()
+		return w.settledAs(wanted)
+	}
+}
+
+// settledAs reports whether the given nodes can all grant, in one view of just them.
+func (w *world) settledAs(nodes algo.Set) bool {
+	first := w.nodes[nodes.First()].proc
+	for i := range nodes.All() {
+		p := w.nodes[i].proc
+		if !p.granting() || p.closing || w.now < p.resumes || len(p.standing.View.Members) != nodes.Len() ||
+			p.standing.View.ViewID != first.standing.View.ViewID {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) terms() []uint64 {
+	terms := make([]uint64, w.size)
+	for i, n := range w.nodes {
+		terms[i] = n.proc.standing.Term
+	}
+	return terms
+}
+
+// checkKept demands that no node but one has lost its lease since terms were noted.
+func (w *world) checkKept(terms []uint64, but *node) {
+	for i, term := range w.terms() {
+		if term != terms[i] && i != but.id {
+			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
+		}
+	}
+}
+
+// excuses returns what each node has to say for itself.
+func (w *world) excuses() string {
+	var text strings.Builder
+	for _, n := range w.nodes {
+		if p := n.proc; p != nil {
+			fmt.Fprintf(&text, "%s: %q", n.name, p.members.Report(p.clock()).Why)
+			if p.standing.View != nil {
+				fmt.Fprintf(&text, " in %s", describe(p.standing.View))
+			}
+			text.WriteByte('\n')
+		}
+	}
+	return text.String()
+}
