@@ -1,8 +1,9 @@
 #!/bin/sh
-# Regenerates this package. It builds its tools outside the module, so that go.mod stays free of them.
+# Regenerates this package, or the one at the relative path $1. It builds its tools outside the module,
+# so that go.mod stays free of them.
 # Set BUF to the path of an installed buf 1.66 to save building it.
 set -eu
-cd "$(dirname "$0")"
+cd "$(dirname "$0")/${1:-.}"
 GOBIN=$(mktemp -d)
 trap 'rm -r "$GOBIN"' EXIT
 export GOBIN PATH="$GOBIN:$PATH"
