@@ -28,7 +28,7 @@ func (m *Machine) heartbeat() {
 	for _, p := range m.peers.all {
 		// An alias is worth a ping now and then: behind it may be a balancer with other nodes.
 		if p.due || everyone && (!p.alias || b.rounds%8 == 0) {
-			p.due, p.asked = false, min(p.asked, m.now)
+			p.due, p.pinged, p.asked = false, m.now, min(p.asked, m.now)
 			m.send(p, wire.Control{Kind: wire.Ping, Echo: wire.Echo{Boot: m.said.Boot, Sent: m.now, To: p.addr}})
 		}
 	}

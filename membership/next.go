@@ -41,6 +41,10 @@ func (m *Machine) nextView() *wire.Proposal {
 		if status := m.statusOf(i); status != nil {
 			member.Addr = status.Addr
 		}
+		if slices.ContainsFunc(next.Members, func(other wire.Member) bool { return other.Addr == member.Addr }) {
+			m.cfg.Marks.Hit("views: a member took another's address")
+			return nil // The other will soon be heard elsewhere, or be accused.
+		}
 		next.Members = append(next.Members, member)
 	}
 	for _, newcomer := range newcomers {

@@ -25,6 +25,7 @@ type peer struct {
 	answered  wire.Time // When the latest answer came.
 	echoed    wire.Time // When the ping that it answered was sent.
 	asked     wire.Time // When the first unanswered ping was sent, or wire.Never.
+	pinged    wire.Time // When the latest ping was sent.
 	roundTrip time.Duration
 	due       bool // It is to be pinged at once.
 
@@ -157,6 +158,8 @@ func (m *Machine) note(c *wire.Control) *peer {
 		p.warned = p.warned && p.heard
 		p.answered, p.echoed, p.asked = m.now, max(p.echoed, c.Echo.Sent), wire.Never
 		p.roundTrip, p.heard, p.alias, p.fault = m.now-c.Echo.Sent, true, false, nil
+	} else if !p.heard && m.now >= p.pinged+m.timing().retry() {
+		p.due, m.stale = true, true // It is back, and need not wait for the next round to be heard.
 	}
 	return p
 }

@@ -108,12 +108,19 @@ func (m *Machine) membersIn(incarnations []uint64) algo.Set {
 	return set
 }
 
-// stalled returns the members that answer pings but take no lock messages.
+// stalled returns the members that answer pings but take no lock messages, though they should. One that
+// waits for a view is excused: without its vote there may never be one.
 func (m *Machine) stalled() algo.Set {
 	if !m.joined() || m.needs.View != m.state.View.ViewID {
 		return 0
 	}
-	return m.needs.Stalled.Without(m.seat.self)
+	stalled := m.needs.Stalled.Without(m.seat.self) & m.seat.heard
+	for i := range stalled.All() {
+		if s := m.seat.peers[i].status; s.WantsView || !m.inView(s) {
+			stalled = stalled.Without(i)
+		}
+	}
+	return stalled
 }
 
 // elect returns the oldest member within reach that is not stranded, and if possible not closing.

@@ -120,12 +120,13 @@ func (r *record) checkLimit(c *call) {
 func (r *record) checkOnce(c *call) {
 	last, w := r.ran, c.p.w
 	r.ran = c
-	if last != nil && last.p.granting() && last.p.standing.Term == last.term && w.now-last.granted < last.Window*99/100 {
+	if last != nil && !last.p.dead && last.p.granting() && last.p.standing.Term == last.term && w.now-last.granted < last.Window*99/100 {
 		w.fail("exclusion", "%s runs the job that %s ran %v ago", c.p.name, last.p.name, w.now-last.granted)
 	}
 }
 
-// checkFair demands that once a wait is known everywhere, no other node is served twice before it.
+// checkFair demands that once a wait is known everywhere, no other node is served twice before it. In
+// the ring a reader may read again until the token reaches the writer, which recalls its signature.
 func checkFair(served *call) {
 	w := served.p.w
 	for _, n := range w.nodes {
@@ -134,9 +135,12 @@ func checkFair(served *call) {
 				continue
 			}
 			if c.passedBy == nil {
-				c.passedBy = make([]int, w.size)
+				c.passedBy = make([]*call, w.size)
 			}
-			if c.passedBy[served.p.id]++; c.passedBy[served.p.id] > 1 {
+			first := c.passedBy[served.p.id]
+			if first == nil {
+				c.passedBy[served.p.id] = served
+			} else if !first.Shared || !served.Shared || w.algorithm != wire.TokenRing || w.now > first.granted+w.propagation() {
 				w.fail("fairness", "%s was served twice while %s waited for %v", served.p.name, n.name, c)
 			}
 		}

@@ -161,8 +161,10 @@ func (p *process) tracer() func(locks.Event) {
 	}
 	return func(e locks.Event) {
 		if e.Kind == locks.Sent || e.Kind == locks.Received {
+			m := e.Message
 			verb := map[locks.EventKind]string{locks.Sent: "->", locks.Received: "<-"}[e.Kind]
-			p.w.logf(p.node, "  %s %s %v %q %+v", verb, e.View.Members[e.Peer].Name, e.Message.Kind, e.Name, e.Message)
+			p.w.logf(p.node, "  %s %s %v %q, mode %d, try %v, stamp %v, signed %b",
+				verb, e.View.Members[e.Peer].Name, m.Kind, m.Name, m.Mode, m.Try, m.Stamp, m.Set)
 		}
 	}
 }

@@ -21,7 +21,10 @@ type story struct {
 }
 
 var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *rand.Rand) {
-	p.fenceRange, p.backlog = pick[uint64](r, 0, 0, 100), pick(r, 0, 0, 0, 0, 0, 0, 0, 6*p.size)
+	p.fenceRange = uint64(pick(r, 0, 0, 40+20*p.size*p.size))
+	if p.window != 0 {
+		p.backlog = pick(r, 0, 2*p.window+p.size)
+	}
 }}
 
 var stories = []story{
