@@ -79,6 +79,10 @@ func (ls *Links) Send(now wire.Time, to int, m algo.Message) {
 	ls.arm(now)
 }
 
+// Room returns how many messages that could be done without may be sent to a member now. They get
+// half of a queue, so that they never make it overflow by themselves.
+func (ls *Links) Room(to int) int { return max(ls.backlog/2-len(ls.links[to].queue), 0) }
+
 // Receive returns those of a batch's messages that are next in order. A batch that makes no sense
 // is an error, and changes nothing.
 func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {

@@ -45,3 +45,8 @@ func ParseKey(key string) (name string, role Role, slot int) {
 	}
 	return key, Plain, 0
 }
+
+func nameOf(key string) string {
+	name, _, _ := ParseKey(key)
+	return name
+}

@@ -51,7 +51,11 @@ type Machine struct {
 
 	table  table
 	dirty  []*lock // Locks that may be able to move.
-	serial uint64  // The latest id of a ticket or a query.
+	serial uint64  // The latest id of a ticket or a survey.
+	widest int     // The highest limit of any semaphore so far.
+
+	surveys  map[uint64]*survey
+	detector detector
 }
 
 // Output is what a Machine wants of its driver. Members are indices in View.
@@ -74,6 +78,7 @@ func New(cfg Config) *Machine {
 		standing: &wire.Standing{},
 		links:    delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks}),
 		table:    table{byKey: map[string]*lock{}},
+		surveys:  map[uint64]*survey{},
 	}
 }
 
@@ -193,20 +198,25 @@ func (m *Machine) install(view *wire.View, self int) {
 		}
 	}
 	early := m.links.Install(view, self, m.cfg.Backlog+2*len(m.table.all))
-	if view == nil {
-		return
+	clear(m.detector.newest[:])
+	if view != nil {
+		m.startAlgorithm(held)
 	}
-	m.stats.Views++
-	m.trace(Event{Kind: Installed})
-	m.algorithm = newAlgorithm(view.Algorithm, algo.Config{
-		Self: self, Members: view.Names(), Clock: &m.clock, Held: held,
-		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks,
-	})
-	m.absorb()
+	m.askAgain()
 	for _, b := range early {
 		m.Receive(b)
 	}
 	m.touchAll()
+}
+
+func (m *Machine) startAlgorithm(held []algo.Claim) {
+	m.stats.Views++
+	m.trace(Event{Kind: Installed})
+	m.algorithm = newAlgorithm(m.view.Algorithm, algo.Config{
+		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held,
+		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks,
+	})
+	m.absorb()
 }
 
 func sameView(a, b *wire.View) bool {

@@ -44,6 +44,10 @@ func (m *Machine) Pull(member int) (wire.Batch, bool) { return m.links.Pull(memb
 func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
 
 func (m *Machine) handle(from int, msg *algo.Message) error {
+	if msg.Kind >= askEntries {
+		m.onSurvey(from, msg)
+		return nil
+	}
 	if msg.Time > maxTime {
 		return fmt.Errorf("a message has the impossible Lamport time %d", msg.Time)
 	}
@@ -85,8 +89,12 @@ func (m *Machine) absorb() {
 		m.touch(l)
 	}
 	for _, key := range e.Contended {
-		if l := m.table.find(key); l != nil {
+		switch l := m.table.find(key); {
+		case l == nil:
+		case m.algorithm.Contended(key):
 			m.tellHolders(l)
+		default:
+			m.touch(l) // Readers whom a writer kept out may join after all.
 		}
 	}
 	e.Sent, e.Granted, e.Refused, e.Contended = emptied(e.Sent), e.Granted[:0], e.Refused[:0], e.Contended[:0]

@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"container/list"
 	"iter"
 	"sync/atomic"
 	"time"
@@ -17,7 +18,7 @@ type Spec struct {
 	Window time.Duration // With Try: once granted, no other try with a Window is, for this long.
 	Names  []string      // Take all of these exclusively, instead of Name.
 	Limit  int           // Take one of this many places at the semaphore Name, up to MaxLimit.
-	Within *Request      // A hold of this machine that cannot end until this request has been granted.
+	Within *Request      // A hold of this machine that cannot end while this request waits. See Request.Cycle.
 }
 
 // A State is how far a Request has come. It only moves down this list.
@@ -70,6 +71,10 @@ type extras struct {
 	window time.Duration
 	keep   wire.Time // Its tickets stay until then, even if it ends earlier.
 	timer  *timer
+
+	within    *Request
+	suspected *list.Element // Its place among the detector's waits.
+	cycle     []Link
 }
 
 // State returns the state as of the machine's latest input. It is safe for concurrent use.
@@ -108,9 +113,16 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 	case spec.Names != nil:
 		r.name, r.extras().keys = spec.Names[0], sortedKeys(spec.Names)
 	case spec.Limit > 0:
-		r.extras().limit = spec.Limit
+		r.extras().limit, m.widest = spec.Limit, max(m.widest, spec.Limit)
 	case spec.Window > 0:
 		r.extras().window = spec.Window
+	}
+	if spec.Within != nil && spec.Within.State() != Waiting {
+		r.extras().within = spec.Within
+		if name, found := m.reenters(r); found && !spec.Try {
+			m.failReentry(r, name)
+			return
+		}
 	}
 	switch {
 	case spec.Names != nil || spec.Limit > 0:
@@ -123,8 +135,12 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 		m.enqueue(&r.ticket, r, lockKey(spec.Name), algo.Exclusive, spec.Try)
 	}
 	m.settle()
-	if spec.Try && r.State() == Waiting {
+	switch {
+	case r.State() != Waiting:
+	case spec.Try:
 		m.boundTry(r, m.Lease()*19/10)
+	case r.more != nil && (r.more.within != nil || r.more.keys != nil):
+		m.suspect(r)
 	}
 }
 
@@ -142,6 +158,9 @@ func (m *Machine) Release(r *Request) State {
 		r.set(Released)
 	case was.Ended():
 		r.set(Released)
+	}
+	if r.more != nil {
+		r.more.within = nil // Or a caller that locks hand over hand would never free a request.
 	}
 	m.settle()
 	return was
@@ -218,6 +237,7 @@ func (m *Machine) fail(r *Request, why State) {
 
 func (m *Machine) endWait(r *Request) {
 	m.stats.Waiting--
+	m.acquit(r)
 	m.disarm(r)
 }
 

@@ -1,0 +1,169 @@
+package locks
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// MaxEntries is how many entries each member adds to a Report at most. It leaves out waiters first.
+const MaxEntries = 1000
+
+// A Stance says what a request has to do with a name. The numbers are part of the wire format.
+type Stance uint8
+
+// The stances.
+const (
+	Holds    Stance = iota
+	Reserves        // It keeps the name taken with no hold: after its end, or while it waits for more names.
+	Blocks          // Its hold is lost, and keeps out the callers of its own node until it is released.
+	Waits
+)
+
+// An Entry is one request at one name.
+type Entry struct {
+	Node      string // Empty for this node while it is in no view.
+	Name      string
+	Semaphore bool // Name is that of a semaphore, which has nothing to do with the lock of that name.
+	Mode      algo.Mode
+	Stance    Stance
+	For       time.Duration // Since it was granted or, if it has not been, since it was made.
+	Fence     int64         // Zero if it has not been granted.
+}
+
+// A Report is what the members said, each at a moment of its own. So a name that changed hands
+// meanwhile may show no holder, or two: the one with the higher fence is the later.
+type Report struct {
+	View    *wire.View // Nil if the node is in none, and so could ask nobody.
+	Entries []Entry    // By name, then by stance. Holders by falling fence, and others oldest first.
+	Silent  []string   // The members that did not answer.
+	Cut     bool       // Some member had more entries than it sent.
+}
+
+// A Query is one caller's inspection. It is used once.
+type Query struct {
+	Observer Observer // Optional. It learns that the query is done.
+
+	survey survey
+	report *Report
+}
+
+// Report returns the result, or nil if the query is not done.
+func (q *Query) Report() *Report { return q.report }
+
+// Inspect asks every member who holds and waits for name, or for any name if it is empty. It takes no
+// lock. The query is done once all have answered or patience has run out, perhaps during the call.
+func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
+	q.survey.question = func(int) algo.Message { return algo.Message{Kind: askEntries, Name: name} }
+	q.survey.finish = func(s *survey) {
+		q.report = m.report(s, name)
+		if q.Observer != nil {
+			q.Observer.Changed()
+		}
+	}
+	m.startSurvey(&q.survey, patience)
+}
+
+// Conclude ends a query with the answers that it has so far, unless it is done already.
+func (m *Machine) Conclude(q *Query) *Report {
+	if q.report == nil {
+		m.endSurvey(&q.survey)
+	}
+	return q.report
+}
+
+func (m *Machine) report(s *survey, name string) *Report {
+	r, own := &Report{View: m.view}, m.entries(name, MaxEntries)
+	if m.view == nil {
+		r.add("", own)
+	}
+	for i, a := range s.answers {
+		switch node := m.view.Members[i].Name; {
+		case i == m.self:
+			r.add(node, own)
+		case s.silent.Has(i):
+			r.Silent = append(r.Silent, node)
+		default:
+			r.add(node, a)
+		}
+	}
+	slices.SortStableFunc(r.Entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Stance, b.Stance),
+			cmp.Compare(b.Fence, a.Fence), cmp.Compare(b.For, a.For))
+	})
+	return r
+}
+
+func (r *Report) add(node string, a answer) {
+	r.Cut = r.Cut || a.cut
+	for _, row := range a.rows {
+		if row.Kind != rowEntry || row.Stamp.Node > int(Waits) {
+			continue
+		}
+		name, role, _ := ParseKey(row.Name)
+		r.Entries = append(r.Entries, Entry{
+			Node: node, Name: name, Semaphore: role != Plain, Mode: row.Mode,
+			Stance: Stance(row.Stamp.Node), For: time.Duration(row.Time), Fence: int64(row.Set),
+		})
+	}
+}
+
+// entryRow describes a ticket. Stamp.Node is its stance, Time its age in nanoseconds and Set its fence.
+func (m *Machine) entryRow(t *ticket, stance Stance) algo.Message {
+	r := t.request
+	row := algo.Message{Kind: rowEntry, Name: t.lock.key, Mode: t.mode, Time: uint64(m.now - r.since), Set: algo.Set(r.fence)}
+	row.Stamp.Node = int(stance)
+	return row
+}
+
+// entries lists this node's requests at name, or at every name if it is empty.
+func (m *Machine) entries(name string, room int) (a answer) {
+	locks := m.table.all
+	if name != "" {
+		locks = m.locksNamed(name)
+	}
+	for _, l := range locks {
+		for t := l.holders.first; t != nil; t = t.next {
+			if !a.add(m.entryRow(t, t.stance()), room) {
+				return a
+			}
+		}
+	}
+	for _, l := range locks {
+		if _, role, _ := ParseKey(l.key); role == Slot {
+			continue // Whoever waits for a slot holds the gate, and is listed there.
+		}
+		for t := l.waiters.first; t != nil; t = t.next {
+			if !a.add(m.entryRow(t, Waits), room) {
+				return a
+			}
+		}
+	}
+	return a
+}
+
+// locksNamed returns the lock of a name and those of its semaphore, as far as they are in use.
+func (m *Machine) locksNamed(name string) []*lock {
+	locks := []*lock{m.table.find(lockKey(name)), m.table.find(gateKey(name))}
+	for slot := range m.widest {
+		locks = append(locks, m.table.find(slotKey(name, slot)))
+	}
+	return slices.DeleteFunc(locks, func(l *lock) bool { return l == nil })
+}
+
+// stance returns that of a ticket among the holders.
+func (t *ticket) stance() Stance {
+	switch r := t.request; {
+	case r.State() == Held:
+		return Holds
+	case r.State() == Lost:
+		return Blocks
+	case r.State() == Waiting && r.more.limit > 0:
+		return Waits
+	default:
+		return Reserves
+	}
+}
