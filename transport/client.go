@@ -1,0 +1,109 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Dial connects to the node at addr as a client, which is no member and does not listen. The address
+// is as a person wrote it. It returns once the node has accepted the client, or with the reason and
+// the remedy. ctx bounds only that wait. The caller closes the connection.
+func Dial(ctx context.Context, cfg Config, addr string) (*grpc.ClientConn, error) {
+	id, err := newIdentity(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return id.dial(ctx, context.Background(), addr)
+}
+
+// Dial is like the function Dial, with this node's settings. The connection breaks on Close.
+func (t *Transport) Dial(ctx context.Context, addr string) (*grpc.ClientConn, error) {
+	return t.id.dial(ctx, t.life, addr)
+}
+
+func (id *identity) dial(ctx, life context.Context, text string) (*grpc.ClientConn, error) {
+	client, err := id.dialAny(ctx, life, text)
+	if err != nil {
+		return nil, fmt.Errorf("node %q: %w", text, err)
+	}
+	return client, nil
+}
+
+// dialAny tries each address that text stands for, and on failure returns the most telling fault.
+func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.ClientConn, error) {
+	e, err := host.ParseEndpoint(text, DefaultPort)
+	if err != nil {
+		return nil, err
+	}
+	if e.Host == "" {
+		e.Host = "127.0.0.1"
+	}
+	addrs, err := e.Resolve(ctx, id.network)
+	if err != nil {
+		return nil, err
+	}
+	var worst *wire.Fault
+	for _, addr := range addrs {
+		if id.loopbackOnly() && !addr.Addr().IsLoopback() {
+			return nil, errUnsecured
+		}
+		client, err := id.client(ctx, life, target{addr: addr.String(), name: e.Host})
+		if err == nil {
+			return client, nil
+		}
+		f := explain(err)
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("no answer (%w); check that the node runs, and that no firewall blocks its port", ctx.Err())
+		}
+		if worst == nil || f.Kind > worst.Kind {
+			worst = &f
+		}
+	}
+	return nil, errors.New(worst.Detail)
+}
+
+// client makes the first connection itself, since gRPC would hide why it failed.
+func (id *identity) client(ctx, life context.Context, to target) (*grpc.ClientConn, error) {
+	first, err := id.connect(ctx, life, to)
+	if err != nil {
+		return nil, err
+	}
+	var used atomic.Bool
+	taken := make(chan struct{})
+	client, err := grpc.NewClient("passthrough:///"+to.addr,
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			if used.Swap(true) {
+				return id.connect(ctx, life, to)
+			}
+			close(taken)
+			return first, nil
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), // The connection is secured already.
+		grpc.WithNoProxy(),
+		grpc.WithIdleTimeout(0),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: dialGap, Multiplier: 2, MaxDelay: refusalGap},
+			MinConnectTimeout: handshakeTimeout,
+		}),
+		grpc.WithStaticStreamWindowSize(flowWindow),
+		grpc.WithStaticConnWindowSize(flowWindow),
+		grpc.WithMaxHeaderListSize(maxHeaderSize),
+	)
+	if err != nil {
+		_ = first.Close()
+		return nil, err
+	}
+	client.Connect()
+	<-taken // From here on, to close the client is to close the connection.
+	return client, nil
+}

@@ -1,0 +1,84 @@
+package transport
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// DefaultPort stands in for a port that an address leaves out.
+const DefaultPort = 7946
+
+// Config holds settings as a person gave them. Errors name them as the fields here are named.
+type Config struct {
+	Cluster string // Default "peerlock".
+
+	// Bind defaults to DefaultPort on every interface, or on loopback if nothing else is allowed.
+	// Advertise defaults to Bind, or to the machine's one address if Bind names no host.
+	Bind, Advertise string
+
+	Secret        string      // At least 16 bytes.
+	AcceptSecrets []string    // Up to 7 more that peers may use, during a rollout.
+	TLS           *tls.Config // Secures connections in place of Secret, which then seals packets only.
+	Insecure      bool        // Allows addresses other than loopback with neither Secret nor TLS.
+
+	Network host.Network // Default: the real one.
+	Logger  *zap.Logger  // Default: silent.
+
+	versions versions // Default: those of this release.
+}
+
+// An identity is what one end of a connection is and knows.
+type identity struct {
+	cluster  string
+	addr     string // Empty for a client that does not listen.
+	versions versions
+	keys     []key       // The first is that of Secret.
+	tls      *tls.Config // The user's own, or nil.
+	insecure bool
+	network  host.Network
+}
+
+func newIdentity(cfg Config) (*identity, error) {
+	id := &identity{
+		cluster:  cmp.Or(strings.TrimSpace(cfg.Cluster), "peerlock"),
+		versions: cmp.Or(cfg.versions, spoken),
+		insecure: cfg.Insecure,
+		network:  cfg.Network,
+	}
+	if id.network == nil {
+		id.network = host.System{}
+	}
+	if len(id.cluster) > wire.MaxNodeName {
+		return nil, fmt.Errorf("the Cluster name has %d bytes: use at most %d", len(id.cluster), wire.MaxNodeName)
+	}
+	var err error
+	if id.keys, err = deriveKeys(id.cluster, cfg.Secret, cfg.AcceptSecrets); err != nil {
+		return nil, err
+	}
+	if cfg.TLS != nil {
+		if id.tls, err = mutual(cfg.TLS); err != nil {
+			return nil, err
+		}
+	}
+	return id, nil
+}
+
+func (id *identity) security() security {
+	switch {
+	case id.tls != nil:
+		return byCertificates
+	case len(id.keys) > 0:
+		return bySecret
+	default:
+		return unsecured
+	}
+}
+
+func (id *identity) loopbackOnly() bool { return id.security() == unsecured && !id.insecure }

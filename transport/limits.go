@@ -1,0 +1,39 @@
+package transport
+
+import (
+	"time"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Sizes, in bytes.
+const (
+	minSecret     = 16
+	maxHelloSize  = 1 << 10
+	maxPacketSize = 4 << 10
+	maxHeaderSize = 16 << 10 // The metadata of a gRPC call.
+	flowWindow    = 1 << 20  // Fixed, since gRPC would otherwise ping after each message to measure the link.
+)
+
+// Counts.
+const (
+	maxAcceptSecrets = 7
+	maxPeers         = 2 * wire.MaxPeers // Addresses with writers: those of Keep, and those sent to since.
+	maxControls      = 64                // Queued for one peer. The oldest gives way.
+	maxPackets       = 64                // Queued each way. The newest is dropped.
+	maxGreeting      = 256               // Inbound connections that have yet to authenticate. The oldest gives way.
+	maxInbound       = 1024              // Those that have. The newest is refused.
+	maxStreams       = 128               // Calls at once on one connection.
+)
+
+// Times.
+const (
+	resolveTimeout   = 5 * time.Second
+	connectTimeout   = 2 * time.Second // Short, since TCP's own retries back off and would miss a healed link.
+	handshakeTimeout = 4 * time.Second
+	dialGap          = 100 * time.Millisecond // The least time between dials of one writer.
+	refusalGap       = time.Second            // The same once a node has turned it away.
+	probation        = time.Second            // How long a new connection is safe from Redial.
+	probeAfter       = 20 * time.Second       // A quiet inbound connection is probed after this, and closed after twice this.
+	flushTimeout     = 250 * time.Millisecond
+)

@@ -1,0 +1,108 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"net"
+	"net/netip"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/quiet"
+)
+
+// packets carries gossip's datagrams. Each is a header that names the format and the cluster, and
+// then the data, sealed if there is a secret.
+type packets struct {
+	id     *identity
+	socket net.PacketConn
+	log    *quiet.Log
+	header []byte
+	in     chan host.Packet
+	out    chan datagram
+}
+
+type datagram struct {
+	data []byte
+	to   netip.AddrPort
+}
+
+func newPackets(id *identity, socket net.PacketConn, log *quiet.Log) *packets {
+	const format = 1
+	cluster := sha256.Sum256([]byte(id.cluster))
+	return &packets{
+		id: id, socket: socket, log: log, header: slices.Concat([]byte{format, byte(id.security())}, cluster[:6]),
+		in: make(chan host.Packet, maxPackets), out: make(chan datagram, maxPackets),
+	}
+}
+
+// usable is false with certificates alone, which give no key for packets.
+func (p *packets) usable() bool { return len(p.id.keys) > 0 || p.id.security() == unsecured }
+
+func (p *packets) seal(data []byte) []byte {
+	if len(p.id.keys) == 0 {
+		return slices.Concat(p.header, data)
+	}
+	return p.id.keys[0].packets.Seal(bytes.Clone(p.header), nil, data, p.header)
+}
+
+// open returns a copy of the data in a packet, if it is from this cluster.
+func (p *packets) open(packet []byte) ([]byte, bool) {
+	body, ok := bytes.CutPrefix(packet, p.header)
+	if !ok || len(body) == 0 || len(packet) > maxPacketSize {
+		return nil, false
+	}
+	if p.id.security() == unsecured {
+		return bytes.Clone(body), true
+	}
+	for _, k := range p.id.keys {
+		if data, err := k.packets.Open(nil, nil, body, p.header); err == nil {
+			return data, true
+		}
+	}
+	return nil, false
+}
+
+func (p *packets) send(data []byte, to netip.AddrPort) {
+	select {
+	case p.out <- datagram{p.seal(data), to}:
+	default:
+	}
+}
+
+func (p *packets) write(life context.Context) {
+	for {
+		select {
+		case d := <-p.out:
+			_, _ = p.socket.WriteTo(d.data, net.UDPAddrFromAddrPort(d.to)) // Gossip expects losses.
+		case <-life.Done():
+			return
+		}
+	}
+}
+
+func (p *packets) read(life context.Context) {
+	buffer := make([]byte, 1<<16) // Room for any datagram, since Windows fails a read that has none.
+	for {
+		n, from, err := p.socket.ReadFrom(buffer)
+		if err != nil {
+			p.log.Write(zap.WarnLevel, "cannot read packets", zap.Error(err))
+			if !sleep(life, dialGap) {
+				return
+			}
+			continue
+		}
+		data, ok := p.open(buffer[:n])
+		if !ok {
+			p.log.Write(zap.DebugLevel, "dropped a packet from outside the cluster", zap.Stringer("from", from))
+			continue
+		}
+		select {
+		case p.in <- host.Packet{Data: data, From: from}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package transport
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/pb"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A peer is all that goes out to one address.
+type peer struct {
+	controls, batches *writer
+	forget            context.CancelFunc
+
+	mu    sync.Mutex
+	queue []wire.Control
+}
+
+func (t *Transport) startPeer(addr string) *peer {
+	life, forget := context.WithCancel(t.life)
+	p := &peer{forget: forget}
+
+	p.controls = newWriter(t, addr, pb.Peer_Controls_FullMethodName)
+	p.controls.next = func(f *frame, _ bool) bool {
+		c, ok := p.pop()
+		if ok {
+			f.data = codec.EncodeControl(c)
+		}
+		return ok
+	}
+	p.controls.failed = func(f wire.Fault) {
+		p.clear() // They would be stale by the time that they arrived.
+		t.handlers.Fault(addr, f)
+	}
+
+	p.batches = newWriter(t, addr, pb.Peer_Batches_FullMethodName)
+	p.batches.next = func(f *frame, fresh bool) bool {
+		b, ok := t.handlers.Pull(addr, fresh)
+		if ok {
+			f.data = codec.AppendBatch(f.data[:0], b)
+		}
+		return ok
+	}
+	p.batches.failed = func(wire.Fault) {}
+
+	t.writers.Go(func() { p.controls.run(life) })
+	t.writers.Go(func() { p.batches.run(life) })
+	return p
+}
+
+func (p *peer) push(c wire.Control) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.queue) == maxControls {
+		p.queue = slices.Delete(p.queue, 0, 1)
+	}
+	p.queue = append(p.queue, c)
+}
+
+func (p *peer) pop() (wire.Control, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.queue) == 0 {
+		return wire.Control{}, false
+	}
+	c := p.queue[0]
+	p.queue = slices.Delete(p.queue, 0, 1)
+	return c, true
+}
+
+func (p *peer) clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.queue = nil
+}

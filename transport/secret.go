@@ -1,0 +1,93 @@
+package transport
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/big"
+	"strings"
+)
+
+// A key is all that derives from one secret in one cluster.
+type key struct {
+	id      uint64 // Names it in a hello.
+	tls     *tls.Config
+	packets cipher.AEAD
+}
+
+func deriveKeys(cluster, secret string, accepted []string) ([]key, error) {
+	if len(accepted) > maxAcceptSecrets {
+		return nil, fmt.Errorf("AcceptSecrets has %d entries: keep at most %d", len(accepted), maxAcceptSecrets)
+	}
+	var keys []key
+	for i, text := range append([]string{secret}, accepted...) {
+		if text == "" {
+			continue
+		}
+		setting := "Secret"
+		if i > 0 {
+			setting = fmt.Sprintf("AcceptSecrets[%d]", i-1)
+		}
+		if secret == "" {
+			return nil, errors.New("AcceptSecrets is set and Secret is not: set Secret too")
+		}
+		if text = strings.TrimSpace(text); len(text) < minSecret {
+			return nil, fmt.Errorf("%s is too short: use at least %d random characters, as from peerlock keygen", setting, minSecret)
+		}
+		k, err := deriveKey(cluster, text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", setting, err)
+		}
+		keys = append(keys, k)
+	}
+	return keys, nil
+}
+
+func deriveKey(cluster, secret string) (key, error) {
+	material, err := hkdf.Key(sha256.New, []byte(secret), []byte("peerlock keys 1"), cluster, 32+32+8)
+	if err != nil {
+		return key{}, err
+	}
+	block, err := aes.NewCipher(material[32:64])
+	if err != nil {
+		return key{}, err
+	}
+	k := key{id: binary.BigEndian.Uint64(material[64:])}
+	if k.packets, err = cipher.NewGCMWithRandomNonce(block); err != nil {
+		return key{}, err
+	}
+	k.tls, err = pinned(ed25519.NewKeyFromSeed(material[:32]))
+	return k, err
+}
+
+// pinned returns a configuration in which each end proves that it has the private key. No chain is
+// checked, and so no date: a machine whose clock says 1970 gets in.
+func pinned(private ed25519.PrivateKey) (*tls.Config, error) {
+	public := private.Public().(ed25519.PublicKey)
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		InsecureSkipVerify:     true, // VerifyConnection does it.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
+				return errors.New("its key does not come from the secret")
+			}
+			return nil
+		},
+	}, nil
+}

@@ -1,0 +1,111 @@
+package transport
+
+import (
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/pb"
+)
+
+func newServer() *grpc.Server {
+	return grpc.NewServer(
+		grpc.ForceServerCodecV2(newFrameCodec()),
+		grpc.StaticStreamWindowSize(flowWindow),
+		grpc.StaticConnWindowSize(flowWindow),
+		grpc.MaxRecvMsgSize(codec.MaxBatchSize),
+		grpc.MaxHeaderListSize(maxHeaderSize),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: probeAfter, Timeout: probeAfter}),
+		grpc.WaitForHandlers(true),
+	)
+}
+
+// service is pb.Peer, read through package codec rather than the generated structs.
+func (t *Transport) service() *grpc.ServiceDesc {
+	return &grpc.ServiceDesc{
+		ServiceName: pb.Peer_ServiceDesc.ServiceName,
+		Streams: []grpc.StreamDesc{
+			{StreamName: "Controls", ClientStreams: true, Handler: reader(t, codec.DecodeControl, t.handlers.Control)},
+			{StreamName: "Batches", ClientStreams: true, Handler: reader(t, codec.DecodeBatch, t.handlers.Batch)},
+		},
+	}
+}
+
+// reader hands each message of a stream on, and skips those that are malformed.
+func reader[M any](t *Transport, decode func([]byte) (M, error), handle func(M)) grpc.StreamHandler {
+	return func(_ any, stream grpc.ServerStream) error {
+		var f frame
+		for {
+			if err := stream.RecvMsg(&f); errors.Is(err, io.EOF) {
+				return stream.SendMsg(new(pb.End))
+			} else if err != nil {
+				return err
+			}
+			if m, err := decode(f.data); err != nil {
+				t.log.Write(zap.WarnLevel, "ignored a malformed message from a peer", zap.Error(err))
+			} else {
+				handle(m)
+			}
+		}
+	}
+}
+
+func (t *Transport) accept() {
+	for {
+		raw, err := t.listener.Accept()
+		if err != nil { // Perhaps the process is out of file descriptors, for now.
+			t.log.Write(zap.WarnLevel, "cannot accept connections", zap.Error(err))
+			if !sleep(t.life, dialGap) {
+				return
+			}
+			continue
+		}
+		c := t.door.enter(raw)
+		t.readers.Go(func() {
+			if err := t.welcome(c); err != nil {
+				_ = c.Close()
+				t.logRejection(raw.RemoteAddr(), err)
+			}
+		})
+	}
+}
+
+// welcome authenticates a caller, and passes its connection to gRPC or to gossip.
+func (t *Transport) welcome(c *conn) error {
+	deadline := time.Now().Add(handshakeTimeout)
+	_ = c.SetDeadline(deadline)
+	hello, digest, err := t.id.answer(c)
+	if err != nil {
+		return err
+	}
+	if err := t.door.admit(c); err != nil {
+		return err
+	}
+	if _, err := c.Write(digest); err != nil {
+		return err
+	}
+	_ = c.SetDeadline(time.Time{})
+	if p := t.known(string(hello.Addr)); p != nil {
+		signal(p.controls.alive)
+		signal(p.batches.alive)
+	}
+	return t.door.pass(c, hello.Gossip, deadline)
+}
+
+// logRejection keeps the warning for what an operator can mend. Probes and scans are routine.
+func (t *Transport) logRejection(from net.Addr, err error) {
+	fields := []zap.Field{zap.Stringer("from", from), zap.Error(err)}
+	if _, ok := errors.AsType[*faultError](err); ok {
+		t.log.Write(zap.WarnLevel, "turned a caller away", fields...)
+	} else {
+		t.log.Write(zap.DebugLevel, "dropped a connection that did not finish its handshake", fields...)
+	}
+}

@@ -1,0 +1,202 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/quiet"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Handlers are called from many goroutines at once, with no lock held, from Serve until Close returns.
+// They may call any method but Close, and must not block for long. Only Register may be nil.
+type Handlers struct {
+	Control func(wire.Control)
+	Batch   func(wire.Batch)
+
+	// Pull returns the next batch for addr, if there is one. After a Wake it is called until there is
+	// none. Fresh means that what was pulled for addr before may have been lost. The batch is not used
+	// after the next Pull for addr.
+	Pull func(addr string, fresh bool) (wire.Batch, bool)
+
+	// Fault reports each failed attempt to connect for a Send.
+	Fault func(addr string, f wire.Fault)
+
+	// Register adds gRPC services, which only authenticated callers reach. Their handlers must return
+	// when their contexts end.
+	Register func(grpc.ServiceRegistrar)
+}
+
+// A Transport is a node's port and its connections. It is safe for concurrent use.
+type Transport struct {
+	id       *identity
+	addr     netip.AddrPort
+	log      *quiet.Log
+	listener net.Listener
+	packets  *packets
+	door     *door
+	server   *grpc.Server
+	handlers Handlers
+
+	serving chan struct{}   // Closed once handlers is set.
+	closing chan struct{}   // Closed when the writers are to flush.
+	life    context.Context // Ends after that, and every connection with it.
+	end     context.CancelFunc
+	closed  sync.Once
+	writers sync.WaitGroup
+	readers sync.WaitGroup
+
+	mu    sync.Mutex
+	peers map[string]*peer // Nil once closing.
+}
+
+// Listen checks cfg and opens the port. Nothing is read from it until Serve.
+func Listen(cfg Config) (*Transport, error) {
+	id, err := newIdentity(cfg)
+	if err != nil {
+		return nil, err
+	}
+	bind, advertise, err := id.addresses(cfg.Bind, cfg.Advertise)
+	if err != nil {
+		return nil, err
+	}
+	listener, socket, port, err := openPort(id.network, bind)
+	if err != nil {
+		return nil, fmt.Errorf("%w: set Bind to an address of this machine, with a port that is free for TCP and UDP", err)
+	}
+	t := &Transport{
+		id: id, addr: netip.AddrPortFrom(advertise.Addr(), cmp.Or(advertise.Port(), port)),
+		log: quiet.New(cfg.Logger), listener: listener, server: newServer(),
+		serving: make(chan struct{}), closing: make(chan struct{}), peers: map[string]*peer{},
+	}
+	id.addr = t.addr.String()
+	t.life, t.end = context.WithCancel(context.Background())
+	t.packets = newPackets(id, socket, t.log)
+	t.door = newDoor(t.life, listener.Addr())
+	return t, nil
+}
+
+// Addr returns the advertised IP address and port.
+func (t *Transport) Addr() string { return t.id.addr }
+
+// Gossip returns discovery's share of the port.
+func (t *Transport) Gossip() host.Gossip {
+	g := host.Gossip{
+		Addr: t.addr, Network: t.id.network, Packets: t.packets.in, Streams: t.door.gossip,
+		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
+			return t.id.connect(ctx, t.life, target{addr: addr, gossip: true})
+		},
+	}
+	if t.packets.usable() {
+		g.Send = t.packets.send
+	}
+	return g
+}
+
+// Serve starts the traffic, and returns. It is called at most once, and before Close.
+func (t *Transport) Serve(h Handlers) {
+	t.handlers = h
+	t.server.RegisterService(t.service(), nil)
+	if h.Register != nil {
+		h.Register(t.server)
+	}
+	close(t.serving)
+	t.readers.Go(func() { _ = t.server.Serve(t.door) }) // It ends only on Close.
+	t.readers.Go(t.accept)
+	t.readers.Go(func() { t.packets.read(t.life) })
+	t.readers.Go(func() { t.packets.write(t.life) })
+}
+
+// Send queues a control for the node at addr, an IP address and port. It never blocks.
+func (t *Transport) Send(addr string, c wire.Control) {
+	if p := t.peer(addr); p != nil {
+		p.push(c)
+		p.controls.wake()
+	}
+}
+
+// Wake says that Pull may have batches for addr. It never blocks, and calls no handler itself.
+func (t *Transport) Wake(addr string) {
+	if p := t.peer(addr); p != nil {
+		p.batches.wake()
+	}
+}
+
+// Redial drops the connections to addr, which may be dead. It spares one that is under a second old,
+// so that a slow link gets its chance. It never blocks.
+func (t *Transport) Redial(addr string) {
+	if p := t.known(addr); p != nil {
+		p.controls.redial()
+		p.batches.redial()
+	}
+}
+
+// Keep drops the connections and queues of every address but these. It never blocks.
+func (t *Transport) Keep(addrs []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for addr, p := range t.peers {
+		if !slices.Contains(addrs, addr) {
+			p.forget()
+			delete(t.peers, addr)
+		}
+	}
+}
+
+// Close sends what is queued or due, for a quarter of a second at most, frees the port, and waits for
+// the handlers that are running. It is safe to call twice, or at once.
+func (t *Transport) Close() {
+	t.closed.Do(func() {
+		t.mu.Lock()
+		t.peers = nil
+		t.mu.Unlock()
+		close(t.closing)
+		timeout := time.AfterFunc(flushTimeout, t.end)
+		t.writers.Wait()
+		timeout.Stop()
+
+		t.log.Mute()
+		t.end()
+		_ = t.listener.Close()
+		_ = t.packets.socket.Close()
+		t.server.Stop()
+		t.readers.Wait()
+	})
+}
+
+func (t *Transport) known(addr string) *peer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.peers[addr]
+}
+
+// peer returns the peer at addr, which it starts if need be, or nil if there can be no more.
+func (t *Transport) peer(addr string) *peer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.peers[addr]
+	if p == nil && t.peers != nil && len(t.peers) < maxPeers {
+		p = t.startPeer(addr)
+		t.peers[addr] = p
+	}
+	return p
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
