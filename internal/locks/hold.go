@@ -52,8 +52,7 @@ func (m *Machine) Evict() int {
 		switch r.State() {
 		case Held:
 			m.cfg.Marks.Hit("locks: a hold is evicted")
-			x := r.extras()
-			x.keep = max(x.keep, r.Certain(m.standing))
+			m.Promise(r)
 			m.endHold(r, Evicted)
 			m.letGo(r)
 			count++
@@ -64,6 +63,41 @@ func (m *Machine) Evict() int {
 	}
 	m.settle()
 	return count
+}
+
+// Promise returns the time up to which a hold is certain, or zero, and keeps its names taken until
+// then even if it is released. It is for a holder that cannot be told of the end at once.
+func (m *Machine) Promise(r *Request) wire.Time {
+	until := r.Certain(m.standing)
+	if until != 0 {
+		x := r.extras()
+		x.promised = max(x.promised, until)
+	}
+	return until
+}
+
+// Redeem cancels what Promise or Evict has promised, because the holder is known to have stopped.
+func (m *Machine) Redeem(r *Request) {
+	if r.more == nil {
+		return
+	}
+	r.more.promised = 0
+	if r.lingers() && r.firstTicket() != nil {
+		m.letGo(r)
+		m.settle()
+	}
+}
+
+// Owed returns the time before which the node must not give up its lease, because somebody may still
+// count on a hold. It may be in the past.
+func (m *Machine) Owed() wire.Time {
+	until := m.quiet
+	for _, r := range m.requests() {
+		if r.more != nil {
+			until = max(until, r.more.promised)
+		}
+	}
+	return until
 }
 
 // Watch makes r.Wanted true as soon as somebody is known to wait for the hold, here or elsewhere.
@@ -126,11 +160,12 @@ func (m *Machine) lose(r *Request) {
 
 // letGo frees the names of a hold that has ended, once it need keep them no longer.
 func (m *Machine) letGo(r *Request) {
-	if r.more != nil && m.now < r.more.keep {
+	if x := r.more; x != nil && m.now < max(x.windowEnd, x.promised) {
 		m.cfg.Marks.Hit("locks: a name is kept after its hold")
-		m.arm(r, r.more.keep, func() { m.dropTickets(r) })
+		m.arm(r, max(x.windowEnd, x.promised), func() { m.dropTickets(r) })
 		return
 	}
+	m.disarm(r)
 	m.dropTickets(r)
 }
 

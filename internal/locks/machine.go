@@ -168,6 +168,9 @@ func (m *Machine) deadline() wire.Time {
 // the names at once, but nobody learns of that before until: the holders need time to stop.
 func (m *Machine) loseAll(until wire.Time) {
 	for _, r := range m.requests() {
+		if r.more != nil {
+			m.Quiet(r.more.promised)
+		}
 		switch {
 		case r.State() == Held:
 			m.cfg.Marks.Hit("locks: a hold is lost")

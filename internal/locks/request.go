@@ -69,8 +69,11 @@ type extras struct {
 	keys   []string // Sorted, if it takes several names.
 	limit  int
 	window time.Duration
-	keep   wire.Time // Its tickets stay until then, even if it ends earlier.
 	timer  *timer
+
+	// Its tickets stay until the later of these, even if it ends earlier.
+	windowEnd wire.Time
+	promised  wire.Time
 
 	within    *Request
 	suspected *list.Element // Its place among the detector's waits.
@@ -217,7 +220,7 @@ func (m *Machine) grant(r *Request) {
 	r.since, r.term, r.fence = m.now, m.standing.Term, m.view.Base+int64(m.clock.Tick())
 	m.traceHold(Granted, r)
 	if r.more != nil && r.more.window > 0 {
-		r.more.keep = m.now + r.more.window
+		r.more.windowEnd = m.now + r.more.window
 	}
 	r.set(Held)
 }
