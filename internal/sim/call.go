@@ -25,8 +25,8 @@ type call struct {
 	told           time.Duration // When it learnt that it had lost its hold.
 	promised       wire.Time     // It was evicted, but had been certain until then by its own clock.
 	evicted        bool
-	overtaken      bool  // Somebody else has been granted one of its names since.
-	passedBy       []int // How often each node has been served while this call waited.
+	overtaken      bool    // Somebody else has been granted one of its names since.
+	passedBy       []*call // By node, the first to be served while this call waited.
 }
 
 // begin makes a call. Its process must be running.

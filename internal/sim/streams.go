@@ -32,7 +32,8 @@ func (p *process) write(addr string, s *stream, b wire.Batch) {
 	if !s.broken && (s.to.dead || !w.net.passes(p.node, s.to.node) || w.oneIn(w.storm.resets)) {
 		s.broken = true
 		// The sender may learn of it, or go on writing into a hole until it gives the connection up.
-		if s.to.dead || w.oneIn(2) {
+		// That takes a while in one view, so there are no holes where small limits keep views short.
+		if s.to.dead || w.oneIn(2) || w.fenceRange != 0 || w.backlog != 0 {
 			p.later(w.latency+w.upTo(w.lease/8), func() {
 				if p.streams[addr] == s {
 					p.dial(addr)
