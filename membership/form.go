@@ -119,12 +119,17 @@ func (m *Machine) found() {
 	}
 }
 
-// turn returns how long this node leaves the proposing to those whose names come first.
+// turn returns how long this node leaves the proposing to others: to those that lead a recovery, and
+// among equals to those whose names come first.
 func (m *Machine) turn(founders []*wire.Status) time.Duration {
 	var wait time.Duration
 	for _, s := range founders {
-		able := s.Recovery != 0 || s.Expect > 0 && m.recovery.id == 0
-		if able && s.Name < m.cfg.Name {
+		recovers := s.Recovery != 0
+		ahead := recovers
+		if recovers == (m.recovery.id != 0) {
+			ahead = (recovers || s.Expect > 0) && s.Name < m.cfg.Name
+		}
+		if ahead {
 			wait += listening + m.timing().period()
 		}
 	}

@@ -121,7 +121,7 @@ func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {
 	fresh := b.Messages[seen:]
 	l.received += uint64(len(fresh))
 	if seen > 0 {
-		ls.cfg.Marks.Hit("delivery: a repeat")
+		ls.noteRepeat(now, b)
 	}
 	// Whoever repeats itself has missed an acknowledgement.
 	if seen > 0 || l.received-l.told > uint64(ls.cfg.Window/4) {
@@ -129,6 +129,18 @@ func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {
 	}
 	ls.arm(now)
 	return fresh, nil
+}
+
+// noteRepeat replaces the connection to a member that keeps repeating itself. Acknowledgements are not
+// acknowledged, so nothing else shows that they are being lost.
+func (ls *Links) noteRepeat(now wire.Time, b wire.Batch) {
+	ls.cfg.Marks.Hit("delivery: a repeat")
+	if l := &ls.links[b.From]; l.repeats != b.First+1 {
+		l.repeats, l.repeatedAt = b.First+1, now
+	} else if now-l.repeatedAt >= ls.view.Lease/2 {
+		ls.cfg.Marks.Hit("delivery: acknowledgements are being lost")
+		l.repeatedAt, ls.redial = now, ls.redial.With(b.From)
+	}
 }
 
 // Pull returns the next batch for a member, if there is one. The caller pulls until there is none.

@@ -25,6 +25,9 @@ type link struct {
 	received uint64
 	told     uint64 // The latest acknowledgement that was pulled.
 	ackOwed  bool
+
+	repeats    uint64    // One more than where the member's latest repeat began,
+	repeatedAt wire.Time // and when it first began there.
 }
 
 func (l *link) push(m algo.Message) {

@@ -23,7 +23,7 @@ type process struct {
 
 	members    *membership.Machine
 	standing   *wire.Standing
-	recovering bool // It leads a recovery, or has led one and has no view yet.
+	recovering bool // It leads a recovery, or has led one and has no lease yet.
 
 	locks    *locks.Machine
 	needs    wire.Needs
@@ -108,7 +108,7 @@ func (p *process) stepMembers() {
 			w.logf(p.node, "event %d: %s", e.Kind, e.Detail)
 		}
 	}
-	p.recovering = step.Recovering || p.recovering && step.Standing.View == nil
+	p.recovering = step.Recovering || p.recovering && !p.leased()
 	changed := step.Standing != p.standing
 	if changed {
 		p.standing = step.Standing
