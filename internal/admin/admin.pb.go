@@ -21,6 +21,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Stance int32
+
+const (
+	Stance_STANCE_HOLDS    Stance = 0
+	Stance_STANCE_RESERVES Stance = 1 // It keeps the name taken with no hold: after its end, or while it waits for more names.
+	Stance_STANCE_LOST     Stance = 2 // It keeps out its node's other callers until it is unlocked.
+	Stance_STANCE_WAITS    Stance = 3
+)
+
+// Enum value maps for Stance.
+var (
+	Stance_name = map[int32]string{
+		0: "STANCE_HOLDS",
+		1: "STANCE_RESERVES",
+		2: "STANCE_LOST",
+		3: "STANCE_WAITS",
+	}
+	Stance_value = map[string]int32{
+		"STANCE_HOLDS":    0,
+		"STANCE_RESERVES": 1,
+		"STANCE_LOST":     2,
+		"STANCE_WAITS":    3,
+	}
+)
+
+func (x Stance) Enum() *Stance {
+	p := new(Stance)
+	*p = x
+	return p
+}
+
+func (x Stance) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Stance) Descriptor() protoreflect.EnumDescriptor {
+	return file_peerlock_admin_v1_admin_proto_enumTypes[0].Descriptor()
+}
+
+func (Stance) Type() protoreflect.EnumType {
+	return &file_peerlock_admin_v1_admin_proto_enumTypes[0]
+}
+
+func (x Stance) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Stance.Descriptor instead.
+func (Stance) EnumDescriptor() ([]byte, []int) {
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
 type Kind int32
 
 const (
@@ -54,11 +106,11 @@ func (x Kind) String() string {
 }
 
 func (Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_peerlock_admin_v1_admin_proto_enumTypes[0].Descriptor()
+	return file_peerlock_admin_v1_admin_proto_enumTypes[1].Descriptor()
 }
 
 func (Kind) Type() protoreflect.EnumType {
-	return &file_peerlock_admin_v1_admin_proto_enumTypes[0]
+	return &file_peerlock_admin_v1_admin_proto_enumTypes[1]
 }
 
 func (x Kind) Number() protoreflect.EnumNumber {
@@ -67,7 +119,7 @@ func (x Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Kind.Descriptor instead.
 func (Kind) EnumDescriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{0}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{1}
 }
 
 type StatusRequest struct {
@@ -152,8 +204,7 @@ func (x *StatusResponse) GetJson() []byte {
 
 type LocksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`    // Empty: all names.
-	Local         bool                   `protobuf:"varint,2,opt,name=local,proto3" json:"local,omitempty"` // Do not ask the other members.
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"` // Empty: all names.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,19 +246,12 @@ func (x *LocksRequest) GetName() []byte {
 	return nil
 }
 
-func (x *LocksRequest) GetLocal() bool {
-	if x != nil {
-		return x.Local
-	}
-	return false
-}
-
 type LocksResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Claims        []*Claim               `protobuf:"bytes,1,rep,name=claims,proto3" json:"claims,omitempty"`
-	Silent        [][]byte               `protobuf:"bytes,2,rep,name=silent,proto3" json:"silent,omitempty"`    // The members that did not answer.
-	Omitted       uint64                 `protobuf:"varint,3,opt,name=omitted,proto3" json:"omitted,omitempty"` // How many more claims there are.
-	Why           []byte                 `protobuf:"bytes,4,opt,name=why,proto3" json:"why,omitempty"`          // Why the node cannot grant, if it cannot.
+	Silent        [][]byte               `protobuf:"bytes,2,rep,name=silent,proto3" json:"silent,omitempty"`        // The members that did not answer.
+	Truncated     bool                   `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"` // There are more claims than these.
+	Why           []byte                 `protobuf:"bytes,4,opt,name=why,proto3" json:"why,omitempty"`              // Why the node cannot grant, if it cannot.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,11 +300,11 @@ func (x *LocksResponse) GetSilent() [][]byte {
 	return nil
 }
 
-func (x *LocksResponse) GetOmitted() uint64 {
+func (x *LocksResponse) GetTruncated() bool {
 	if x != nil {
-		return x.Omitted
+		return x.Truncated
 	}
-	return 0
+	return false
 }
 
 func (x *LocksResponse) GetWhy() []byte {
@@ -278,7 +322,7 @@ type Claim struct {
 	Kind          Kind                   `protobuf:"varint,3,opt,name=kind,proto3,enum=peerlock.admin.v1.Kind" json:"kind,omitempty"`
 	Fence         int64                  `protobuf:"varint,4,opt,name=fence,proto3" json:"fence,omitempty"` // Zero while it waits.
 	Age           int64                  `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`
-	Lost          bool                   `protobuf:"varint,6,opt,name=lost,proto3" json:"lost,omitempty"` // The hold has ended, but keeps out its node's other callers until it is unlocked.
+	Stance        Stance                 `protobuf:"varint,6,opt,name=stance,proto3,enum=peerlock.admin.v1.Stance" json:"stance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,11 +392,11 @@ func (x *Claim) GetAge() int64 {
 	return 0
 }
 
-func (x *Claim) GetLost() bool {
+func (x *Claim) GetStance() Stance {
 	if x != nil {
-		return x.Lost
+		return x.Stance
 	}
-	return false
+	return Stance_STANCE_HOLDS
 }
 
 type EvictRequest struct {
@@ -1120,22 +1164,21 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x1dpeerlock/admin/v1/admin.proto\x12\x11peerlock.admin.v1\"\x0f\n" +
 	"\rStatusRequest\"$\n" +
 	"\x0eStatusResponse\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\fR\x04json\"8\n" +
+	"\x04json\x18\x01 \x01(\fR\x04json\"\"\n" +
 	"\fLocksRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
-	"\x05local\x18\x02 \x01(\bR\x05local\"\x85\x01\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\"\x89\x01\n" +
 	"\rLocksResponse\x120\n" +
 	"\x06claims\x18\x01 \x03(\v2\x18.peerlock.admin.v1.ClaimR\x06claims\x12\x16\n" +
-	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x18\n" +
-	"\aomitted\x18\x03 \x01(\x04R\aomitted\x12\x10\n" +
-	"\x03why\x18\x04 \x01(\fR\x03why\"\x98\x01\n" +
+	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x1c\n" +
+	"\ttruncated\x18\x03 \x01(\bR\ttruncated\x12\x10\n" +
+	"\x03why\x18\x04 \x01(\fR\x03why\"\xb7\x01\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\fR\x04node\x12+\n" +
 	"\x04kind\x18\x03 \x01(\x0e2\x17.peerlock.admin.v1.KindR\x04kind\x12\x14\n" +
 	"\x05fence\x18\x04 \x01(\x03R\x05fence\x12\x10\n" +
-	"\x03age\x18\x05 \x01(\x03R\x03age\x12\x12\n" +
-	"\x04lost\x18\x06 \x01(\bR\x04lost\"8\n" +
+	"\x03age\x18\x05 \x01(\x03R\x03age\x121\n" +
+	"\x06stance\x18\x06 \x01(\x0e2\x19.peerlock.admin.v1.StanceR\x06stance\"8\n" +
 	"\fEvictRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05local\x18\x02 \x01(\bR\x05local\"?\n" +
@@ -1175,7 +1218,12 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\acertain\x18\x02 \x01(\x03R\acertain\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\"\x19\n" +
 	"\x05Ended\x12\x10\n" +
-	"\x03why\x18\x01 \x01(\fR\x03why*?\n" +
+	"\x03why\x18\x01 \x01(\fR\x03why*R\n" +
+	"\x06Stance\x12\x10\n" +
+	"\fSTANCE_HOLDS\x10\x00\x12\x13\n" +
+	"\x0fSTANCE_RESERVES\x10\x01\x12\x0f\n" +
+	"\vSTANCE_LOST\x10\x02\x12\x10\n" +
+	"\fSTANCE_WAITS\x10\x03*?\n" +
 	"\x04Kind\x12\x12\n" +
 	"\x0eKIND_EXCLUSIVE\x10\x00\x12\x0f\n" +
 	"\vKIND_SHARED\x10\x01\x12\x12\n" +
@@ -1199,54 +1247,56 @@ func file_peerlock_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_peerlock_admin_v1_admin_proto_rawDescData
 }
 
-var file_peerlock_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_peerlock_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_peerlock_admin_v1_admin_proto_goTypes = []any{
-	(Kind)(0),               // 0: peerlock.admin.v1.Kind
-	(*StatusRequest)(nil),   // 1: peerlock.admin.v1.StatusRequest
-	(*StatusResponse)(nil),  // 2: peerlock.admin.v1.StatusResponse
-	(*LocksRequest)(nil),    // 3: peerlock.admin.v1.LocksRequest
-	(*LocksResponse)(nil),   // 4: peerlock.admin.v1.LocksResponse
-	(*Claim)(nil),           // 5: peerlock.admin.v1.Claim
-	(*EvictRequest)(nil),    // 6: peerlock.admin.v1.EvictRequest
-	(*EvictResponse)(nil),   // 7: peerlock.admin.v1.EvictResponse
-	(*RecoverRequest)(nil),  // 8: peerlock.admin.v1.RecoverRequest
-	(*RecoverResponse)(nil), // 9: peerlock.admin.v1.RecoverResponse
-	(*HoldRequest)(nil),     // 10: peerlock.admin.v1.HoldRequest
-	(*Acquire)(nil),         // 11: peerlock.admin.v1.Acquire
-	(*Renew)(nil),           // 12: peerlock.admin.v1.Renew
-	(*Release)(nil),         // 13: peerlock.admin.v1.Release
-	(*HoldResponse)(nil),    // 14: peerlock.admin.v1.HoldResponse
-	(*Waiting)(nil),         // 15: peerlock.admin.v1.Waiting
-	(*Granted)(nil),         // 16: peerlock.admin.v1.Granted
-	(*Promise)(nil),         // 17: peerlock.admin.v1.Promise
-	(*Ended)(nil),           // 18: peerlock.admin.v1.Ended
+	(Stance)(0),             // 0: peerlock.admin.v1.Stance
+	(Kind)(0),               // 1: peerlock.admin.v1.Kind
+	(*StatusRequest)(nil),   // 2: peerlock.admin.v1.StatusRequest
+	(*StatusResponse)(nil),  // 3: peerlock.admin.v1.StatusResponse
+	(*LocksRequest)(nil),    // 4: peerlock.admin.v1.LocksRequest
+	(*LocksResponse)(nil),   // 5: peerlock.admin.v1.LocksResponse
+	(*Claim)(nil),           // 6: peerlock.admin.v1.Claim
+	(*EvictRequest)(nil),    // 7: peerlock.admin.v1.EvictRequest
+	(*EvictResponse)(nil),   // 8: peerlock.admin.v1.EvictResponse
+	(*RecoverRequest)(nil),  // 9: peerlock.admin.v1.RecoverRequest
+	(*RecoverResponse)(nil), // 10: peerlock.admin.v1.RecoverResponse
+	(*HoldRequest)(nil),     // 11: peerlock.admin.v1.HoldRequest
+	(*Acquire)(nil),         // 12: peerlock.admin.v1.Acquire
+	(*Renew)(nil),           // 13: peerlock.admin.v1.Renew
+	(*Release)(nil),         // 14: peerlock.admin.v1.Release
+	(*HoldResponse)(nil),    // 15: peerlock.admin.v1.HoldResponse
+	(*Waiting)(nil),         // 16: peerlock.admin.v1.Waiting
+	(*Granted)(nil),         // 17: peerlock.admin.v1.Granted
+	(*Promise)(nil),         // 18: peerlock.admin.v1.Promise
+	(*Ended)(nil),           // 19: peerlock.admin.v1.Ended
 }
 var file_peerlock_admin_v1_admin_proto_depIdxs = []int32{
-	5,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
-	0,  // 1: peerlock.admin.v1.Claim.kind:type_name -> peerlock.admin.v1.Kind
-	11, // 2: peerlock.admin.v1.HoldRequest.acquire:type_name -> peerlock.admin.v1.Acquire
-	12, // 3: peerlock.admin.v1.HoldRequest.renew:type_name -> peerlock.admin.v1.Renew
-	13, // 4: peerlock.admin.v1.HoldRequest.release:type_name -> peerlock.admin.v1.Release
-	15, // 5: peerlock.admin.v1.HoldResponse.waiting:type_name -> peerlock.admin.v1.Waiting
-	16, // 6: peerlock.admin.v1.HoldResponse.granted:type_name -> peerlock.admin.v1.Granted
-	17, // 7: peerlock.admin.v1.HoldResponse.promise:type_name -> peerlock.admin.v1.Promise
-	18, // 8: peerlock.admin.v1.HoldResponse.ended:type_name -> peerlock.admin.v1.Ended
-	1,  // 9: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
-	3,  // 10: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
-	6,  // 11: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
-	8,  // 12: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
-	10, // 13: peerlock.admin.v1.Admin.Hold:input_type -> peerlock.admin.v1.HoldRequest
-	2,  // 14: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
-	4,  // 15: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
-	7,  // 16: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
-	9,  // 17: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
-	14, // 18: peerlock.admin.v1.Admin.Hold:output_type -> peerlock.admin.v1.HoldResponse
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	6,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
+	1,  // 1: peerlock.admin.v1.Claim.kind:type_name -> peerlock.admin.v1.Kind
+	0,  // 2: peerlock.admin.v1.Claim.stance:type_name -> peerlock.admin.v1.Stance
+	12, // 3: peerlock.admin.v1.HoldRequest.acquire:type_name -> peerlock.admin.v1.Acquire
+	13, // 4: peerlock.admin.v1.HoldRequest.renew:type_name -> peerlock.admin.v1.Renew
+	14, // 5: peerlock.admin.v1.HoldRequest.release:type_name -> peerlock.admin.v1.Release
+	16, // 6: peerlock.admin.v1.HoldResponse.waiting:type_name -> peerlock.admin.v1.Waiting
+	17, // 7: peerlock.admin.v1.HoldResponse.granted:type_name -> peerlock.admin.v1.Granted
+	18, // 8: peerlock.admin.v1.HoldResponse.promise:type_name -> peerlock.admin.v1.Promise
+	19, // 9: peerlock.admin.v1.HoldResponse.ended:type_name -> peerlock.admin.v1.Ended
+	2,  // 10: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
+	4,  // 11: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
+	7,  // 12: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
+	9,  // 13: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
+	11, // 14: peerlock.admin.v1.Admin.Hold:input_type -> peerlock.admin.v1.HoldRequest
+	3,  // 15: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
+	5,  // 16: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
+	8,  // 17: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
+	10, // 18: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
+	15, // 19: peerlock.admin.v1.Admin.Hold:output_type -> peerlock.admin.v1.HoldResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_admin_v1_admin_proto_init() }
@@ -1270,7 +1320,7 @@ func file_peerlock_admin_v1_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_admin_v1_admin_proto_rawDesc), len(file_peerlock_admin_v1_admin_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -1,0 +1,10 @@
+# Build from the top of the repository: docker build -f deploy/Dockerfile .
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -o /peerlock ./cmd/peerlock
+
+FROM scratch
+COPY --from=build /peerlock /usr/local/bin/peerlock
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/peerlock"]
