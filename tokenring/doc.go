@@ -23,7 +23,7 @@
 //   - A token that nobody needs may jump across the ring. In textbook mode it walks.
 //   - Readers sign the token, and writers recall the signatures.
 //   - A try goes in search of the token instead of waiting for it.
-//   - A wish may be taken back.
+//   - A waiter may give up. The token still comes, but its holder is told that nobody waits.
 //   - Members do not fail. When one does, the node starts a new Machine in a new view, and the homes
 //     make new tokens once they know what is held.
 //

@@ -30,6 +30,9 @@ type lock struct {
 	asked bool // We have asked our predecessor for it.
 	owed  bool // Our successor has asked us for it.
 
+	askedInVain bool // We have since said that nobody waits behind our Want.
+	owedInVain  bool // Our successor has said so of its own.
+
 	home   int
 	unmade bool // We are the home, and know of no token in this view so far.
 	used   bool // We have claimed the name, so it is worth a place in the cache.
@@ -122,23 +125,19 @@ func (m *Machine) Release(name string) {
 	m.settle(l)
 }
 
-// Contended reports whether another member is known to wait for the claim that holds name.
-func (m *Machine) Contended(name string) bool {
-	l := m.names.Find(name)
-	return l != nil && l.contended
-}
-
 // settle does all that the state of l calls for. It may forget l, so it comes last in every event.
 func (m *Machine) settle(l *lock) {
 	m.serve(l)
 	if l.owed && l.spare() { // T2.
-		l.owed = false
+		l.owed, l.owedInVain = false, false
 		m.out.Send(m.next, algo.Message{Kind: algo.Pass, Name: l.slot.Name, Set: m.giveUp(l)})
 	}
-	m.ask(l)
-	if l.step == holding {
-		m.noteContention(l)
-	} else if l.step == unclaimed && !l.owed {
+	if !l.token && !l.asked && (l.owed || l.queues()) { // T1.
+		l.asked = true
+		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name})
+	}
+	m.noteContention(l)
+	if l.step == unclaimed && !l.asked && !l.owed {
 		m.rest(l)
 	}
 }
@@ -157,26 +156,11 @@ func (m *Machine) serve(l *lock) {
 	}
 }
 
-// ask keeps our predecessor told whether we need the token, for ourselves or for our successor (T1).
-func (m *Machine) ask(l *lock) {
-	need := !l.token && (l.owed || l.step == seeking && !l.try)
-	if need == l.asked {
-		return
-	}
-	l.asked = need
-	if need {
-		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name})
-	} else {
-		m.marks.Hit("ring: a want is taken back")
-		m.out.Send(m.prev, algo.Message{Kind: algo.Unwant, Name: l.slot.Name})
-	}
-}
-
 // onToken takes the token. Our own signature on it counts only if we still remember it.
 func (m *Machine) onToken(l *lock, msg algo.Message) {
 	l.token, l.unmade, l.signers = true, false, msg.Set.Without(m.self)
 	if msg.Kind == algo.Pass { // A jump clears no flag (T4).
-		l.asked = false
+		l.asked, l.askedInVain = false, false
 	}
 }
 
@@ -190,16 +174,10 @@ func (m *Machine) giveUp(l *lock) algo.Set {
 	return signers
 }
 
-// noteContention tells the node when somebody starts or stops waiting for its hold.
-func (m *Machine) noteContention(l *lock) {
-	contended := l.mode == algo.Exclusive && l.owed || l.recalled != lamport.Stamp{}
-	if contended != l.contended {
-		l.contended = contended
-		m.out.Contended = append(m.out.Contended, l.slot.Name)
-	}
-}
-
 func (m *Machine) newStamp() lamport.Stamp { return lamport.Stamp{Time: m.clock.Tick(), Node: m.self} }
+
+// queues reports whether the claim waits for the token to come round.
+func (c *claim) queues() bool { return c.step == seeking && !c.try }
 
 // spare reports whether the token is here and free to leave. A reader needs only its signature.
 func (l *lock) spare() bool { return l.token && l.mode != algo.Exclusive }

@@ -29,8 +29,8 @@ func (m *Machine) handle(l *lock, from int, msg algo.Message) {
 	switch msg.Kind {
 	case algo.Want:
 		l.owed = true
-	case algo.Unwant:
-		l.owed = false
+	case algo.Unwant, algo.Rewant: // Either may have crossed the token on its way.
+		l.owedInVain = l.owed && msg.Kind == algo.Unwant
 	case algo.Pass, algo.Jump:
 		m.onToken(l, msg)
 	case algo.Fetch:
@@ -66,7 +66,7 @@ func (m *Machine) wellFormed(from int, msg algo.Message) bool {
 // expected reports whether that member can have sent this message to us.
 func (m *Machine) expected(from int, msg algo.Message) bool {
 	switch msg.Kind {
-	case algo.Want, algo.Unwant:
+	case algo.Want, algo.Unwant, algo.Rewant:
 		return from == m.next
 	case algo.Pass:
 		return from == m.prev && !m.hasToken(msg.Name)

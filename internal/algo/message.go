@@ -30,13 +30,14 @@ const (
 	Unsign                 // From a reader: I have given it up.
 	Holds                  // To the home, in a new view: I hold this name.
 	Ready                  // To every home, in a new view: I have reported all that I hold.
-	Unwant                 // To the predecessor: I take back my Want.
+	Unwant                 // To the predecessor: my Want stands, but nobody waits behind it.
+	Rewant                 // To the predecessor: somebody does again.
 )
 
 var kindNames = [...]string{
 	Request: "request", Reply: "reply", Busy: "busy", Cancel: "cancel",
 	Want: "want", Pass: "pass", Jump: "jump", Fetch: "fetch", Out: "out", Probe: "probe",
-	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready", Unwant: "unwant",
+	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready", Unwant: "unwant", Rewant: "rewant",
 }
 
 // String returns the kind as one lower-case word.

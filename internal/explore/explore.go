@@ -1,0 +1,170 @@
+package explore
+
+import (
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+// An Explorer explores cases on one algorithm. It is not safe for concurrent use.
+type Explorer struct{ machines *machines }
+
+// New returns an explorer of the given algorithm.
+func New(a Algorithm) *Explorer { return &Explorer{newMachines(a)} }
+
+// Marks returns the rare branches that the cases so far have reached.
+func (e *Explorer) Marks() algo.Marks { return e.machines.marks }
+
+// A run is the search of one case. Its world is the one that is being worked on.
+type run struct {
+	Case
+	scripts  [maxMembers][]claim
+	machines *machines
+
+	world
+	failure error
+
+	first  world
+	visits []visit // Every world so far, in the order of discovery.
+	moves  []move  // The deliveries that lead from each of them, in the same order.
+}
+
+type visit struct {
+	parent    int32
+	step      step   // What led here from the parent.
+	enabled   uint64 // Bit l is set if link l can deliver. All are if a view is half installed.
+	firstMove int32
+}
+
+type move struct {
+	to   int32
+	link uint8
+}
+
+// Explore visits every world that a case can reach, and returns how many there are. The error of a failed
+// check starts with the name of that check, and goes on to tell the story.
+func (e *Explorer) Explore(c Case) (worlds int, err error) {
+	r := &run{Case: c, machines: e.machines}
+	if r.scripts, err = parse(c.Scripts); err != nil {
+		return 0, err
+	}
+	if r.First == "" {
+		r.First = memberNames[:len(c.Scripts)]
+	}
+	if r.form(); r.failure != nil {
+		return 0, r.failure
+	}
+	if err = r.search(); err == nil {
+		err = r.findLivelock()
+	}
+	return len(r.visits), err
+}
+
+// form makes the first world, in which the first view is at rest.
+func (r *run) form() {
+	for i := range r.members {
+		if has(r.First, i) {
+			r.members[i].view = 1
+		}
+	}
+	for i := range r.members {
+		if has(r.First, i) {
+			r.boot(i, 1)
+		}
+	}
+	for r.letters > 0 && r.failure == nil {
+		r.deliver(r.mail[0].link)
+	}
+	r.first = r.world
+}
+
+func (r *run) search() error {
+	low, high := maphash.MakeSeed(), maphash.MakeSeed()
+	hash := func() [2]uint64 {
+		return [2]uint64{maphash.Comparable(low, r.world), maphash.Comparable(high, r.world)}
+	}
+	seen := map[[2]uint64]int32{hash(): 0}
+	r.visits = []visit{{}}
+	var steps []step
+	var level, next []world
+	at := int32(0)
+	for level = []world{r.first}; len(level) > 0; level, next = next, level[:0] {
+		for k := range level {
+			r.world = level[k]
+			r.visits[at].firstMove = int32(len(r.moves))
+			if r.changing() {
+				r.visits[at].enabled = ^uint64(0)
+			}
+			steps = r.steps(steps[:0])
+			for _, s := range steps {
+				r.world = level[k]
+				if r.take(s); r.failure != nil {
+					return r.tell(r.failure, append(r.pathTo(at), s))
+				}
+				key := hash()
+				to, known := seen[key]
+				if !known {
+					to = int32(len(r.visits))
+					seen[key], next = to, append(next, r.world)
+					r.visits = append(r.visits, visit{parent: at, step: s})
+				}
+				if s.action == deliver {
+					r.visits[at].enabled |= 1 << s.who
+					r.moves = append(r.moves, move{to, s.who})
+				}
+			}
+			at++
+		}
+	}
+	return nil
+}
+
+func (r *run) pathTo(at int32) (path []step) {
+	for ; at != 0; at = r.visits[at].parent {
+		path = append(path, r.visits[at].step)
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// tell adds to a failure the case and the steps that led to it.
+func (r *run) tell(failure error, path []step) error {
+	lines := []string{failure.Error(), fmt.Sprintf("in %#v", r.Case)}
+	r.world = r.first
+	for _, s := range path {
+		line, before := r.describe(s), r.members
+		r.take(s)
+		for i, m := range r.members {
+			if m.holds && !before[i].holds {
+				line += fmt.Sprintf("; %c holds", memberNames[i])
+			} else if m.done > before[i].done && s.action == deliver {
+				line += fmt.Sprintf("; %c is refused", memberNames[i])
+			}
+		}
+		lines = append(lines, "  "+line)
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+func (r *run) describe(s step) string {
+	switch {
+	case s.action == deliver:
+		l := link(s.who)
+		at := slices.IndexFunc(r.mail[:r.letters], func(x letter) bool { return x.link == l })
+		msg := r.machines.messages.values[r.mail[at].message]
+		return fmt.Sprintf("%c->%c %v %s, stamp %v, signers %b",
+			memberNames[l.from()], memberNames[l.to()], msg.Kind, msg.Name, msg.Stamp, msg.Set)
+	case s.action == begin:
+		return fmt.Sprintf("%c: %s", memberNames[s.who], strings.Fields(r.Scripts[s.who])[r.members[s.who].done])
+	case s.action == install:
+		return fmt.Sprintf("%c installs the view %s", memberNames[s.who], r.Second)
+	case r.members[s.who].holds:
+		return fmt.Sprintf("%c releases", memberNames[s.who])
+	default:
+		return fmt.Sprintf("%c cancels", memberNames[s.who])
+	}
+}

@@ -1,0 +1,274 @@
+package explore
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+// A world is the state of the whole cluster, and all that the checks must know of its past.
+type world struct {
+	members [maxMembers]member
+	mail    [28]letter // The first letters of them are in flight, sorted by link and then by age.
+	letters uint16
+	ended   holds                // The holds of the newest view that later conflicting grants must know of.
+	newest  [len(lockNames)]view // The newest view in which each name has been granted.
+	settled [len(lockNames)]bool // A claim has been granted or cancelled since the name last had none.
+}
+
+// holds is a set of claims, by member and place in the script.
+type holds uint16
+
+// A view is 1 or 2, or 0 for a member that has yet to join or has been dropped.
+type view uint8
+
+type member struct {
+	state stateID
+	knows holds // The ended holds that happened before.
+	view  view
+	done  uint8 // How many claims of its script are over.
+	standing
+}
+
+// A standing says how a member's current claim fares. It is zero if there is none.
+type standing struct {
+	waits, holds bool
+	rivalled     bool  // It is a try, and a conflicting claim has existed beside it.
+	contended    bool  // What the algorithm last announced.
+	stamp        uint8 // The time of its latest request or recall.
+	reached      uint8 // The members that this request or recall has reached.
+	lapping      bool  // It has waited through a moment of rest.
+	passedBy     uint8 // The members that the token has served since.
+}
+
+type letter struct {
+	link    link
+	message uint16
+	knows   holds
+}
+
+// A link carries messages from one member to another in one view.
+type link uint16
+
+func linkOf(from, to int, v view) link { return link(int(v-1)<<4 | from<<2 | to) }
+
+func (l link) from() int  { return int(l >> 2 & 3) }
+func (l link) to() int    { return int(l & 3) }
+func (l link) view() view { return view(l>>4) + 1 }
+
+// A step leads from one world to the next.
+type step struct {
+	action action
+	who    uint8 // A member or, for a delivery, a link.
+}
+
+type action uint8
+
+const (
+	deliver action = iota
+	begin
+	end
+	install
+)
+
+// steps appends all that can happen next.
+func (r *run) steps(steps []step) []step {
+	for i, l := range r.mail[:r.letters] {
+		if (i == 0 || r.mail[i-1].link != l.link) && r.members[l.link.to()].view == l.link.view() {
+			steps = append(steps, step{deliver, uint8(l.link)})
+		}
+	}
+	for i, m := range r.members {
+		switch {
+		case m.holds, m.waits && r.claim(i).cancel:
+			steps = append(steps, step{end, uint8(i)})
+		case m.view != 0 && !m.waits && int(m.done) < len(r.scripts[i]):
+			steps = append(steps, step{begin, uint8(i)})
+		}
+		if m.view != 2 && has(r.Second, i) {
+			steps = append(steps, step{install, uint8(i)})
+		}
+	}
+	return steps
+}
+
+func (r *run) take(s step) {
+	switch i := int(s.who); s.action {
+	case deliver:
+		r.deliver(link(s.who))
+	case begin:
+		r.members[i].waits = true
+		r.noteRivals(i)
+		r.acquire(i)
+	case end:
+		r.release(i)
+	case install:
+		r.install(i)
+	}
+	r.checkWorld()
+}
+
+func (r *run) deliver(l link) {
+	at := slices.IndexFunc(r.mail[:r.letters], func(x letter) bool { return x.link == l })
+	mail := r.mail[at]
+	r.letters = uint16(len(slices.Delete(r.mail[:r.letters], at, at+1)))
+	r.members[l.to()].knows |= mail.knows
+	r.noteArrival(l, &r.machines.messages.values[mail.message])
+	peer := strings.IndexByte(r.ring(l.view()), memberNames[l.from()])
+	r.call(l.to(), input{call: callReceive, peer: uint16(peer), value: mail.message})
+}
+
+func (r *run) acquire(i int) {
+	c := r.claim(i)
+	r.call(i, input{call: callAcquire, name: uint8(c.name), mode: c.mode, try: c.try})
+}
+
+func (r *run) release(i int) {
+	name := r.claim(i).name
+	if r.members[i].holds {
+		r.noteRelease(i)
+	}
+	r.settled[name] = true
+	r.finish(i)
+	r.call(i, input{call: callRelease, name: uint8(name)})
+}
+
+// finish ends member i's claim.
+func (r *run) finish(i int) {
+	name := r.claim(i).name
+	r.members[i].standing = standing{}
+	r.members[i].done++
+	r.settled[name] = r.settled[name] && r.claimed(name)
+}
+
+// install moves member i to the second view as a node does: it keeps its hold, or asks again.
+func (r *run) install(i int) {
+	for j := range r.members {
+		m := &r.members[j]
+		if m.view == 1 && !has(r.Second, j) {
+			if m.waits || m.holds {
+				r.settled[r.claim(j).name] = true
+				r.finish(j)
+			}
+			*m = member{}
+		}
+		if m.view != 2 { // Fairness is promised within a view.
+			m.reached, m.lapping, m.passedBy = 0, false, 0
+		}
+	}
+	m := &r.members[i]
+	m.standing = standing{waits: m.waits, holds: m.holds, rivalled: m.rivalled}
+	r.boot(i, 2)
+	r.letters = uint16(len(slices.DeleteFunc(r.mail[:r.letters], func(l letter) bool { return r.lost(l.link) })))
+	if m.waits {
+		r.acquire(i)
+	}
+}
+
+// boot gives member i a new machine.
+func (r *run) boot(i int, v view) {
+	m := &r.members[i]
+	s := start{
+		self: strings.IndexByte(r.ring(v), memberNames[i]), members: r.ring(v),
+		cache: r.Cache, textbook: has(r.Textbook, i), ahead: has(r.Ahead, i),
+	}
+	if m.holds {
+		s.held = algo.Claim{Name: r.claim(i).lockName(), Mode: r.claim(i).mode}
+	}
+	m.state, m.view = 0, v
+	r.call(i, input{call: callNew, value: r.machines.starts.number(s)})
+}
+
+// call gives member i's machine an input, and carries out the effects.
+func (r *run) call(i int, in input) {
+	m := &r.members[i]
+	o := r.machines.follow(edge{m.state, in})
+	if o.err != nil {
+		r.fail("contract: %c: %v", memberNames[i], o.err)
+		return
+	}
+	m.state = o.to
+	for k := range o.Sent {
+		r.post(i, &o.Sent[k], o.sent[k])
+	}
+	for _, name := range o.Granted {
+		if r.checkAnswer(i, name) {
+			r.checkGrant(i, in.call == callAcquire)
+			m.standing = standing{holds: true}
+		}
+	}
+	for _, name := range o.Refused {
+		if r.checkAnswer(i, name) {
+			r.checkRefusal(i)
+			r.finish(i)
+		}
+	}
+	if m.holds && slices.Contains(o.Contended, r.claim(i).lockName()) {
+		m.contended = r.machines.states[m.state].contended[r.claim(i).name]
+	}
+}
+
+func (r *run) post(from int, e *algo.Envelope, message uint16) {
+	m := &r.members[from]
+	ring := r.ring(m.view)
+	if e.To < 0 || e.To >= len(ring) || ring[e.To] == memberNames[from] {
+		r.fail("contract: %c sends %v to member %d", memberNames[from], e.Kind, e.To)
+		return
+	}
+	if m.waits && asks(e.Kind) {
+		m.stamp = uint8(e.Stamp.Time)
+	}
+	l := linkOf(from, strings.IndexByte(memberNames, ring[e.To]), m.view)
+	if r.lost(l) {
+		return
+	}
+	if int(r.letters) == len(r.mail) {
+		r.fail("progress: more than %d messages are in flight", len(r.mail))
+		return
+	}
+	at := r.letters
+	for ; at > 0 && r.mail[at-1].link > l; at-- {
+		r.mail[at] = r.mail[at-1]
+	}
+	r.mail[at] = letter{l, message, m.knows}
+	r.letters++
+}
+
+// lost reports whether the receiver has left the link's view.
+func (r *run) lost(l link) bool { return l.view() == 1 && r.members[l.to()].view != 1 }
+
+// changing reports whether some members have installed the second view and others have yet to.
+func (r *run) changing() bool {
+	installed := 0
+	for i := range r.members {
+		if r.members[i].view == 2 {
+			installed++
+		}
+	}
+	return installed > 0 && installed < len(r.Second)
+}
+
+// claim returns member i's current claim, or the zero claim.
+func (r *run) claim(i int) claim {
+	if m := &r.members[i]; m.waits || m.holds {
+		return r.scripts[i][m.done]
+	}
+	return claim{}
+}
+
+func (r *run) claimed(name int) bool {
+	for i := range r.members {
+		if c := r.claim(i); c.mode != algo.None && c.name == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) ring(v view) string {
+	if v == 1 {
+		return r.First
+	}
+	return r.Second
+}
