@@ -49,7 +49,7 @@ func (m *Machine) rest(l *lock) {
 	case l.home == m.self && m.silent != 0:
 		// What we know of the token must outlast the reports, or a late one would mark it as out for
 		// ever (T5).
-		if l.unmade && l.signers == 0 {
+		if l.unmade && l.signers == 0 && l.probes == nil {
 			m.names.Drop(l.slot)
 		}
 	case !l.used:

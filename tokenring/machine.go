@@ -34,8 +34,9 @@ type lock struct {
 	owedInVain  bool // Our successor has said so of its own.
 
 	home   int
-	unmade bool // We are the home, and know of no token in this view so far.
-	used   bool // We have claimed the name, so it is worth a place in the cache.
+	unmade bool           // We are the home, and know of no token in this view so far.
+	probes []algo.Message // The tries that wait here while it is unmade, at most one from each member.
+	used   bool           // We have claimed the name, so it is worth a place in the cache.
 
 	signed   bool          // Our signature is on the token, wherever that is.
 	signers  algo.Set      // The other signatures, while the token is here or unmade.
@@ -132,6 +133,7 @@ func (m *Machine) settle(l *lock) {
 		l.owed, l.owedInVain = false, false
 		m.out.Send(m.next, algo.Message{Kind: algo.Pass, Name: l.slot.Name, Set: m.giveUp(l)})
 	}
+	m.resumeProbes(l)
 	if !l.token && !l.asked && (l.owed || l.queues()) { // T1.
 		l.asked = true
 		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name})

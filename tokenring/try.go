@@ -1,6 +1,10 @@
 package tokenring
 
-import "github.com/peerlock/peerlock/internal/algo"
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
 
 // seek starts the search round the ring. A try sends a probe; for any other claim, settle asks.
 func (m *Machine) seek(l *lock) {
@@ -15,6 +19,10 @@ func (m *Machine) seek(l *lock) {
 func (m *Machine) onProbe(l *lock, probe algo.Message) {
 	trier := probe.Stamp.Node
 	switch {
+	case l.unmade:
+		m.marks.Hit("ring: a probe waits for the reports")
+		l.probes = slices.DeleteFunc(l.probes, func(old algo.Message) bool { return old.Stamp.Node == trier })
+		l.probes = append(l.probes, probe)
 	case trier == m.self:
 		if l.step == seeking && l.stamp == probe.Stamp {
 			m.marks.Hit("ring: a probe goes round again")
@@ -26,6 +34,16 @@ func (m *Machine) onProbe(l *lock, probe algo.Message) {
 		m.jump(l, trier)
 	default:
 		m.out.Send(m.next, probe)
+	}
+}
+
+// resumeProbes lets the tries that waited at the home search on, once there is a token to find.
+func (m *Machine) resumeProbes(l *lock) {
+	if !l.unmade {
+		for _, probe := range l.probes {
+			m.onProbe(l, probe)
+		}
+		l.probes = nil
 	}
 }
 

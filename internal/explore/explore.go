@@ -10,6 +10,9 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
+// maxWorlds keeps a case to a few gigabytes.
+const maxWorlds = 20_000_000
+
 // An Explorer explores cases on one algorithm. It is not safe for concurrent use.
 type Explorer struct{ machines *machines }
 
@@ -117,7 +120,9 @@ func (r *run) search() error {
 					r.moves = append(r.moves, move{to, s.who})
 				}
 			}
-			at++
+			if at++; len(r.visits) > maxWorlds {
+				return fmt.Errorf("more than %d worlds: shorten the scripts of %+v", maxWorlds, r.Case)
+			}
 		}
 	}
 	return nil
