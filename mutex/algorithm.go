@@ -1,0 +1,51 @@
+package mutex
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// An Algorithm decides who gets a lock next. Both keep the same promises, and with both a node
+// sends nothing to lock a name that it was the last to hold.
+type Algorithm uint8
+
+const (
+	// RicartAgrawala asks every other member, and serves requests in order of age. It suits 3 to 7 nodes.
+	RicartAgrawala = Algorithm(wire.RicartAgrawala)
+	// TokenRing passes a token for each name round the members. It sends fewer messages, and suits up to 32 nodes.
+	TokenRing = Algorithm(wire.TokenRing)
+)
+
+// String returns "ricart-agrawala" or "token-ring".
+func (a Algorithm) String() string {
+	switch a {
+	case RicartAgrawala:
+		return "ricart-agrawala"
+	case TokenRing:
+		return "token-ring"
+	}
+	return fmt.Sprintf("Algorithm(%d)", uint8(a))
+}
+
+// MarshalText returns what String does.
+func (a Algorithm) MarshalText() ([]byte, error) {
+	if a > TokenRing {
+		return nil, nodeError(fmt.Errorf("%v is unknown: use RicartAgrawala or TokenRing", a))
+	}
+	return []byte(a.String()), nil
+}
+
+// UnmarshalText reads what String returns, or "ra" or "ring". It ignores case, spaces, hyphens and underscores.
+func (a *Algorithm) UnmarshalText(text []byte) error {
+	switch strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(strings.TrimSpace(string(text)))) {
+	case "ricartagrawala", "ra":
+		*a = RicartAgrawala
+	case "tokenring", "ring":
+		*a = TokenRing
+	default:
+		return fmt.Errorf("unknown algorithm %q: use %v or %v", text, RicartAgrawala, TokenRing)
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package mutex
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+const defaultLease = 2 * time.Second
+
+// Config sets up a node. Most programs set Bind, Join, Expect and Secret, and nothing else.
+type Config struct {
+	// Name must be unique in the cluster, and the same after a restart. The default is the name
+	// that DataDir holds, or else the advertised address.
+	Name string
+
+	// Cluster keeps clusters apart: a node with another is never admitted. The default is "peerlock".
+	Cluster string
+
+	// Bind is the host:port to listen on, by both TCP and UDP. Port 0 picks a free one. The default
+	// is port 7946: on every interface if there is a Secret, TLS or Insecure, and otherwise on loopback.
+	Bind string
+
+	// Advertise is the address that peers dial, where that is not Bind.
+	Advertise string
+
+	// Join lists some peers, as addresses or DNS names; one with no port gets this node's. It may
+	// include this node. It is resolved and tried again for ever, so nodes may start in any order.
+	Join []string
+
+	// Discover, if set, is called every few seconds for more entries like those of Join, say from a
+	// cloud's API. It must return when its context ends.
+	Discover func(context.Context) ([]string, error)
+
+	// Expect is how many nodes must meet to form the cluster. Set it to the number of nodes, or to 3
+	// on three nodes with stable names and to 0 on the rest, which then only ever join. If more nodes
+	// have an Expect than it says, a split network can let them form two clusters.
+	Expect int
+
+	// Algorithm takes effect once every member asks for the same one.
+	Algorithm Algorithm
+
+	// Lease is how long a silent node keeps its locks: from 200 ms to an hour, 2 s by default. A
+	// shorter one frees a dead node's locks sooner; a longer one rides out longer pauses. A new
+	// value takes effect once every member asks for it.
+	Lease time.Duration
+
+	// Secret is shared by all nodes, and authenticates and encrypts all traffic. It has at least
+	// 16 bytes; "peerlock keygen" makes one.
+	Secret string
+
+	// AcceptSecrets are also accepted from peers. To change the secret, roll out three times: with
+	// the new one here, with the two swapped, and without the old one.
+	AcceptSecrets []string
+
+	// TLS secures connections with your own certificates, in place of those that Secret gives. It
+	// serves for both ends, so it needs a certificate and the authorities that sign those of peers.
+	TLS *tls.Config
+
+	// Insecure allows an address other than loopback with neither Secret nor TLS. Whoever can
+	// reach the port can then take or break any lock.
+	Insecure bool
+
+	// DataDir, if set, keeps this node's vote and the floor of the fences across restarts. After a
+	// power cut a majority is then enough, and fences rise whatever the clocks say. Locking never
+	// touches the disk.
+	DataDir string
+
+	// RecoverAfter, if set, makes a node with an Expect call [Node.Recover] by itself once it has
+	// known of no working cluster for this long. It is for fleets whose names never come back.
+	//
+	// It gives up exclusion: if the network stays split for longer, each side forms a cluster and
+	// both grant the same names. Nor can fences be relied on to tell the two apart.
+	RecoverAfter time.Duration
+
+	// Logger gets a line for each change of members and each loss. The default is silence.
+	Logger *zap.Logger
+
+	// Trace, if set, gets a line of JSON for each message, grant and view, which "peerlock diagram"
+	// draws. Locking never waits for it, and lines are skipped if it falls behind; Close does wait.
+	Trace io.Writer
+
+	// Textbook turns caching and shortcuts off, so that a trace shows the algorithms as published.
+	Textbook bool
+
+	seam
+}
+
+// A seam lets this module's tests replace a node's network and clocks.
+type seam = host.Seam
+
+// settled returns the Config with its defaults, or all that is wrong with it. Cluster, addresses
+// and credentials are for the transport to judge.
+func (c Config) settled() (Config, error) {
+	c.Name = strings.TrimSpace(c.Name)
+	c.Lease = cmp.Or(c.Lease, defaultLease)
+	c.Logger = cmp.Or(c.Logger, zap.NewNop())
+
+	var problems []error
+	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
+	if len(c.Name) > wire.MaxNodeName {
+		refuse("Name has %d bytes: shorten it to %d", len(c.Name), wire.MaxNodeName)
+	} else if !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl) {
+		refuse("Name is %q: use text with no control characters", c.Name)
+	}
+	seeds := 0
+	for _, entry := range c.Join {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		seeds++
+		if _, err := host.ParseEndpoint(entry, 1); err != nil {
+			refuse("Join has %q: %w", entry, err)
+		}
+	}
+	if c.Expect < 0 || c.Expect > algo.MaxMembers {
+		refuse("Expect is %d: give the number of nodes that form the cluster, up to %d, or 0 only to join one",
+			c.Expect, algo.MaxMembers)
+	}
+	if c.Expect == 0 && seeds == 0 && c.Discover == nil {
+		refuse("Expect is 0 and Join is empty, so this node can neither form a cluster nor find one: " +
+			"set Expect to the number of nodes, or list a member in Join")
+	}
+	if c.Algorithm > TokenRing {
+		refuse("Algorithm is %d: use RicartAgrawala or TokenRing", uint8(c.Algorithm))
+	}
+	if c.Lease < wire.MinLease || c.Lease > wire.MaxLease {
+		refuse("Lease is %v: give a duration from %v to %v, or 0 for %v", c.Lease, wire.MinLease, wire.MaxLease, defaultLease)
+	}
+	if c.RecoverAfter != 0 && c.RecoverAfter < 2*c.Lease {
+		refuse("RecoverAfter is %v: give at least two leases (%v), or 0 for never", c.RecoverAfter, 2*c.Lease)
+	}
+	return c, errors.Join(problems...)
+}

@@ -1,0 +1,114 @@
+package mutex
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/locks"
+)
+
+// inspectPatience is how long Inspect waits for a member's answer.
+const inspectPatience = time.Second
+
+// An Inspection says who holds and who waits. It is plain data, and marshals to JSON.
+type Inspection struct {
+	Claims    []Claim  `json:"claims"`              // By name; then holders, latest first; then the rest, oldest first.
+	Silent    []string `json:"silent,omitempty"`    // The members that did not answer.
+	Truncated bool     `json:"truncated,omitempty"` // Some member had more than the 1,000 claims that it may send.
+}
+
+// A Claim is one caller's hold on a name, or its wait for one.
+type Claim struct {
+	Name string `json:"name"`
+	Node string `json:"node"`
+
+	// State is one of these:
+	//   - "held";
+	//   - "reserved": taken with no hold, by a window of Once, a LockAll under way or an evicted hold;
+	//   - "lost": lost but not yet unlocked, so that it keeps out the callers on its own node;
+	//   - "waiting".
+	State string `json:"state"`
+
+	Shared    bool      `json:"shared,omitempty"`       // It is an RLock.
+	Semaphore bool      `json:"semaphore,omitempty"`    // It is an Acquire.
+	Fence     int64     `json:"fence,omitempty,string"` // Zero if it has not been granted.
+	Since     time.Time `json:"since"`                  // When it was granted, or else made, by the clock of the node that asks.
+}
+
+var claimStates = [...]string{locks.Holds: "held", locks.Reserves: "reserved", locks.Blocks: "lost", locks.Waits: "waiting"}
+
+// Inspect asks every member who holds name and who waits for it, or about all names if name is
+// empty. It takes no lock. After a second, or when ctx ends, it makes do with the answers that it
+// has. On a node that is in no cluster, its error matches [ErrNoQuorum].
+//
+// Each member answers at a moment of its own, so a name that changes hands meanwhile may show no
+// holder, or two. Use it to look, never to decide who may act.
+func (n *Node) Inspect(ctx context.Context, name string) (Inspection, error) {
+	if name != "" {
+		if err := checkName(name); err != nil {
+			return Inspection{}, err
+		}
+	}
+	answered := make(answered)
+	query := locks.Query{Observer: answered}
+	n.enter()
+	n.locks.Inspect(&query, name, inspectPatience)
+	n.exit()
+	select {
+	case <-answered:
+	case <-ctx.Done():
+	case <-n.stopped:
+	}
+	n.enter()
+	report, closed := n.locks.Conclude(&query), n.closed
+	n.exit()
+
+	switch {
+	case report.View == nil && closed:
+		return Inspection{}, nodeError(ErrClosed)
+	case report.View == nil:
+		return Inspection{}, nodeError(n.noQuorum())
+	}
+	now := time.Now().Round(0)
+	found := Inspection{Claims: make([]Claim, len(report.Entries)), Silent: report.Silent, Truncated: report.Cut}
+	for i, e := range report.Entries {
+		found.Claims[i] = Claim{
+			Name: e.Name, Node: e.Node, State: claimStates[e.Stance],
+			Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Since: now.Add(-e.For),
+		}
+	}
+	return found, nil
+}
+
+// answered is closed when a query is done.
+type answered chan struct{}
+
+func (a answered) Changed() { close(a) }
+
+// Leader returns the name of the node that leads name, or otherwise holds it exclusively, or "" if
+// none does. If it finds none but some member did not answer, that is an error. Like Inspect, it may
+// be out of date by the time it returns: only a hold of your own is certain.
+func (n *Node) Leader(ctx context.Context, name string) (string, error) {
+	if err := checkName(name); err != nil {
+		return "", err
+	}
+	found, err := n.Inspect(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	for _, c := range found.Claims {
+		if c.State == claimStates[locks.Holds] && !c.Shared && !c.Semaphore {
+			return c.Node, nil
+		}
+	}
+	if len(found.Silent) == 0 {
+		return "", nil
+	}
+	err = fmt.Errorf("cannot tell who leads: no answer from %q; ask again", found.Silent)
+	if ctx.Err() != nil {
+		err = fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	return "", lockError(name, err)
+}

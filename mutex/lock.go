@@ -1,0 +1,173 @@
+package mutex
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/locks"
+)
+
+// Lock waits until it has name to itself, among all goroutines of all nodes. A name is any string
+// of 1 to 1,024 bytes, and needs no creating or deleting. Locks are not reentrant.
+//
+// The context bounds the wait, not the hold. A wait that it ends leaves nothing held or queued, and
+// its error matches ctx.Err(). If this node could not grant at all, the error also matches
+// [ErrNoQuorum] and says why.
+func (n *Node) Lock(ctx context.Context, name string) (*Hold, error) {
+	return n.acquire(ctx, locks.Spec{Name: name})
+}
+
+// TryLock is like Lock, but never queues: its error matches [ErrLocked] if the name is held or
+// claimed. Of simultaneous tries on a free name, exactly one wins. It waits for the network and for
+// a change of members, but without a quorum it returns [ErrNoQuorum] within two leases.
+func (n *Node) TryLock(ctx context.Context, name string) (*Hold, error) {
+	return n.acquire(ctx, locks.Spec{Name: name, Try: true})
+}
+
+// RLock is like Lock, but shares the name with other readers. A waiting writer keeps out new
+// readers, so a reader must not lock the name again, in either mode. A reader's fence is above that
+// of every earlier writer, and below that of every later one.
+func (n *Node) RLock(ctx context.Context, name string) (*Hold, error) {
+	return n.acquire(ctx, locks.Spec{Name: name, Shared: true})
+}
+
+// LockAll is like Lock for several names, all or nothing. They may come in any order and repeat:
+// calls to LockAll never deadlock each other. The hold's fence is good for each name.
+func (n *Node) LockAll(ctx context.Context, names ...string) (*Hold, error) {
+	if len(names) == 0 {
+		return nil, nodeError(errors.New("LockAll has no names: give at least one"))
+	}
+	for _, name := range names[1:] {
+		if err := checkName(name); err != nil {
+			return nil, err
+		}
+	}
+	return n.acquire(ctx, locks.Spec{Name: names[0], Names: names})
+}
+
+// Acquire waits for one of limit places at a semaphore, where limit is from 1 to 1,024. A semaphore
+// has nothing to do with the lock of the same name. A dead node's places come back after a lease.
+//
+// Callers may disagree on limit, as they do in a rollout. Each then competes for the first limit
+// places only, so never more than the largest limit are inside.
+func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, error) {
+	if limit < 1 || limit > locks.MaxLimit {
+		return nil, lockError(name, fmt.Errorf("the limit is %d: give one from 1 to %d", limit, locks.MaxLimit))
+	}
+	return n.acquire(ctx, locks.Spec{Name: name, Limit: limit})
+}
+
+// Once picks one runner among replicas whose schedulers fire for the same tick. It is TryLock, but
+// the name stays taken until window has passed since the grant, however soon it is unlocked. So a
+// replica that fires late gets [ErrLocked] too, and no call waits for the window. Choose a window
+// longer than the skew between the replicas' clocks and shorter than the time between ticks.
+//
+// The window lives on the runner's node. If that dies, closes or is cut off, the name is free after
+// about a lease, and a replica that fires later still runs the job again. Nobody retries a job whose
+// runner died. So a tick runs exactly once while its runner lives, and is never run twice at a time.
+func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Hold, error) {
+	if window <= 0 || window > maxWindow {
+		return nil, lockError(name, fmt.Errorf("the window is %v: give one above 0 and up to a year", window))
+	}
+	h, err := n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window})
+	if err == nil {
+		n.enter()
+		n.windowsEnd = max(n.windowsEnd, h.request.Since()+window)
+		n.exit()
+	}
+	return h, err
+}
+
+const maxWindow = 366 * 24 * time.Hour
+
+// Unlock releases this node's exclusive hold on name, as [Hold.Unlock] does. As with a sync.Mutex, a
+// stray call releases another goroutine's hold, which Hold.Unlock cannot. For a name that was
+// locked by LockAll, it releases the whole hold.
+func (n *Node) Unlock(name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	err := ErrNotHeld
+	n.enter()
+	if r := n.locks.Holder(name); r != nil {
+		err = holdOf(r).release()
+	}
+	n.exit()
+	if err != nil {
+		return lockError(name, err)
+	}
+	return nil
+}
+
+func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
+	if err := checkName(spec.Name); err != nil {
+		return nil, err
+	}
+	if outer, ok := ctx.Value(nestKey{n}).(*Hold); ok {
+		spec.Within = &outer.request
+	}
+	for {
+		h, err := n.attempt(ctx, spec)
+		if err != nil {
+			return nil, lockError(spec.Name, err)
+		}
+		if h != nil {
+			return h, nil
+		}
+	}
+}
+
+// attempt makes one request. It returns neither a hold nor an error if its grant was lost at once.
+func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
+	h := &Hold{node: n, values: ctx}
+	h.request.Observer = (*observer)(h)
+	done := ctx.Err() != nil
+
+	n.enter()
+	if n.closed {
+		n.exit()
+		return nil, ErrClosed
+	}
+	if !done {
+		h.asked = n.stepTime
+		n.locks.Acquire(&h.request, spec)
+	}
+	if !done && h.seen == locks.Waiting {
+		h.woken = make(chan struct{})
+		n.exit()
+		select {
+		case <-h.woken:
+		case <-ctx.Done():
+		}
+		if h.certainFor() > 0 {
+			return h, nil
+		}
+		n.enter()
+	}
+	state, ready := h.seen, n.locks.CanGrant()
+	if !done && state != locks.Held {
+		n.locks.Release(&h.request)
+	}
+	n.exit()
+
+	switch state {
+	case locks.Held:
+		return h, nil
+	case locks.Waiting:
+		if !ready {
+			return nil, fmt.Errorf("%w: %w", ctx.Err(), n.noQuorum())
+		}
+		return nil, ctx.Err()
+	case locks.Refused:
+		return nil, ErrLocked
+	case locks.NoQuorum:
+		return nil, n.noQuorum()
+	case locks.Deadlock:
+		return nil, n.deadlock(&h.request)
+	case locks.Aborted:
+		return nil, ErrClosed
+	}
+	return nil, nil
+}

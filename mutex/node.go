@@ -1,0 +1,218 @@
+package mutex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/clock"
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/quiet"
+	"github.com/peerlock/peerlock/internal/store"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A Node is one member of a cluster. A process needs just one, which is safe for concurrent use.
+type Node struct {
+	name  string
+	now   func() wire.Time
+	log   *zap.Logger
+	noise *quiet.Log // For what peers can cause at will.
+
+	// Two machines, each under a lock of its own, so that neither a slow disk holds up locking nor
+	// a flood of locking holds up the lease. No goroutine has both locks.
+	views    views
+	standing atomic.Pointer[wire.Standing] // From views to locking.
+	needs    atomic.Pointer[wire.Needs]    // From locking to views.
+	locking
+
+	network
+	disk   *store.Store // Nil without a DataDir.
+
+	closing chan struct{} // Closed when Close begins.
+	stopped chan struct{} // Closed when the goroutines are to end.
+	running sync.WaitGroup
+	close   func() error
+}
+
+// Start starts a node, and returns as soon as it listens. It does not wait for peers: calls to Lock do.
+func Start(cfg Config) (*Node, error) {
+	n, err := start(cfg)
+	if err != nil {
+		return nil, nodeError(err)
+	}
+	return n, nil
+}
+
+func start(cfg Config) (*Node, error) {
+	cfg, err := cfg.settled()
+	if err != nil {
+		return nil, err
+	}
+	machine := machineOf(&cfg)
+	n := &Node{now: machine.Now, closing: make(chan struct{}), stopped: make(chan struct{})}
+	n.close = sync.OnceValue(n.shutDown)
+	n.standing.Store(&wire.Standing{})
+	n.needs.Store(&wire.Needs{})
+
+	saved, err := n.openDisk(&cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.listen(&cfg, machine.Network); err != nil {
+		return nil, errors.Join(err, n.closeDisk())
+	}
+	n.name = cmp.Or(cfg.Name, n.Addr())
+	n.log = cfg.Logger.With(zap.String("node", n.name))
+	n.noise = quiet.New(n.log)
+	n.startLocking(&cfg, saved)
+	n.startViews(&cfg, saved, machine.Wall)
+	if err := n.serve(&cfg); err != nil {
+		return nil, errors.Join(err, n.stop())
+	}
+	return n, nil
+}
+
+func machineOf(cfg *Config) host.Machine {
+	m := host.Attached(cfg)
+	if m.Network == nil {
+		m.Network = host.System{}
+	}
+	if m.Now == nil {
+		m.Now = clock.New().Now
+	}
+	if m.Wall == nil {
+		m.Wall = func() int64 { return time.Now().UnixNano() }
+	}
+	return m
+}
+
+// openDisk returns what the node saved in its previous life, if anything, and takes its name from there.
+func (n *Node) openDisk(cfg *Config) (saved *wire.State, err error) {
+	if cfg.DataDir == "" {
+		return nil, nil
+	}
+	if n.disk, saved, err = store.Open(cfg.DataDir); saved == nil {
+		return nil, err
+	}
+	if cfg.Name = cmp.Or(cfg.Name, saved.Name); cfg.Name != saved.Name {
+		err := fmt.Errorf("DataDir %q belongs to the node %q, but Name is %q: use that name, or another directory",
+			cfg.DataDir, saved.Name, cfg.Name)
+		return nil, errors.Join(err, n.closeDisk())
+	}
+	return saved, nil
+}
+
+func (n *Node) closeDisk() error {
+	if n.disk == nil {
+		return nil
+	}
+	return n.disk.Close()
+}
+
+// Members returns the names in this node's view of the cluster, sorted, or nil if it is in none.
+func (n *Node) Members() []string { return membersOf(n.standing.Load().View) }
+
+func membersOf(view *wire.View) []string {
+	if view == nil {
+		return nil
+	}
+	names := view.Names()
+	slices.Sort(names)
+	return names
+}
+
+// Ready waits until this node can grant locks. If it can, Ready returns nil even if ctx is done, so
+// a probe can poll it. Otherwise the error matches ctx.Err() and [ErrNoQuorum], and says why.
+func (n *Node) Ready(ctx context.Context) error {
+	for {
+		n.enter()
+		closed, ready := n.closed, n.locks.CanGrant()
+		if !ready && n.ready == nil {
+			n.ready = make(chan struct{})
+		}
+		wait := n.ready
+		n.exit()
+		switch {
+		case closed:
+			return nodeError(ErrClosed)
+		case ready:
+			return nil
+		case ctx.Err() != nil:
+			return nodeError(fmt.Errorf("%w: %w", ctx.Err(), n.noQuorum()))
+		}
+		select {
+		case <-wait:
+		case <-n.closing:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Close leaves the cluster. It fails the waiters with [ErrClosed], cancels the contexts of the holds,
+// and gives their holders one lease to unlock, during which the holds stay valid. The other nodes
+// then go on at once.
+//
+// Close returns within about two leases even without a quorum, and leaves no goroutine behind. It
+// may be called twice, or from several goroutines.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutDown() error {
+	n.drain()
+	n.leaveCluster()
+	if err := n.stop(); err != nil {
+		return nodeError(err)
+	}
+	return nil
+}
+
+// drain ends the waits, and returns once nobody relies on this node's names any more.
+func (n *Node) drain() {
+	n.enter()
+	n.closed, n.closeBy = true, max(n.stepTime+n.locks.Lease(), n.standing.Load().Notice)
+	close(n.closing)
+	n.locks.Abort()
+	for _, r := range n.locks.Holds() {
+		h := holdOf(r)
+		h.cancel(ErrClosed)
+		h.applyLimit()
+	}
+	n.exit()
+
+	for {
+		n.enter()
+		wait := max(n.locks.Owed(), min(n.windowsEnd, n.closeBy)) - n.stepTime
+		if n.locks.Stats().Held > 0 {
+			wait = max(wait, n.closeBy-n.stepTime)
+		}
+		stepped := make(chan struct{})
+		n.exitAndWatch(stepped)
+		if wait <= 0 {
+			return
+		}
+		select {
+		case <-stepped:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// stop ends every goroutine and frees the port and the directory.
+func (n *Node) stop() error {
+	n.stopViews()
+	n.disconnect()
+	close(n.stopped)
+	n.running.Wait()
+	n.noise.Mute()
+	return n.closeDisk()
+}
+
+func holdOf(r *locks.Request) *Hold { return (*Hold)(r.Observer.(*observer)) }

@@ -1,0 +1,125 @@
+package mutex
+
+import (
+	"time"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Status describes a node at one moment. It is plain data, and marshals to JSON.
+type Status struct {
+	Name    string   `json:"name"`
+	Addr    string   `json:"addr"`
+	Ready   bool     `json:"ready"`             // It can grant locks.
+	Why     string   `json:"why,omitempty"`     // Why it cannot, and what to do.
+	Missing []string `json:"missing,omitempty"` // The members, or those of the last view, that it does not hear.
+
+	// The view: what the members have agreed on. All are zero while the node is in none.
+	Epoch     uint64        `json:"epoch"` // Counts the views since the cluster formed.
+	Members   []string      `json:"members"`
+	Algorithm Algorithm     `json:"algorithm"`
+	Lease     time.Duration `json:"lease_ns"`
+
+	Remaining time.Duration `json:"remaining_ns"` // For how long its holds are certain: see [Hold.Remaining].
+	Peers     []Peer        `json:"peers"`        // Sorted by address.
+	Stats     Stats         `json:"stats"`
+}
+
+// A Peer is an address that a node keeps in touch with.
+type Peer struct {
+	Name      string        `json:"name,omitempty"` // Empty if it is not known.
+	Addr      string        `json:"addr"`
+	Member    bool          `json:"member"` // It is in the node's view.
+	Heard     bool          `json:"heard"`  // It answers heartbeats.
+	Leased    bool          `json:"leased"` // It says that it has a lease.
+	RoundTrip time.Duration `json:"round_trip_ns"`
+	Problem   string        `json:"problem,omitempty"` // Why it is not heard.
+}
+
+// Stats counts what a node has done since it started.
+type Stats struct {
+	Waiting int `json:"waiting"` // Calls that wait now.
+	Held    int `json:"held"`    // Holds that are valid now.
+
+	Refusals  uint64 `json:"refusals"` // Calls that ended in ErrLocked.
+	Losses    uint64 `json:"losses"`
+	Deadlocks uint64 `json:"deadlocks"`
+	Views     uint64 `json:"views"`
+	Sent      uint64 `json:"sent"` // Lock messages, which leaves out heartbeats and gossip.
+	Received  uint64 `json:"received"`
+
+	Waits Histogram `json:"waits"` // How long each grant was waited for.
+	Holds Histogram `json:"holds"` // How long each hold that has ended lasted.
+}
+
+// A Histogram sums up durations.
+type Histogram struct {
+	Count   uint64                   `json:"count"`
+	Seconds float64                  `json:"seconds"`    // Their sum.
+	AtMost  map[time.Duration]uint64 `json:"at_most_ns"` // How many took no longer than each bound.
+}
+
+// Status describes the node, without asking any other.
+func (n *Node) Status() Status {
+	n.enter()
+	ready, now, standing := n.locks.CanGrant() && !n.closed, n.stepTime, n.standing.Load()
+	closed, stats, waits, holds := n.closed, n.locks.Stats(), n.waits, n.holds
+	n.exit()
+	report := n.report()
+
+	s := Status{
+		Name: n.name, Addr: n.Addr(), Ready: ready, Missing: report.Missing,
+		Members: []string{}, Peers: make([]Peer, len(report.Peers)),
+		Remaining: max(standing.Notice-now, 0),
+		Stats: Stats{
+			Waiting: stats.Waiting, Held: stats.Held,
+			Refusals: stats.Refusals, Losses: stats.Losses, Deadlocks: stats.Deadlocks,
+			Views: stats.Views, Sent: stats.Sent, Received: stats.Received,
+			Waits: waits.export(), Holds: holds.export(),
+		},
+	}
+	if closed && report.Why == "" {
+		s.Why = "this node is closing"
+	} else if !ready {
+		s.Why = whyNot(report)
+	}
+	if v := standing.View; v != nil {
+		s.Epoch, s.Members, s.Algorithm, s.Lease = v.Epoch, membersOf(v), Algorithm(v.Algorithm), v.Lease
+	}
+	for i, p := range report.Peers {
+		s.Peers[i] = Peer(p)
+	}
+	return s
+}
+
+var bounds = [...]time.Duration{
+	10 * time.Microsecond, 100 * time.Microsecond, 300 * time.Microsecond,
+	time.Millisecond, 3 * time.Millisecond, 10 * time.Millisecond, 30 * time.Millisecond,
+	100 * time.Millisecond, 300 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second,
+	time.Minute, 10 * time.Minute, time.Hour, wire.Never,
+}
+
+// A histogram counts each duration under the first bound that it is within.
+type histogram struct {
+	counts [len(bounds)]uint64
+	nanos  float64
+}
+
+func (h *histogram) add(d time.Duration) {
+	i := 0
+	for d > bounds[i] {
+		i++
+	}
+	h.counts[i]++
+	h.nanos += float64(d)
+}
+
+func (h *histogram) export() Histogram {
+	out := Histogram{Seconds: h.nanos / float64(time.Second), AtMost: map[time.Duration]uint64{}}
+	for i, bound := range bounds {
+		if out.Count += h.counts[i]; bound != wire.Never {
+			out.AtMost[bound] = out.Count
+		}
+	}
+	return out
+}

@@ -1,0 +1,107 @@
+package mutex
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/trace"
+)
+
+// maxUnwritten is how many events may wait for a slow Config.Trace.
+const maxUnwritten = 1 << 14
+
+// A tracer carries events out of the lock machine, beneath which there must be no I/O.
+type tracer struct {
+	mu      sync.Mutex
+	events  []timedEvent
+	skipped int
+	wake    chan struct{}
+}
+
+type timedEvent struct {
+	locks.Event
+	wall time.Time
+}
+
+func (n *Node) startTracer(w io.Writer) {
+	t := &tracer{wake: make(chan struct{}, 1)}
+	n.locks.SetTrace(t.record)
+	n.running.Go(func() {
+		for last := false; !last; {
+			select {
+			case <-t.wake:
+			case <-n.stopped:
+				last = true
+			}
+			if lines := t.take(n.name); len(lines) > 0 {
+				if err := trace.Write(w, lines); err != nil {
+					n.noise.Write(zap.WarnLevel, "cannot write the trace", zap.Error(err))
+				}
+			}
+		}
+	})
+}
+
+func (t *tracer) record(e locks.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.events) == maxUnwritten {
+		t.skipped++
+		return
+	}
+	t.events = append(t.events, timedEvent{e, time.Now()})
+	signal(t.wake)
+}
+
+func (t *tracer) take(node string) []trace.Line {
+	t.mu.Lock()
+	events, skipped := t.events, t.skipped
+	t.events, t.skipped = nil, 0
+	t.mu.Unlock()
+
+	lines := make([]trace.Line, len(events))
+	for i := range events {
+		lines[i] = events[i].line(node)
+	}
+	if skipped > 0 {
+		lines = append(lines, trace.Line{Time: lines[len(lines)-1].Time, Node: node, Event: trace.Gap, Skipped: skipped})
+	}
+	return lines
+}
+
+var (
+	traceEvents = [...]trace.Event{
+		locks.Installed: trace.View, locks.Sent: trace.Send, locks.Received: trace.Receive,
+		locks.Granted: trace.Grant, locks.Unlocked: trace.Unlock, locks.Forfeited: trace.Lose,
+	}
+	traceModes = map[algo.Mode]string{algo.Shared: "shared", algo.Exclusive: "exclusive"}
+)
+
+func (e *timedEvent) line(node string) trace.Line {
+	name, role, slot := locks.ParseKey(e.Name)
+	line := trace.Line{
+		Time: e.wall.UTC(), Node: node, Event: traceEvents[e.Kind],
+		Cluster: fmt.Sprintf("%016x", e.View.Cluster), Epoch: e.View.Epoch, Lamport: e.Lamport,
+		Name: name, Mode: traceModes[e.Mode], Fence: e.Fence,
+	}
+	switch role {
+	case locks.Gate:
+		line.Part = "gate"
+	case locks.Slot:
+		line.Part = fmt.Sprintf("slot %d", slot)
+	}
+	switch e.Kind {
+	case locks.Installed:
+		line.Members, line.Algorithm = e.View.Names(), Algorithm(e.View.Algorithm).String()
+	case locks.Sent, locks.Received:
+		line.Peer, line.Message, line.Sent = e.View.Members[e.Peer].Name, e.Message.Kind.String(), e.Message.Time
+		line.Mode = traceModes[e.Message.Mode]
+	}
+	return line
+}
