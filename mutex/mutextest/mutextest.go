@@ -1,0 +1,131 @@
+// Package mutextest gives a test a cluster of real nodes that it can cut, heal, crash and restart.
+//
+// The nodes talk through memory and open no socket. Inside [testing/synctest.Test] their leases run
+// in virtual time, so a test of a failure takes milliseconds:
+//
+//	func TestJobStopsWhenItLosesTheLock(t *testing.T) {
+//		synctest.Test(t, func(t *testing.T) {
+//			cluster := mutextest.New(t, 3)
+//			done := make(chan error)
+//			go func() { done <- cluster.Node(0).Do(t.Context(), "report", job) }()
+//			time.Sleep(time.Second) // The job is running.
+//
+//			cluster.Cut(0)
+//			if _, err := cluster.Node(1).Lock(t.Context(), "report"); err != nil {
+//				t.Fatal(err)
+//			}
+//			if err := <-done; !errors.Is(err, mutex.ErrLost) {
+//				t.Fatalf("the job ended with %v", err)
+//			}
+//		})
+//	}
+//
+// Nodes never fall idle, so synctest cannot tell that a test is stuck: give each wait that might not
+// end a deadline. Outside synctest everything works too, in real time.
+package mutextest
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/testbed"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// A Cluster is a group of nodes, numbered from 0. Its methods fail the test when they are misused,
+// so call them from the test's own goroutine; Node may be called from any.
+type Cluster struct {
+	t   testing.TB
+	bed *testbed.Bed
+
+	mu    sync.Mutex
+	nodes []*testbed.Node
+}
+
+// New starts size nodes, named node0, node1 and so on, and returns once they can all grant.
+// They are stopped when the test ends.
+//
+// Each configure function is called with each node's Config, to set such things as Algorithm, Lease,
+// DataDir or Logger. Leave Bind, Advertise, Join and Expect as they are.
+func New(t testing.TB, size int, configure ...func(*mutex.Config)) *Cluster {
+	t.Helper()
+	if size < 1 || size > algo.MaxMembers {
+		t.Fatalf("mutextest: a cluster has 1 to %d nodes, not %d", algo.MaxMembers, size)
+	}
+	c := &Cluster{t: t, bed: testbed.New(t)}
+	for _, spec := range testbed.Specs(size, func(i int) string { return "node" + strconv.Itoa(i) }) {
+		for _, f := range configure {
+			f(&spec.Config)
+		}
+		c.nodes = append(c.nodes, c.start(spec))
+	}
+	if err := testbed.Ready(time.Minute, c.nodes...); err != nil {
+		t.Fatalf("mutextest: %v", err)
+	}
+	return c
+}
+
+// Node returns node i. After Restart that is a new one.
+func (c *Cluster) Node(i int) *mutex.Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.nodes[i].Node
+}
+
+// Cut silently drops all traffic between the given nodes and the rest, until Heal. The given nodes
+// still reach each other. Cuts add up, and outlast a restart.
+func (c *Cluster) Cut(nodes ...int) {
+	c.t.Helper()
+	for _, i := range nodes {
+		near := c.node(i)
+		for j, far := range c.nodes {
+			if !slices.Contains(nodes, j) {
+				c.bed.Net.Cut(near.Host, far.Host)
+			}
+		}
+	}
+}
+
+// Heal ends every cut. It does not wait for nodes to rejoin: [mutex.Node.Ready] does.
+func (c *Cluster) Heal() { c.bed.Net.Heal() }
+
+// Crash stops node i as if its process had been killed: it unlocks nothing and tells nobody, so the
+// others wait for its lease to run out. Your own goroutines live on, and find the node closed and
+// its holds lost.
+func (c *Cluster) Crash(i int) {
+	c.t.Helper()
+	c.node(i).Crash()
+}
+
+// Restart crashes node i, if it is running, and starts it again with the same name and address. It
+// does not wait for it to rejoin. If it has a DataDir, it goes on in a copy made at the crash.
+func (c *Cluster) Restart(i int) {
+	c.t.Helper()
+	old := c.node(i)
+	old.Crash()
+	n := c.start(old.Spec)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.nodes[i] = n
+}
+
+func (c *Cluster) node(i int) *testbed.Node {
+	c.t.Helper()
+	if i < 0 || i >= len(c.nodes) {
+		c.t.Fatalf("mutextest: there is no node %d: they are numbered from 0 to %d", i, len(c.nodes)-1)
+	}
+	return c.nodes[i]
+}
+
+func (c *Cluster) start(spec testbed.Spec) *testbed.Node {
+	c.t.Helper()
+	n, err := c.bed.Start(spec)
+	if err != nil {
+		c.t.Fatalf("mutextest: start %s: %v", spec.Name, err)
+	}
+	return n
+}
