@@ -21,9 +21,9 @@ type call struct {
 	done  bool
 
 	began, granted time.Duration
-	term           uint64
+	term, cluster  uint64
 	told           time.Duration // When it learnt that it had lost its hold.
-	promised       wire.Time     // It was evicted, but had been certain until then by its own clock.
+	promised       wire.Time     // Until then, by its process's clock, it may act without asking.
 	evicted        bool
 	overtaken      bool    // Somebody else has been granted one of its names since.
 	passedBy       []*call // By node, the first to be served while this call waited.
@@ -53,7 +53,7 @@ func (c *call) Changed() {
 	}
 	switch {
 	case state == locks.Held:
-		c.granted, c.term = w.now, p.standing.Term
+		c.granted, c.term, c.cluster = w.now, p.standing.Term, p.standing.View.Cluster
 		w.holds.granted(c)
 		p.later(0, c.use)
 	case state.Ended():

@@ -37,7 +37,7 @@ func (h *holdChecker) granted(c *call) {
 			r = &record{}
 			h.byName[name] = r
 		}
-		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool { return other.p.dead || other.done && !other.lingers() })
+		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool { return (other.p.dead || other.done) && !other.lingers() })
 		r.checkFence(c)
 		if c.Limit > 0 {
 			r.checkLimit(c)
@@ -94,7 +94,7 @@ func (c *call) checkWarned() {
 	state := c.State()
 	switch {
 	case state != locks.Held && (state != locks.Lost || c.told+warning <= w.now):
-	case p.closing: // Close has cancelled its contexts already.
+	case p.dead, p.closing: // Close has cancelled its contexts already.
 	case w.now-warning <= p.alert:
 		w.Marks.Hit("sim: a paused holder is overtaken")
 	default:
@@ -163,7 +163,8 @@ func (h *holdChecker) releasing(c *call) {
 	}
 }
 
-// lingers reports whether an evicted holder may still be acting on what it was promised.
+// lingers reports whether a holder that cannot be told of the end may still be acting on what it was
+// promised. That outlasts its node, though not its cluster.
 func (c *call) lingers() bool {
-	return c.promised != 0 && !c.p.dead && !c.p.closing && c.p.clock() < c.promised
+	return c.promised != 0 && c.p.clock() < c.promised && c.cluster == c.p.w.views.inUse.Cluster
 }

@@ -56,8 +56,11 @@ func newPlan(r *rand.Rand) plan {
 		cancels:   pick(r, 0, 2, 6),
 		nesting:   r.IntN(3) == 0,
 	}
-	p.reckless = false && p.nesting && r.IntN(2) == 0
+	p.reckless = p.nesting && r.IntN(2) == 0
 	p.longest = pick[time.Duration](r, 1, 4, 10) * p.lease
+	if !p.reckless && r.IntN(2) == 0 { // Not every cycle through a reader can be seen.
+		p.mix = append(p.mix, readLock)
+	}
 	for _, j := range jobs {
 		if r.IntN(2) == 0 {
 			p.mix = append(p.mix, j)

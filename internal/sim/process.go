@@ -195,11 +195,17 @@ func (p *process) close(grace time.Duration) {
 		for _, c := range p.calls {
 			p.later(p.w.upTo(2*grace), c.end)
 		}
-		p.later(grace, func() {
-			p.members.Leave(p.clock())
-			p.stepMembers()
-		})
+		p.later(grace, p.leave)
 	})
+}
+
+func (p *process) leave() {
+	if owed := p.locks.Owed(); p.clock() < owed {
+		p.later(p.when(owed)-p.w.now, p.leave)
+		return
+	}
+	p.members.Leave(p.clock())
+	p.stepMembers()
 }
 
 func (p *process) recover() {

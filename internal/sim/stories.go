@@ -22,8 +22,8 @@ type story struct {
 
 var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *rand.Rand) {
 	p.fenceRange = uint64(pick(r, 0, 0, 40+20*p.size*p.size))
-	if p.window != 0 {
-		p.backlog = pick(r, 0, 2*p.window+p.size)
+	if p.window != 0 && !p.reckless {
+		p.backlog = pick(r, 0, p.window)
 	}
 }}
 
@@ -72,7 +72,7 @@ func tellOneFault(w *world) {
 		limit += w.lease / 2 // Those who receive its pings renew its lease until it knows.
 	case 4:
 		victim.proc.close(0)
-		limit = 50*time.Millisecond + 10*w.latency
+		limit = max(victim.proc.when(victim.proc.locks.Owed())-w.now, 0) + 50*time.Millisecond + 10*w.latency
 	case 5:
 		bounce(w, victim)
 		w.settle(w.lease + w.lease/4 + 500*time.Millisecond)
@@ -162,7 +162,7 @@ func tellRollout(w *world) {
 		terms := w.terms()
 		n.config.Lease, n.config.Algorithm = lease, algorithm
 		n.proc.close(0)
-		if !w.runUntil(2*w.lease, func() bool { return n.proc == nil }) {
+		if !w.runUntil(3*w.lease, func() bool { return n.proc == nil }) {
 			w.fail("progress", "%s did not close", n.name)
 		}
 		w.settle(w.formingTime())

@@ -22,7 +22,6 @@ const (
 type job func(w *world) locks.Spec
 
 var jobs = []job{
-	func(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Shared: true} },
 	func(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Try: true} },
 	func(w *world) locks.Spec { return locks.Spec{Names: []string{w.anyName(), w.anyName(), w.anyName()}} },
 	func(w *world) locks.Spec { return locks.Spec{Name: semaphore, Limit: pick(w.rand, 1, 2, 2, 2, 3)} },
@@ -30,6 +29,8 @@ var jobs = []job{
 }
 
 func plainLock(w *world) locks.Spec { return locks.Spec{Name: w.anyName()} }
+
+func readLock(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Shared: true} }
 
 func (w *world) anyName() string { return lockNames[w.rand.IntN(w.names)] }
 
@@ -83,17 +84,30 @@ func (c *call) use() {
 		p.later(min(c.stay, 10*w.latency), c.end)
 		return
 	}
-	switch w.rand.IntN(12) {
+	switch w.rand.IntN(16) {
 	case 0:
 		p.stepLocks(func() { p.locks.ExpireAt(&c.Request, p.clock()+w.upTo(c.stay)) })
 	case 1:
 		p.stepLocks(func() { p.locks.Watch(&c.Request) })
-	case 2, 3, 4, 5:
+	case 2: // As for a command that runs in another process.
+		if p.closing {
+			break
+		}
+		p.stepLocks(func() { c.promised = p.locks.Promise(&c.Request) })
+	case 3:
+		c.inspect()
+	case 4, 5, 6, 7, 8, 9:
 		if c.nest() {
 			return
 		}
 	}
 	p.later(c.stay, c.end)
+}
+
+// inspect asks the cluster who holds what, which must disturb nothing.
+func (c *call) inspect() {
+	p := c.p
+	p.stepLocks(func() { p.locks.Inspect(&locks.Query{}, pick(p.w.rand, "", c.names()[0]), p.w.lease/4) })
 }
 
 // nest takes a second lock inside a hold, as one Do within another does, and reports whether it did.
@@ -103,7 +117,7 @@ func (c *call) nest() bool {
 	if !w.nesting || c.Limit > 0 || p.closing || !w.reckless && name <= slices.Max(c.names()) {
 		return false
 	}
-	c.inner = p.begin(locks.Spec{Name: name, Shared: w.oneIn(4), Within: &c.Request}, w.anyStay())
+	c.inner = p.begin(locks.Spec{Name: name, Shared: !w.reckless && w.oneIn(4), Within: &c.Request}, w.anyStay())
 	c.inner.then = c.end
 	return true
 }
@@ -186,6 +200,9 @@ func evict(w *world, n *node) {
 		return
 	}
 	p.later(0, func() {
+		if p.closing {
+			return
+		}
 		w.logf(n, "is evicted")
 		p.stepLocks(func() {
 			for _, c := range p.calls {
