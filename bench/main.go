@@ -1,0 +1,126 @@
+//go:build unix
+
+// Bench races peerlock against PostgreSQL, Redis and etcd, and measures it by itself. It starts every
+// server and client as a real process on loopback, and prints Markdown tables.
+// docs/performance.md gives the method and the results.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const usage = `Usage: go run . [flags] [part ...]
+
+With no part named it runs all four, in about ten minutes.
+
+  race    peerlock against the rivals that are installed
+  events  how long starts, crashes, cuts and restarts take
+  scale   clusters of 3 to 32 nodes
+  limits  a cached lock, idle cost, many names, many holds, greedy callers
+
+`
+
+// A bench is one invocation: its settings and where it reports.
+type bench struct {
+	rounds    int
+	duration  time.Duration
+	systems   []system
+	workloads []workload
+	sizes     []int // Of clusters, for scale.
+	names     int   // Distinct ones, for limits.
+	chart     string
+	profiles  string
+	out, log  io.Writer
+}
+
+func main() {
+	serveIfWorker()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out, log io.Writer) error {
+	b := &bench{systems: systems, workloads: workloads, sizes: []int{3, 5, 9, 16, 32}, out: out, log: log}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(log)
+	flags.Usage = func() {
+		fmt.Fprint(log, usage)
+		flags.PrintDefaults()
+	}
+	flags.IntVar(&b.rounds, "rounds", 5, "rounds of the race; events takes three at most")
+	flags.DurationVar(&b.duration, "time", time.Second, "length of each run of a workload")
+	flags.IntVar(&b.names, "names", 1_000_000, "distinct names that limits locks; it holds a tenth as many")
+	flags.StringVar(&b.chart, "chart", "", "draw the race in this SVG `file`")
+	flags.StringVar(&b.profiles, "profiles", "", "write the race's CPU profiles to this `directory`")
+	flags.Func("systems", "only these, as in `ring,postgres`", func(list string) (err error) {
+		b.systems, err = pick(systems, list, func(s system) string { return s.key })
+		return err
+	})
+	flags.Func("workloads", "only these, as in `cold,zipf`", func(list string) (err error) {
+		b.workloads, err = pick(workloads, list, func(w workload) string { return w.Name })
+		return err
+	})
+	flags.Func("nodes", "cluster sizes for scale, as in `3,9`", func(list string) (err error) {
+		b.sizes, err = parseSizes(list)
+		return err
+	})
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if b.rounds < 1 || b.duration <= 0 || b.names < 1000 {
+		return errors.New("-rounds and -time must be positive, and -names at least 1000")
+	}
+
+	parts := map[string]func(context.Context) error{"race": b.race, "events": b.events, "scale": b.scale, "limits": b.limits}
+	chosen := flags.Args()
+	if len(chosen) == 0 {
+		chosen = []string{"race", "events", "scale", "limits"}
+	}
+	for _, name := range chosen {
+		if parts[name] == nil {
+			return fmt.Errorf("no part is called %q: put flags first, then any of %s", name, strings.Join(slices.Sorted(maps.Keys(parts)), ", "))
+		}
+	}
+	fmt.Fprintf(out, "%s on %s/%s, %d cores, GOMAXPROCS=%d in every client.\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.GOMAXPROCS(0))
+	for _, name := range chosen {
+		if err := parts[name](ctx); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// pick returns the items whose keys are in a comma-separated list, in their own order.
+func pick[T any](items []T, list string, key func(T) string) ([]T, error) {
+	var known []string
+	for _, item := range items {
+		known = append(known, key(item))
+	}
+	wanted := make(map[string]bool)
+	for word := range strings.SplitSeq(strings.ToLower(list), ",") {
+		word = strings.TrimSpace(word)
+		if !slices.Contains(known, word) {
+			return nil, fmt.Errorf("choose from %s", strings.Join(known, ", "))
+		}
+		wanted[word] = true
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !wanted[key(item)] }), nil
+}

@@ -1,0 +1,195 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/rpc"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// workerVariable is set in the environment of a client process.
+const workerVariable = "PEERLOCK_BENCH_WORKER"
+
+// A Worker is a client process. The driver calls its methods over standard input and output.
+type Worker struct {
+	setup   Setup
+	conn    connection
+	witness *witness
+	lockers []locker // For the next job.
+	holder  locker   // From Hold to Release.
+}
+
+// Nothing stands for the argument or reply of a method that has none.
+type Nothing struct{}
+
+// serveIfWorker does not return in a client process.
+func serveIfWorker() {
+	if os.Getenv(workerVariable) == "" {
+		return
+	}
+	if err := rpc.Register(new(Worker)); err != nil {
+		panic(err)
+	}
+	rpc.ServeConn(pipes{os.Stdin, os.Stdout})
+	os.Exit(0)
+}
+
+// A Setup tells a Worker what to connect to.
+type Setup struct {
+	System  string
+	Process int
+	Addrs   []string // Of a rival's servers, or of all peerlock nodes.
+	Witness string
+	Secret  string
+	Expect  int
+	Tapped  bool // Whether the node's sockets go through a tap.
+}
+
+// Connect comes before all other calls.
+func (w *Worker) Connect(setup Setup, _ *Nothing) (err error) {
+	w.setup = setup
+	if w.witness, err = openWitness(setup.Witness); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(systems, func(s system) bool { return s.key == setup.System })
+	w.conn, err = systems[i].connect(setup)
+	return err
+}
+
+// A Crew is the lockers that a job needs in one process.
+type Crew struct {
+	Size    int
+	Options Options
+}
+
+// Prepare replaces the lockers, so that no job is timed while it connects.
+func (w *Worker) Prepare(crew Crew, _ *Nothing) (err error) {
+	for _, l := range w.lockers {
+		l.close()
+	}
+	w.lockers, err = each(crew.Size, func(int) (locker, error) { return w.conn.locker(context.Background(), crew.Options) })
+	return err
+}
+
+// Run does this process's part of a job, with a goroutine for each locker.
+func (w *Worker) Run(job Job, total *Tally) error {
+	if job.Profile != "" {
+		file, err := os.Create(fmt.Sprintf("%s-%d.pprof", job.Profile, w.setup.Process))
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	var over atomic.Bool
+	end := job.Start.Add(job.Duration)
+	defer time.AfterFunc(time.Until(end), func() { over.Store(true) }).Stop()
+	tallies, err := each(len(w.lockers), func(i int) (Tally, error) {
+		next := job.names(w.witness, w.setup.Process, i)
+		time.Sleep(time.Until(job.Start))
+		tally, err := job.loop(w.lockers[i], w.setup.Process, next, &over)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "bench:", err) // Now, since the others may wait for this lock for ever.
+		}
+		return tally, err
+	})
+	if job.Grants == 0 {
+		time.Sleep(time.Until(end)) // A process that only answers is profiled too.
+	}
+	for _, tally := range tallies {
+		total.add(tally)
+	}
+	return err
+}
+
+// A Claim asks for one name.
+type Claim struct {
+	Name    string
+	Within  time.Duration // If set, how long to wait.
+	Options Options
+}
+
+// A Grant answers a Claim. It is zero if the claim ran out of time.
+type Grant struct {
+	At    time.Time
+	Fence int64
+}
+
+// Hold locks a name until Release.
+func (w *Worker) Hold(claim Claim, grant *Grant) error {
+	ctx := context.Background()
+	l, err := w.conn.locker(ctx, claim.Options)
+	if err != nil {
+		return err
+	}
+	if claim.Within > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, claim.Within)
+		defer cancel()
+	}
+	fence, err := l.lock(ctx, claim.Name)
+	if err != nil {
+		l.close()
+		if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
+			return nil
+		}
+		return err
+	}
+	w.holder, *grant = l, Grant{time.Now(), fence}
+	return nil
+}
+
+// Release ends the hold, and tells when.
+func (w *Worker) Release(_ Nothing, at *time.Time) error {
+	if w.holder == nil {
+		return errors.New("nothing is held")
+	}
+	defer w.holder.close()
+	*at = time.Now()
+	return w.holder.unlock(context.Background())
+}
+
+// Usage is what processes have spent.
+type Usage struct {
+	CPU         time.Duration
+	Allocations int64
+	Messages    int64 // Of the lock algorithm, sent.
+	Bytes       int64 // Sent through the tap, if there is one.
+}
+
+// Usage reports the totals since the process started.
+func (w *Worker) Usage(_ Nothing, usage *Usage) error {
+	var system syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &system); err != nil {
+		return err
+	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	*usage = Usage{CPU: time.Duration(system.Utime.Nano() + system.Stime.Nano()), Allocations: int64(memory.Mallocs)}
+	if n, ok := w.conn.(*node); ok {
+		usage.Messages, usage.Bytes = n.messages(), n.tap.sent.Load()
+	}
+	return nil
+}
+
+// Heap reports the live heap in bytes.
+func (w *Worker) Heap(_ Nothing, bytes *uint64) error {
+	runtime.GC()
+	runtime.GC() // The second empties the pools.
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	*bytes = memory.HeapAlloc
+	return nil
+}
