@@ -41,8 +41,6 @@ func startNode(setup Setup) (connection, error) {
 	return n, err
 }
 
-func (n *node) messages() int64 { return 0 }
-
 func (n *node) locker(context.Context, Options) (locker, error) {
 	return &nodeLocker{node: n.Node}, nil
 }

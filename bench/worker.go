@@ -179,7 +179,7 @@ func (w *Worker) Usage(_ Nothing, usage *Usage) error {
 	runtime.ReadMemStats(&memory)
 	*usage = Usage{CPU: time.Duration(system.Utime.Nano() + system.Stime.Nano()), Allocations: int64(memory.Mallocs)}
 	if n, ok := w.conn.(*node); ok {
-		usage.Messages, usage.Bytes = n.messages(), n.tap.sent.Load()
+		usage.Messages, usage.Bytes = int64(n.Status().Stats.Sent), n.tap.sent.Load()
 	}
 	return nil
 }
