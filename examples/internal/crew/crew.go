@@ -1,0 +1,154 @@
+// Package crew lets an example run copies of itself as separate processes, and hear what they do.
+// It stands in for whatever starts the replicas of a real service, and plays no part in locking.
+package crew
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	nameVariable = "CREW_NAME"
+	seedVariable = "CREW_SEED"
+
+	patience = time.Minute // No example takes this long unless it is stuck.
+)
+
+// A Crew is a set of running copies of this program, which send reports of type R.
+// They all write to one pipe, so reports arrive in the order in which they were made.
+type Crew[R any] struct {
+	copies        map[string]*replica
+	reader, inlet *os.File
+	news          *json.Decoder
+	running       sync.WaitGroup
+}
+
+type replica struct {
+	process *os.Process
+	input   io.Writer // A byte ends the copy's wait in Meet. Closing ends the copy, so none is orphaned.
+	killed  atomic.Bool
+}
+
+// news is one line in the pipe. Beside From, it has one field set.
+type news[R any] struct {
+	From    string
+	Addr    string
+	Report  *R
+	Meets   bool
+	Ended   bool
+	Failure string
+}
+
+// Start runs one copy for each name, with this program's arguments. Each must call Announce.
+func Start[R any](names ...string) (*Crew[R], error) {
+	reader, inlet, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	c := &Crew[R]{copies: map[string]*replica{}, reader: reader, inlet: inlet, news: json.NewDecoder(reader)}
+	var first news[R]
+	for i, name := range names {
+		err := c.start(name, first.Addr)
+		if err == nil && i == 0 {
+			first, err = c.next()
+		}
+		if err != nil {
+			c.Stop()
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *Crew[R]) start(name, seed string) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(program, os.Args[1:]...)
+	cmd.Env = append(os.Environ(), nameVariable+"="+name, seedVariable+"="+seed)
+	cmd.Stdout, cmd.Stderr = c.inlet, os.Stderr
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	r := &replica{process: cmd.Process, input: input}
+	c.copies[name] = r
+	c.running.Go(func() {
+		stuck := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
+		last := news[R]{From: name}
+		switch err := cmd.Wait(); {
+		case !stuck.Stop():
+			last.Failure = fmt.Sprint("still not done after ", patience)
+		case err != nil && !r.killed.Load():
+			last.Failure = err.Error()
+		default:
+			last.Ended = true
+		}
+		last.send(c.inlet)
+	})
+	return nil
+}
+
+// send fails only when nobody is listening any more.
+func (n news[R]) send(pipe io.Writer) { _ = json.NewEncoder(pipe).Encode(n) }
+
+func (c *Crew[R]) next() (news[R], error) {
+	var n news[R]
+	err := c.news.Decode(&n)
+	if n.Failure != "" {
+		err = fmt.Errorf("%s: %s", n.From, n.Failure)
+	}
+	return n, err
+}
+
+// Follow calls handle with each report, until every copy has ended or one has failed.
+func (c *Crew[R]) Follow(handle func(from string, report R) error) error {
+	for ended, meeting := 0, 0; ended < len(c.copies); {
+		n, err := c.next()
+		switch {
+		case n.Report != nil:
+			err = handle(n.From, *n.Report)
+		case n.Ended:
+			ended++
+		case n.Meets:
+			if meeting++; meeting%len(c.copies) == 0 {
+				for _, r := range c.copies {
+					_, _ = r.input.Write([]byte{0}) // If it has died, that news is on its way.
+				}
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Process returns the process of a copy.
+func (c *Crew[R]) Process(name string) *os.Process { return c.copies[name].process }
+
+// Kill ends a copy with no chance to clean up.
+func (c *Crew[R]) Kill(name string) error {
+	c.copies[name].killed.Store(true)
+	return c.copies[name].process.Kill()
+}
+
+// Stop kills the copies that still run, and waits for them.
+func (c *Crew[R]) Stop() {
+	for name := range c.copies {
+		_ = c.Kill(name) // It may have ended already.
+	}
+	c.reader.Close()
+	c.running.Wait()
+	c.inlet.Close()
+}
