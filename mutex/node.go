@@ -40,7 +40,10 @@ type Node struct {
 	closing chan struct{} // Closed when Close begins.
 	stopped chan struct{} // Closed when the goroutines are to end.
 	running sync.WaitGroup
-	close   func() error
+
+	closeCalled atomic.Bool
+	closeDone   chan struct{}
+	closeErr    error
 }
 
 // Start starts a node, and returns as soon as it listens. It does not wait for peers: calls to Lock do.
@@ -58,8 +61,7 @@ func start(cfg Config) (*Node, error) {
 		return nil, err
 	}
 	machine := machineOf(&cfg)
-	n := &Node{now: machine.Now, closing: make(chan struct{}), stopped: make(chan struct{})}
-	n.close = sync.OnceValue(n.shutDown)
+	n := &Node{now: machine.Now, closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{})}
 	n.standing.Store(&wire.Standing{})
 	n.needs.Store(&wire.Needs{})
 
@@ -163,15 +165,18 @@ func (n *Node) Ready(ctx context.Context) error {
 //
 // Close returns within about two leases even without a quorum, and leaves no goroutine behind. It
 // may be called twice, or from several goroutines.
-func (n *Node) Close() error { return n.close() }
-
-func (n *Node) shutDown() error {
-	n.drain()
-	n.leaveCluster()
-	if err := n.stop(); err != nil {
-		return nodeError(err)
+func (n *Node) Close() error {
+	// Not a sync.Once: a second caller's wait for one would stop the clock of testing/synctest.
+	if !n.closeCalled.Swap(true) {
+		n.drain()
+		n.leaveCluster()
+		if err := n.stop(); err != nil {
+			n.closeErr = nodeError(err)
+		}
+		close(n.closeDone)
 	}
-	return nil
+	<-n.closeDone
+	return n.closeErr
 }
 
 // drain ends the waits, and returns once nobody relies on this node's names any more.
