@@ -1,0 +1,100 @@
+//go:build linux || darwin
+
+package faults
+
+import (
+	"crypto/sha256"
+	"flag"
+	"runtime"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/peerlock/peerlock/mutex"
+)
+
+var (
+	saturateFlag = flag.Duration("saturate", 0, "run TestSaturation for this long")
+	burnersFlag  = flag.Int("burners", 4, "how many busy goroutines per core each process runs in TestSaturation")
+)
+
+// Strain is what a process went through.
+type Strain struct {
+	CPU      time.Duration
+	Lateness time.Duration // The most that a sleeping goroutine overslept.
+}
+
+// Burn starts goroutines that compute and allocate, and never block.
+func (*Worker) Burn(perCore int, _ *None) error {
+	for range perCore * runtime.NumCPU() {
+		go func() {
+			var garbage [64][]byte
+			for i := 0; ; i = (i + 1) % len(garbage) {
+				sum := sha256.Sum256(garbage[i])
+				garbage[i] = append(make([]byte, 16<<10), sum[:]...)
+			}
+		}()
+	}
+	return nil
+}
+
+// Endure sleeps in short steps, to measure how badly the process is scheduled.
+func (*Worker) Endure(length time.Duration, strain *Strain) error {
+	for end := now() + length; now() < end; {
+		before := now()
+		time.Sleep(glance)
+		strain.Lateness = max(strain.Lateness, now()-before-glance)
+	}
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	strain.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	return err
+}
+
+// Each of three processes holds a name throughout, and they pass another around, while each one's
+// own goroutines try to use every core.
+func TestSaturation(t *testing.T) {
+	if *saturateFlag <= 0 {
+		t.Skip("takes the whole machine: ask for it with -saturate 1m")
+	}
+	onBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
+		c := newCluster(t, setup{Expect: 3, Algorithm: algorithm})
+		for _, name := range []string{"a", "b", "c"} {
+			c.start(name, anyPort, "")
+		}
+		for name, p := range c.running {
+			p.lock(name)
+		}
+		onAll[None](c, "Burn", *burnersFlag)
+
+		var cpu, lateness time.Duration
+		var handOffs []time.Duration
+		start := now()
+		for now()-start < *saturateFlag {
+			cpu = 0
+			for _, strain := range onAll[Strain](c, "Endure", time.Second) {
+				cpu, lateness = cpu+strain.CPU, max(lateness, strain.Lateness)
+			}
+			for _, name := range c.names() {
+				c.running[name].held(name)
+				asked := now()
+				c.running[name].touch("x")
+				handOffs = append(handOffs, now()-asked)
+			}
+		}
+		elapsed := now() - start
+		for name, p := range c.running {
+			assert.Equal(t, c.names(), call[[]string](p, "Members", None{}))
+			p.unlock(name)
+		}
+		slices.Sort(handOffs)
+		t.Logf("no hold was lost in %v, with %d busy goroutines in each process", elapsed.Round(time.Second), *burnersFlag*runtime.NumCPU())
+		t.Logf("the three used %.2f of %d cores; a sleeping goroutine woke up to %v late",
+			cpu.Seconds()/elapsed.Seconds(), runtime.NumCPU(), lateness.Round(time.Millisecond))
+		t.Logf("%d hand-offs: median %v, longest %v", len(handOffs),
+			handOffs[len(handOffs)/2].Round(time.Millisecond), slices.Max(handOffs).Round(time.Millisecond))
+	})
+}
