@@ -156,6 +156,7 @@ func (t *Transport) Keep(addrs []string) {
 // the handlers that are running. It is safe to call twice, or at once.
 func (t *Transport) Close() {
 	t.closed.Do(func() {
+		t.log.Mute()
 		t.mu.Lock()
 		t.peers = nil
 		t.mu.Unlock()
@@ -164,7 +165,6 @@ func (t *Transport) Close() {
 		t.writers.Wait()
 		timeout.Stop()
 
-		t.log.Mute()
 		t.end()
 		_ = t.listener.Close()
 		_ = t.packets.socket.Close()
