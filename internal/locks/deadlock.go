@@ -37,7 +37,8 @@ type Link struct {
 //   - those in which a request waits only for its turn: a reader behind a waiting writer, or a caller
 //     at a semaphore behind one with a lower limit;
 //   - those that pass through a lost hold, or through a member that takes over half a second to answer;
-//   - for the time being, those behind the oldest two thousand or so waits of one member.
+//   - those with a wait that does not fit in its member's answer, which has room for the oldest two
+//     thousand or so that keep a wanted name.
 func (r *Request) Cycle() []Link {
 	if r.more == nil {
 		return nil

@@ -5,7 +5,7 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Holder returns the request that has name exclusively and by itself, lost or not, or nil.
+// Holder returns the request that has name exclusively, lost or not, or nil. It may have others too.
 func (m *Machine) Holder(name string) *Request {
 	l := m.table.find(lockKey(name))
 	if l == nil || l.holders.first == nil {

@@ -1,0 +1,208 @@
+package locks
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+const tick = time.Millisecond
+
+func TestAWindowOutlastsItsHold(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
+		once := Spec{Name: "job", Try: true, Window: time.Minute}
+		runner := x.request(once)
+		require.Equal(t, Held, runner.release())
+		c.changeView(z, y, x)
+		c.run(time.Minute - tick)
+		are(t, Refused, x.request(once), y.request(once))
+		c.run(tick)
+		runner = y.request(once)
+		c.run(2 * time.Minute)
+		are(t, Refused, x.request(once))
+		runner.release()
+		are(t, Held, x.request(once))
+	})
+}
+
+func TestAWindowEndsWithTheLease(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		x.request(Spec{Name: "job", Try: true, Window: time.Minute}).release()
+		x.leaseFor(lease)
+		waiter := y.lock("job")
+		c.run(lease - tick)
+		are(t, Waiting, waiter)
+		c.run(tick)
+		are(t, Held, waiter)
+	})
+}
+
+func TestExpiryFreesTheLocalQueue(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, _, _ *node) {
+		holder, next := x.lock("a"), x.lock("a")
+		x.do(func() { x.ExpireAt(&holder.Request, c.now+time.Second) })
+		x.do(func() { x.ExpireAt(&holder.Request, c.now+time.Minute) })
+		require.Equal(t, c.now+time.Minute, holder.Certain(x.standing))
+		c.run(time.Minute - tick)
+		are(t, Held, holder)
+		c.run(tick)
+		require.Zero(t, holder.Certain(x.standing))
+		require.Equal(t, Expired, holder.release())
+		are(t, Held, next)
+		x.do(func() { x.ExpireAt(&next.Request, c.now) })
+		are(t, Expired, next)
+	})
+}
+
+func TestEvictionKeepsNamesForAsLongAsTheyWereCertain(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		x.leaseFor(lease)
+		holders := []*call{x.lock("a"), x.lockAll("b", "c")}
+		waiters := []*call{x.lock("a"), y.lock("c")}
+		certain := holders[0].Certain(x.standing)
+		x.do(func() { require.Equal(t, 2, x.Evict()) })
+		x.leaseFor(forever)
+		are(t, Evicted, holders...)
+		require.Equal(t, certain, x.Owed())
+		holders[0].release()
+		c.run(certain - c.now - tick)
+		are(t, Waiting, waiters...)
+		c.run(tick)
+		are(t, Held, waiters...)
+	})
+}
+
+func TestEvictionClearsLostHolds(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, _, _ *node) {
+		holder, next := x.lock("a"), x.lock("a")
+		x.leaseFor(lease)
+		c.run(lease)
+		x.leaseFor(forever)
+		x.do(func() { require.Equal(t, 1, x.Evict()) })
+		c.deliver()
+		require.Equal(t, Lost, holder.release())
+		are(t, Held, next)
+	})
+}
+
+func TestAPromiseOutlastsReleaseUntilItIsRedeemed(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		x.leaseFor(lease)
+		kept, early, late := x.lock("a"), x.lock("b"), x.lock("c")
+		until := x.standing.Notice
+		for _, r := range []*call{kept, early, late} {
+			require.Equal(t, until, x.Promise(&r.Request))
+		}
+		x.leaseFor(forever)
+		x.do(func() { x.Redeem(&early.Request) })
+		are(t, Refused, y.try("b"))
+		for _, r := range []*call{kept, early, late} {
+			r.release()
+		}
+		require.Zero(t, x.Promise(&kept.Request))
+		are(t, Refused, y.try("c"))
+		x.do(func() { x.Redeem(&late.Request) })
+		are(t, Held, y.try("b"), y.try("c"))
+
+		waiter := y.lock("a")
+		c.run(until - c.now - tick)
+		are(t, Waiting, waiter)
+		c.run(tick)
+		are(t, Held, waiter)
+		require.Zero(t, x.Owed())
+	})
+}
+
+func TestAPromiseOutlastsALeaseThatIsCutShort(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		x.leaseFor(lease)
+		holder, waiter := x.lock("a"), y.lock("a")
+		until := x.Promise(&holder.Request)
+		x.leaseFor(lease / 2)
+		c.run(until - c.now - tick)
+		require.Equal(t, until, x.Owed())
+		are(t, Waiting, waiter)
+		c.run(tick)
+		are(t, Held, waiter)
+	})
+}
+
+func TestAWatcherLearnsOfWaiters(t *testing.T) {
+	specs := []Spec{{Name: "a"}, {Name: "a", Shared: true}, {Names: []string{"0", "a"}}, {Name: "a", Limit: 1}}
+	for _, spec := range specs {
+		for variant := range 4 {
+			onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+				holder := x.request(spec)
+				watch := func() { x.do(func() { x.Watch(&holder.Request) }) }
+				if variant < 2 {
+					watch()
+				}
+				y.try("a").release()
+				if spec.Shared {
+					x.read("a")
+					y.read("a").release()
+				}
+				require.False(t, holder.Wanted())
+				c.nodes[variant%2].request(Spec{Name: "a", Limit: spec.Limit})
+				watch()
+				require.True(t, holder.Wanted(), "%+v, variant %d", spec, variant)
+			})
+		}
+	}
+}
+
+func TestHolderFindsOnlyAnExclusiveHold(t *testing.T) {
+	onThree(t, func(t *testing.T, _ *cluster, x, y, _ *node) {
+		holder, all := x.lock("a"), x.lockAll("c", "d")
+		x.read("b")
+		y.lock("f")
+		x.lockAll("e", "f")
+		require.Same(t, &holder.Request, x.Holder("a"))
+		require.Same(t, &all.Request, x.Holder("d"))
+		for _, name := range []string{"b", "e", "f", "g"} {
+			require.Nil(t, x.Holder(name), name)
+		}
+		require.Len(t, x.Holds(), 3)
+	})
+}
+
+func TestLossIsPermanentAndComesBeforeTheNextGrant(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		x.leaseFor(lease)
+		holder, local, remote := x.lock("a"), x.lock("a"), y.lock("a")
+		require.Equal(t, x.standing.Notice, holder.Certain(x.standing))
+		c.run(lease*9/10 - tick)
+		are(t, Held, holder)
+		c.run(tick)
+		are(t, Lost, holder)
+
+		x.leaseFor(forever)
+		require.Zero(t, holder.Certain(x.standing))
+		fresh := x.lock("b")
+		c.run(lease/10 - tick)
+		are(t, Waiting, remote, fresh)
+		c.run(tick)
+		are(t, Held, remote, fresh)
+		remote.release()
+		are(t, Waiting, local)
+		require.Equal(t, Lost, holder.release())
+		are(t, Held, local)
+		require.EqualValues(t, 1, x.Stats().Losses)
+	})
+}
+
+func TestNoHoldOutlivesItsTerm(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, _, _ *node) {
+		x.leaseFor(lease)
+		holder := x.lock("a")
+		next := *x.standing
+		next.Term, next.Until, next.Notice = next.Term+1, forever, forever
+		require.Zero(t, holder.Certain(&next))
+		x.stand(func(s *wire.Standing) { *s = next })
+		are(t, Lost, holder)
+		require.Equal(t, c.now+lease, x.Owed())
+	})
+}
