@@ -27,6 +27,6 @@
 //   - Members do not fail. When one does, the node starts a new Machine in a new view, and the homes
 //     make new tokens once they know what is held.
 //
-// Start with machine.go, which is the paper's algorithm. The comments refer to rules T1 to T7 of
+// Start with settle in machine.go, which is the paper's algorithm. The comments refer to rules T1 to T7 of
 // docs/algorithms.md.
 package tokenring

@@ -41,6 +41,7 @@ var topics = []struct {
 			{Scripts: do("try", "try", "try"), Cache: 1},
 			{Scripts: do("try try", "lock try"), Cache: 1},
 			{Scripts: do("read", "try", "try"), Cache: 1},
+			{Scripts: do("lock", "try", "try")},
 			{Scripts: do("tryread try", "read tryread"), Cache: 1},
 		},
 		big: cases{
@@ -55,7 +56,7 @@ var topics = []struct {
 			{Scripts: do("lock? lock?", "read read"), Cache: 1},
 			{Scripts: do("try? try", "read? lock"), Cache: 1},
 			{Scripts: do("lock?", "lock", "read"), Cache: 1},
-			{Scripts: do("lock? lock", "lock", ""), Cache: 1},
+			{Scripts: do("lock? lock", "read read", ""), Cache: 1},
 		},
 		big: cases{
 			{Scripts: do("lock?", "lock?", "read read"), Cache: 1},

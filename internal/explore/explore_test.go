@@ -18,7 +18,7 @@ import (
 	"github.com/peerlock/peerlock/tokenring"
 )
 
-var big = flag.Bool("big", false, "also explore the cases that take minutes")
+var big = flag.Bool("big", false, "also explore the cases that take a minute")
 
 func TestRicartAgrawala(t *testing.T) {
 	exploreAll(t, "ricartagrawala", explore.Algorithm{

@@ -19,14 +19,14 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/machine.go",
 			old:      "Time: m.clock.Tick()",
 			new:      "Time: 1",
-			caughtBy: explorer("writers", "exclusion:"),
+			caughtBy: explorer("writers", "fairness:"),
 		},
 		{
 			name:     "R2 a holder replies to an older request",
 			file:     "ricartagrawala/machine.go",
 			old:      "(l.held || l.stamp.Before(theirs.stamp))",
 			new:      "l.stamp.Before(theirs.stamp)",
-			caughtBy: explorer("readers", "exclusion:"),
+			caughtBy: explorer("writers", "exclusion:"),
 		},
 		{
 			name:     "R2 a waiter defers every request",
@@ -40,7 +40,7 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/machine.go",
 			old:      "l.mayWrite = l.mayWrite.Without(peer)",
 			new:      "",
-			caughtBy: explorer("writers", "exclusion:"),
+			caughtBy: explorer("writers", "fairness:"),
 		},
 		{
 			name:     "R2 a reply to a writer keeps the permission to read",
@@ -54,7 +54,7 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/machine.go",
 			old:      "l.waits() && had && m.missing(l).Has(peer)",
 			new:      "had && false",
-			caughtBy: explorer("writers", "progress:"),
+			caughtBy: explorer("writers", "contention:"),
 		},
 		{
 			name:     "R2 a try is deferred",
@@ -75,7 +75,7 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/machine.go",
 			old:      " || l.stamp != msg.Stamp:",
 			new:      ":",
-			caughtBy: explorer("cancellation", "exclusion:"),
+			caughtBy: explorer("cancellation", "fairness:"),
 		},
 		{
 			name:     "R3 only the first deferred request is answered",

@@ -12,7 +12,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/machine.go",
 			old:      "(l.owed || l.queues())",
 			new:      "l.queues()",
-			caughtBy: explorer("writers", "progress:"),
+			caughtBy: explorer("writers", "contention:"),
 		},
 		{
 			name:     "T1 a cancelled wait still counts as contention",
@@ -75,7 +75,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/view.go",
 			old:      "\t\tl.unmade = false\n",
 			new:      "",
-			caughtBy: explorer("views", "contract:"),
+			caughtBy: explorer("views", "exclusion:"),
 		},
 		{
 			name:     "T5 a home does not sign for a reported reader",
