@@ -51,9 +51,11 @@ type process struct {
 	client     *rpc.Client
 }
 
+var algorithms = []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing}
+
 // onBothAlgorithms runs a test once for each algorithm, side by side.
 func onBothAlgorithms(t *testing.T, test func(*testing.T, mutex.Algorithm)) {
-	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
+	for _, algorithm := range algorithms {
 		t.Run(algorithm.String(), func(t *testing.T) {
 			t.Parallel()
 			test(t, algorithm)

@@ -168,7 +168,8 @@ func (s *storm) usage() Usage {
 
 func TestRandomFaults(t *testing.T) {
 	require.True(t, 3 <= *nodesFlag && *nodesFlag <= 9, "-nodes must be from 3 to 9")
-	require.Positive(t, *leaseFlag, "-lease")
+	require.True(t, 0 < *leaseFlag && *leaseFlag <= 2*time.Second,
+		"-lease must be at most 2s: a node that keeps failing waits eight leases to be let back in, and would pass for stuck")
 	t.Parallel()
 	onBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
 		seed := *seedFlag

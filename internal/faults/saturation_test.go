@@ -23,8 +23,10 @@ var (
 
 // Strain is what a process went through.
 type Strain struct {
-	CPU      time.Duration
-	Lateness time.Duration // The most that a sleeping goroutine overslept.
+	CPU       time.Duration
+	RoundTrip time.Duration // The slowest heartbeat seen.
+	Remaining time.Duration // The least that was left of the lease.
+	Lateness  time.Duration // The most that a sleeping goroutine overslept.
 }
 
 // Burn starts goroutines that compute and allocate, and never block.
@@ -42,11 +44,17 @@ func (*Worker) Burn(perCore int, _ *None) error {
 }
 
 // Endure sleeps in short steps, to measure how badly the process is scheduled.
-func (*Worker) Endure(length time.Duration, strain *Strain) error {
+func (w *Worker) Endure(length time.Duration, strain *Strain) error {
+	strain.Remaining = time.Hour
 	for end := now() + length; now() < end; {
 		before := now()
 		time.Sleep(glance)
 		strain.Lateness = max(strain.Lateness, now()-before-glance)
+		status := w.node.Status()
+		strain.Remaining = min(strain.Remaining, status.Remaining)
+		for _, peer := range status.Peers {
+			strain.RoundTrip = max(strain.RoundTrip, peer.RoundTrip)
+		}
 	}
 	var usage syscall.Rusage
 	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
@@ -60,41 +68,46 @@ func TestSaturation(t *testing.T) {
 	if *saturateFlag <= 0 {
 		t.Skip("takes the whole machine: ask for it with -saturate 1m")
 	}
-	onBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
-		c := newCluster(t, setup{Expect: 3, Algorithm: algorithm})
-		for _, name := range []string{"a", "b", "c"} {
-			c.start(name, anyPort, "")
-		}
-		for name, p := range c.running {
-			p.lock(name)
-		}
-		onAll[None](c, "Burn", *burnersFlag)
+	for _, algorithm := range algorithms { // In turn, since each takes the whole machine.
+		t.Run(algorithm.String(), func(t *testing.T) { saturate(t, algorithm) })
+	}
+}
 
-		var cpu, lateness time.Duration
-		var handOffs []time.Duration
-		start := now()
-		for now()-start < *saturateFlag {
-			cpu = 0
-			for _, strain := range onAll[Strain](c, "Endure", time.Second) {
-				cpu, lateness = cpu+strain.CPU, max(lateness, strain.Lateness)
-			}
-			for _, name := range c.names() {
-				c.running[name].held(name)
-				asked := now()
-				c.running[name].touch("x")
-				handOffs = append(handOffs, now()-asked)
-			}
+func saturate(t *testing.T, algorithm mutex.Algorithm) {
+	c := newCluster(t, setup{Expect: 3, Algorithm: algorithm})
+	for _, name := range []string{"a", "b", "c"} {
+		c.start(name, anyPort, "")
+	}
+	for name, p := range c.running {
+		p.lock(name)
+	}
+	onAll[None](c, "Burn", *burnersFlag)
+
+	worst, start := Strain{Remaining: time.Hour}, now()
+	var handOffs []time.Duration
+	defer func() {
+		t.Logf("%d busy goroutines in each of three processes used %.2f of %d cores",
+			*burnersFlag*runtime.NumCPU(), worst.CPU.Seconds()/(now()-start).Seconds(), runtime.NumCPU())
+		t.Logf("at worst a sleep ran %v late, a heartbeat took %v, and %v was left of a lease",
+			worst.Lateness.Round(time.Millisecond), worst.RoundTrip.Round(time.Millisecond), worst.Remaining.Round(time.Millisecond))
+	}()
+	for now()-start < *saturateFlag {
+		worst.CPU = 0
+		for _, s := range onAll[Strain](c, "Endure", time.Second) {
+			worst = Strain{worst.CPU + s.CPU, max(worst.RoundTrip, s.RoundTrip), min(worst.Remaining, s.Remaining), max(worst.Lateness, s.Lateness)}
 		}
-		elapsed := now() - start
-		for name, p := range c.running {
-			assert.Equal(t, c.names(), call[[]string](p, "Members", None{}))
-			p.unlock(name)
+		for _, name := range c.names() {
+			c.running[name].held(name)
+			asked := now()
+			c.running[name].touch("x")
+			handOffs = append(handOffs, now()-asked)
 		}
-		slices.Sort(handOffs)
-		t.Logf("no hold was lost in %v, with %d busy goroutines in each process", elapsed.Round(time.Second), *burnersFlag*runtime.NumCPU())
-		t.Logf("the three used %.2f of %d cores; a sleeping goroutine woke up to %v late",
-			cpu.Seconds()/elapsed.Seconds(), runtime.NumCPU(), lateness.Round(time.Millisecond))
-		t.Logf("%d hand-offs: median %v, longest %v", len(handOffs),
-			handOffs[len(handOffs)/2].Round(time.Millisecond), slices.Max(handOffs).Round(time.Millisecond))
-	})
+	}
+	for name, p := range c.running {
+		assert.Equal(t, c.names(), call[[]string](p, "Members", None{}))
+		p.unlock(name)
+	}
+	slices.Sort(handOffs)
+	t.Logf("no hold was lost in %v; %d hand-offs: median %v, longest %v", (now() - start).Round(time.Second),
+		len(handOffs), handOffs[len(handOffs)/2].Round(time.Millisecond), slices.Max(handOffs).Round(time.Millisecond))
 }

@@ -1,0 +1,87 @@
+// Cron runs one gocron job on three replicas whose clocks disagree. The job takes no time, so a
+// plain lock would be free again before the second replica fired; with Node.Once it runs once per
+// tick. The exit status is 1 if it does not.
+//
+//	cd examples/cron
+//	go run .
+//	go run . -algorithm token-ring
+//
+// The adapter for gocron's Locker interface is in locker.go.
+package main
+
+import (
+	"fmt"
+	"log"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+const (
+	schedule = "*/2 * * * * *"
+	period   = 2 * time.Second
+	window   = period / 2
+	ticks    = 4
+)
+
+// lags says how far each replica's clock is behind.
+var lags = map[string]time.Duration{"alice": 0, "bob": 100 * time.Millisecond, "carol": 200 * time.Millisecond}
+
+// A report says what a replica did when its scheduler fired.
+type report struct {
+	Tick time.Time
+	Ran  bool
+}
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("cron: ")
+	algorithm := crew.ParseFlags()
+
+	var err error
+	if me, ok := crew.Self[report](); ok {
+		err = serve(me, algorithm)
+	} else {
+		err = show(algorithm)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func show(algorithm mutex.Algorithm) error {
+	fmt.Printf("Three replicas schedule one job every %v (%v).\n", period, algorithm)
+	replicas, err := crew.Start[report](slices.Sorted(maps.Keys(lags))...)
+	if err != nil {
+		return err
+	}
+	defer replicas.Stop()
+
+	runs := map[string]int{}
+	err = replicas.Follow(func(name string, r report) error {
+		tick, did := r.Tick.Format(time.TimeOnly), "skips it"
+		if _, seen := runs[tick]; !seen {
+			runs[tick] = 0
+			fmt.Printf("\nTick %s\n", tick)
+		}
+		if r.Ran {
+			runs[tick]++
+			did = "RUNS the job"
+		}
+		fmt.Printf("  %-5s  fires %3d ms late and %s\n", name, lags[name].Milliseconds(), did)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for tick, count := range runs {
+		if count != 1 {
+			return fmt.Errorf("the job ran %d times for the tick at %s", count, tick)
+		}
+	}
+	fmt.Printf("\nThe job ran once for each of %d ticks.\n", len(runs))
+	return nil
+}
