@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -103,9 +104,11 @@ type Config struct {
 type seam = host.Seam
 
 // settled returns the Config with its defaults, or all that is wrong with it. Cluster, addresses
-// and credentials are for the transport to judge.
+// and credentials are for the transport and discovery to judge.
 func (c Config) settled() (Config, error) {
 	c.Name = strings.TrimSpace(c.Name)
+	// Splitting an empty setting at its commas gives a blank entry.
+	c.Join = slices.DeleteFunc(slices.Clone(c.Join), func(entry string) bool { return strings.TrimSpace(entry) == "" })
 	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.Logger = cmp.Or(c.Logger, zap.NewNop())
 
@@ -116,21 +119,11 @@ func (c Config) settled() (Config, error) {
 	} else if !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl) {
 		refuse("Name is %q: use text with no control characters", c.Name)
 	}
-	seeds := 0
-	for _, entry := range c.Join {
-		if strings.TrimSpace(entry) == "" {
-			continue
-		}
-		seeds++
-		if _, err := host.ParseEndpoint(entry, 1); err != nil {
-			refuse("Join has %q: %w", entry, err)
-		}
-	}
 	if c.Expect < 0 || c.Expect > algo.MaxMembers {
 		refuse("Expect is %d: give the number of nodes that form the cluster, up to %d, or 0 only to join one",
 			c.Expect, algo.MaxMembers)
 	}
-	if c.Expect == 0 && seeds == 0 && c.Discover == nil {
+	if c.Expect == 0 && len(c.Join) == 0 && c.Discover == nil {
 		refuse("Expect is 0 and Join is empty, so this node can neither form a cluster nor find one: " +
 			"set Expect to the number of nodes, or list a member in Join")
 	}
