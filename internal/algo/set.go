@@ -32,7 +32,10 @@ func (s Set) First() int { return bits.TrailingZeros64(uint64(s)) }
 // All yields the members of s in rising order.
 func (s Set) All() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for ; s != 0 && yield(s.First()); s &= s - 1 {
+		for rest := s; rest != 0; rest &= rest - 1 {
+			if !yield(rest.First()) {
+				return
+			}
 		}
 	}
 }
