@@ -13,7 +13,10 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-var errUnsecured = errors.New("traffic beyond loopback must be secured: set Secret, or Insecure if the network is trusted")
+var (
+	errUnsecured = errors.New("traffic beyond loopback must be secured: set Secret, or Insecure if the network is trusted")
+	errOffline   = errors.New("this machine has no address but loopback: wait for the network, or set Bind to 127.0.0.1")
+)
 
 // addresses returns where to listen, and what to advertise. A port of 0 in the second means the first's.
 func (id *identity) addresses(bindText, advertiseText string) (bind, advertise netip.AddrPort, err error) {
@@ -23,22 +26,25 @@ func (id *identity) addresses(bindText, advertiseText string) (bind, advertise n
 	if bind, err = id.locate(bindText, DefaultPort); err != nil {
 		return bind, advertise, fmt.Errorf("Bind %q: %w", bindText, err) //nolint:staticcheck // The name of a setting.
 	}
-	if advertise, err = id.advertised(advertiseText, bind.Addr()); err != nil {
+	if advertise, err = id.advertised(advertiseText, bind); err != nil {
 		return bind, advertise, fmt.Errorf("Advertise %q: %w", advertiseText, err) //nolint:staticcheck // The name of a setting.
 	}
 	return bind, advertise, nil
 }
 
-func (id *identity) advertised(text string, bound netip.Addr) (netip.AddrPort, error) {
+func (id *identity) advertised(text string, bound netip.AddrPort) (netip.AddrPort, error) {
 	e, err := host.ParseEndpoint(text, 0)
 	switch {
 	case err != nil:
 		return netip.AddrPort{}, err
-	case e.Host == "" && bound.IsUnspecified():
+	case e.Host == "" && bound.Addr().IsUnspecified():
 		ip, err := id.onlyAddr()
+		if errors.Is(err, errOffline) && bound.Port() == 0 { // A first try, not a server that booted before its network.
+			ip, err = netip.MustParseAddr("127.0.0.1"), nil
+		}
 		return netip.AddrPortFrom(ip, e.Port), err
 	case e.Host == "":
-		text = netip.AddrPortFrom(bound, e.Port).String()
+		text = netip.AddrPortFrom(bound.Addr(), e.Port).String()
 	}
 	addr, err := id.locate(text, 0)
 	if err == nil && !codec.ValidAddr(netip.AddrPortFrom(addr.Addr(), DefaultPort).String()) {
@@ -93,7 +99,7 @@ func (id *identity) onlyAddr() (netip.Addr, error) {
 	ips = preferIPv4(slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return !ip.IsGlobalUnicast() }))
 	switch len(ips) {
 	case 0:
-		return netip.Addr{}, errors.New("this machine has no address but loopback: wait for the network, or set Bind to 127.0.0.1")
+		return netip.Addr{}, errOffline
 	case 1:
 		return ips[0], nil
 	default:
