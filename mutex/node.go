@@ -35,7 +35,7 @@ type Node struct {
 	locking
 
 	network
-	disk   *store.Store // Nil without a DataDir.
+	disk *store.Store // Nil without a DataDir.
 
 	closing chan struct{} // Closed when Close begins.
 	stopped chan struct{} // Closed when the goroutines are to end.
