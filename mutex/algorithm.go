@@ -3,8 +3,6 @@ package mutex
 import (
 	"fmt"
 	"strings"
-
-	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // An Algorithm decides who gets a lock next. Both keep the same promises, and with both a node
@@ -13,9 +11,9 @@ type Algorithm uint8
 
 const (
 	// RicartAgrawala asks every other member, and serves requests in order of age. It suits 3 to 7 nodes.
-	RicartAgrawala = Algorithm(wire.RicartAgrawala)
+	RicartAgrawala Algorithm = iota
 	// TokenRing passes a token for each name round the members. It sends fewer messages, and suits up to 32 nodes.
-	TokenRing = Algorithm(wire.TokenRing)
+	TokenRing
 )
 
 // String returns "ricart-agrawala" or "token-ring".

@@ -63,8 +63,8 @@ type Config struct {
 	// 16 bytes; "peerlock keygen" makes one.
 	Secret string
 
-	// AcceptSecrets are also accepted from peers. To change the secret, roll out three times: with
-	// the new one here, with the two swapped, and without the old one.
+	// AcceptSecrets, up to seven, are also accepted from peers. To change the secret, roll out three
+	// times: with the new one here, with the two swapped, and without the old one.
 	AcceptSecrets []string
 
 	// TLS secures connections with your own certificates, in place of those that Secret gives. It

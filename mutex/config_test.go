@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -52,6 +53,11 @@ func TestConfigAsPeopleTypeIt(t *testing.T) {
 		})
 		require.Equal(t, []string{"10.0.0.3:7946", "a", "b"}, t.a.Members())
 	})
+}
+
+func TestAlgorithmsHaveTheirWireNumbers(t *testing.T) {
+	require.EqualValues(t, wire.RicartAgrawala, mutex.RicartAgrawala)
+	require.EqualValues(t, wire.TokenRing, mutex.TokenRing)
 }
 
 func TestAlgorithmAsText(t *testing.T) {

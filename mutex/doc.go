@@ -22,9 +22,10 @@
 //
 // # A hold can be lost
 //
-// A node holds locks only while a majority of the cluster hears from it. If it is killed, paused or
-// cut off for longer than [Config.Lease], the others go on without it. Before they do, [Hold.Err]
-// reports [ErrLost] and the hold's context ends, so two conflicting holds are never both valid.
+// A node holds locks only while a quorum of the cluster hears from it: a majority, or half with the
+// oldest member. If it is killed, paused or cut off for longer than [Config.Lease], the others go on
+// without it. Before they do, [Hold.Err] reports [ErrLost], so two conflicting holds are never both
+// valid. The hold's context ends then too, or as soon as a paused process runs again.
 //
 // No lock can stop a process that was paused between checking and writing. Where that matters, send
 // [Hold.Fence] with each write, and have the store refuse a fence below the highest it has seen.

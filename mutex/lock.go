@@ -64,9 +64,9 @@ func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, erro
 // replica that fires late gets [ErrLocked] too, and no call waits for the window. Choose a window
 // longer than the skew between the replicas' clocks and shorter than the time between ticks.
 //
-// The window lives on the runner's node. If that dies, closes or is cut off, the name is free after
-// about a lease, and a replica that fires later still runs the job again. Nobody retries a job whose
-// runner died. So a tick runs exactly once while its runner lives, and is never run twice at a time.
+// The window lives on the runner's node. If that dies, closes or is cut off, the window ends about a
+// lease later, and a replica that fires after that runs the tick a second time; the first hold is
+// lost by then. Otherwise nobody takes over from a runner that died, so its tick may stay unfinished.
 func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Hold, error) {
 	if window <= 0 || window > maxWindow {
 		return nil, lockError(name, fmt.Errorf("the window is %v: give one above 0 and up to a year", window))

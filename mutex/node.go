@@ -161,10 +161,10 @@ func (n *Node) Ready(ctx context.Context) error {
 
 // Close leaves the cluster. It fails the waiters with [ErrClosed], cancels the contexts of the holds,
 // and gives their holders one lease to unlock, during which the holds stay valid. The other nodes
-// then go on at once.
+// then go on at once. An open window of [Node.Once] gets the same lease to run out.
 //
-// Close returns within about two leases even without a quorum, and leaves no goroutine behind. It
-// may be called twice, or from several goroutines.
+// Even without a quorum, Close returns within about two leases and a second. It leaves no goroutine
+// behind, and may be called twice, or from several goroutines.
 func (n *Node) Close() error {
 	// Not a sync.Once: a second caller's wait for one would stop the clock of testing/synctest.
 	if !n.closeCalled.Swap(true) {
