@@ -9,6 +9,10 @@ linters:
     - nolintlint
     - revive
     - unconvert
+  settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/peerlock/peerlock/mutex.Hold).Unlock # Deferred, as users write it.
   exclusions:
     presets:
       - std-error-handling

@@ -97,11 +97,11 @@ type Config struct {
 	// Textbook turns caching and shortcuts off, so that a trace shows the algorithms as published.
 	Textbook bool
 
-	seam
+	seam //nolint:unused // Package host reaches it through a promoted method.
 }
 
 // A seam lets this module's tests replace a node's network and clocks.
-type seam = host.Seam
+type seam = host.Seam //nolint:unused // As above.
 
 // settled returns the Config with its defaults, or all that is wrong with it. Cluster, addresses
 // and credentials are for the transport and discovery to judge.

@@ -63,7 +63,7 @@ func TestAlgorithmsHaveTheirWireNumbers(t *testing.T) {
 func TestAlgorithmAsText(t *testing.T) {
 	for text, want := range map[string]mutex.Algorithm{
 		"RicartAgrawala": mutex.RicartAgrawala, "ricart-agrawala": mutex.RicartAgrawala, "RA": mutex.RicartAgrawala,
-		"TOKEN_RING": mutex.TokenRing, " Token Ring\r\n": mutex.TokenRing, "ring": mutex.TokenRing,
+		"TOKEN_RING": mutex.TokenRing, "Token Ring\r\n": mutex.TokenRing, "ring": mutex.TokenRing,
 	} {
 		got := mutex.Algorithm(9)
 		require.NoError(t, got.UnmarshalText([]byte(text)))

@@ -17,7 +17,7 @@ func Example() {
 	for _, name := range []string{"a", "b", "c"} {
 		node, err := mutex.Start(mutex.Config{Name: name, Bind: "127.0.0.1:0", Join: join, Expect: 3})
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		defer node.Close()
 		nodes, join = append(nodes, node), append(join, node.Addr())
@@ -26,17 +26,17 @@ func Example() {
 
 	first, err := a.Lock(ctx, "invoice/42")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	_, err = b.TryLock(ctx, "invoice/42")
 	fmt.Println(err)
 	if err := first.Unlock(); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	second, err := b.Lock(ctx, "invoice/42")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer second.Unlock()
 	fmt.Println("the fence rose:", second.Fence() > first.Fence())
@@ -49,7 +49,7 @@ func Example() {
 func startAlone() *mutex.Node {
 	node, err := mutex.Start(mutex.Config{Name: "a", Bind: "127.0.0.1:0", Expect: 1})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	return node
 }
@@ -80,7 +80,7 @@ func ExampleNode_Lead() {
 		return err
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	// Output: the leader is a
 }
@@ -95,7 +95,7 @@ func ExampleNode_Once() {
 			fmt.Println("this tick is taken")
 			return
 		} else if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		defer hold.Unlock()
 		fmt.Println("writing the report")
@@ -113,7 +113,7 @@ func ExampleHold_ExpireAfter() {
 
 	hold, err := node.Lock(context.Background(), "import")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer hold.Unlock()
 	hold.ExpireAfter(10 * time.Millisecond)

@@ -203,20 +203,20 @@ func (o *observer) Changed() {
 	h := (*Hold)(o)
 	was, is := h.seen, h.request.State()
 	h.seen = is
-	switch {
-	case was == is:
+	switch was {
+	case is:
 		if x := h.more; h.request.Wanted() && !x.told {
 			x.told = true
 			close(x.wanted)
 		}
-	case was == locks.Waiting:
+	case locks.Waiting:
 		if is == locks.Held {
 			h.node.waits.add(h.node.stepTime - h.asked)
 		}
 		if h.woken != nil {
 			close(h.woken)
 		}
-	case was == locks.Held:
+	case locks.Held:
 		h.ended(is)
 	}
 }

@@ -129,7 +129,7 @@ func TestRemainingIsNeverMoreThanIsLeft(t *testing.T) {
 		t.cut("a")
 		time.Sleep(hold.Remaining() - 1)
 		require.NoError(t, hold.Err())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		require.ErrorIs(t, hold.Err(), mutex.ErrLost)
 		require.Zero(t, hold.Remaining())
 	})
