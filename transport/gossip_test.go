@@ -73,6 +73,16 @@ func TestUnreadPacketsAreBounded(t *testing.T) {
 	})
 }
 
+func TestUnsentPacketsAreBounded(t *testing.T) {
+	unserved, err := Listen(Config{Secret: secret, Network: memnet.New().Host(ipA)})
+	require.NoError(t, err)
+	defer unserved.Close()
+	for range 3 * maxPackets {
+		unserved.Gossip().Send([]byte("rumour"), netip.MustParseAddrPort(addrB))
+	}
+	assert.Len(t, unserved.packets.out, maxPackets)
+}
+
 func TestGossipStreams(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		a, b, _, _ := pair(t, network)

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,12 +35,12 @@ func TestControlInvariants(t *testing.T) {
 		"hears too many":       func(c *control) { c.From.Hears = make([]uint64, wire.MaxPeers+1) },
 		"expects too many":     func(c *control) { c.From.Expect = algo.MaxMembers + 1 },
 		"lease: too short":     func(c *control) { c.From.Lease = wire.MinLease - 1 },
-		"too many remembered":  func(c *control) { c.From.Past.Names = append(largestPast().Names, "x") },
+		"too many remembered":  func(c *control) { c.From.Past.Names = slices.Repeat([]string{"x"}, wire.MaxPeers+1) },
 		"fence base: too high": func(c *control) { c.From.Past.Floor = math.MaxInt64 },
 
 		"view has no id":       func(c *control) { c.View.Epoch = 0 },
 		"no members":           func(c *control) { c.View.Members = nil },
-		"or too many":          func(c *control) { c.View.Members = append(largestView().Members, c.From.Member) },
+		"or too many":          func(c *control) { c.View.Members = slices.Concat(largestView().Members, c.View.Members[:1]) },
 		"twice: a name":        func(c *control) { c.View.Members[1].Name = "a" },
 		"twice: incarnation":   func(c *control) { c.View.Members[1].Incarnation = 0xa1 },
 		"unknown algorithm":    func(c *control) { c.View.Algorithm = wire.TokenRing + 1 },
@@ -74,7 +75,7 @@ func TestBatchInvariants(t *testing.T) {
 		"no kind":           func(b *batch) { b.Messages[1].Kind = 0 },
 		"unknown mode":      func(b *batch) { b.Messages[0].Mode++ },
 		"name is too long":  func(b *batch) { b.Messages[0].Name = strings.Repeat("n", wire.MaxWireName+1) },
-		"too many messages": func(b *batch) { b.Messages = append(largestBatch().Messages, b.Messages[1]) },
+		"too many messages": func(b *batch) { b.Messages = slices.Repeat(b.Messages[1:], wire.MaxBatchMessages+1) },
 		"names in a batch": func(b *batch) {
 			*b = largestBatch()
 			b.Messages[0].Name += "n"

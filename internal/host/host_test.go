@@ -15,14 +15,14 @@ import (
 
 func TestParseEndpoint(t *testing.T) {
 	for text, want := range map[string]host.Endpoint{
-		"":                      {Port: 7},
-		":0":                    {},
-		" Billing.Internal\r\n": {Host: "billing.internal", Port: 7},
-		"node_1:80":             {Host: "node_1", Port: 80},
-		"10.0.0.1:65535":        {Host: "10.0.0.1", Port: 65535},
-		"FD00::1":               {Host: "fd00::1", Port: 7},
-		"[fd00::1]":             {Host: "fd00::1", Port: 7},
-		"[::ffff:10.0.0.1]:80":  {Host: "10.0.0.1", Port: 80},
+		"":                       {Port: 7},
+		":0":                     {},
+		"  Billing.Internal\r\n": {Host: "billing.internal", Port: 7},
+		"node_1:80":              {Host: "node_1", Port: 80},
+		"10.0.0.1:65535":         {Host: "10.0.0.1", Port: 65535},
+		"FD00::1":                {Host: "fd00::1", Port: 7},
+		"[fd00::1]":              {Host: "fd00::1", Port: 7},
+		"[::ffff:10.0.0.1]:80":   {Host: "10.0.0.1", Port: 80},
 	} {
 		got, err := host.ParseEndpoint(text, 7)
 		assert.NoError(t, err, text)
