@@ -58,11 +58,10 @@ type detector struct {
 	newest  [algo.MaxMembers]uint64 // Each member's newest ticket at some earlier time in this view.
 }
 
-// enclosing yields the holds that cannot end while r waits. A released hold waits for nothing, and
-// so breaks the chain.
+// enclosing yields the holds that cannot end while r waits. Release breaks the chain.
 func (r *Request) enclosing() iter.Seq[*Request] {
 	return func(yield func(*Request) bool) {
-		for h := r.more.within; h != nil && h.State() != Released && yield(h) && h.more != nil; {
+		for h := r.more.within; h != nil && yield(h) && h.more != nil; {
 			h = h.more.within
 		}
 	}

@@ -222,19 +222,19 @@ func TestAWaitYoungerThanTheSearchMakesNoCycle(t *testing.T) {
 	})
 }
 
-// In the new view z has the index that y had, and far fewer tickets.
+// In the new view z has the index that y had, and fewer tickets.
 func TestAMembersNewestTicketIsForgottenWithTheView(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		a, b, third := x.lock("a"), y.lock("b"), z.lock("c")
-		for _, n := range []*node{y, x, x} {
-			for range 50 {
+		gone := b.lock("c")
+		for _, n := range []*node{z, y, y, x, x, x} {
+			for range 20 {
 				n.lock("busy").release()
 			}
 		}
 		x.lock("a")
-		x.lock("c")
 		y.lock("b")
-		waiter, gone := a.lock("b"), b.lock("c")
+		waiter := a.lock("b")
 		c.run(time.Second)
 		z.deaf = true
 		c.run(searchPause)

@@ -163,7 +163,7 @@ func (m *Machine) Release(r *Request) State {
 		r.set(Released)
 	}
 	if r.more != nil {
-		r.more.within = nil // Or a caller that locks hand over hand would never free a request.
+		r.more.within = nil // The holds round it no longer wait for what is within it.
 	}
 	m.settle()
 	return was

@@ -1,0 +1,78 @@
+package mutants
+
+import "testing"
+
+func TestDeadlocks(t *testing.T) {
+	check(t, []mutant{
+		{
+			name:     "a member reports waits younger than the question",
+			file:     "internal/locks/deadlock.go",
+			old:      "algo.Set(m.detector.newest[member])",
+			new:      "1 << 62",
+			caughtBy: catcher{"internal/locks", "TestAnswersFromDifferentMomentsMakeNoCycle", "is deadlocked"},
+		},
+		{
+			name:     "the searcher counts its own young waits",
+			file:     "internal/locks/deadlock.go",
+			old:      "m.waitsUpTo(s.id,",
+			new:      "m.waitsUpTo(m.serial,",
+			caughtBy: catcher{"internal/locks", "TestAWaitYoungerThanTheSearchMakesNoCycle", "is deadlocked"},
+		},
+		{
+			name:     "newest tickets outlive their view",
+			file:     "internal/locks/machine.go",
+			old:      "clear(m.detector.newest[:])",
+			new:      "",
+			caughtBy: catcher{"internal/locks", "TestAMembersNewestTicketIsForgottenWithTheView", "is deadlocked"},
+		},
+		{
+			name:     "a chain goes on past a released hold",
+			file:     "internal/locks/request.go",
+			old:      "r.more.within = nil //",
+			new:      "_ = r //",
+			caughtBy: catcher{"internal/locks", "TestAReleasedHoldBreaksTheChain", "is deadlocked"},
+		},
+		{
+			name:     "a second waiter of the cycle fails",
+			file:     "internal/locks/deadlock.go",
+			old:      "cycles[victim.id] = m.spell(cycle)",
+			new:      "cycles[victim.id], cycles[cycle[1].id] = m.spell(cycle), m.spell(cycle)",
+			caughtBy: catcher{"internal/locks", "TestOnePhilosopherGivesUp", "should have 1 item"},
+		},
+		{
+			name:     "a victim stays in the graph",
+			file:     "internal/locks/cycles.go",
+			old:      "g.removeLast(w)\n",
+			new:      "",
+			caughtBy: catcher{"internal/locks", "TestOneFailureMayEndSeveralCycles", "should have 1 item"},
+		},
+		{
+			name:     "readers keep each other waiting",
+			file:     "internal/locks/cycles.go",
+			old:      "keeper{w, c.Mode}",
+			new:      "keeper{w, algo.Exclusive}",
+			caughtBy: catcher{"internal/locks", "TestReadersAreInACycleOnlyWithWriters", "is deadlocked"},
+		},
+		{
+			name:     "one stuck slot blocks a semaphore",
+			file:     "internal/locks/cycles.go",
+			old:      "slot < w.limit &&",
+			new:      "slot < min(w.limit, 1) &&",
+			caughtBy: catcher{"internal/locks", "TestASemaphoreIsInACycleOnlyIfEverySlotIs", "is deadlocked"},
+		},
+		{
+			name:     "a way out is overlooked",
+			file:     "internal/locks/cycles.go",
+			old:      "stuck[v] && g.hasWayOut(v, stuck)",
+			new:      "false",
+			caughtBy: catcher{"internal/locks", "TestASemaphoreIsInACycleOnlyIfEverySlotIs", "is deadlocked"},
+		},
+		{
+			name:     "LockAll is not searched",
+			file:     "internal/locks/request.go",
+			old:      " || r.more.keys != nil):",
+			new:      "):",
+			caughtBy: catcher{"internal/locks", "TestACycleThroughLockAllFailsTheNestedWaiter", "should have 1 item"},
+		},
+	})
+}
