@@ -76,6 +76,10 @@ func TestOtherPartsRun(t *testing.T) {
 	}
 }
 
+func TestFloorRuns(t *testing.T) {
+	assert.Regexp(t, `\| gRPC stream +\| [1-9].*\| [1-9]`, output(t, "-rounds=1", "-time=50ms", "floor"))
+}
+
 func TestEveryWorkloadCatchesALockThatDoesNotExclude(t *testing.T) {
 	for _, w := range workloads {
 		err := withCluster(t.Context(), broken, shape{size: 3}, func(c *cluster) error {
@@ -121,7 +125,7 @@ func TestFigures(t *testing.T) {
 
 func TestBadArgumentsNameTheRemedy(t *testing.T) {
 	for arg, want := range map[string]string{
-		"sprint":             "events, limits, race, scale",
+		"sprint":             "events, floor, limits, race, scale",
 		"-systems=zookeeper": "choose from ring, ra, postgres",
 		"-nodes=2":           "from 3 to 64",
 		"-rounds=0":          "must be positive",

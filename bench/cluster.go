@@ -17,6 +17,7 @@ import (
 type cluster struct {
 	ctx     context.Context
 	system  system
+	size    int
 	setup   Setup
 	servers *servers
 	clients []*client // Nil where none has started.
@@ -47,7 +48,8 @@ func withCluster(ctx context.Context, sys system, shape shape, f func(*cluster) 
 	c := &cluster{
 		ctx:     inner,
 		system:  sys,
-		setup:   Setup{System: sys.key, Witness: filepath.Join(dir, "witness"), Secret: rand.Text(), Expect: shape.size, Tapped: shape.tapped},
+		size:    shape.size,
+		setup:   Setup{System: sys.key, Witness: filepath.Join(dir, "witness"), Secret: rand.Text(), Tapped: shape.tapped},
 		servers: &servers{ctx: inner, dir: dir},
 		clients: make([]*client, shape.size+shape.spare),
 	}
@@ -126,7 +128,7 @@ func (c *cluster) settle(since time.Time) (time.Duration, error) {
 // form starts all clients but the spare ones, and returns how long it took until all could lock.
 func (c *cluster) form() (time.Duration, error) {
 	began := time.Now()
-	if err := c.start(0, c.setup.Expect); err != nil || c.system.isRival() {
+	if err := c.start(0, c.size); err != nil || c.system.isRival() {
 		return time.Since(began), err
 	}
 	return c.settle(began)

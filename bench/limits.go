@@ -47,6 +47,7 @@ func (b *bench) cachedCost(c *cluster, t *table) error {
 	if _, err := call[time.Duration](c.clients[0], "Cached", 1); err != nil {
 		return err
 	}
+	time.Sleep(50 * time.Millisecond) // For what the first grant has set off to end.
 	times := 3 * b.names
 	var took time.Duration
 	spent, err := c.spend(func() (err error) {

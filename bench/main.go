@@ -23,12 +23,13 @@ import (
 
 const usage = `Usage: go run . [flags] [part ...]
 
-With no part named it runs all four, in about ten minutes.
+With no part named it runs all five, in about ten minutes.
 
   race    peerlock against the rivals that are installed
   events  how long starts, crashes, cuts and restarts take
-  scale   clusters of 3 to 32 nodes
   limits  a cached lock, idle cost, many names, many holds, greedy callers
+  floor   bare round trips by TCP and gRPC
+  scale   clusters of 3 to 32 nodes
 
 `
 
@@ -88,10 +89,10 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 		return errors.New("-rounds and -time must be positive, and -names at least 1000")
 	}
 
-	parts := map[string]func(context.Context) error{"race": b.race, "events": b.events, "scale": b.scale, "limits": b.limits}
+	parts := map[string]func(context.Context) error{"race": b.race, "events": b.events, "scale": b.scale, "limits": b.limits, "floor": b.floor}
 	chosen := flags.Args()
 	if len(chosen) == 0 {
-		chosen = []string{"race", "events", "scale", "limits"}
+		chosen = []string{"race", "floor", "events", "limits", "scale"}
 	}
 	for _, name := range chosen {
 		if parts[name] == nil {

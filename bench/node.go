@@ -20,14 +20,19 @@ type node struct {
 	many []*mutex.Hold // From HoldMany.
 }
 
+// founders is how many nodes form a cluster. The rest join it.
+const founders = 3
+
 // startNode sets a secret and leaves every tunable at its default.
 func startNode(setup Setup) (connection, error) {
 	config := mutex.Config{
 		Name:   fmt.Sprintf("n%02d", setup.Process),
 		Bind:   setup.Addrs[setup.Process],
-		Join:   setup.Addrs[:3],
-		Expect: setup.Expect,
+		Join:   setup.Addrs[:founders],
 		Secret: setup.Secret,
+	}
+	if setup.Process < founders {
+		config.Expect = founders
 	}
 	if setup.System == ringKey {
 		config.Algorithm = mutex.TokenRing
@@ -65,13 +70,15 @@ func (l *nodeLocker) close() {}
 
 func (w *Worker) node() *node { return w.conn.(*node) }
 
+const settleWithin = 40 * time.Second
+
 // Settle waits until the node's view has so many members and it has locked a new name, and tells when.
 func (w *Worker) Settle(members int, at *time.Time) error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), settleWithin)
 	defer cancel()
 	for len(w.node().Members()) != members {
 		if ctx.Err() != nil {
-			return fmt.Errorf("the view is %v, not of %d members", w.node().Members(), members)
+			return fmt.Errorf("the view has %d of %d members after %v", len(w.node().Members()), members, settleWithin)
 		}
 		time.Sleep(2 * time.Millisecond)
 	}

@@ -3,8 +3,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -79,7 +79,7 @@ func tell[Args any](c *client, method string, args Args) error {
 	return err
 }
 
-// each runs f for 0 to n-1, all at once.
+// each runs f for 0 to n-1, all at once, and returns the first error.
 func each[T any](n int, f func(i int) (T, error)) ([]T, error) {
 	results, errs := make([]T, n), make([]error, n)
 	var wg sync.WaitGroup
@@ -87,7 +87,7 @@ func each[T any](n int, f func(i int) (T, error)) ([]T, error) {
 		wg.Go(func() { results[i], errs[i] = f(i) })
 	}
 	wg.Wait()
-	return results, errors.Join(errs...)
+	return results, cmp.Or(errs...)
 }
 
 // freeAddrs returns n distinct loopback addresses that were free a moment ago.

@@ -26,21 +26,27 @@ func parseSizes(list string) (sizes []int, err error) {
 func (b *bench) scale(ctx context.Context) error {
 	t := table{{"algorithm", "nodes", "time to form", "idle CPU", "idle traffic",
 		"new name: wait", "messages", "CPU", "all contend: hand-offs/s", "messages", "take-over"}}
+	var failures error // A size that this machine cannot carry does not cost the figures of the others.
 	for _, sys := range b.algorithms() {
 		for _, size := range b.sizes {
 			fmt.Fprintf(b.log, "scale: %d nodes, %s\n", size, sys.title)
 			err := withCluster(ctx, sys, shape{size: size, tapped: true}, func(c *cluster) error {
 				cells, err := b.measureSize(c, size)
-				t.row(append([]string{sys.title, strconv.Itoa(size)}, cells...)...)
+				if err == nil {
+					t.row(append([]string{sys.title, strconv.Itoa(size)}, cells...)...)
+				}
 				return err
 			})
+			if ctx.Err() != nil {
+				return err
+			}
 			if err != nil {
-				return fmt.Errorf("%d nodes: %w", size, err)
+				failures = errors.Join(failures, fmt.Errorf("%d nodes: %w", size, err))
 			}
 		}
 	}
 	t.print(b.out, "One run each. Idle figures are per node; the others are the whole cluster's, per grant or hand-off.")
-	return nil
+	return failures
 }
 
 func (b *bench) measureSize(c *cluster, size int) ([]string, error) {

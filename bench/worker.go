@@ -50,7 +50,6 @@ type Setup struct {
 	Addrs   []string // Of a rival's servers, or of all peerlock nodes.
 	Witness string
 	Secret  string
-	Expect  int
 	Tapped  bool // Whether the node's sockets go through a tap.
 }
 
