@@ -49,8 +49,9 @@ func (n *Node) serve(cfg *Config) (err error) {
 		Fault: func(addr string, f wire.Fault) {
 			n.stepViews(func(m *membership.Machine, now wire.Time) { m.Fail(now, addr, f) })
 		},
-		Batch: n.receive,
-		Pull:  n.pull,
+		Batch:    n.receive,
+		Pull:     n.pull,
+		Register: n.registerAdmin,
 	})
 	n.running.Go(n.keepViewTime)
 	n.running.Go(func() { n.explainWaits(2 * cfg.Lease) })

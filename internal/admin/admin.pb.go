@@ -21,107 +21,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type Stance int32
-
-const (
-	Stance_STANCE_HOLDS    Stance = 0
-	Stance_STANCE_RESERVES Stance = 1 // It keeps the name taken with no hold: after its end, or while it waits for more names.
-	Stance_STANCE_LOST     Stance = 2 // It keeps out its node's other callers until it is unlocked.
-	Stance_STANCE_WAITS    Stance = 3
-)
-
-// Enum value maps for Stance.
-var (
-	Stance_name = map[int32]string{
-		0: "STANCE_HOLDS",
-		1: "STANCE_RESERVES",
-		2: "STANCE_LOST",
-		3: "STANCE_WAITS",
-	}
-	Stance_value = map[string]int32{
-		"STANCE_HOLDS":    0,
-		"STANCE_RESERVES": 1,
-		"STANCE_LOST":     2,
-		"STANCE_WAITS":    3,
-	}
-)
-
-func (x Stance) Enum() *Stance {
-	p := new(Stance)
-	*p = x
-	return p
-}
-
-func (x Stance) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Stance) Descriptor() protoreflect.EnumDescriptor {
-	return file_peerlock_admin_v1_admin_proto_enumTypes[0].Descriptor()
-}
-
-func (Stance) Type() protoreflect.EnumType {
-	return &file_peerlock_admin_v1_admin_proto_enumTypes[0]
-}
-
-func (x Stance) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Stance.Descriptor instead.
-func (Stance) EnumDescriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{0}
-}
-
-type Kind int32
-
-const (
-	Kind_KIND_EXCLUSIVE Kind = 0
-	Kind_KIND_SHARED    Kind = 1
-	Kind_KIND_SEMAPHORE Kind = 2
-)
-
-// Enum value maps for Kind.
-var (
-	Kind_name = map[int32]string{
-		0: "KIND_EXCLUSIVE",
-		1: "KIND_SHARED",
-		2: "KIND_SEMAPHORE",
-	}
-	Kind_value = map[string]int32{
-		"KIND_EXCLUSIVE": 0,
-		"KIND_SHARED":    1,
-		"KIND_SEMAPHORE": 2,
-	}
-)
-
-func (x Kind) Enum() *Kind {
-	p := new(Kind)
-	*p = x
-	return p
-}
-
-func (x Kind) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_peerlock_admin_v1_admin_proto_enumTypes[1].Descriptor()
-}
-
-func (Kind) Type() protoreflect.EnumType {
-	return &file_peerlock_admin_v1_admin_proto_enumTypes[1]
-}
-
-func (x Kind) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Kind.Descriptor instead.
-func (Kind) EnumDescriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{1}
-}
-
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -251,7 +150,6 @@ type LocksResponse struct {
 	Claims        []*Claim               `protobuf:"bytes,1,rep,name=claims,proto3" json:"claims,omitempty"`
 	Silent        [][]byte               `protobuf:"bytes,2,rep,name=silent,proto3" json:"silent,omitempty"`        // The members that did not answer.
 	Truncated     bool                   `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"` // There are more claims than these.
-	Why           []byte                 `protobuf:"bytes,4,opt,name=why,proto3" json:"why,omitempty"`              // Why the node cannot grant, if it cannot.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,22 +205,16 @@ func (x *LocksResponse) GetTruncated() bool {
 	return false
 }
 
-func (x *LocksResponse) GetWhy() []byte {
-	if x != nil {
-		return x.Why
-	}
-	return nil
-}
-
-// Claim is one caller's hold on a name, or its wait for it.
+// Claim is a mutex.Claim, with its age in place of a time.
 type Claim struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Node          []byte                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	Kind          Kind                   `protobuf:"varint,3,opt,name=kind,proto3,enum=peerlock.admin.v1.Kind" json:"kind,omitempty"`
-	Fence         int64                  `protobuf:"varint,4,opt,name=fence,proto3" json:"fence,omitempty"` // Zero while it waits.
-	Age           int64                  `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`
-	Stance        Stance                 `protobuf:"varint,6,opt,name=stance,proto3,enum=peerlock.admin.v1.Stance" json:"stance,omitempty"`
+	State         string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	Shared        bool                   `protobuf:"varint,4,opt,name=shared,proto3" json:"shared,omitempty"`
+	Semaphore     bool                   `protobuf:"varint,5,opt,name=semaphore,proto3" json:"semaphore,omitempty"`
+	Fence         int64                  `protobuf:"varint,6,opt,name=fence,proto3" json:"fence,omitempty"`
+	Age           int64                  `protobuf:"varint,7,opt,name=age,proto3" json:"age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,11 +263,25 @@ func (x *Claim) GetNode() []byte {
 	return nil
 }
 
-func (x *Claim) GetKind() Kind {
+func (x *Claim) GetState() string {
 	if x != nil {
-		return x.Kind
+		return x.State
 	}
-	return Kind_KIND_EXCLUSIVE
+	return ""
+}
+
+func (x *Claim) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+func (x *Claim) GetSemaphore() bool {
+	if x != nil {
+		return x.Semaphore
+	}
+	return false
 }
 
 func (x *Claim) GetFence() int64 {
@@ -390,13 +296,6 @@ func (x *Claim) GetAge() int64 {
 		return x.Age
 	}
 	return 0
-}
-
-func (x *Claim) GetStance() Stance {
-	if x != nil {
-		return x.Stance
-	}
-	return Stance_STANCE_HOLDS
 }
 
 type EvictRequest struct {
@@ -1166,19 +1065,19 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\fR\x04json\"\"\n" +
 	"\fLocksRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\"\x89\x01\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\"w\n" +
 	"\rLocksResponse\x120\n" +
 	"\x06claims\x18\x01 \x03(\v2\x18.peerlock.admin.v1.ClaimR\x06claims\x12\x16\n" +
 	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x1c\n" +
-	"\ttruncated\x18\x03 \x01(\bR\ttruncated\x12\x10\n" +
-	"\x03why\x18\x04 \x01(\fR\x03why\"\xb7\x01\n" +
+	"\ttruncated\x18\x03 \x01(\bR\ttruncated\"\xa3\x01\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\fR\x04node\x12+\n" +
-	"\x04kind\x18\x03 \x01(\x0e2\x17.peerlock.admin.v1.KindR\x04kind\x12\x14\n" +
-	"\x05fence\x18\x04 \x01(\x03R\x05fence\x12\x10\n" +
-	"\x03age\x18\x05 \x01(\x03R\x03age\x121\n" +
-	"\x06stance\x18\x06 \x01(\x0e2\x19.peerlock.admin.v1.StanceR\x06stance\"8\n" +
+	"\x04node\x18\x02 \x01(\fR\x04node\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12\x16\n" +
+	"\x06shared\x18\x04 \x01(\bR\x06shared\x12\x1c\n" +
+	"\tsemaphore\x18\x05 \x01(\bR\tsemaphore\x12\x14\n" +
+	"\x05fence\x18\x06 \x01(\x03R\x05fence\x12\x10\n" +
+	"\x03age\x18\a \x01(\x03R\x03age\"8\n" +
 	"\fEvictRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05local\x18\x02 \x01(\bR\x05local\"?\n" +
@@ -1218,16 +1117,7 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\acertain\x18\x02 \x01(\x03R\acertain\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\"\x19\n" +
 	"\x05Ended\x12\x10\n" +
-	"\x03why\x18\x01 \x01(\fR\x03why*R\n" +
-	"\x06Stance\x12\x10\n" +
-	"\fSTANCE_HOLDS\x10\x00\x12\x13\n" +
-	"\x0fSTANCE_RESERVES\x10\x01\x12\x0f\n" +
-	"\vSTANCE_LOST\x10\x02\x12\x10\n" +
-	"\fSTANCE_WAITS\x10\x03*?\n" +
-	"\x04Kind\x12\x12\n" +
-	"\x0eKIND_EXCLUSIVE\x10\x00\x12\x0f\n" +
-	"\vKIND_SHARED\x10\x01\x12\x12\n" +
-	"\x0eKIND_SEMAPHORE\x10\x022\x8d\x03\n" +
+	"\x03why\x18\x01 \x01(\fR\x03why2\x8d\x03\n" +
 	"\x05Admin\x12M\n" +
 	"\x06Status\x12 .peerlock.admin.v1.StatusRequest\x1a!.peerlock.admin.v1.StatusResponse\x12J\n" +
 	"\x05Locks\x12\x1f.peerlock.admin.v1.LocksRequest\x1a .peerlock.admin.v1.LocksResponse\x12J\n" +
@@ -1247,56 +1137,51 @@ func file_peerlock_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_peerlock_admin_v1_admin_proto_rawDescData
 }
 
-var file_peerlock_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_peerlock_admin_v1_admin_proto_goTypes = []any{
-	(Stance)(0),             // 0: peerlock.admin.v1.Stance
-	(Kind)(0),               // 1: peerlock.admin.v1.Kind
-	(*StatusRequest)(nil),   // 2: peerlock.admin.v1.StatusRequest
-	(*StatusResponse)(nil),  // 3: peerlock.admin.v1.StatusResponse
-	(*LocksRequest)(nil),    // 4: peerlock.admin.v1.LocksRequest
-	(*LocksResponse)(nil),   // 5: peerlock.admin.v1.LocksResponse
-	(*Claim)(nil),           // 6: peerlock.admin.v1.Claim
-	(*EvictRequest)(nil),    // 7: peerlock.admin.v1.EvictRequest
-	(*EvictResponse)(nil),   // 8: peerlock.admin.v1.EvictResponse
-	(*RecoverRequest)(nil),  // 9: peerlock.admin.v1.RecoverRequest
-	(*RecoverResponse)(nil), // 10: peerlock.admin.v1.RecoverResponse
-	(*HoldRequest)(nil),     // 11: peerlock.admin.v1.HoldRequest
-	(*Acquire)(nil),         // 12: peerlock.admin.v1.Acquire
-	(*Renew)(nil),           // 13: peerlock.admin.v1.Renew
-	(*Release)(nil),         // 14: peerlock.admin.v1.Release
-	(*HoldResponse)(nil),    // 15: peerlock.admin.v1.HoldResponse
-	(*Waiting)(nil),         // 16: peerlock.admin.v1.Waiting
-	(*Granted)(nil),         // 17: peerlock.admin.v1.Granted
-	(*Promise)(nil),         // 18: peerlock.admin.v1.Promise
-	(*Ended)(nil),           // 19: peerlock.admin.v1.Ended
+	(*StatusRequest)(nil),   // 0: peerlock.admin.v1.StatusRequest
+	(*StatusResponse)(nil),  // 1: peerlock.admin.v1.StatusResponse
+	(*LocksRequest)(nil),    // 2: peerlock.admin.v1.LocksRequest
+	(*LocksResponse)(nil),   // 3: peerlock.admin.v1.LocksResponse
+	(*Claim)(nil),           // 4: peerlock.admin.v1.Claim
+	(*EvictRequest)(nil),    // 5: peerlock.admin.v1.EvictRequest
+	(*EvictResponse)(nil),   // 6: peerlock.admin.v1.EvictResponse
+	(*RecoverRequest)(nil),  // 7: peerlock.admin.v1.RecoverRequest
+	(*RecoverResponse)(nil), // 8: peerlock.admin.v1.RecoverResponse
+	(*HoldRequest)(nil),     // 9: peerlock.admin.v1.HoldRequest
+	(*Acquire)(nil),         // 10: peerlock.admin.v1.Acquire
+	(*Renew)(nil),           // 11: peerlock.admin.v1.Renew
+	(*Release)(nil),         // 12: peerlock.admin.v1.Release
+	(*HoldResponse)(nil),    // 13: peerlock.admin.v1.HoldResponse
+	(*Waiting)(nil),         // 14: peerlock.admin.v1.Waiting
+	(*Granted)(nil),         // 15: peerlock.admin.v1.Granted
+	(*Promise)(nil),         // 16: peerlock.admin.v1.Promise
+	(*Ended)(nil),           // 17: peerlock.admin.v1.Ended
 }
 var file_peerlock_admin_v1_admin_proto_depIdxs = []int32{
-	6,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
-	1,  // 1: peerlock.admin.v1.Claim.kind:type_name -> peerlock.admin.v1.Kind
-	0,  // 2: peerlock.admin.v1.Claim.stance:type_name -> peerlock.admin.v1.Stance
-	12, // 3: peerlock.admin.v1.HoldRequest.acquire:type_name -> peerlock.admin.v1.Acquire
-	13, // 4: peerlock.admin.v1.HoldRequest.renew:type_name -> peerlock.admin.v1.Renew
-	14, // 5: peerlock.admin.v1.HoldRequest.release:type_name -> peerlock.admin.v1.Release
-	16, // 6: peerlock.admin.v1.HoldResponse.waiting:type_name -> peerlock.admin.v1.Waiting
-	17, // 7: peerlock.admin.v1.HoldResponse.granted:type_name -> peerlock.admin.v1.Granted
-	18, // 8: peerlock.admin.v1.HoldResponse.promise:type_name -> peerlock.admin.v1.Promise
-	19, // 9: peerlock.admin.v1.HoldResponse.ended:type_name -> peerlock.admin.v1.Ended
-	2,  // 10: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
-	4,  // 11: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
-	7,  // 12: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
-	9,  // 13: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
-	11, // 14: peerlock.admin.v1.Admin.Hold:input_type -> peerlock.admin.v1.HoldRequest
-	3,  // 15: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
-	5,  // 16: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
-	8,  // 17: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
-	10, // 18: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
-	15, // 19: peerlock.admin.v1.Admin.Hold:output_type -> peerlock.admin.v1.HoldResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	4,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
+	10, // 1: peerlock.admin.v1.HoldRequest.acquire:type_name -> peerlock.admin.v1.Acquire
+	11, // 2: peerlock.admin.v1.HoldRequest.renew:type_name -> peerlock.admin.v1.Renew
+	12, // 3: peerlock.admin.v1.HoldRequest.release:type_name -> peerlock.admin.v1.Release
+	14, // 4: peerlock.admin.v1.HoldResponse.waiting:type_name -> peerlock.admin.v1.Waiting
+	15, // 5: peerlock.admin.v1.HoldResponse.granted:type_name -> peerlock.admin.v1.Granted
+	16, // 6: peerlock.admin.v1.HoldResponse.promise:type_name -> peerlock.admin.v1.Promise
+	17, // 7: peerlock.admin.v1.HoldResponse.ended:type_name -> peerlock.admin.v1.Ended
+	0,  // 8: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
+	2,  // 9: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
+	5,  // 10: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
+	7,  // 11: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
+	9,  // 12: peerlock.admin.v1.Admin.Hold:input_type -> peerlock.admin.v1.HoldRequest
+	1,  // 13: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
+	3,  // 14: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
+	6,  // 15: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
+	8,  // 16: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
+	13, // 17: peerlock.admin.v1.Admin.Hold:output_type -> peerlock.admin.v1.HoldResponse
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_admin_v1_admin_proto_init() }
@@ -1320,14 +1205,13 @@ func file_peerlock_admin_v1_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_admin_v1_admin_proto_rawDesc), len(file_peerlock_admin_v1_admin_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      0,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_peerlock_admin_v1_admin_proto_goTypes,
 		DependencyIndexes: file_peerlock_admin_v1_admin_proto_depIdxs,
-		EnumInfos:         file_peerlock_admin_v1_admin_proto_enumTypes,
 		MessageInfos:      file_peerlock_admin_v1_admin_proto_msgTypes,
 	}.Build()
 	File_peerlock_admin_v1_admin_proto = out.File

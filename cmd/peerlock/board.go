@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// A board tells the demo's story, with a column for each node and a line for each event.
+type board struct {
+	out    io.Writer
+	colour bool
+	names  []string
+	ring   bool
+	start  time.Time
+
+	dead     string
+	killed   time.Time
+	takeOver time.Duration
+	holds    int
+}
+
+// Colours, as parameters of an ANSI escape code.
+const (
+	ansiBold   = "1"
+	ansiFaint  = "2"
+	ansiRed    = "1;31"
+	ansiGreen  = "1;32"
+	ansiPurple = "35"
+)
+
+func newBoard(out io.Writer, names []string, algorithm algorithmFlag) *board {
+	b := &board{out: out, names: names, ring: algorithm.Algorithm == mutex.TokenRing, start: time.Now()}
+	if file, ok := out.(*os.File); ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "" && os.Getenv("TERM") != "dumb" {
+		info, err := file.Stat()
+		b.colour = err == nil && info.Mode()&os.ModeCharDevice != 0
+	}
+	fmt.Fprintf(out, "%d processes take turns at the lock %q, by %s.\n", len(names), demoLock, &algorithm)
+	fmt.Fprintf(out, "█ holds   · waits\n\n  time  %s\n", b.paint(ansiBold, strings.Join(names, "   ")))
+	return b
+}
+
+func (b *board) view(epoch uint64, members []string) {
+	story := fmt.Sprintf("view %d: %s all ask one another", epoch, strings.Join(members, ", "))
+	if b.ring {
+		verb := "is"
+		if b.dead != "" {
+			verb = "closes:"
+		}
+		story = fmt.Sprintf("view %d: the ring %s %s→%s", epoch, verb, strings.Join(members, "→"), members[0])
+	}
+	b.line(b.paint(ansiPurple, strings.Repeat("─", 4*len(b.names)-3)), b.paint(ansiPurple, story))
+}
+
+func (b *board) hold(name string, fence int64) {
+	if b.holds++; b.dead != "" && b.takeOver == 0 {
+		b.takeOver = time.Since(b.killed)
+	}
+	b.line(b.columns(name, b.paint(ansiGreen, "█")), fmt.Sprintf("%s holds, with fence %d", name, fence))
+}
+
+func (b *board) kill(name string) {
+	b.line(b.columns(name, b.paint(ansiRed, "✕")), b.paint(ansiRed, name+" is killed; its lease must run out"))
+	b.dead, b.killed = name, time.Now()
+}
+
+func (b *board) finish() {
+	fmt.Fprintf(b.out, "\n%d holds, each with a higher fence than the last. The lock moved on %s after the kill.\n",
+		b.holds, b.takeOver.Round(100*time.Millisecond))
+}
+
+// columns puts mark in one node's column.
+func (b *board) columns(marked, mark string) string {
+	cells := make([]string, len(b.names))
+	for i, name := range b.names {
+		switch name {
+		case marked:
+			cells[i] = mark
+		case b.dead:
+			cells[i] = " "
+		default:
+			cells[i] = b.paint(ansiFaint, "·")
+		}
+	}
+	return strings.Join(cells, "   ")
+}
+
+func (b *board) line(columns, story string) {
+	fmt.Fprintf(b.out, "%5.1fs  %s   %s\n", time.Since(b.start).Seconds(), columns, story)
+}
+
+func (b *board) paint(colour, text string) string {
+	if !b.colour {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}

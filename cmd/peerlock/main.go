@@ -1,0 +1,148 @@
+// Peerlock runs a node, takes locks for shell scripts, and looks into a running cluster.
+//
+// Run "peerlock help" for the verbs, or read docs/command.md.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// The exit codes. Those from 64 follow sysexits.h and the shell, so that they seldom clash with the
+// codes of a command under run.
+const (
+	exitFailure     = 1
+	exitUsage       = 64
+	exitUnavailable = 69
+	exitBusy        = 75
+	exitLost        = 76
+	exitCannotRun   = 126
+	exitNotFound    = 127
+	exitSignal      = 128
+)
+
+const overview = `peerlock is a distributed lock with no coordinator.
+
+Every flag has a twin in the environment: --data-dir is PEERLOCK_DATA_DIR.
+The secret comes from --secret-file or PEERLOCK_SECRET, never from an argument.
+
+Exit codes:
+    0  success
+    1  failure; agent: the node cannot start; status: it cannot grant
+   64  bad flags or arguments
+   69  a node could not be reached, or could not grant
+   75  run: the lock was taken
+   76  run: the lock was lost, and the command was stopped
+  126  run: the command could not be started (127: not found)
+Otherwise run exits as its command did, with 128+N for signal N.`
+
+func main() {
+	root := newRoot()
+	verb, err := root.ExecuteC()
+	if err == nil {
+		return
+	}
+	// Each verb gives its errors a code, so one without comes from parsing the command line.
+	exit := &exitError{exitUsage, fmt.Errorf("%w; see '%s --help'", err, verb.CommandPath())}
+	errors.As(err, &exit)
+	if exit.err != nil {
+		fmt.Fprintln(os.Stderr, "peerlock:", printable(strings.TrimPrefix(exit.Error(), "peerlock: ")))
+	}
+	os.Exit(exit.code)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:  "peerlock",
+		Long: overview,
+		Example: `  peerlock demo
+  peerlock agent --bind 127.0.0.1:7946 --expect 1 &
+  peerlock run backup -- ./backup.sh`,
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
+		PersistentPreRunE:  func(verb *cobra.Command, _ []string) error { return readTwins(verb.Flags()) },
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	cobra.EnableCommandSorting = false
+	cobra.MousetrapHelpText = ""
+	root.AddCommand(agentVerb(), runVerb(), statusVerb(), locksVerb(), whoVerb(), evictVerb(), recoverVerb(),
+		keygenVerb(), demoVerb(), diagramVerb())
+	for _, verb := range root.Commands() {
+		verb.Flags().SortFlags = false
+		verb.Flags().VisitAll(func(f *pflag.Flag) { f.Usage += " [$" + twin(f) + "]" })
+		act := verb.RunE
+		verb.RunE = func(verb *cobra.Command, args []string) error { return withCode(exitFailure, act(verb, args)) }
+	}
+	return root
+}
+
+// twin returns the name of the environment variable that stands in for a flag.
+func twin(f *pflag.Flag) string {
+	return "PEERLOCK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+}
+
+// readTwins fills the flags that were not given from the environment.
+func readTwins(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		value := strings.TrimSpace(os.Getenv(twin(f)))
+		if f.Changed || value == "" || err != nil {
+			return
+		}
+		if err = flags.Set(f.Name, value); err != nil {
+			err = fmt.Errorf("%s: %w", twin(f), err)
+		}
+	})
+	return err
+}
+
+// An exitError ends the program with a code, and with a message unless err is nil.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprint("exit status ", e.code)
+	}
+	return e.err.Error()
+}
+
+// withCode gives err an exit code, unless it is nil or has one.
+func withCode(code int, err error) error {
+	if _, has := errors.AsType[*exitError](err); has || err == nil {
+		return err
+	}
+	return &exitError{code, err}
+}
+
+func failf(code int, format string, args ...any) error {
+	return &exitError{code, fmt.Errorf(format, args...)}
+}
+
+// exitWith ends the program with a code and no message.
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return &exitError{code: code}
+}
+
+// oneArg accepts exactly one argument, and otherwise says what it should be.
+func oneArg(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return fmt.Errorf("give exactly one %s", what)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/peerlock/peerlock/mutex"
+)
+
+func statusVerb() *cobra.Command {
+	var c client
+	verb := &cobra.Command{
+		Use:   "status",
+		Short: "Say whether a node is healthy, and if not, why",
+		Long:  "Status describes one node and its peers. It exits with 1 if that node cannot grant.",
+		Example: `  peerlock status
+  peerlock status --addr billing-0:7946 --json | jq .members`,
+		Args: cobra.NoArgs,
+	}
+	asJSON := jsonFlag(verb)
+	c.addFlags(verb.Flags())
+	verb.RunE = func(verb *cobra.Command, _ []string) error {
+		if err := c.dial(verb.Context()); err != nil {
+			return err
+		}
+		defer c.close()
+		s, err := c.status(verb.Context())
+		if err != nil {
+			return err
+		}
+		if err := report(verb, *asJSON, s, func(w io.Writer) { printStatus(w, s) }); err != nil || s.Ready {
+			return err
+		}
+		return exitWith(exitFailure)
+	}
+	return verb
+}
+
+func printStatus(w io.Writer, s mutex.Status) {
+	health := "can grant"
+	if !s.Ready {
+		health = "cannot grant: " + printable(s.Why)
+	}
+	fmt.Fprintf(w, "Node %s at %s %s.\n\n", shown(s.Name), shown(s.Addr), health)
+
+	table := newTable(w)
+	if len(s.Members) == 0 {
+		fmt.Fprintln(table, "view\tnone")
+	} else {
+		fmt.Fprintf(table, "view\t%d: %s\n", s.Epoch, shownAll(s.Members))
+		fmt.Fprintf(table, "algorithm\t%s\n", s.Algorithm)
+		fmt.Fprintf(table, "lease\t%s, with %s certain\n", s.Lease, brief(s.Remaining))
+	}
+	if len(s.Missing) > 0 {
+		fmt.Fprintf(table, "missing\t%s\n", shownAll(s.Missing))
+	}
+	fmt.Fprintf(table, "locks\t%d held, %d waiting; %d granted and %d lost so far\n", s.Stats.Held, s.Stats.Waiting, s.Stats.Waits.Count, s.Stats.Losses)
+	if len(s.Peers) > 0 {
+		fmt.Fprintln(table, "\nPEER\tADDRESS\tMEMBER\tROUND TRIP\tHEALTH")
+	}
+	for _, p := range s.Peers {
+		name, member, trip := "-", "no", "-"
+		if p.Name != "" {
+			name = shown(p.Name)
+		}
+		if p.Member {
+			member = "yes"
+		}
+		if p.Heard {
+			trip = brief(p.RoundTrip)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, shown(p.Addr), member, trip, peerHealth(p))
+	}
+	table.Flush()
+}
+
+func peerHealth(p mutex.Peer) string {
+	health := "ok"
+	if !p.Heard {
+		health = "silent"
+	} else if !p.Leased {
+		health = "no lease"
+	}
+	if p.Problem != "" {
+		health += ": " + printable(p.Problem)
+	}
+	return health
+}

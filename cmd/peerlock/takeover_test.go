@@ -1,0 +1,135 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// stubborn ignores SIGTERM, as does its child, so it lives for as long as run lets it.
+const stubborn = `trap '' TERM; sleep 60 & echo $$ $PEERLOCK_FENCE; wait`
+
+// successor fails if any process of the group $1 exists, or if its own fence is not above $2.
+const successor = `if kill -0 -$1 2>/dev/null; then echo overlap; exit 1; fi; test $PEERLOCK_FENCE -gt $2`
+
+// A scene is a command that holds a lock through c, and another that waits for it.
+type scene struct {
+	a, c  *testAgent
+	peers *relay // Carries what the other nodes send to c, if the fault needs it.
+	link  *relay // Between the holder's run and c.
+}
+
+func TestCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
+	t.Parallel()
+	kill := func(s scene) {
+		s.c.signal(syscall.SIGKILL)
+		s.c.exits(-1)
+	}
+	restart := func(s scene) *testAgent {
+		kill(s)
+		return startAgent(s.c.t, s.c.flags...)
+	}
+	evict := func(s scene) { require.Contains(s.a.t, s.a.ask("evict", "c").exits(0), "1 hold") }
+
+	for _, test := range []struct {
+		name              string
+		fault             func(scene)
+		disk, cut, beside bool // c has a DataDir; it is behind a relay; the successor waits at c too.
+	}{
+		{name: "agent killed", fault: kill},
+		{name: "agent frozen", fault: func(s scene) { s.c.signal(syscall.SIGSTOP) }},
+		{name: "agent cut off", cut: true, fault: func(s scene) { s.peers.silent.Store(true) }},
+		{name: "agent closed", fault: func(s scene) { s.c.signal(syscall.SIGTERM) }},
+		{name: "agent evicted", beside: true, fault: evict},
+		{name: "agent evicted and closed", fault: func(s scene) {
+			evict(s)
+			s.c.signal(syscall.SIGTERM)
+		}},
+		{name: "agent restarted", disk: true, fault: func(s scene) { restart(s) }},
+		{name: "agent restarted and closed", disk: true, fault: func(s scene) { restart(s).signal(syscall.SIGTERM) }},
+		{name: "client cut off", beside: true, fault: func(s scene) { s.link.silent.Store(true) }},
+		{name: "client reset and agent closed", fault: func(s scene) {
+			close(s.link.broken)
+			s.c.signal(syscall.SIGTERM)
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			onBoth(t, func(t *testing.T, algorithm string) {
+				s := scene{link: newRelay(t)}
+				var flags []string
+				var behind string
+				if test.disk {
+					flags = append(flags, "--data-dir="+t.TempDir())
+				}
+				if test.cut {
+					if runtime.GOOS != "linux" {
+						t.Skip("it needs a second loopback address")
+					}
+					s.peers = newRelay(t)
+					behind = strings.Replace(s.peers.addr, "127.0.0.1", "127.0.0.2", 1)
+					s.peers.to <- behind
+					flags = append(flags, "--advertise="+s.peers.addr, "--bind="+behind)
+				}
+				var b *testAgent
+				s.a, b, s.c = startAgents(t, algorithm, flags...)
+				if test.cut {
+					s.c.addr = behind
+				}
+				awaitReady(s.a, b, s.c)
+				s.link.to <- s.c.addr
+
+				holder := s.c.ask("run", "--addr", s.link.addr, "job", "--", "sh", "-c", stubborn).start()
+				var group, fence string
+				_, err := fmt.Sscan(holder.firstLine(), &group, &fence)
+				require.NoError(t, err)
+				via := s.a
+				if test.beside {
+					via = s.c
+				}
+				next := via.ask("run", "job", "--", "sh", "-c", successor, "sh", group, fence).start()
+				s.a.awaitClaims("job", 2)
+
+				test.fault(s)
+				next.exits(0)
+				require.Contains(t, holder.exits(exitLost), "was lost, so the command was stopped")
+			})
+		})
+	}
+}
+
+func TestSuccessorNoticesAnOverlap(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t)
+	var group, fence string
+	holder := a.ask("run", "one", "--", "sh", "-c", stubborn).start()
+	_, err := fmt.Sscan(holder.firstLine(), &group, &fence)
+	require.NoError(t, err)
+	require.Contains(t, a.ask("run", "another", "--", "sh", "-c", successor, "sh", group, fence).exits(1), "overlap")
+	holder.signal(syscall.SIGUSR1)
+	holder.exits(exitSignal + int(syscall.SIGUSR1))
+}
+
+func TestCommandOutlivesTheDeathOfAnotherNode(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, algorithm string) {
+		a, b, c := startCluster(t, algorithm)
+		holder := c.ask("run", "job", "--", "sh", "-c", "echo started; read line")
+		input, err := holder.StdinPipe()
+		require.NoError(t, err)
+		holder.start().firstLine()
+
+		a.signal(syscall.SIGKILL)
+		require.Contains(t, b.ask("evict", "a").exits(0), "dropped")
+		b.ask("run", "--try", "job", "--", "true").exits(exitBusy)
+		_, err = fmt.Fprintln(input)
+		require.NoError(t, err)
+		holder.exits(0)
+	})
+}

@@ -1,0 +1,172 @@
+//go:build unix
+
+package main
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/mutex"
+)
+
+func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, algorithm string) {
+		a := startAlone(t, "--algorithm="+algorithm)
+		node, err := mutex.Start(mutex.Config{Name: "app", Cluster: t.Name(), Bind: "127.0.0.1:0", Join: []string{a.addr}, Secret: testSecret})
+		require.NoError(t, err)
+		defer node.Close()
+		app := &testAgent{process: a.process, addr: node.Addr()}
+		awaitReady(app)
+		before := node.Status().Epoch
+
+		hold, err := node.Lock(t.Context(), awkward)
+		require.NoError(t, err)
+		waiter := a.ask("run", awkward, "--", "true").start()
+		a.awaitClaims(awkward, 2)
+
+		for _, args := range [][]string{{"who", awkward}, {"locks"}} {
+			words, data := app.ask(args...).exits(0), a.ask(append(args, "--json")...).exits(0)
+			require.NotRegexp(t, "[\x1b\u009b\u202e\t]", words+data)
+			require.Regexp(t, `(?s)exclusive +app +held .*exclusive +a +waiting`, words)
+			claims := decode[mutex.Inspection](t, data).Claims
+			require.Len(t, claims, 2)
+			require.Equal(t, mutex.Claim{Name: awkward, Node: "app", State: "held", Fence: hold.Fence(), Since: claims[0].Since}, claims[0])
+		}
+		require.Contains(t, a.ask("who", "other").exits(0), "Nobody")
+		require.Contains(t, app.ask("status").exits(0), "can grant")
+		require.Contains(t, a.ask("evict", "nobody").exits(exitFailure), `"app"`)
+
+		require.Contains(t, a.ask("evict", "app").exits(0), "1 hold")
+		require.ErrorIs(t, hold.Err(), mutex.ErrLost)
+		waiter.exits(0)
+		app.ask("run", "--try", awkward, "--", "true").exits(0) // The lost hold was never unlocked.
+
+		require.Equal(t, before, decode[mutex.Status](t, a.ask("status", "--json").exits(0)).Epoch, "clients change no view")
+	})
+}
+
+func TestRecoverAsksFirst(t *testing.T) {
+	t.Parallel()
+	a, b, c := startCluster(t, "token-ring")
+	require.Contains(t, c.ask("recover", "--yes").exits(exitFailure), "needs no recovery")
+	a.signal(syscall.SIGKILL)
+	b.signal(syscall.SIGKILL)
+	watch := c.client()
+	eventually(t, "c has no lease", func() bool {
+		s, err := watch.status(t.Context())
+		return err == nil && !s.Ready
+	})
+	require.Contains(t, c.ask("status").exits(exitFailure), "cannot reach")
+	require.Contains(t, c.ask("run", "--timeout=1s", "job", "--", "true").exits(exitUnavailable), "cannot reach")
+	require.Contains(t, c.ask("locks").exits(exitUnavailable), "No answer from a, b")
+
+	answer := func(text string) *process {
+		p := c.ask("recover")
+		p.Stdin = strings.NewReader(text)
+		return p
+	}
+	for _, refusal := range []string{"", "\n", "no\n"} {
+		require.Regexp(t, `(?s)for dead: +a, b.*nothing was changed`, answer(refusal).exits(exitFailure))
+	}
+	c.ask("status").exits(exitFailure)
+	answer(" Yes\r\n").exits(0)
+	c.ask("run", "job", "--", "true").exits(0)
+}
+
+func TestAgentServesProbesAndMetrics(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, "--name=a", "--expect=2", "--http=127.0.0.1:0", "--json")
+	var addr []string
+	eventually(t, "the agent logs its HTTP address", func() bool {
+		addr = regexp.MustCompile(`"http":"([^"]+)"`).FindStringSubmatch(a.stderr.String())
+		return addr != nil
+	})
+	get := func(path string, code int) string {
+		response, err := http.Get("http://" + addr[1] + path)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		require.Equal(t, code, response.StatusCode)
+		return string(body)
+	}
+	get("/livez", http.StatusOK)
+	get("/readyz", http.StatusServiceUnavailable)
+	startAgent(t, "--name=b", "--expect=2", "--join="+a.addr)
+	awaitReady(a)
+	get("/readyz", http.StatusOK)
+	a.ask("run", "private", "--", "true").exits(0)
+	metrics := get("/metrics", http.StatusOK)
+	require.Contains(t, metrics, "peerlock_grants_total 1\n")
+	require.NotContains(t, metrics, "private")
+	a.signal(syscall.SIGTERM)
+	a.exits(0)
+}
+
+func TestSecrets(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "secret")
+	peerlock(t, "keygen", "--out", path).exits(0)
+	require.Contains(t, peerlock(t, "keygen", "--out", path).exits(exitFailure), "exists")
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	require.Equal(t, os.FileMode(0o600), info.Mode())
+	made, err := os.ReadFile(path)
+	require.NoError(t, err)
+	another := peerlock(t, "keygen").exits(0)
+	require.NotEqual(t, string(made), another)
+
+	a := startAlone(t, "--secret-file="+writeFile(t, "both", "\ufeff"+testSecret+" \r\n\r\n"+string(made)))
+	a.ask("status", "--secret-file", path).exits(0)
+	for _, wrong := range []string{another, ""} {
+		require.Contains(t, strings.ToLower(a.ask("evict", "a").with("PEERLOCK_SECRET="+wrong).exits(exitUnavailable)), "secret")
+	}
+}
+
+func TestBadInputIsExplained(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t)
+	for want, args := range map[string][]string{
+		"unknown command": {"lock"},
+		"unknown flag":    {"status", "--secret", "hunter2"},
+		"then --":         {"run", "job", "true"},
+		"only one of":     {"run", "--try", "--shared", "job", "--", "true"},
+		"one lock name":   {"who"},
+		"is empty":        {"status", "--secret-file", writeFile(t, "empty", "\n")},
+		"go together":     {"status", "--tls-ca", "ca.pem"},
+		"token-ring":      {"demo", "--algorithm", "paxos"},
+		"from 3 to":       {"demo", "--nodes", "2"},
+		"at least 1 arg":  {"diagram"},
+		"not be negative": {"run", "--timeout=-1s", "job", "--", "true"},
+	} {
+		require.Contains(t, a.ask(args...).exits(exitUsage), want)
+	}
+	require.Contains(t, a.ask("run", "job", "--", "true").with("PEERLOCK_TIMEOUT=soon").exits(exitUsage), "PEERLOCK_TIMEOUT")
+	require.Contains(t, a.ask("diagram", writeFile(t, "notes", "hello\n")).exits(exitFailure), "line 1")
+	require.Contains(t, a.ask("agent", "--bind=127.0.0.1:0").exits(exitFailure), "Expect is 0")
+	require.Contains(t, a.ask("agent", "--expect=1", "--bind", a.addr).exits(exitFailure), "in use")
+}
+
+func TestDemoAndItsDiagram(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, algorithm string) {
+		dir := t.TempDir()
+		story := peerlock(t, "demo", "--algorithm", algorithm, "--turns=2", "--work=50ms", "--textbook", "--trace-dir", dir).exits(0)
+		require.Regexp(t, `(?s)view \d.*holds.* is killed.*view \d.*holds.*5 holds`, story)
+		require.NotContains(t, story, "\x1b")
+		traces, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
+		require.NoError(t, err)
+		svg := peerlock(t, append([]string{"diagram"}, traces...)...).exits(0)
+		require.GreaterOrEqual(t, strings.Count(svg, "holds printer"), 5)
+		require.Contains(t, svg, "dropped")
+	})
+}
