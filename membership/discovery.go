@@ -96,7 +96,7 @@ func Discover(cfg DiscoveryConfig) (*Discovery, error) {
 	c.IndirectChecks, c.AwarenessMaxMultiplier = 0, 1
 	var err error
 	if d.list, err = memberlist.Create(c); err != nil {
-		d.port.Shutdown()
+		_ = d.port.Shutdown()
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}
 

@@ -129,7 +129,7 @@ func TestANewSecretFormsNoSecondCluster(t *testing.T) {
 func TestAllRestartWithNoMemory(t *testing.T) {
 	for name, count := range map[string]int{"two": 2, "three": 3} {
 		t.Run(name, func(t *testing.T) {
-			scenario(t, func(t *testing.T, w *world) {
+			scenario(t, func(_ *testing.T, w *world) {
 				nodes := w.form(w.specs(3))
 				w.serve(time.Second, nodes...)
 				for i := range count {

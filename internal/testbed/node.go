@@ -106,7 +106,7 @@ func copyFiles(from, to string) error {
 type clock struct {
 	mu     sync.Mutex
 	start  time.Time
-	paused time.Time // Zero while it runs.
+	paused time.Time     // Zero while it runs.
 	leap   time.Duration // Added at each reading.
 	skew   time.Duration
 }

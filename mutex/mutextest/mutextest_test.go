@@ -134,3 +134,18 @@ func TestMisuseFailsTheTestAndSaysWhy(t *testing.T) {
 		})
 	}
 }
+
+func TestATestMayEndWhileNodesHoldWaitOrClose(t *testing.T) {
+	for _, lease := range []time.Duration{200 * time.Millisecond, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			cluster := mutextest.New(t, 3, func(cfg *mutex.Config) { cfg.Lease = lease })
+			lock(t, cluster.Node(0))
+			go func() {
+				_, err := cluster.Node(1).Lock(context.Background(), "x")
+				assert.ErrorIs(t, err, mutex.ErrClosed)
+			}()
+			go cluster.Node(0).Close()
+			synctest.Wait()
+		})
+	}
+}
