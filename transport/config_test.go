@@ -23,6 +23,7 @@ func TestListen(t *testing.T) {
 		"localhost":           {ips: one, cfg: Config{Bind: " LocalHost:8000\n"}, addr: "127.0.0.1:8000"},
 		"any port":            {ips: one, cfg: Config{Bind: "127.0.0.1:0"}, addr: "127.0.0.1:32769"},
 		"a secret":            {ips: one, cfg: Config{Secret: secret}, addr: addrA},
+		"any port, offline":   {cfg: withSecret(Config{Bind: ":0"}), addr: "127.0.0.1:32769"},
 		"insecure":            {ips: one, cfg: Config{Bind: "[::]:80", Insecure: true}, addr: ipA + ":80"},
 		"IPv4 first":          {ips: []string{ip6, ipA, "169.254.0.9"}, cfg: Config{Secret: secret}, addr: addrA},
 		"IPv6 alone":          {ips: []string{ip6, "fe80::1"}, cfg: Config{Secret: secret}, addr: "[fd00::1]:7946"},
