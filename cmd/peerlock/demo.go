@@ -42,7 +42,6 @@ type demo struct {
 type demoNode struct {
 	name    string
 	process *exec.Cmd
-	tether  io.Closer
 	client  client
 }
 
@@ -102,6 +101,7 @@ func (d *demo) run(ctx context.Context, out io.Writer) error {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer fail(nil)
+	defer d.kill() // Before the clients hang up, so that the traces end where the story does.
 	turns := make(chan turn)
 	for _, node := range d.nodes {
 		clients.Go(func() {
@@ -135,7 +135,7 @@ func (d *demo) start(ctx context.Context, name, secret string) error {
 	agent.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PEERLOCK_") })
 	agent.Env = append(agent.Env, "PEERLOCK_SECRET="+secret)
 	agent.Stderr = os.Stderr
-	tether, errIn := agent.StdinPipe()
+	_, errIn := agent.StdinPipe() // The tether: it closes when this process ends.
 	stdout, errOut := agent.StdoutPipe()
 	if err := errors.Join(errIn, errOut); err != nil {
 		return err
@@ -143,7 +143,7 @@ func (d *demo) start(ctx context.Context, name, secret string) error {
 	if err := agent.Start(); err != nil {
 		return err
 	}
-	node := &demoNode{name: name, process: agent, tether: tether}
+	node := &demoNode{name: name, process: agent}
 	d.nodes = append(d.nodes, node)
 	if _, err := fmt.Fscanln(bufio.NewReader(stdout), &node.client.addr); err != nil {
 		return err
@@ -151,15 +151,19 @@ func (d *demo) start(ctx context.Context, name, secret string) error {
 	return node.client.dialWith(ctx, transport.Config{Secret: secret})
 }
 
+func (d *demo) kill() {
+	for _, node := range d.nodes {
+		_ = node.process.Process.Kill() // One is dead already.
+	}
+}
+
 func (d *demo) stop() {
+	d.kill()
 	for _, node := range d.nodes {
 		if node.client.conn != nil {
 			node.client.close()
 		}
-		_ = node.tether.Close()
-	}
-	for _, node := range d.nodes {
-		_ = node.process.Wait() // One has been killed.
+		_ = node.process.Wait()
 	}
 }
 
@@ -206,7 +210,7 @@ func (d *demo) contend(ctx context.Context, node *demoNode, turns chan<- turn) e
 // direct shows each turn, and kills the node of the one in the middle.
 func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
 	var last int64
-	for count := 0; count <= 2*d.turns; count++ {
+	for count := 0; ; count++ {
 		var t turn
 		select {
 		case t = <-turns:
@@ -223,6 +227,10 @@ func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
+		if count == 2*d.turns {
+			d.board.finish()
+			return nil
+		}
 		if t.lives <- count != d.turns; count != d.turns {
 			continue
 		}
@@ -234,8 +242,6 @@ func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
 			return err
 		}
 	}
-	d.board.finish()
-	return nil
 }
 
 // awaitView shows the first view that has just these nodes.

@@ -27,10 +27,12 @@ const (
 	exitSignal      = 128
 )
 
+const twinsHelp = `Every flag has a twin in the environment: --secret-file is PEERLOCK_SECRET_FILE.
+The secret comes from that file or from PEERLOCK_SECRET, never from an argument.`
+
 const overview = `peerlock is a distributed lock with no coordinator.
 
-Every flag has a twin in the environment: --data-dir is PEERLOCK_DATA_DIR.
-The secret comes from --secret-file or PEERLOCK_SECRET, never from an argument.
+` + twinsHelp + `
 
 Exit codes:
     0  success
@@ -72,13 +74,13 @@ func newRoot() *cobra.Command {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
+	root.SetUsageTemplate(root.UsageTemplate() + "{{if .HasParent}}\n" + twinsHelp + "\n{{end}}")
 	cobra.EnableCommandSorting = false
 	cobra.MousetrapHelpText = ""
 	root.AddCommand(agentVerb(), runVerb(), statusVerb(), locksVerb(), whoVerb(), evictVerb(), recoverVerb(),
 		keygenVerb(), demoVerb(), diagramVerb())
 	for _, verb := range root.Commands() {
 		verb.Flags().SortFlags = false
-		verb.Flags().VisitAll(func(f *pflag.Flag) { f.Usage += " [$" + twin(f) + "]" })
 		act := verb.RunE
 		verb.RunE = func(verb *cobra.Command, args []string) error { return withCode(exitFailure, act(verb, args)) }
 	}
@@ -94,7 +96,7 @@ func twin(f *pflag.Flag) string {
 func readTwins(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		value := strings.TrimSpace(os.Getenv(twin(f)))
-		if f.Changed || value == "" || err != nil {
+		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || value == "" || err != nil {
 			return
 		}
 		if err = flags.Set(f.Name, value); err != nil {

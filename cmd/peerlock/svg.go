@@ -22,7 +22,8 @@ const (
 const svgStyle = `
 text { font: 11px sans-serif; fill: #24292f; stroke: #fff; stroke-width: 3px; stroke-linejoin: round; paint-order: stroke }
 .node { font-size: 15px; font-weight: bold; text-anchor: middle }
-.time { font-size: 10px; fill: #57606a; text-anchor: end }
+.time { font-size: 10px; fill: #57606a }
+.left { text-anchor: end }
 .note { fill: #57606a }
 .middle { text-anchor: middle }
 .strong { font-weight: bold }
@@ -43,7 +44,7 @@ const (
 )
 
 var messageColours = map[string]string{
-	"request": blue, "want": blue, "fetch": blue, "probe": blue, "recall": blue,
+	"request": blue, "want": blue, "rewant": blue, "fetch": blue, "probe": blue, "recall": blue,
 	"reply": green, "pass": green, "jump": green, "unsign": green,
 	"busy": red, "out": red,
 }
@@ -54,7 +55,11 @@ type canvas struct {
 	shapes, words bytes.Buffer
 	named         bool // There is more than one lock, so each message names its own.
 	width         int
+	labels        []spot
 }
+
+// A spot is the middle of a label, and half its width.
+type spot struct{ x, y, half float64 }
 
 func draw(l layout) []byte {
 	c := &canvas{layout: l, width: 2*margin + (len(l.lanes)-1)*laneWidth}
@@ -162,7 +167,11 @@ func (c *canvas) event(e *event) {
 		hint += fmt.Sprint(", fence ", e.Fence)
 	}
 	fmt.Fprintf(&c.words, `<circle cx="%d" cy="%d" r="3" fill="%s"><title>%s</title></circle>`+"\n", x, y, colour, escape(hint))
-	c.text(x-10, y+4, "time", "", fmt.Sprint(e.Lamport))
+	if e.Peer != "" && c.x(e.Peer) < x { // Keep clear of the arrow.
+		c.text(x+10, y+4, "time", "", fmt.Sprint(e.Lamport))
+	} else {
+		c.text(x-10, y+4, "time left", "", fmt.Sprint(e.Lamport))
+	}
 }
 
 // message draws an arrow from its sender. One with an end missing is a dashed stub.
@@ -189,11 +198,26 @@ func (c *canvas) message(e *event) (colour string) {
 	fmt.Fprintf(&c.shapes, `<path d="M-3 0l-8 -3.5v7z" fill="%s" transform="translate(%.0f %.0f) rotate(%.1f)"/>`+"\n", colour, x2, y2, angle)
 
 	// The label lies along the arrow, near its sender, and is never upside down.
-	const along = 72
+	label := clip(e.Message, 10) + c.suffix(e)
 	slope := (y2 - y1) / max(math.Abs(x2-x1), 1)
+	x, y := c.place(label, x1, y1, side, slope)
 	fmt.Fprintf(&c.words, `<text class="middle" y="-3" style="fill:%s" transform="translate(%.0f %.0f) rotate(%.1f)">%s</text>`+"\n",
-		colour, x1+side*along, y1+slope*along, side*math.Atan(slope)*180/math.Pi, escape(clip(e.Message, 10)+c.suffix(e)))
+		colour, x, y, side*math.Atan(slope)*180/math.Pi, escape(label))
 	return colour
+}
+
+// place returns the first spot on an arrow where its label covers no recent one, or else the last.
+func (c *canvas) place(label string, x1, y1, side, slope float64) (x, y float64) {
+	const recent, letter = 64, 6
+	half := float64(len([]rune(label))) * letter / 2
+	for along := half + 24; ; along += 16 {
+		x, y = x1+side*along, y1+slope*along
+		covers := func(s spot) bool { return math.Abs(s.x-x) < s.half+half+4 && math.Abs(s.y-y) < 16 }
+		if along+half > laneWidth-40 || !slices.ContainsFunc(c.labels[max(len(c.labels)-recent, 0):], covers) {
+			c.labels = append(c.labels, spot{x, y, half})
+			return x, y
+		}
+	}
 }
 
 func (c *canvas) cross(x, y int, colour string) {

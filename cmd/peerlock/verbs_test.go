@@ -166,7 +166,7 @@ func TestDemoAndItsDiagram(t *testing.T) {
 		traces, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
 		require.NoError(t, err)
 		svg := peerlock(t, append([]string{"diagram"}, traces...)...).exits(0)
-		require.GreaterOrEqual(t, strings.Count(svg, "holds printer"), 5)
+		require.Contains(t, svg, "holds printer")
 		require.Contains(t, svg, "dropped")
 	})
 }

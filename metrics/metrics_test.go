@@ -1,0 +1,64 @@
+package metrics_test
+
+import (
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/metrics"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+func TestCollectorFollowsTheNode(t *testing.T) {
+	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
+		t.Run(algorithm.String(), func(t *testing.T) {
+			node, err := mutex.Start(mutex.Config{Bind: "127.0.0.1:0", Expect: 1, Algorithm: algorithm})
+			require.NoError(t, err)
+			defer node.Close()
+			registry := prometheus.NewPedanticRegistry()
+			registry.MustRegister(metrics.NewCollector(node))
+
+			kept, err := node.Lock(t.Context(), "kept")
+			require.NoError(t, err)
+			_, err = node.TryLock(t.Context(), "kept")
+			require.ErrorIs(t, err, mutex.ErrLocked)
+			lost, err := node.Lock(t.Context(), "lost")
+			require.NoError(t, err)
+			lost.ExpireAfter(0)
+			require.ErrorIs(t, lost.Unlock(), mutex.ErrLost)
+
+			values := gather(t, registry)
+			for name, want := range map[string]float64{
+				"ready": 1, "members": 1, "held": 1, "waiting": 0, "lease_seconds": 2, "view_changes_total": 1,
+				"grants_total": 2, "refusals_total": 1, "losses_total": 1, "wait_seconds": 2, "hold_seconds": 1,
+			} {
+				require.Contains(t, values, "peerlock_"+name)
+				require.Equal(t, want, values["peerlock_"+name], name)
+			}
+			require.Positive(t, values["peerlock_lease_remaining_seconds"])
+
+			require.NoError(t, kept.Unlock())
+			require.NoError(t, node.Close())
+			require.Zero(t, gather(t, registry)["peerlock_ready"])
+		})
+	}
+}
+
+// gather checks that each metric is well named and has no label, and returns its value or count.
+func gather(t *testing.T, registry *prometheus.Registry) map[string]float64 {
+	families, err := registry.Gather()
+	require.NoError(t, err)
+	problems, err := promlint.NewWithMetricFamilies(families).Lint()
+	require.NoError(t, err)
+	require.Empty(t, problems)
+	values := map[string]float64{}
+	for _, family := range families {
+		require.Len(t, family.GetMetric(), 1)
+		m := family.GetMetric()[0]
+		require.Empty(t, m.GetLabel())
+		values[family.GetName()] = m.GetGauge().GetValue() + m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
+	}
+	return values
+}
