@@ -8,9 +8,10 @@ import (
 // An opinion is what one member makes of the health of its view. It decides who proposes what, and
 // whose pings are acknowledged, but safety never rests on it.
 type opinion struct {
-	peers []*peer    // Where each member is. Nil for this node.
-	heard algo.Set   // This node and the members that answer its pings.
-	links []algo.Set // Whom each member hears and is heard by, itself included.
+	peers   []*peer  // Where each member is. Nil for this node.
+	heard   algo.Set // This node and the members that answer its pings.
+	hearing []hearing
+	links   []algo.Set // Whom each member hears and is heard by, itself included.
 
 	stranded  bool        // L6: this node is in no quorum whose members all hear each other.
 	whole     wire.Time   // When it was last not stranded.
@@ -18,6 +19,13 @@ type opinion struct {
 	suspects  algo.Set    // Who is outside the largest such quorum.
 	suspected []wire.Time // Since when, or wire.Never.
 	accused   algo.Set    // The suspects with whom this node has run out of patience.
+}
+
+// A hearing is the members that a status lists as heard. Working it out for each member at each survey
+// would take cubic time.
+type hearing struct {
+	status  *wire.Status
+	members algo.Set
 }
 
 // survey forms this node's opinion.
@@ -87,7 +95,10 @@ func (m *Machine) mapLinks() {
 	clear(s.links)
 	s.links[s.self] = s.heard &^ m.stalled()
 	for i := range s.heard.Without(s.self).All() {
-		s.links[i] = m.membersIn(s.peers[i].status.Hears).With(i)
+		if h, status := &s.hearing[i], s.peers[i].status; h.status != status {
+			*h = hearing{status, m.membersIn(status.Hears)}
+		}
+		s.links[i] = s.hearing[i].members.With(i)
 	}
 	for i := range s.links {
 		for j := range s.links[i].All() {

@@ -32,7 +32,7 @@ func (m *Machine) sitDown() {
 		backed:  slices.Repeat([]wire.Time{m.now}, size), // L5
 		backers: slices.Repeat([]wire.Time{longAgo}, size),
 		opinion: opinion{
-			peers: make([]*peer, size), links: make([]algo.Set, size),
+			peers: make([]*peer, size), hearing: make([]hearing, size), links: make([]algo.Set, size),
 			suspected: slices.Repeat([]wire.Time{wire.Never}, size),
 		},
 	}

@@ -30,9 +30,10 @@ type mutant struct {
 
 // A catcher is a test that passes on the real code and fails on the mutant.
 type catcher struct {
-	pkg  string // From the root of the module.
-	test string // A test's name, and perhaps "/" and a pattern for its subtests.
-	says string // Part of what it must print, so that it fails for the right reason.
+	pkg  string   // From the root of the module.
+	test string   // A test's name, and perhaps "/" and a pattern for its subtests.
+	says string   // Part of what it must print, so that it fails for the right reason.
+	args []string // For the test.
 }
 
 // check has a subtest for each mutant.
@@ -107,7 +108,7 @@ func (c catcher) passes(t *testing.T) error {
 
 func (c catcher) run(t *testing.T, flags ...string) (output string, err error) {
 	pattern := "^" + c.function() + "$" + strings.TrimPrefix(c.test, c.function())
-	args := slices.Concat([]string{"test", "-vet=off", "-timeout=5m", "-run", pattern}, flags, []string{"./" + c.pkg})
+	args := slices.Concat([]string{"test", "-vet=off", "-timeout=5m", "-run", pattern}, flags, []string{"./" + c.pkg}, c.args)
 	cmd := exec.CommandContext(t.Context(), "go", args...)
 	cmd.Dir = root
 	out, err := cmd.CombinedOutput()

@@ -98,7 +98,7 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 		if inside && n.config.Expect > 0 {
 			counted++
 		}
-		outsider = outsider || !inside && !n.retired && n.saved != nil && c.listed[n.saved.Incarnation]
+		outsider = outsider || !inside && !n.retired && n.saved != nil && (c.listed[n.saved.Incarnation] || n.saved.Phase == wire.Voted)
 	}
 	allowed := counted >= w.expect && !slices.ContainsFunc(f.names, func(name string) bool { return !slices.Contains(names, name) })
 	if outsider && !c.vouching && (allowed || f.recovery) {

@@ -28,6 +28,7 @@ var (
 	histories = flag.Uint64("histories", sample, "how many histories TestHistories runs")
 	first     = flag.Uint64("first", 0, "the seed of the first one")
 	failures  = flag.Int64("failures", 1, "how many failures to report before stopping")
+	promise   = flag.String("promise", "", "report only the histories that break this promise")
 	replay    = flag.Int64("seed", -1, "the history that TestReplay prints")
 )
 
@@ -41,7 +42,7 @@ func TestHistories(t *testing.T) {
 		workers.Go(func() {
 			for n := next.Add(1); n <= *histories && failed.Load() < *failures; n = next.Add(1) {
 				seed := *first + n - 1
-				if violation := Run(seed, Options{Marks: marks[i]}); violation != nil {
+				if violation := Run(seed, Options{Marks: marks[i]}); violation != nil && strings.HasPrefix(violation.Promise, *promise) {
 					failed.Add(1)
 					t.Errorf("broken promise: %v\nreplay: go test ./internal/sim -run Replay -v -seed %d", violation, seed)
 				}

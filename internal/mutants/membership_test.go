@@ -1,0 +1,194 @@
+package mutants
+
+import "testing"
+
+// breaks is the simulator, which must find a history that breaks the given promise.
+func breaks(promise string) catcher {
+	return catcher{
+		pkg: "internal/sim", test: "TestHistories", says: "broken promise: " + promise,
+		args: []string{"-histories=12000", "-promise=" + promise},
+	}
+}
+
+func TestViews(t *testing.T) {
+	check(t, []mutant{
+		{
+			name:     "V1 either half is a quorum",
+			file:     "internal/wire/view.go",
+			old:      " && s.Has(0)",
+			new:      "",
+			caughtBy: breaks("agreement"),
+		},
+		{
+			name:     "V1 a proposer ignores what was accepted",
+			file:     "membership/agree.go",
+			old:      "c.Proposal != nil && c.Prior > r.prior",
+			new:      "false",
+			caughtBy: breaks("agreement"),
+		},
+		{
+			name:     "V1 an acceptor breaks its promise",
+			file:     "membership/agree.go",
+			old:      "if c.Ballot >= st.Promised {",
+			new:      "if c.Ballot >= st.Promised || c.Kind == wire.Accept {",
+			caughtBy: breaks("agreement"),
+		},
+		{
+			name:     "V2 a dead link is left in the view",
+			file:     "membership/suspect.go",
+			old:      "largestClique(s.links, s.links[s.self])",
+			new:      "s.links[s.self]",
+			caughtBy: breaks("progress"),
+		},
+		{
+			name:     "V3 a node consents to its drop and keeps its lease",
+			file:     "membership/close.go",
+			old:      "m.endLease()",
+			new:      "",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "V4 a shorter lease shortens the wait at once",
+			file:     "membership/next.go",
+			old:      "return algorithm, lease, max(wait, lease)",
+			new:      "return algorithm, lease, lease + 0*wait",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "a view reuses the fences of the one before",
+			file:     "membership/next.go",
+			old:      "Base: v.Base + wire.FenceRange,",
+			new:      "Base: v.Base,",
+			caughtBy: breaks("fencing"),
+		},
+	})
+}
+
+func TestLeases(t *testing.T) {
+	check(t, []mutant{
+		{
+			name:     "L1 a lease counts from the answer, not from the ping",
+			file:     "membership/lease.go",
+			old:      "m.renew(from, c.Echo.Sent)",
+			new:      "m.renew(from, m.now)",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "L1 there is no margin for drift",
+			file:     "internal/wire/view.go",
+			old:      "return lease / 40",
+			new:      "return 0",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "L1 one acknowledgement renews a lease",
+			file:     "membership/lease.go",
+			old:      "v.Quorum(since) && m.now < notice",
+			new:      "since != 0 && m.now < notice",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "L2 a renewal revives the holds of a lapsed lease",
+			file:     "membership/lease.go",
+			old:      "l.term++",
+			new:      "",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "L2 a holder gets no notice",
+			file:     "membership/lease.go",
+			old:      "notice := until - v.Lease/10;",
+			new:      "notice := until + v.Lease/25;",
+			caughtBy: breaks("notice"),
+		},
+		{
+			name:     "L3 an acceptor does not wait for a lease to run out",
+			file:     "membership/agree.go",
+			old:      "if !m.outlasted(out) {",
+			new:      "if false {",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "L4 an acceptor goes on acknowledging",
+			file:     "membership/lease.go",
+			old:      "if m.state.Accepted != nil {",
+			new:      "if false {",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "L5 a new view forgets earlier acknowledgements",
+			file:     "membership/view.go",
+			old:      "slices.Repeat([]wire.Time{m.now}, size)",
+			new:      "slices.Repeat([]wire.Time{longAgo}, size)",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "L6 a node that hears no quorum does not know it",
+			file:     "membership/suspect.go",
+			old:      "twin || !v.Quorum(core)",
+			new:      "twin || v.Quorum(0)",
+			caughtBy: breaks("progress"),
+		},
+	})
+}
+
+func TestForming(t *testing.T) {
+	check(t, []mutant{
+		{
+			name:     "F1 a node stays in a view that has no quorum left",
+			file:     "membership/view.go",
+			old:      "!m.leased() && !v.Quorum(possible)",
+			new:      "false && !v.Quorum(possible)",
+			caughtBy: breaks("self-healing"),
+		},
+		{
+			name:     "F1 rival clusters never merge",
+			file:     "membership/view.go",
+			old:      "if s.Leased && s.View.Cluster != v.Cluster &&",
+			new:      "if false &&",
+			caughtBy: breaks("self-healing"),
+		},
+		{
+			name:     "F2 a cluster forms without a remembered name",
+			file:     "membership/form.go",
+			old:      " && c.missing == nil",
+			new:      "",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "F2 a cluster forms of fewer than Expect",
+			file:     "membership/form.go",
+			old:      " && c.counted >= m.cfg.Expect",
+			new:      "",
+			caughtBy: breaks("exclusion"),
+		},
+		{
+			name:     "F2 forming takes its fences from the clock alone",
+			file:     "membership/form.go",
+			old:      "latestBase), c.past.Floor, 1)",
+			new:      "latestBase), 1)",
+			caughtBy: breaks(""),
+		},
+		{
+			name:     "F3 a restarted member takes part in the view whose locks it forgot",
+			file:     "membership/machine.go",
+			old:      "m.seat.resting = true",
+			new:      "",
+			caughtBy: breaks(""),
+		},
+		{
+			name:     "F3 a node answers before it has saved",
+			file:     "membership/machine.go",
+			old:      "m.out.Send = nil",
+			new:      "",
+			caughtBy: breaks("agreement"),
+		},
+		{
+			name:     "F4 a recovery does not wait for old leases",
+			file:     "membership/recover.go",
+			old:      "m.now+outlast(longest)",
+			new:      "m.now+0*longest",
+			caughtBy: breaks("exclusion"),
+		},
+	})
+}
