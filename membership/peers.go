@@ -170,7 +170,8 @@ func (m *Machine) reviewPeers() {
 	crowded := len(t.all) > maxStrangers
 	t.all = slices.DeleteFunc(t.all, func(p *peer) bool {
 		p.heard = p.heard && !m.reached(p.answered+silence)
-		if p.asked != wire.Never && m.now >= p.asked+silence {
+		// A peer that is known to be slow gets longer: to connect again would take it several round trips.
+		if p.asked != wire.Never && m.now >= p.asked+min(silence+2*p.roundTrip, m.timing().lease()) {
 			m.out.Redial, p.asked = append(m.out.Redial, p.addr), wire.Never
 		}
 		if p.heard && p.status.Name == m.cfg.Name {

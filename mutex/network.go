@@ -83,7 +83,7 @@ func (n *Node) transmit(step *wire.Step) {
 // dispatch does the same for the lock machine.
 func (n *Node) dispatch(view *wire.View, due, redial algo.Set) {
 	for i := range redial.All() {
-		n.transport.Redial(view.Members[i].Addr)
+		n.transport.RedialBatches(view.Members[i].Addr)
 	}
 	for i := range due.All() {
 		n.transport.Wake(view.Members[i].Addr)

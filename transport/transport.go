@@ -140,6 +140,13 @@ func (t *Transport) Redial(addr string) {
 	}
 }
 
+// RedialBatches is like Redial, but spares the heartbeats, which a slow peer cannot afford to miss.
+func (t *Transport) RedialBatches(addr string) {
+	if p := t.known(addr); p != nil {
+		p.batches.redial()
+	}
+}
+
 // Keep drops the connections and queues of every address but these. It never blocks.
 func (t *Transport) Keep(addrs []string) {
 	t.mu.Lock()

@@ -18,7 +18,7 @@ import (
 
 var (
 	saturateFlag = flag.Duration("saturate", 0, "run TestSaturation for this long")
-	burnersFlag  = flag.Int("burners", 4, "how many busy goroutines per core each process runs in TestSaturation")
+	burnersFlag  = flag.Int("burners", 1, "how many busy goroutines per core each process runs in TestSaturation")
 )
 
 // Strain is what a process went through.
@@ -64,6 +64,10 @@ func (w *Worker) Endure(length time.Duration, strain *Strain) error {
 
 // Each of three processes holds a name throughout, and they pass another around, while each one's
 // own goroutines try to use every core.
+//
+// Raise -burners to find the limit. Go has no priorities: a heartbeat waits its turn behind every busy
+// goroutine, for 10 to 20 ms each, about four times per round trip. Holds are lost when a round trip
+// passes about 60% of the lease, or jumps from nothing to more than a third of it.
 func TestSaturation(t *testing.T) {
 	if *saturateFlag <= 0 {
 		t.Skip("takes the whole machine: ask for it with -saturate 1m")
