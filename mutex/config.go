@@ -87,7 +87,8 @@ type Config struct {
 	// both grant the same names. Nor can fences be relied on to tell the two apart.
 	RecoverAfter time.Duration
 
-	// Logger gets a line for each change of members and each loss. The default is silence.
+	// Logger gets a line for each change of members and each loss. The default is silence. The node
+	// never waits for it, and lines are skipped if it falls far behind; Close does wait.
 	Logger *zap.Logger
 
 	// Trace, if set, gets a line of JSON for each message, grant and view, which "peerlock diagram"

@@ -82,7 +82,8 @@ func (n *Node) exit() { n.exitAndWatch(nil) }
 // exitAndWatch is exit, and has next closed at the end of the following step.
 func (n *Node) exitAndWatch(next chan struct{}) {
 	out := n.locks.Output()
-	if out.Deadline < n.alarmAt {
+	// An alarm that is overdue may still be far off, since timers do not count a suspend.
+	if out.Deadline < n.alarmAt || n.alarmAt <= n.stepTime {
 		n.alarmAt = out.Deadline
 		n.alarm.Reset(out.Deadline - n.stepTime)
 	}

@@ -26,6 +26,7 @@ type Node struct {
 	now   func() wire.Time
 	log   *zap.Logger
 	noise *quiet.Log // For what peers can cause at will.
+	spool spool
 
 	// Two machines, each under a lock of its own, so that neither a slow disk holds up locking nor
 	// a flood of locking holds up the lease. No goroutine has both locks.
@@ -64,6 +65,7 @@ func start(cfg Config) (*Node, error) {
 	n := &Node{now: machine.Now, closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{})}
 	n.standing.Store(&wire.Standing{})
 	n.needs.Store(&wire.Needs{})
+	cfg.Logger = n.spool.wrap(cfg.Logger)
 
 	saved, err := n.openDisk(&cfg)
 	if err != nil {
@@ -216,7 +218,7 @@ func (n *Node) stop() error {
 	n.disconnect()
 	close(n.stopped)
 	n.running.Wait()
-	n.noise.Mute()
+	n.spool.close()
 	return n.closeDisk()
 }
 

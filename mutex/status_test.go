@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -106,6 +107,7 @@ func TestLogs(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		core, logs := observer.New(zap.InfoLevel)
 		messages := func() (all []string) {
+			synctest.Wait()
 			for _, line := range logs.TakeAll() {
 				all = append(all, line.Message)
 			}
@@ -123,6 +125,7 @@ func TestLogs(t *testing.T) {
 		require.Equal(t, []string{"new view"}, messages())
 
 		t.lock(a, "x").ExpireAfter(0)
+		synctest.Wait()
 		require.Equal(t, "x", logs.All()[0].ContextMap()["first"])
 		require.Equal(t, []string{"holds lost"}, messages())
 

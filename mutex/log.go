@@ -1,0 +1,90 @@
+package mutex
+
+import (
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// maxUnlogged is how many lines may wait for a slow Config.Logger.
+const maxUnlogged = 1024
+
+// A spool writes the log from a goroutine of its own. Otherwise a pipe that nobody reads would stop
+// the timers that renew the lease and end the contexts of lost holds.
+type spool struct {
+	mu      sync.Mutex
+	lines   []logLine // The first is being written.
+	skipped int
+	closed  bool
+	writer  sync.WaitGroup
+}
+
+type logLine struct {
+	entry  *zapcore.CheckedEntry
+	fields []zap.Field
+}
+
+// wrap returns a logger that writes to logger by way of the spool.
+func (s *spool) wrap(logger *zap.Logger) *zap.Logger {
+	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return spooledCore{core, s} }))
+}
+
+func (s *spool) add(entry *zapcore.CheckedEntry, fields []zap.Field) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || len(s.lines) == maxUnlogged {
+		s.skipped++
+		return
+	}
+	line := logLine{entry, slices.Clone(fields)}
+	if s.skipped > 0 {
+		line.fields, s.skipped = append(line.fields, zap.Int("lines_skipped", s.skipped)), 0
+	}
+	if s.lines = append(s.lines, line); len(s.lines) == 1 {
+		s.writer.Go(s.write)
+	}
+}
+
+func (s *spool) write() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; len(s.lines) > 0; s.lines = slices.Delete(s.lines, 0, 1) {
+		line := s.lines[0]
+		s.mu.Unlock()
+		line.entry.Write(line.fields...)
+		s.mu.Lock()
+	}
+}
+
+// close takes no more lines, and waits until the rest are written.
+func (s *spool) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.writer.Wait()
+}
+
+type spooledCore struct {
+	zapcore.Core
+	spool *spool
+}
+
+func (c spooledCore) With(fields []zap.Field) zapcore.Core {
+	return spooledCore{c.Core.With(fields), c.spool}
+}
+
+func (c spooledCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if !c.Enabled(entry.Level) {
+		return checked
+	}
+	return checked.AddCore(entry, c)
+}
+
+func (c spooledCore) Write(entry zapcore.Entry, fields []zap.Field) error {
+	if checked := c.Core.Check(entry, nil); checked != nil {
+		c.spool.add(checked, fields)
+	}
+	return nil
+}
