@@ -42,7 +42,7 @@ func (s *adminServer) Hold(stream admin.Admin_HoldServer) error {
 	if err != nil {
 		return refusal(err)
 	}
-	defer hold.Unlock() //nolint:errcheck // The client has its own account of a loss.
+	defer hold.Unlock()
 	return p.keep(hold)
 }
 

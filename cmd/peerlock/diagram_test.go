@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"io"
 	"testing"
 	"time"
@@ -67,7 +68,7 @@ func TestEveryWindowOfADiagramIsPlainSVG(t *testing.T) {
 			require.NotRegexp(t, "[\x1b\u009b\u202e\t]|NaN|Inf", string(svg))
 			for decoder := xml.NewDecoder(bytes.NewReader(svg)); ; {
 				token, err := decoder.Token()
-				if err == io.EOF {
+				if errors.Is(err, io.EOF) {
 					break
 				}
 				require.NoError(t, err)

@@ -34,7 +34,7 @@ func keygenVerb() *cobra.Command {
 
 func newSecret() string {
 	key := make([]byte, 32)
-	rand.Read(key) //nolint:errcheck // It never fails.
+	rand.Read(key)
 	return base64.RawURLEncoding.EncodeToString(key)
 }
 

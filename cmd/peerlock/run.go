@@ -215,7 +215,7 @@ func (r *runner) supervise(command *group) error {
 	}
 
 	command.returnTerminal()
-	if late := s.clock.Now() - s.deadline.safe; late > 0 {
+	if late := s.clock.Now() - s.deadline.safe; late > 0 && !s.certain() {
 		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), brief(late), reason(s.ended))
 	}
 	if asked {
