@@ -10,7 +10,7 @@ import (
 )
 
 // On busy hosts each message waits for the processor, which looks like a slow network. Taking such
- and making new ones, and making new ones, would cost every node its lease. The limit is little
+// connections for dead, and making new ones, would cost every node its lease. The limit is little
 // higher than this: lock messages then seem stuck, and a member is dropped for it.
 func TestHoldsOutliveARoundTripThatGrowsToMostOfALease(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
