@@ -54,6 +54,8 @@ func TestCertificates(t *testing.T) {
 		return c
 	}
 	member, stranger := trusting(authority, good), trusting(authority, forged)
+	// Left to itself, a caller would hold back a certificate from an authority that was not asked for.
+	stranger.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &forged, nil }
 	pinning := func(own tls.Certificate) *tls.Config {
 		return &tls.Config{
 			Certificates: []tls.Certificate{own}, InsecureSkipVerify: true,
@@ -75,16 +77,16 @@ func TestCertificates(t *testing.T) {
 		detail         string
 	}{
 		"one authority":           {member, member, ""},
-		"a caller of another":     {stranger, member, "TLS handshake failed"},
+		"a caller of another":     {stranger, member, "unknown certificate authority"},
 		"a callee of another":     {member, stranger, "unknown authority"},
 		"no IP address":           {member, trusting(authority, nameOnly), "IP SANs"},
 		"a ServerName":            {with(good, func(c *tls.Config) { c.ServerName = "node" }), trusting(authority, nameOnly), ""},
-		"a lax ClientAuth":        {stranger, with(good, func(c *tls.Config) { c.ClientAuth = tls.RequireAnyClientCert }), "TLS handshake failed"},
+		"a lax ClientAuth":        {stranger, with(good, func(c *tls.Config) { c.ClientAuth = tls.RequireAnyClientCert }), "unknown certificate authority"},
 		"own checks":              {pinning(good), pinning(good), ""},
 		"own checks of a caller":  {pinning(forged), pinning(good), "bad certificate"},
 		"own checks of a callee":  {pinning(good), pinning(forged), "not the pinned one"},
 		"reloaded":                {member, reloading, ""},
-		"reloaded, still checked": {stranger, reloading, "TLS handshake failed"},
+		"reloaded, still checked": {stranger, reloading, "unknown certificate authority"},
 		"only a secret":           {nil, member, "it uses TLS certificates, and this side a Secret"},
 	} {
 		t.Run(name, func(t *testing.T) {
