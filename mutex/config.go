@@ -77,7 +77,8 @@ type Config struct {
 
 	// DataDir, if set, keeps this node's vote and the floor of the fences across restarts. After a
 	// power cut a majority is then enough, and fences rise whatever the clocks say. Locking never
-	// touches the disk.
+	// touches the disk, but a change of members does: a synced write must take under a tenth of the
+	// lease. On a slower disk a change costs every hold, and at a fifth a dead member is never dropped.
 	DataDir string
 
 	// RecoverAfter, if set, makes a node with an Expect call [Node.Recover] by itself once it has

@@ -1,0 +1,198 @@
+package mutex_test
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// A fitful clock puts all machines to sleep at a random reading, and lets other goroutines in round
+// each. So it reaches what the simulator cannot: a pause in the middle of a step.
+type fitful struct {
+	start time.Time
+	slept atomic.Int64
+	on    atomic.Bool
+}
+
+func (f *fitful) option(cfg *mutex.Config) {
+	machine := host.Attached(cfg)
+	machine.Now = func() time.Duration {
+		f.stumble()
+		defer f.stumble()
+		return time.Since(f.start) + time.Duration(f.slept.Load())
+	}
+	host.Attach(cfg, machine)
+}
+
+func (f *fitful) stumble() {
+	if f.on.Load() && rand.N(5000) == 0 {
+		f.slept.Add(int64(rand.N(lease + lease/4)))
+	}
+	if rand.N(4) == 0 {
+		runtime.Gosched()
+	}
+}
+
+// A witness checks each grant against the earlier ones that it excludes.
+type witness struct {
+	t      *cluster
+	mu     sync.Mutex
+	holds  map[string][]sighting
+	grants int
+}
+
+type sighting struct {
+	*mutex.Hold
+	shared bool
+}
+
+func (w *witness) see(hold *mutex.Hold, shared bool, names ...string) {
+	ctx := hold.Context()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if hold.Err() != nil { // It may have been superseded by now.
+		return
+	}
+	assert.True(w.t, ctx.Err() == nil || hold.Err() != nil || errors.Is(context.Cause(ctx), mutex.ErrClosed))
+	w.grants++
+	for _, name := range names {
+		for _, earlier := range w.holds[name] {
+			if !shared || !earlier.shared {
+				assert.Error(w.t, earlier.Err(), "two hold %s", name)
+				assert.Error(w.t, earlier.Context().Err())
+				assert.Less(w.t, earlier.Fence(), hold.Fence())
+			}
+		}
+		if !shared {
+			w.holds[name] = nil
+		}
+		w.holds[name] = append(w.holds[name], sighting{hold, shared})
+	}
+}
+
+// use does a random thing with a hold, and checks that its end is permanent.
+func use(t *cluster, hold *mutex.Hold) {
+	switch rand.N(8) {
+	case 0:
+		hold.ExpireAfter(rand.N(lease / 20))
+	case 1:
+		select {
+		case <-hold.Wanted():
+		case <-hold.Context().Done():
+		case <-time.After(lease):
+		}
+	}
+	ended := false
+	for range rand.N(4) {
+		time.Sleep(rand.N(lease / 40))
+		err := hold.Err()
+		assert.False(t, ended && (err == nil || hold.Remaining() > 0), "a hold came back")
+		if ended = err != nil; ended {
+			assert.Error(t, hold.Context().Err())
+		}
+	}
+}
+
+// call makes one random call.
+func (w *witness) call(ctx context.Context, n *mutex.Node) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, rand.N(lease))
+	defer cancel()
+	all := []string{"x", "y", "z"}
+	names, shared := []string{all[rand.N(len(all))]}, false
+	var hold *mutex.Hold
+	switch rand.N(9) {
+	case 0:
+		hold, err = n.TryLock(ctx, names[0])
+	case 1:
+		hold, err = n.Once(ctx, names[0], lease/20)
+	case 2:
+		shared = true
+		hold, err = n.RLock(ctx, names[0])
+	case 3:
+		names = slices.Compact(append(names, all[rand.N(len(all))]))
+		hold, err = n.LockAll(ctx, names...)
+	case 4:
+		hold, err = n.Acquire(ctx, "semaphore", 1)
+		names[0] = "semaphore"
+	case 5:
+		return n.Do(ctx, names[0], func(ctx context.Context, hold *mutex.Hold) error {
+			w.see(hold, false, names...)
+			return w.call(ctx, n)
+		})
+	case 6:
+		n.Status()
+		return errors.Join(errorOf(n.Inspect(ctx, "")), n.Ready(ctx))
+	default:
+		hold, err = n.Lock(ctx, names[0])
+	}
+	if err != nil {
+		return err
+	}
+	w.see(hold, shared, names...)
+	use(w.t, hold)
+	return hold.Unlock()
+}
+
+func TestEveryCallRacesWithPausesCutsAndClose(t *testing.T) {
+	onNetwork(t, func(t *cluster) {
+		clock := fitful{start: time.Now()}
+		w := witness{t: t, holds: map[string][]sighting{}}
+		var callers sync.WaitGroup
+		names, nodes, dirs := []string{"a", "b", "c"}, make([]*mutex.Node, 3), []string{t.TempDir(), t.TempDir(), t.TempDir()}
+		start := func(i int) {
+			n := t.start(names[i], clock.option, func(c *mutex.Config) { c.DataDir = dirs[i] })
+			nodes[i] = n
+			for range 4 {
+				callers.Go(func() {
+					for !errors.Is(w.call(t.Context(), n), mutex.ErrClosed) {
+						time.Sleep(rand.N(lease / 40))
+					}
+				})
+			}
+		}
+		for i := range nodes {
+			start(i)
+		}
+		t.ready(nodes...)
+
+		clock.on.Store(true)
+		for range 12 {
+			time.Sleep(rand.N(2 * lease))
+			switch i := rand.N(len(nodes)); rand.N(3) {
+			case 0:
+				require.NoError(t, nodes[i].Close())
+				start(i)
+			case 1:
+				t.cut(names[i])
+				time.Sleep(rand.N(2 * lease))
+				t.network.Heal()
+			}
+		}
+		clock.on.Store(false)
+
+		for _, n := range nodes {
+			require.NoError(t, n.Ready(t.patiently()))
+		}
+		for _, n := range nodes {
+			callers.Go(func() { assert.NoError(t, n.Close()) })
+		}
+		callers.Wait()
+		require.Positive(t, w.grants)
+		for _, n := range nodes {
+			stats := n.Status().Stats
+			require.Zero(t, stats.Held+stats.Waiting)
+		}
+	})
+}
