@@ -162,6 +162,38 @@ func TestAFullDiskCostsOnlyItsOwnNodeItsVote(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c"}, other.names())
 }
 
+// propose sends one node a Prepare or an Accept in the name of the first, and returns the answers.
+func (b *bench) propose(to *benchNode, kind wire.ControlKind, ballot uint64) (answers []wire.Control) {
+	next := *to.last.Standing.View
+	next.Epoch++
+	to.Receive(b.now, wire.Control{Kind: kind, From: b.nodes[0].said, Ballot: ballot, Proposal: &wire.Proposal{View: &next}})
+	for _, out := range to.Step(b.now).Send {
+		if out.Kind != wire.Ping {
+			answers = append(answers, out.Control)
+		}
+	}
+	return answers
+}
+
+func TestAnAcceptorKeepsItsPromise(t *testing.T) {
+	b := newBench(3, "a", "b", "c")
+	b.run(time.Second)
+	acceptor := b.nodes[1]
+	require.Len(t, b.propose(acceptor, wire.Prepare, 130), 1)
+
+	refusal := b.propose(acceptor, wire.Accept, 64)[0]
+	assert.Equal(t, wire.Promise, refusal.Kind, "it accepted a lower ballot")
+	assert.EqualValues(t, 130, refusal.Ballot)
+	assert.Equal(t, wire.Accepted, b.propose(acceptor, wire.Accept, 130)[0].Kind)
+}
+
+func TestNothingIsSaidThatWasNotSaved(t *testing.T) {
+	b := newBench(3, "a", "b", "c")
+	b.run(time.Second)
+	b.nodes[1].diskFull = true
+	assert.Empty(t, b.propose(b.nodes[1], wire.Prepare, 64), "it promised what it could forget")
+}
+
 func TestARestartedMemberTakesNoLeaseInItsOldView(t *testing.T) {
 	b := newBench(3, "a", "b", "c")
 	b.run(time.Second)

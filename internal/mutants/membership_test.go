@@ -31,7 +31,7 @@ func TestViews(t *testing.T) {
 			file:     "membership/agree.go",
 			old:      "if c.Ballot >= st.Promised {",
 			new:      "if c.Ballot >= st.Promised || c.Kind == wire.Accept {",
-			caughtBy: breaks("agreement"),
+			caughtBy: catcher{pkg: "membership", test: "TestAnAcceptorKeepsItsPromise", says: "accepted a lower ballot"},
 		},
 		{
 			name:     "V2 a dead link is left in the view",
@@ -167,21 +167,21 @@ func TestForming(t *testing.T) {
 			file:     "membership/form.go",
 			old:      "latestBase), c.past.Floor, 1)",
 			new:      "latestBase), 1)",
-			caughtBy: breaks(""),
+			caughtBy: breaks("self-healing"), // Those who remember refuse to vote.
 		},
 		{
 			name:     "F3 a restarted member takes part in the view whose locks it forgot",
 			file:     "membership/machine.go",
 			old:      "m.seat.resting = true",
 			new:      "",
-			caughtBy: breaks(""),
+			caughtBy: breaks("exclusion"),
 		},
 		{
 			name:     "F3 a node answers before it has saved",
 			file:     "membership/machine.go",
 			old:      "m.out.Send = nil",
 			new:      "",
-			caughtBy: breaks("agreement"),
+			caughtBy: catcher{pkg: "membership", test: "TestNothingIsSaidThatWasNotSaved", says: "could forget"},
 		},
 		{
 			name:     "F4 a recovery does not wait for old leases",

@@ -67,7 +67,7 @@ func (c *viewChecker) chosen(n *node, v *wire.View) {
 	}
 	c.all[v.ViewID] = v
 	c.count++
-	if v.Epoch == 1 {
+	if c.newest[v.Cluster] == nil { // A lone founder whose disk fails may be past its first view.
 		c.formed(n, v)
 	}
 	c.list(v)

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -28,13 +27,14 @@ var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *
 }}
 
 var stories = []story{
-	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
+	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
 	{name: "contention", fewest: 2, tell: tellContention},
+	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
 }
 
@@ -101,7 +101,7 @@ func tellBrokenLinks(w *world) {
 		spared = spared.Without(w.anyNode().id)
 	}
 	for i := range (algo.Everyone(w.size) &^ spared).All() {
-		for range 1 + w.rand.IntN(2) {
+		for range 1 + w.rand.IntN(pick(w.rand, 2, 2*w.size)) {
 			cutLink(w, w.nodes[i])
 		}
 	}
@@ -179,6 +179,39 @@ func tellRollout(w *world) {
 	}
 }
 
+// tellAmnesia leaves one node's memory to carry the fences past a clock that says 1970. Or it has a node
+// that remembers nothing recover at once, while the others still have leases that nobody will renew.
+func tellAmnesia(w *world) {
+	w.form()
+	w.views.vouching = true
+	one := w.anyNode()
+	if w.oneIn(2) {
+		w.clocksReset = true
+		for _, n := range w.nodes {
+			if n != one {
+				n.crash()
+				n.wipe()
+			}
+		}
+		w.settle(2*w.lease + 2*w.formingTime())
+		return
+	}
+	for _, n := range w.nodes {
+		isolate(w, n)
+	}
+	one.crash()
+	one.wipe()
+	one.start()
+	one.proc.recover()
+	w.run(2 * w.lease)
+	for _, n := range w.nodes {
+		if n.retired = n != one; n.retired {
+			n.crash()
+		}
+	}
+	w.settle(w.formingTime())
+}
+
 // tellDisaster destroys a quorum. The cluster must stay shut and say who is missing until it is recovered,
 // by an operator or by itself. A needless recovery must do no harm.
 func tellDisaster(w *world) {
@@ -237,95 +270,4 @@ func tellContention(w *world) {
 	w.run(time.Duration(100*w.size) * w.latency)
 	w.finish(w.living())
 	w.holds.fair = false
-}
-
-func (w *world) startAll() {
-	for _, n := range w.nodes {
-		if n.proc == nil {
-			w.after(w.upTo(min(w.lease/10, 100*time.Millisecond)), n.start)
-		}
-	}
-}
-
-// formingTime is how long nodes that are all up may take to form a cluster, or to join one.
-func (w *world) formingTime() time.Duration { return time.Second }
-
-// form starts a healthy cluster, and lets it run for a moment.
-func (w *world) form() {
-	w.settle(w.formingTime())
-	w.run(w.lease/8 + w.upTo(w.lease/8))
-}
-
-// settle starts whoever is down and not retired, and demands that they all grant in one view in time.
-func (w *world) settle(limit time.Duration) {
-	if !w.runUntil(limit, w.reviveAndCheck()) {
-		w.fail("self-healing", "not all nodes can grant after %v\n%s", limit, w.excuses())
-	}
-}
-
-// mustHeal is settle after a storm, whose pauses, late messages and probations have yet to end.
-func (w *world) mustHeal() { w.settle(20*w.lease + 10*w.formingTime()) }
-
-// living returns the nodes that are not gone for good.
-func (w *world) living() algo.Set {
-	var set algo.Set
-	for _, n := range w.nodes {
-		if !n.retired {
-			set = set.With(n.id)
-		}
-	}
-	return set
-}
-
-func (w *world) reviveAndCheck() func() bool {
-	wanted := w.living()
-	return func() bool {
-		w.startAll()
-		return w.settledAs(wanted)
-	}
-}
-
-// settledAs reports whether the given nodes can all grant, in one view of just them.
-func (w *world) settledAs(nodes algo.Set) bool {
-	first := w.nodes[nodes.First()].proc
-	for i := range nodes.All() {
-		p := w.nodes[i].proc
-		if !p.granting() || p.closing || w.now < p.resumes || len(p.standing.View.Members) != nodes.Len() ||
-			p.standing.View.ViewID != first.standing.View.ViewID {
-			return false
-		}
-	}
-	return true
-}
-
-func (w *world) terms() []uint64 {
-	terms := make([]uint64, w.size)
-	for i, n := range w.nodes {
-		terms[i] = n.proc.standing.Term
-	}
-	return terms
-}
-
-// checkKept demands that no node but one has lost its lease since terms were noted.
-func (w *world) checkKept(terms []uint64, but *node) {
-	for i, term := range w.terms() {
-		if term != terms[i] && i != but.id {
-			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
-		}
-	}
-}
-
-// excuses returns what each node has to say for itself.
-func (w *world) excuses() string {
-	var text strings.Builder
-	for _, n := range w.nodes {
-		if p := n.proc; p != nil {
-			fmt.Fprintf(&text, "%s: %q", n.name, p.members.Report(p.clock()).Why)
-			if p.standing.View != nil {
-				fmt.Fprintf(&text, " in %s", describe(p.standing.View))
-			}
-			text.WriteByte('\n')
-		}
-	}
-	return text.String()
 }

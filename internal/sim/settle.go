@@ -1,0 +1,100 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+func (w *world) startAll() {
+	for _, n := range w.nodes {
+		if n.proc == nil {
+			w.after(w.upTo(min(w.lease/10, 100*time.Millisecond)), n.start)
+		}
+	}
+}
+
+// formingTime is how long nodes that are all up may take to form a cluster, or to join one.
+func (w *world) formingTime() time.Duration { return time.Second }
+
+// form starts a healthy cluster, and lets it run for a moment.
+func (w *world) form() {
+	w.settle(w.formingTime())
+	w.run(w.lease/8 + w.upTo(w.lease/8))
+}
+
+// settle starts whoever is down and not retired, and demands that they all grant in one view in time.
+func (w *world) settle(limit time.Duration) {
+	if !w.runUntil(limit, w.reviveAndCheck()) {
+		w.fail("self-healing", "not all nodes can grant after %v\n%s", limit, w.excuses())
+	}
+}
+
+// mustHeal is settle after a storm, whose pauses, late messages and probations have yet to end.
+func (w *world) mustHeal() { w.settle(20*w.lease + 10*w.formingTime()) }
+
+// living returns the nodes that are not gone for good.
+func (w *world) living() algo.Set {
+	var set algo.Set
+	for _, n := range w.nodes {
+		if !n.retired {
+			set = set.With(n.id)
+		}
+	}
+	return set
+}
+
+func (w *world) reviveAndCheck() func() bool {
+	wanted := w.living()
+	return func() bool {
+		w.startAll()
+		return w.settledAs(wanted)
+	}
+}
+
+// settledAs reports whether the given nodes can all grant, in one view of just them.
+func (w *world) settledAs(nodes algo.Set) bool {
+	first := w.nodes[nodes.First()].proc
+	for i := range nodes.All() {
+		p := w.nodes[i].proc
+		if !p.granting() || p.closing || w.now < p.resumes || len(p.standing.View.Members) != nodes.Len() ||
+			p.standing.View.ViewID != first.standing.View.ViewID {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) terms() []uint64 {
+	terms := make([]uint64, w.size)
+	for i, n := range w.nodes {
+		terms[i] = n.proc.standing.Term
+	}
+	return terms
+}
+
+// checkKept demands that no node but one has lost its lease since terms were noted.
+func (w *world) checkKept(terms []uint64, but *node) {
+	for i, term := range w.terms() {
+		if term != terms[i] && i != but.id {
+			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
+		}
+	}
+}
+
+// excuses returns what each node has to say for itself.
+func (w *world) excuses() string {
+	var text strings.Builder
+	for _, n := range w.nodes {
+		if p := n.proc; p != nil {
+			fmt.Fprintf(&text, "%s: %q", n.name, p.members.Report(p.clock()).Why)
+			if p.standing.View != nil {
+				fmt.Fprintf(&text, " in %s", describe(p.standing.View))
+			}
+			text.WriteByte('\n')
+		}
+	}
+	return text.String()
+}
