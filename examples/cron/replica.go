@@ -33,7 +33,7 @@ func serve(me crew.Member[report], algorithm mutex.Algorithm) error {
 	if err != nil {
 		return err
 	}
-	defer scheduler.Shutdown()
+	defer func() { _ = scheduler.Shutdown() }()
 
 	outcomes := make(chan error, ticks) // Nil for a run, and otherwise why there was none.
 	_, err = scheduler.NewJob(

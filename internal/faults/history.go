@@ -43,7 +43,7 @@ func Check(history []Hold) error {
 		if h.Shared {
 			readers = append(readers, h)
 		} else {
-			rivals = append(readers, writer...)
+			rivals = slices.Concat(writer, readers)
 			writer, readers = []Hold{h}, nil
 		}
 		for _, earlier := range rivals {
