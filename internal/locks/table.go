@@ -74,41 +74,50 @@ type table struct {
 	all    []*lock
 	spare  []*lock
 	recent *lock // The latest to be opened, which is most often the next to be looked for.
+	parked *lock // The latest to be closed. It stays in byKey, so that locking it again spares the map.
 }
 
 func (tb *table) find(key string) *lock {
 	if l := tb.recent; l != nil && l.key == key {
 		return l
 	}
-	return tb.byKey[key]
+	if l := tb.byKey[key]; l != tb.parked {
+		return l
+	}
+	return nil
 }
 
 func (tb *table) open(key string) *lock {
-	l := tb.byKey[key]
-	if l == nil {
+	l := tb.parked
+	if l != nil && l.key == key {
+		tb.parked = nil
+		l.index, tb.all = len(tb.all), append(tb.all, l)
+	} else if l = tb.byKey[key]; l == nil {
 		if n := len(tb.spare) - 1; n >= 0 {
 			l, tb.spare = tb.spare[n], tb.spare[:n]
 		} else {
 			l = new(lock)
 		}
-		l.key, l.index = key, len(tb.all)
-		tb.byKey[key], tb.all = l, append(tb.all, l)
+		l.key, tb.byKey[key] = key, l
+		l.index, tb.all = len(tb.all), append(tb.all, l)
 	}
 	tb.recent = l
 	return l
 }
 
 func (tb *table) close(l *lock) {
-	delete(tb.byKey, l.key)
+	if old := tb.parked; old != nil {
+		delete(tb.byKey, old.key)
+		if len(tb.spare) < maxSpare {
+			tb.spare = append(tb.spare, old)
+		}
+	}
 	n := len(tb.all) - 1
 	last := tb.all[n]
 	tb.all[l.index], last.index = last, l.index
 	tb.all[n], tb.all = nil, tb.all[:n]
 	if n == 0 && cap(tb.all) > 16*maxSpare {
-		tb.byKey, tb.all = map[string]*lock{}, nil // A map never shrinks.
+		tb.byKey, tb.all = map[string]*lock{l.key: l}, nil // A map never shrinks.
 	}
-	*l, tb.recent = lock{}, nil
-	if len(tb.spare) < maxSpare {
-		tb.spare = append(tb.spare, l)
-	}
+	*l, tb.parked, tb.recent = lock{key: l.key}, l, nil
 }
