@@ -10,14 +10,34 @@ import (
 type System struct{}
 
 // Listen opens a TCP port.
-func (System) Listen(addr string) (net.Listener, error) { return net.Listen("tcp", addr) }
+func (System) Listen(addr string) (net.Listener, error) {
+	l, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return listener{l}, nil
+}
+
+type listener struct{ net.Listener }
+
+func (l listener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return quicken(conn)
+}
 
 // ListenPacket opens a UDP port.
 func (System) ListenPacket(addr string) (net.PacketConn, error) { return net.ListenPacket("udp", addr) }
 
 // Dial connects by TCP.
 func (System) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return quicken(conn)
 }
 
 // Resolve looks a name up.

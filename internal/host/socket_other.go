@@ -1,0 +1,7 @@
+//go:build !linux
+
+package host
+
+import "net"
+
+func quicken(conn net.Conn) (net.Conn, error) { return conn, nil }
