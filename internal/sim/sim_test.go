@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -22,7 +23,7 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-const sample = 1500
+const sample = 2000
 
 var (
 	histories = flag.Uint64("histories", sample, "how many histories TestHistories runs")
@@ -33,6 +34,7 @@ var (
 )
 
 func TestHistories(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // The heap is tiny, and collecting it took a third of the time.
 	var next atomic.Uint64
 	var failed atomic.Int64
 	var workers sync.WaitGroup

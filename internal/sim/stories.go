@@ -22,7 +22,7 @@ type story struct {
 var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *rand.Rand) {
 	p.fenceRange = uint64(pick(r, 0, 0, 40+20*p.size*p.size))
 	if p.window != 0 && !p.reckless {
-		p.backlog = pick(r, 0, p.window)
+		p.backlog = pick(r, 0, p.window/2, p.window)
 	}
 }}
 

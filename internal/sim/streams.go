@@ -41,7 +41,7 @@ func (p *process) write(addr string, s *stream, b wire.Batch) {
 			})
 		}
 	}
-	if s.broken {
+	if s.broken || w.oneIn(w.storm.resets*8) { // No real connection skips a batch, but delivery allows for it.
 		return
 	}
 	if w.encode {
