@@ -79,12 +79,10 @@ func (h *Hold) Err() error {
 // it has ended. That is a safe timeout for a remote call. On a healthy node it is renewed all the
 // time, and stays between about three quarters and seven eighths of the lease.
 func (h *Hold) Remaining() time.Duration {
-	if left := h.certainFor(); left > 0 {
-		return left
-	}
+	// It goes by the standing that the lock machine has seen, which is the one that an eviction honours.
 	h.node.enter()
 	defer h.node.exit()
-	return max(h.certainFor(), 0)
+	return max(h.node.locks.Certain(&h.request)-h.node.now(), 0)
 }
 
 // certainFor takes no lock. A result that is not positive is a doubt, which only a step can settle.

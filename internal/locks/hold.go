@@ -65,6 +65,9 @@ func (m *Machine) Evict() int {
 	return count
 }
 
+// Certain returns the time up to which a hold is certain as of the latest Advance, or zero.
+func (m *Machine) Certain(r *Request) wire.Time { return r.Certain(m.standing) }
+
 // Promise returns the time up to which a hold is certain, or zero, and keeps its names taken until
 // then even if it is released. It is for a holder that cannot be told of the end at once.
 func (m *Machine) Promise(r *Request) wire.Time {
