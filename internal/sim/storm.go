@@ -161,7 +161,7 @@ func breakDisk(w *world, n *node) {
 
 // reconfigure changes what nodes will ask for when they next start.
 func reconfigure(w *world, first *node) {
-	lease := max(pick(w.rand, w.plan.lease, w.plan.lease/3), wire.MinLease)
+	lease := max(pick(w.rand, w.lease, w.lease/3), wire.MinLease)
 	algorithm := pick(w.rand, wire.RicartAgrawala, wire.TokenRing)
 	for _, n := range w.nodes {
 		n.config.Lease, n.config.Algorithm = lease, algorithm
@@ -170,7 +170,7 @@ func reconfigure(w *world, first *node) {
 }
 
 // recoverRashly is an operator who vouches for what is not so.
-func recoverRashly(w *world, n *node) {
+func recoverRashly(_ *world, n *node) {
 	if n.proc != nil {
 		n.proc.recover()
 	}
