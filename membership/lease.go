@@ -28,6 +28,14 @@ func (m *Machine) checkLease() {
 	m.reached(l.until)
 }
 
+// checkPublishedLease is L2 while the disk fails. Renewals are not published then, so for holders the
+// lease lapses even if it goes on in here.
+func (m *Machine) checkPublishedLease() {
+	if m.standing.Term == m.lease.term && m.reached(m.standing.Notice) {
+		m.lease.term++
+	}
+}
+
 // endLease gives the lease up before its time.
 func (m *Machine) endLease() { m.lease = lease{term: m.lease.term + 1} }
 

@@ -123,6 +123,9 @@ func (m *Machine) Need(now wire.Time, needs wire.Needs) {
 func (m *Machine) Step(now wire.Time) wire.Step {
 	m.now = now
 	m.think()
+	if m.disk.err != nil {
+		m.checkPublishedLease()
+	}
 	if m.save() {
 		m.publish()
 	} else {

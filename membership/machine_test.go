@@ -162,6 +162,22 @@ func TestAFullDiskCostsOnlyItsOwnNodeItsVote(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c"}, other.names())
 }
 
+func TestALeaseThatLapsesWhileTheDiskFailsEndsItsTerm(t *testing.T) {
+	b := newBench(1, "a")
+	b.run(time.Second)
+	n := b.nodes[0]
+	before := n.last.Standing
+	n.diskFull = true
+	n.Need(b.now, wire.Needs{View: before.View.ViewID, NewView: true})
+	b.run(2 * testLease)
+	require.Less(t, n.last.Standing.Notice, b.now)
+
+	n.diskFull = false
+	b.run(testLease)
+	require.Greater(t, n.last.Standing.Notice, b.now)
+	assert.NotEqual(t, before.Term, n.last.Standing.Term)
+}
+
 // propose sends one node a Prepare or an Accept in the name of the first, and returns the answers.
 func (b *bench) propose(to *benchNode, kind wire.ControlKind, ballot uint64) (answers []wire.Control) {
 	next := *to.last.Standing.View
