@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -24,6 +25,7 @@ type viewChecker struct {
 
 // A founding is what the voters for a cluster knew.
 type founding struct {
+	began    time.Duration
 	recovery bool
 	base     int64
 	names    []string // Remembered by the voters who remember the highest base.
@@ -44,7 +46,7 @@ func (c *viewChecker) list(v *wire.View) {
 
 func (c *viewChecker) voted(n *node, cluster uint64) {
 	if c.ballot[cluster] == nil {
-		c.ballot[cluster] = &founding{}
+		c.ballot[cluster] = &founding{began: n.w.now}
 	}
 	f := c.ballot[cluster]
 	f.recovery = f.recovery || n.proc.recovering
@@ -82,13 +84,21 @@ func (c *viewChecker) chosen(n *node, v *wire.View) {
 	}
 }
 
+// involves reports whether a node is a member of some cluster, or is founding one.
+func (c *viewChecker) involves(n *node) bool {
+	return n.saved != nil && (c.listed[n.saved.Incarnation] || n.saved.Phase == wire.Voted)
+}
+
+// meeting is how long founders have been together, at the least, when the first of them votes.
+const meeting = 45 * time.Millisecond
+
 // formed decides whether a new cluster is one that the promises assume away: that of nodes which
-// remember no member but one another, or of a rash recovery, while a member of another lives.
+// remember no member but one another, or of a rash recovery, who met while a member of another lived.
 func (c *viewChecker) formed(founder *node, v *wire.View) {
 	w := founder.w
 	f := c.ballot[v.Cluster]
 	if f == nil { // It was proposed and installed in one step.
-		f = &founding{recovery: founder.proc.recovering}
+		f = &founding{began: w.now, recovery: founder.proc.recovering}
 	}
 	names := v.Names()
 	var counted int
@@ -98,7 +108,7 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 		if inside && n.config.Expect > 0 {
 			counted++
 		}
-		outsider = outsider || !inside && !n.retired && n.saved != nil && (c.listed[n.saved.Incarnation] || n.saved.Phase == wire.Voted)
+		outsider = outsider || !inside && !n.retired && (c.involves(n) || n.forgot != 0 && n.forgot > f.began-meeting)
 	}
 	allowed := counted >= w.expect && !slices.ContainsFunc(f.names, func(name string) bool { return !slices.Contains(names, name) })
 	if outsider && !c.vouching && (allowed || f.recovery) {

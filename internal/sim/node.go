@@ -22,9 +22,10 @@ type node struct {
 	retired bool          // It is gone for good.
 	proc    *process      // Nil while it is down.
 
-	durable    bool        // It has a DataDir.
-	saved      *wire.State // Without a DataDir, what it has in memory, for the checker's eyes.
-	remembers  []string    // The names of its last view, and of those that it accepted since.
+	durable    bool          // It has a DataDir.
+	saved      *wire.State   // Without a DataDir, what it has in memory, for the checker's eyes.
+	remembers  []string      // The names of its last view, and of those that it accepted since.
+	forgot     time.Duration // When it last forgot a cluster that it had a part in, or zero.
 	diskBroken time.Duration
 }
 
@@ -95,7 +96,12 @@ func (n *node) stop() {
 }
 
 // wipe makes a node that is down forget everything.
-func (n *node) wipe() { n.saved, n.remembers = nil, nil }
+func (n *node) wipe() {
+	if n.w.views.involves(n) {
+		n.forgot = n.w.now
+	}
+	n.saved, n.remembers = nil, nil
+}
 
 var errDisk = errors.New("input/output error")
 

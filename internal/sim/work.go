@@ -178,9 +178,9 @@ func (w *world) raceTries(nodes algo.Set) {
 	decided := w.runUntil(4*w.lease, func() bool {
 		return !slices.ContainsFunc(tries, func(c *call) bool { return c.State() == locks.Waiting })
 	})
-	var winners int
+	var winners int // One may have lost its hold already, to a lease that a storm had worn thin.
 	for _, c := range tries {
-		if c.State() == locks.Held {
+		if c.Fence() != 0 {
 			winners++
 		}
 		c.p.later(0, c.end)
