@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -94,8 +93,8 @@ func TestEveryWorkloadCatchesALockThatDoesNotExclude(t *testing.T) {
 func TestWitness(t *testing.T) {
 	var w witness
 	visit := func(process int, fence int64) (bool, error) {
-		defer w[0].leave()
-		return w[0].enter(process, fence)
+		defer w.rooms[0].leave()
+		return w.rooms[0].enter(process, fence)
 	}
 	for i, step := range []struct {
 		process int
@@ -109,10 +108,10 @@ func TestWitness(t *testing.T) {
 	require.ErrorContains(t, err, "fencing failed")
 	assert.EqualValues(t, 4, w.reset())
 
-	_, err = w[0].enter(1, 0)
+	_, err = w.rooms[0].enter(1, 0)
 	require.NoError(t, err)
 	job := Job{Workload: contended, Grants: 1}
-	_, err = job.loop(noLock{}, 0, job.names(&w, 0, 0), new(atomic.Bool))
+	_, err = job.loop(noLock{}, 0, job.names(&w, 0, 0), &w)
 	assert.ErrorContains(t, err, "process 0 entered while process 1 was inside")
 }
 

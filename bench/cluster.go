@@ -201,7 +201,7 @@ func (c *cluster) runOnce(job Job) (r result, err error) {
 		r.add(tally)
 	}
 	slices.Sort(r.Waits)
-	if counted, granted := c.witness.reset(), r.Grants+r.Late; job.Workload.Names > 0 && counted != granted {
+	if counted, granted := c.witness.reset(), r.Grants+r.Uncounted; job.Workload.Names > 0 && counted != granted {
 		return r, fmt.Errorf("exclusion failed: %d grants added up to %d", granted, counted)
 	}
 	return r, nil

@@ -83,7 +83,7 @@ func (b *bench) greed(c *cluster, t *table) error {
 func manyNames(count int) trial {
 	const goroutines = 50
 	return func(c *cluster, t *table) error {
-		r, err := c.run(Job{Workload: workload{Goroutines: []int{goroutines}, Sample: 1000}, Duration: patience, Grants: count / goroutines}, Options{})
+		r, err := c.run(Job{Workload: workload{Goroutines: []int{goroutines}, Sample: 1000}, Grants: count / goroutines}, Options{})
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func (e *entry) title() string {
 }
 
 func (e *entry) record(r result) {
-	scored, grants := r.Grants, float64(r.Grants+r.Late)
+	scored := r.Grants
 	if e.workload.countsHandoffs() {
 		scored = r.Handoffs
 	}
@@ -40,7 +40,7 @@ func (e *entry) record(r result) {
 	e.p50 = append(e.p50, percentile(r.Waits, 50))
 	e.p99 = append(e.p99, percentile(r.Waits, 99))
 	e.leastShare = append(e.leastShare, float64(least.Grants)/float64(max(1, r.Grants)))
-	e.messages = append(e.messages, float64(r.Messages)/grants)
+	e.messages = append(e.messages, float64(r.Sent)/float64(max(1, r.Grants)))
 	e.cpu = append(e.cpu, r.CPU.Seconds()/float64(max(1, scored)))
 }
 

@@ -69,11 +69,11 @@ func (b *bench) measureSize(c *cluster, size int) ([]string, error) {
 		return nil, err
 	}
 	tookOver, err := c.takeOver(c.killHolder)
-	grants := float64(alone.Grants + alone.Late)
+	grants := float64(alone.Grants + alone.Uncounted)
 	return []string{
 		seconds(formed.Seconds()), percent(cores), number(bytes/1000) + " kB/s",
 		seconds(percentile(alone.Waits, 50)), number(float64(alone.Messages) / grants), seconds(alone.CPU.Seconds() / grants),
-		number(float64(crowd.Handoffs) / b.duration.Seconds()), number(float64(crowd.Messages) / float64(max(1, crowd.Handoffs))),
+		number(float64(crowd.Handoffs) / b.duration.Seconds()), number(float64(crowd.Sent) / float64(max(1, crowd.Handoffs))),
 		seconds(tookOver.Seconds()),
 	}, err
 }

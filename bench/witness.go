@@ -12,7 +12,13 @@ import (
 
 // A witness is memory that all client processes share. It has a room for each name that a workload
 // uses more than once, and a holder steps inside.
-type witness [zipfNames]room
+type witness struct {
+	rooms [zipfNames]room
+
+	// All count over the same span. A process that had a cached name to itself for a millisecond more
+	// than the others would gain thousands of grants.
+	begun, over atomic.Bool
+}
 
 // A room fills one cache line. Only the lock under test guards its plain fields.
 type room struct {
@@ -59,11 +65,11 @@ func (r *room) enter(process int, fence int64) (handoff bool, err error) {
 
 func (r *room) leave() { r.inside.Store(0) }
 
-// reset empties the rooms and returns the total of their counters.
+// reset gets ready for another job, and returns the total of the rooms' counters.
 func (w *witness) reset() (visits int64) {
-	for i := range w {
-		visits += w[i].visits
+	for i := range w.rooms {
+		visits += w.rooms[i].visits
 	}
-	clear(w[:])
+	*w = witness{}
 	return visits
 }

@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -92,25 +92,44 @@ func (w *Worker) Run(job Job, total *Tally) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	var over atomic.Bool
-	end := job.Start.Add(job.Duration)
-	defer time.AfterFunc(time.Until(end), func() { over.Store(true) }).Stop()
+	var timekeeper sync.WaitGroup
+	if job.Grants == 0 {
+		timekeeper.Go(func() { total.Sent = w.keepTime(job) })
+	} else {
+		time.Sleep(time.Until(job.Start))
+		w.witness.begun.Store(true)
+	}
 	tallies, err := each(len(w.lockers), func(i int) (Tally, error) {
 		next := job.names(w.witness, w.setup.Process, i)
-		time.Sleep(time.Until(job.Start))
-		tally, err := job.loop(w.lockers[i], w.setup.Process, next, &over)
+		tally, err := job.loop(w.lockers[i], w.setup.Process, next, w.witness)
 		if err != nil {
 			fmt.Fprintln(os.Stderr, "bench:", err) // Now, since the others may wait for this lock for ever.
 		}
 		return tally, err
 	})
-	if job.Grants == 0 {
-		time.Sleep(time.Until(end)) // A process that only answers is profiled too.
-	}
+	timekeeper.Wait() // A process that only answers is profiled too.
 	for _, tally := range tallies {
 		total.add(tally)
 	}
 	return err
+}
+
+// keepTime begins and ends a job for all processes, unless another's timer is quicker. It returns
+// how many lock messages this one sent in between.
+func (w *Worker) keepTime(job Job) int64 {
+	time.Sleep(time.Until(job.Start))
+	w.witness.begun.Store(true)
+	before := w.sent()
+	time.Sleep(time.Until(job.Start.Add(job.Duration)))
+	w.witness.over.Store(true)
+	return w.sent() - before
+}
+
+func (w *Worker) sent() int64 {
+	if n, ok := w.conn.(*node); ok {
+		return int64(n.Status().Stats.Sent)
+	}
+	return 0
 }
 
 // A Claim asks for one name.
@@ -178,7 +197,7 @@ func (w *Worker) Usage(_ Nothing, usage *Usage) error {
 	runtime.ReadMemStats(&memory)
 	*usage = Usage{CPU: time.Duration(system.Utime.Nano() + system.Stime.Nano()), Allocations: int64(memory.Mallocs)}
 	if n, ok := w.conn.(*node); ok {
-		usage.Messages, usage.Bytes = int64(n.Status().Stats.Sent), n.tap.sent.Load()
+		usage.Messages, usage.Bytes = w.sent(), n.tap.sent.Load()
 	}
 	return nil
 }

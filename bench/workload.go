@@ -6,7 +6,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"strconv"
-	"sync/atomic"
 	"time"
 )
 
@@ -60,24 +59,26 @@ func (w workload) goroutines(process int) int {
 type Job struct {
 	Workload workload
 	Prefix   string    // Of its names; no other job has the same.
-	Start    time.Time // For all processes.
+	Start    time.Time // When counting begins. Unless Grants is set, locking begins at once.
 	Duration time.Duration
-	Grants   int    // If set, each goroutine stops after so many.
+	Grants   int    // If set, each goroutine stops after so many, and not after Duration.
 	Profile  string // If set, where to write a CPU profile.
 }
 
 // A Tally is what some goroutines did in a job.
 type Tally struct {
-	Grants   int64
-	Handoffs int64
-	Late     int64 // Grants to callers that were still waiting at the end. They are not in Grants.
-	Waits    []time.Duration
+	Grants    int64
+	Handoffs  int64
+	Uncounted int64 // Grants to callers that asked before the start, or finished after the end.
+	Sent      int64 // Lock messages, while grants were counted.
+	Waits     []time.Duration
 }
 
 func (t *Tally) add(other Tally) {
 	t.Grants += other.Grants
 	t.Handoffs += other.Handoffs
-	t.Late += other.Late
+	t.Uncounted += other.Uncounted
+	t.Sent += other.Sent
 	t.Waits = append(t.Waits, other.Waits...)
 }
 
@@ -97,21 +98,22 @@ func (j Job) names(w *witness, process, goroutine int) func() (string, *room) {
 		names[i] = j.Prefix + strconv.Itoa(i)
 	}
 	if len(names) == 1 {
-		return func() (string, *room) { return names[0], &w[0] }
+		return func() (string, *room) { return names[0], &w.rooms[0] }
 	}
 	zipf := rand.NewZipf(rand.New(rand.NewPCG(uint64(process), uint64(goroutine))), zipfSkew, 1, uint64(len(names)-1))
 	return func() (string, *room) {
 		i := zipf.Uint64()
-		return names[i], &w[i]
+		return names[i], &w.rooms[i]
 	}
 }
 
 // loop locks and unlocks until it is over. It is the same for every system.
-func (j Job) loop(l locker, process int, next func() (string, *room), over *atomic.Bool) (Tally, error) {
+func (j Job) loop(l locker, process int, next func() (string, *room), w *witness) (Tally, error) {
 	var tally Tally
 	ctx, origin := context.Background(), time.Now()
-	for i, untimed := 0, 0; !over.Load() && (j.Grants == 0 || i < j.Grants); i++ {
+	for i, untimed := 0, 0; !w.over.Load() && (j.Grants == 0 || i < j.Grants); i++ {
 		name, room := next()
+		counted := w.begun.Load()
 		var asked time.Duration
 		if untimed == 0 {
 			asked = time.Since(origin)
@@ -121,7 +123,9 @@ func (j Job) loop(l locker, process int, next func() (string, *room), over *atom
 			return tally, err
 		}
 		if untimed == 0 {
-			tally.Waits = append(tally.Waits, time.Since(origin)-asked)
+			if counted {
+				tally.Waits = append(tally.Waits, time.Since(origin)-asked)
+			}
 			untimed = max(1, j.Workload.Sample)
 		}
 		untimed--
@@ -138,9 +142,9 @@ func (j Job) loop(l locker, process int, next func() (string, *room), over *atom
 			return tally, err
 		}
 
-		if over.Load() {
-			tally.Late++
-			break
+		if !counted || w.over.Load() {
+			tally.Uncounted++
+			continue
 		}
 		tally.Grants++
 		if handoff {
