@@ -178,14 +178,16 @@ func (w *world) raceTries(nodes algo.Set) {
 	decided := w.runUntil(4*w.lease, func() bool {
 		return !slices.ContainsFunc(tries, func(c *call) bool { return c.State() == locks.Waiting })
 	})
-	var winners int // One may have lost its hold already, to a lease that a storm had worn thin.
+	var winners, lapsed int // A storm may have worn a winner's lease thin, and then a second may win.
 	for _, c := range tries {
-		if c.Fence() != 0 {
+		if c.State() == locks.Held {
 			winners++
+		} else if c.Fence() != 0 {
+			lapsed++
 		}
 		c.p.later(0, c.end)
 	}
-	if !decided || winners != 1 && w.views.count == views {
+	if !decided || (winners > 1 || winners+lapsed == 0) && w.views.count == views {
 		w.fail("progress", "%d of %d tries for the free name %s won; all were answered: %v", winners, len(tries), name, decided)
 	}
 }
