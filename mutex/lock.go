@@ -126,6 +126,7 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	done := ctx.Err() != nil
 
 	n.enter()
+	n.giveWay(spec.Name)
 	if n.closed {
 		n.exit()
 		return nil, ErrClosed

@@ -29,6 +29,7 @@ type locking struct {
 	closeBy    wire.Time // When Close ends the holds that are left.
 	windowsEnd wire.Time // When the last window of a Once ends.
 
+	courtesy     courtesy
 	waits, holds histogram
 }
 

@@ -92,7 +92,9 @@ func (n *Node) dispatch(view *wire.View, due, redial algo.Set) {
 
 func (n *Node) receive(b wire.Batch) {
 	n.enter()
+	n.courtesy.receiving = true
 	n.locks.Receive(b)
+	n.endCourtesy()
 	n.exit()
 }
 

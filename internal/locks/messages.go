@@ -43,6 +43,9 @@ func (m *Machine) Pull(member int) (wire.Batch, bool) { return m.links.Pull(memb
 // Reconnected records that what was pulled for a member of View so far may have been lost.
 func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
 
+// Sent returns how many messages the algorithms have sent.
+func (m *Machine) Sent() uint64 { return m.stats.Sent }
+
 func (m *Machine) handle(from int, msg *algo.Message) error {
 	if msg.Kind >= askEntries {
 		m.onSurvey(from, msg)

@@ -29,6 +29,9 @@ func (m *Machine) leave(t *ticket) {
 	m.touch(l)
 }
 
+// Busy reports whether a local caller holds or waits for the lock of that name.
+func (m *Machine) Busy(name string) bool { return m.busy(lockKey(name)) }
+
 // busy reports whether a local caller holds or waits for key.
 func (m *Machine) busy(key string) bool {
 	l := m.table.find(key)

@@ -1,0 +1,59 @@
+package mutex_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// contest has x come to a from a peer twice.
+func (t *cluster) contest() {
+	for range 2 {
+		t.unlock(t.lock(t.b, "x"))
+		t.unlock(t.lock(t.a, "x"))
+	}
+}
+
+// relock returns how long a takes to lock x.
+func (t *cluster) relock() time.Duration {
+	began := time.Now()
+	t.unlock(t.lock(t.a, "x"))
+	return time.Since(began)
+}
+
+func TestACallerLetsAPeerHaveItsTurnAtAContestedName(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		t.contest()
+		theirs := make(chan int64, 1)
+		time.AfterFunc(100*time.Microsecond, func() {
+			defer close(theirs)
+			if hold, err := t.b.Lock(t.patiently(), "x"); err == nil && hold.Unlock() == nil {
+				theirs <- hold.Fence()
+			}
+		})
+		began := time.Now()
+		ours := t.lock(t.a, "x")
+		require.Less(t, time.Since(began), time.Millisecond, "it went on waiting after the peer had asked")
+		t.unlock(ours)
+		fence := <-theirs
+		require.Positive(t, fence)
+		require.Less(t, fence, ours.Fence())
+	})
+}
+
+func TestOnlyAContestedNameCostsAWaitAndOnlyOnce(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		t.unlock(t.lock(t.b, "x"))
+		t.unlock(t.lock(t.a, "x"))
+		require.Zero(t, t.relock(), "it has come only once")
+
+		t.contest()
+		require.Equal(t, time.Millisecond, t.relock())
+		require.Zero(t, t.relock())
+
+		t.contest()
+		time.Sleep(5 * time.Millisecond)
+		require.Zero(t, t.relock(), "the contest is long over")
+	})
+}
