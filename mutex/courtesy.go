@@ -25,12 +25,14 @@ type courtesy struct {
 	passed    chan struct{} // If not nil, to be closed once the count moves.
 }
 
-// noteGrant records the end of a wait.
+// noteGrant records a wait that ends in a grant. Readers who share one arrival count once.
 func (n *Node) noteGrant(name string) {
-	if c := &n.courtesy; c.receiving && c.passed == nil {
-		c.contested = c.name == name && n.stepTime < c.came+contestSpan
-		c.name, c.came, c.sent = name, n.stepTime, n.locks.Sent()
+	c, sent := &n.courtesy, n.locks.Sent()
+	if !c.receiving || c.passed != nil || c.name == name && c.sent == sent {
+		return
 	}
+	c.contested = c.name == name && n.stepTime < c.came+contestSpan
+	c.name, c.came, c.sent = name, n.stepTime, sent
 }
 
 // giveWay interrupts a step that is about to ask for name, if the turn is probably a peer's.

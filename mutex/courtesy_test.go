@@ -1,10 +1,13 @@
 package mutex_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/mutex"
 )
 
 // contest has x come to a from a peer twice.
@@ -55,5 +58,50 @@ func TestOnlyAContestedNameCostsAWaitAndOnlyOnce(t *testing.T) {
 		t.contest()
 		time.Sleep(5 * time.Millisecond)
 		require.Zero(t, t.relock(), "the contest is long over")
+	})
+}
+
+func TestRefusedTriesAreNoContest(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		defer t.unlock(t.lock(t.b, "x"))
+		began := time.Now()
+		for range 10 {
+			_, err := t.a.TryLock(t.patiently(), "x")
+			require.ErrorIs(t, err, mutex.ErrLocked)
+		}
+		require.Zero(t, time.Since(began))
+	})
+}
+
+func TestOneGrantToSeveralReadersIsNoContest(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		writer := t.lock(t.b, "x")
+		read := make(chan error)
+		for range 2 {
+			go func() {
+				hold, err := t.a.RLock(t.patiently(), "x")
+				if err == nil {
+					err = hold.Unlock()
+				}
+				read <- err
+			}()
+		}
+		time.Sleep(time.Second)
+		t.unlock(writer)
+		require.NoError(t, <-read)
+		require.NoError(t, <-read)
+		require.Zero(t, t.relock())
+	})
+}
+
+func TestACallerWhoseContextIsDoneDoesNotGiveWay(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		t.contest()
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		began := time.Now()
+		_, err := t.a.Lock(ctx, "x")
+		require.ErrorIs(t, err, context.Canceled)
+		require.Zero(t, time.Since(began))
 	})
 }

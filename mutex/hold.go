@@ -212,7 +212,9 @@ func (o *observer) Changed() {
 			h.node.waits.add(h.node.stepTime - h.asked)
 		}
 		if h.woken != nil {
-			h.node.noteGrant(h.request.Name())
+			if is == locks.Held {
+				h.node.noteGrant(h.request.Name())
+			}
 			close(h.woken)
 		}
 	case locks.Held:

@@ -126,7 +126,9 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	done := ctx.Err() != nil
 
 	n.enter()
-	n.giveWay(spec.Name)
+	if !done {
+		n.giveWay(spec.Name)
+	}
 	if n.closed {
 		n.exit()
 		return nil, ErrClosed
