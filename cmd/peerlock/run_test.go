@@ -88,6 +88,19 @@ func TestRunWaitsTriesAndTimesOut(t *testing.T) {
 	})
 }
 
+func TestAShortTimeoutFindsTheLockTakenAndNotTheNodeSilent(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=1h")
+	holder := a.holdOpen("job")
+	eventually(t, "a run finds the lock taken", func() bool { // A busy machine may really be too slow.
+		p := a.ask("run", "--timeout", (waitingPace / 2).String(), "job", "--", "true").start()
+		<-p.exited
+		return p.ProcessState.ExitCode() == exitBusy
+	})
+	holder.signal(syscall.SIGTERM)
+	holder.exits(exitSignal + int(syscall.SIGTERM))
+}
+
 func TestRunLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h") // So only a confirmed release frees the name in time.

@@ -45,12 +45,12 @@ func openSession(ctx context.Context, node admin.AdminClient, acquire *admin.Acq
 		pace:  time.NewTicker(waitingPace),
 		out:   make(chan *admin.HoldRequest, 1),
 	}
-	s.out <- &admin.HoldRequest{Step: &admin.HoldRequest_Acquire{Acquire: acquire}}
-	go s.converse(ctx, node)
+	s.renew() // At once, so that a wait shorter than waitingPace can tell a taken lock from a silent node.
+	go s.converse(ctx, node, acquire)
 	return s
 }
 
-func (s *session) converse(ctx context.Context, node admin.AdminClient) {
+func (s *session) converse(ctx context.Context, node admin.AdminClient, acquire *admin.Acquire) {
 	tell := func(response *admin.HoldResponse, err error) {
 		select {
 		case s.news <- news{response, err}:
@@ -63,6 +63,7 @@ func (s *session) converse(ctx context.Context, node admin.AdminClient) {
 		return
 	}
 	go func() {
+		_ = stream.Send(&admin.HoldRequest{Step: &admin.HoldRequest_Acquire{Acquire: acquire}})
 		for {
 			select {
 			case request := <-s.out:
