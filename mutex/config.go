@@ -48,7 +48,8 @@ type Config struct {
 
 	// Expect is how many nodes must meet to form the cluster. Set it to the number of nodes, or to 3
 	// on three nodes with stable names and to 0 on the rest, which then only ever join. If more nodes
-	// have an Expect than it says, a split network can let them form two clusters.
+	// have an Expect than it says, a split network can let them form two clusters. So can those with
+	// an Expect, if they all restart without a DataDir while they are cut off from the rest.
 	Expect int
 
 	// Algorithm takes effect once every member asks for the same one.
