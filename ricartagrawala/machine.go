@@ -52,7 +52,7 @@ func New(cfg algo.Config) *Machine {
 		self:  cfg.Self,
 		peers: algo.Everyone(len(cfg.Members)).Without(cfg.Self),
 		clock: cfg.Clock,
-		names: algo.NewTable[lock](cfg.Cache),
+		names: algo.NewTable[lock](cfg.Cache, len(cfg.Held)),
 		out:   cfg.Out,
 		marks: cfg.Marks,
 	}

@@ -76,7 +76,7 @@ func New(cfg algo.Config) *Machine {
 		silent:   algo.Everyone(n).Without(cfg.Self),
 		textbook: cfg.Textbook,
 		clock:    cfg.Clock,
-		names:    algo.NewTable[lock](cfg.Cache),
+		names:    algo.NewTable[lock](cfg.Cache, len(cfg.Held)),
 		out:      cfg.Out,
 		marks:    cfg.Marks,
 	}

@@ -38,7 +38,7 @@ func TestASetReachesTheLastMember(t *testing.T) {
 }
 
 func TestATableOffersUpTheNameThatHasRestedLongest(t *testing.T) {
-	table := algo.NewTable[string](2)
+	table := algo.NewTable[string](2, 0)
 	add := func(name string) *algo.Slot[string] {
 		s := table.Add(name)
 		require.Empty(t, s.Value)

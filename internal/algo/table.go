@@ -21,9 +21,9 @@ type Slot[V any] struct {
 	prev, next *Slot[V]
 }
 
-// NewTable returns an empty table with room for limit idle names.
-func NewTable[V any](limit int) *Table[V] {
-	t := &Table[V]{slots: map[string]*Slot[V]{}, limit: max(limit, 0)}
+// NewTable returns an empty table that keeps limit idle names, and expects so many busy ones at once.
+func NewTable[V any](limit, busy int) *Table[V] {
+	t := &Table[V]{slots: make(map[string]*Slot[V], busy), limit: max(limit, 0)}
 	t.busy.prev, t.busy.next = &t.busy, &t.busy
 	t.idle.prev, t.idle.next = &t.idle, &t.idle
 	return t

@@ -191,7 +191,7 @@ func (m *Machine) loseAll(until wire.Time) {
 // install starts a new algorithm that knows only the valid holds. The waiters ask again.
 func (m *Machine) install(view *wire.View, self int) {
 	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
-	var held []algo.Claim
+	held := make([]algo.Claim, 0, len(m.table.all))
 	for _, l := range m.table.all {
 		if l.valid > 0 {
 			m.cfg.Marks.Hit("locks: a hold is carried into a new view")
