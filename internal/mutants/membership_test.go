@@ -67,6 +67,13 @@ func TestViews(t *testing.T) {
 func TestLeases(t *testing.T) {
 	check(t, []mutant{
 		{
+			name:     "L2 a lapse behind a failing disk goes unnoticed",
+			file:     "membership/machine.go",
+			old:      "m.checkPublishedLease()",
+			new:      "",
+			caughtBy: catcher{pkg: "membership", test: "TestALeaseThatLapsesWhileTheDiskFailsEndsItsTerm", says: "Should not be"},
+		},
+		{
 			name:     "L1 a lease counts from the answer, not from the ping",
 			file:     "membership/lease.go",
 			old:      "m.renew(from, c.Echo.Sent)",
