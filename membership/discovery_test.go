@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -115,7 +116,7 @@ func (g *gossiper) explain(peer int) (why, problem string) {
 
 func TestDiscoveryFindsEveryoneThroughASeedThatStartsLast(t *testing.T) {
 	for _, blocked := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			n := memnet.New()
 			n.SetDelay(time.Millisecond)
 			b, c := startGossiper(t, n, 2, gossipJoin(" 10.0.0.1\r\n")), startGossiper(t, n, 3, gossipJoin(gossipAddr(1)))
@@ -134,7 +135,7 @@ func TestDiscoveryFindsEveryoneThroughASeedThatStartsLast(t *testing.T) {
 }
 
 func TestDiscoveryFollowsADNSName(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		a := startGossiper(t, n, 1, gossipJoin("Peers.test"))
 		startGossiper(t, n, 2, gossipJoin())
@@ -156,7 +157,7 @@ func TestDiscoveryFollowsADNSName(t *testing.T) {
 }
 
 func TestDiscoveryAsksTheUsersFunction(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		var calls atomic.Int32
 		a := startGossiper(t, n, 1, membership.DiscoveryConfig{Find: func(context.Context) ([]string, error) {
@@ -185,7 +186,7 @@ func TestDiscoveryRefusesABadJoinEntry(t *testing.T) {
 }
 
 func TestDiscoveryRejoinsTrackedAddressesAfterALongCut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		a, b := startGossiper(t, n, 1, gossipJoin()), startGossiper(t, n, 2, gossipJoin())
 		a.Track(gossipAddrs(2))
@@ -201,7 +202,7 @@ func TestDiscoveryRejoinsTrackedAddressesAfterALongCut(t *testing.T) {
 }
 
 func TestDiscoveryNamesAPeerWhoseUDPIsBlocked(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		a := startGossiper(t, n, 1, gossipJoin(gossipAddrs(2, 3)...))
 		b := startGossiper(t, n, 2, gossipJoin())
@@ -223,7 +224,7 @@ func TestDiscoveryNamesAPeerWhoseUDPIsBlocked(t *testing.T) {
 // A bubble fails if a goroutine is left in it, and its clock stops when the test returns.
 func TestDiscoveryClosesAtAnyMomentAndLeavesNoGoroutine(t *testing.T) {
 	for wait := time.Duration(0); wait < 8*time.Second; wait += 250 * time.Millisecond {
-		synctest.Test(t, func(t *testing.T) {
+		bubble.Test(t, func(t *testing.T) {
 			n := memnet.New()
 			b := startGossiper(t, n, 2, gossipJoin())
 			a := startGossiper(t, n, 1, gossipJoin(gossipAddr(2), "10.0.0.9", "nowhere.test"))
@@ -239,7 +240,7 @@ func TestDiscoveryClosesAtAnyMomentAndLeavesNoGoroutine(t *testing.T) {
 }
 
 func TestDiscoveryClosesAtOnceAmongHealthyPeers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		startGossiper(t, n, 2, gossipJoin())
 		a := startGossiper(t, n, 1, gossipJoin(gossipAddr(2)))
@@ -251,7 +252,7 @@ func TestDiscoveryClosesAtOnceAmongHealthyPeers(t *testing.T) {
 }
 
 func TestDiscoveryClosesWhileTheUsersFunctionHangs(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		hung := make(chan struct{})
 		defer close(hung)
 		a := startGossiper(t, memnet.New(), 1, membership.DiscoveryConfig{

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/memnet"
 	"github.com/peerlock/peerlock/mutex"
@@ -34,7 +35,7 @@ type option func(*mutex.Config)
 func onNetwork(t *testing.T, test func(t *cluster)) {
 	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
 		t.Run(algorithm.String(), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			bubble.Test(t, func(t *testing.T) {
 				test(&cluster{T: t, algorithm: algorithm, network: memnet.New(), hosts: map[string]*memnet.Host{}})
 			})
 		})

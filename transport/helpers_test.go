@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -35,7 +36,7 @@ const (
 // simulate runs f on a network in memory, in virtual time. It fails if a goroutine is left behind.
 func simulate(t *testing.T, f func(*testing.T, *memnet.Network)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { f(t, memnet.New()) })
+	bubble.Test(t, func(t *testing.T) { f(t, memnet.New()) })
 }
 
 // pass lets virtual time go by, and all that it brings happen.

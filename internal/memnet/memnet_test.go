@@ -8,12 +8,12 @@ import (
 	"os"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/memnet"
 )
 
@@ -25,7 +25,7 @@ type pair struct {
 }
 
 func withPair(t *testing.T, f func(*testing.T, pair)) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		p := pair{Network: n, a: n.Host("10.0.0.1"), b: n.Host("10.0.0.2", "192.168.0.2")}
 		l, err := p.b.Listen(":80")

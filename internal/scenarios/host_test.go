@@ -9,12 +9,12 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/memnet"
 	"github.com/peerlock/peerlock/mutex"
@@ -93,7 +93,7 @@ func TestFirstRunOnALaptopWithNoPrivateAddress(t *testing.T) {
 	for _, algorithm := range algorithms {
 		for _, cfg := range []mutex.Config{{Bind: "localhost:0"}, {Bind: ":0", Secret: secret}} {
 			t.Run(fmt.Sprint(algorithm, "/", cfg.Bind), func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) {
+				bubble.Test(t, func(t *testing.T) {
 					cfg.Algorithm = algorithm
 					host.Attach(&cfg, host.Machine{Network: memnet.New().Host()})
 					firstRun(t, cfg)

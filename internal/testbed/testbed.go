@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/memnet"
 	"github.com/peerlock/peerlock/mutex"
@@ -34,6 +35,7 @@ type Spec struct {
 
 // New returns a Bed with no nodes.
 func New(t testing.TB) *Bed {
+	bubble.Guard(t)
 	b := &Bed{Net: memnet.New(), t: t}
 	t.Cleanup(func() {
 		b.mu.Lock()

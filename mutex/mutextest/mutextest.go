@@ -22,6 +22,9 @@
 //
 // Nodes never fall idle, so synctest cannot tell that a test is stuck: give each wait that might not
 // end a deadline. Outside synctest everything works too, in real time.
+//
+// Go 1.26's race detector can crash when two threads fire a bubble's timers at once. So with -race,
+// GOMAXPROCS is 1 for as long as a cluster runs inside synctest. Races are found all the same.
 package mutextest
 
 import (
