@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/peerlock/peerlock/internal/race"
 )
 
 var guards struct {
@@ -32,7 +34,7 @@ func Test(t *testing.T, f func(*testing.T)) {
 // Guard sets GOMAXPROCS to 1 until t ends, if it runs in a bubble under the race detector.
 func Guard(t testing.TB) {
 	// Only a bubble's time has no monotonic reading for Round to strip.
-	if now := time.Now(); !raceDetector || now != now.Round(0) {
+	if now := time.Now(); !race.Enabled || now != now.Round(0) {
 		return
 	}
 	guards.Lock()

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/peerlock/peerlock/internal/race"
 )
 
 // With synctest.Test in place of Test, this crashes in most runs under the race detector.
@@ -40,7 +42,7 @@ func TestOnlyABubbleUnderTheRaceDetectorGetsOneThread(t *testing.T) {
 	assert.Equal(t, 3, runtime.GOMAXPROCS(0), "outside a bubble")
 
 	inside := 3
-	if raceDetector {
+	if race.Enabled {
 		inside = 1
 	}
 	Test(t, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/race"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func heapInUse() int64 {
 
 func TestAMillionNamesLeaveLittleBehind(t *testing.T) {
 	names := 1_000_000
-	if raceDetector {
+	if race.Enabled {
 		names = 100_000 // Still many times the cache.
 	}
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
