@@ -60,6 +60,18 @@ func TestRaceRunsEveryWorkloadAndReportsAMissingRival(t *testing.T) {
 	assert.Len(t, drawn.Bars, 2*len(workloads))
 }
 
+func TestAServerThatIsALinkKeepsItsName(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	link := filepath.Join(dir, "redis-server")
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "redis-check-rdb"), nil, 0o700))
+	require.NoError(t, os.Symlink("redis-check-rdb", link))
+
+	path, err := system{program: "redis-server"}.find()
+	require.NoError(t, err)
+	assert.Equal(t, link, path)
+}
+
 func TestOtherPartsRun(t *testing.T) {
 	for part, want := range map[string]string{
 		"events": `all three restart.*\| [1-9]`,

@@ -22,7 +22,11 @@ func servePostgres(s *servers) error {
 			return err
 		}
 	}
-	initdb := filepath.Join(filepath.Dir(s.program), "initdb")
+	installed, err := filepath.EvalSymlinks(s.program)
+	if err != nil {
+		return err
+	}
+	initdb := filepath.Join(filepath.Dir(installed), "initdb")
 	if out, err := s.command(initdb, "-D", "data", "-U", "bench", "-A", "trust", "--no-sync", "--no-locale").CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, out)
 	}

@@ -58,10 +58,11 @@ type locker interface {
 
 func (s system) isRival() bool { return s.program != "" }
 
-// find returns the path of the system's server.
+// find returns the path of the system's server. It follows no link: Debian's redis-server is one, to a
+// program that goes by the name that it is called by.
 func (s system) find() (string, error) {
 	if path, err := exec.LookPath(s.program); err == nil {
-		return filepath.EvalSymlinks(path)
+		return path, nil
 	}
 	// Debian keeps PostgreSQL's server off the PATH.
 	if paths, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + s.program); len(paths) > 0 {
