@@ -32,6 +32,8 @@ type peer struct {
 	seed, alive, dead, inView bool      // Who speaks for it: Join, gossip, the newest view.
 	added, spoke              wire.Time // Spoke is the last time that it, or anything for it, did.
 
+	version  wire.Version // Of the latest connection, or zero.
+	met      wire.Time    // When that was made.
 	fault    *wire.Fault
 	faulted  wire.Time
 	warned   bool      // Its trouble has been logged.
@@ -66,7 +68,7 @@ func (m *Machine) peerAt(addr string, room int) *peer {
 	}
 	p := &peer{
 		addr: addr, answered: longAgo, echoed: longAgo, asked: wire.Never, due: true,
-		added: m.now, spoke: m.now, fit: wire.Never,
+		added: m.now, spoke: m.now, met: longAgo, fit: wire.Never,
 	}
 	at, _ := slices.BinarySearchFunc(t.all, addr, func(p *peer, addr string) int { return strings.Compare(p.addr, addr) })
 	t.all = slices.Insert(t.all, at, p)
@@ -98,6 +100,15 @@ func (m *Machine) pinView() {
 		if p := m.peerAt(member.Addr, wire.MaxPeers); p != nil {
 			p.inView = true
 		}
+	}
+}
+
+// Meet reports a connection that was made, and the wire version that it carries.
+func (m *Machine) Meet(now wire.Time, addr string, v wire.Version) {
+	m.now = now
+	if p := m.peers.byAddr[addr]; p != nil {
+		m.stale = m.stale || p.fault != nil || p.version != v
+		p.version, p.met, p.fault = v, now, nil
 	}
 }
 

@@ -49,6 +49,9 @@ func (n *Node) serve(cfg *Config) (err error) {
 		Fault: func(addr string, f wire.Fault) {
 			n.stepViews(func(m *membership.Machine, now wire.Time) { m.Fail(now, addr, f) })
 		},
+		Met: func(addr string, v wire.Version) {
+			n.stepViews(func(m *membership.Machine, now wire.Time) { m.Meet(now, addr, v) })
+		},
 		Batch:    n.receive,
 		Pull:     n.pull,
 		Register: n.registerAdmin,

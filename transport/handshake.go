@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/pb"
@@ -22,6 +23,7 @@ import (
 type conn struct {
 	net.Conn // The raw connection, and after the handshake the secured one.
 	close    func() error
+	version  wire.Version // Known to the caller, after the handshake.
 }
 
 func (c *conn) Close() error { return c.close() }
@@ -44,6 +46,7 @@ type target struct {
 	addr   string // IP and port.
 	name   string // What a user's certificate must be for, unless the TLS setting says. Default: the IP.
 	gossip bool
+	met    func(wire.Version) // If set, it is told of each handshake that succeeds.
 }
 
 // connect returns an authenticated connection that lasts no longer than life. ctx bounds the wait.
@@ -66,6 +69,9 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 		return nil, err
 	}
 	_ = raw.SetDeadline(time.Time{})
+	if to.met != nil {
+		to.met(c.version)
+	}
 	return c, nil
 }
 
@@ -90,6 +96,7 @@ func (id *identity) call(c *conn, to target) error {
 	if err != nil {
 		return err
 	}
+	c.version = wire.Version(min(theirs.MaxVersion, id.versions.max))
 	if k != nil {
 		c.Conn = tls.Client(c.Conn, k.tls)
 	} else if id.tls != nil {
@@ -168,5 +175,7 @@ func explain(err error) wire.Fault {
 	case hungUp(err):
 		detail = "it hung up; check that the port is a peerlock node's, and see its log"
 	}
-	return wire.Fault{Kind: wire.Unreachable, Detail: detail}
+	const refusedOnWindows = syscall.Errno(10061)
+	vacant := errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, refusedOnWindows) || errors.Is(err, errNoHello)
+	return wire.Fault{Kind: wire.Unreachable, Vacant: vacant, Detail: detail}
 }

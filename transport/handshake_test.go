@@ -37,9 +37,9 @@ func TestWhoMayTalk(t *testing.T) {
 		"new secret accepted":  {a: Config{Secret: secret, AcceptSecrets: []string{otherSecret}}, b: Config{Secret: secret}},
 		"new secret promoted":  {a: Config{Secret: otherSecret, AcceptSecrets: []string{"", secret}}, b: Config{Secret: secret}},
 		"old secret dropped":   {a: Config{Secret: otherSecret, AcceptSecrets: []string{secret}}, b: Config{Secret: otherSecret}},
-		"the next version too": {a: withSecret(Config{versions: versions{1, 2}}), b: Config{Secret: secret}},
+		"the next version too": {a: withSecret(Config{versions: versions{2, 3}}), b: Config{Secret: secret}},
 		"only the next version": {
-			withSecret(Config{versions: versions{2, 3}}), Config{Secret: secret}, wire.Refused, "upgrade one release at a time",
+			withSecret(Config{versions: versions{3, 4}}), Config{Secret: secret}, wire.Refused, "upgrade one release at a time",
 		},
 		"another secret":      {Config{Secret: otherSecret}, Config{Secret: secret}, wire.Refused, "use the same Secret"},
 		"no secret":           {Config{Insecure: true}, Config{Secret: secret}, wire.Refused, "no Secret"},
@@ -55,6 +55,20 @@ func TestWhoMayTalk(t *testing.T) {
 					assert.Equal(t, 1, b.logs.FilterMessage("turned a caller away").Len())
 				}
 			})
+		})
+	}
+}
+
+func TestTheHighestCommonVersionIsPicked(t *testing.T) {
+	for theirs, want := range map[versions]wire.Version{{1, 1}: wire.Version1, {1, 2}: wire.Version2, {2, 3}: wire.Version2} {
+		simulate(t, func(t *testing.T, network *memnet.Network) {
+			var picked list[wire.Version]
+			note := func(h *Handlers) { h.Met = func(_ string, v wire.Version) { picked.add(v) } }
+			a := start(t, network.Host(ipA), Config{Secret: secret}, note)
+			b := start(t, network.Host(ipB), Config{Secret: secret, versions: theirs}, note)
+			requireVerdict(t, a, b, 0, "")
+			requireVerdict(t, b, a, 0, "")
+			assert.Equal(t, []wire.Version{want, want}, picked.all())
 		})
 	}
 }
@@ -85,6 +99,7 @@ func TestWhatIsNoNodeIsUnreachable(t *testing.T) {
 				pass(handshakeTimeout)
 				require.Len(t, a.faults.all(), 1)
 				assert.Equal(t, wire.Unreachable, a.faults.all()[0].Kind)
+				assert.Equal(t, serve == nil || detail == "not a peerlock node", a.faults.all()[0].Vacant)
 				assert.Contains(t, a.faults.all()[0].Detail, detail)
 			})
 		})
@@ -230,7 +245,7 @@ const (
 
 func TestWireVersion1(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
-		a := start(t, network.Host(ipA), Config{Secret: secret})
+		a := start(t, network.Host(ipA), Config{Secret: secret, versions: versions{1, 1}})
 		var seen bytes.Buffer
 		impostor(t, network.Host(ipB), addrB, func(c net.Conn) { _, _ = readHello(io.TeeReader(c, &seen)) })
 		a.Send(addrB, control(1))

@@ -22,7 +22,7 @@ var errNoHello = errors.New("it does not speak peerlock's protocol")
 // versions is a range of wire versions. Two nodes use the highest that both speak.
 type versions struct{ min, max uint32 }
 
-var spoken = versions{1, 1}
+var spoken = versions{uint32(wire.Version1), uint32(wire.Version2)}
 
 // A security is a way to authenticate. The numbers are part of the wire format.
 type security uint32

@@ -35,6 +35,11 @@ func (t *Transport) startPeer(addr string) *peer {
 		p.clear() // They would be stale by the time that they arrived.
 		t.handlers.Fault(addr, f)
 	}
+	p.controls.met = func(v wire.Version) {
+		if t.handlers.Met != nil {
+			t.handlers.Met(addr, v)
+		}
+	}
 
 	p.batches = newWriter(t, addr, pb.Peer_Batches_FullMethodName)
 	p.batches.next = func(f *frame, fresh bool) bool {

@@ -18,7 +18,7 @@ import (
 )
 
 // Handlers are called from many goroutines at once, with no lock held, from Serve until Close returns.
-// They may call any method but Close, and must not block for long. Only Register may be nil.
+// They may call any method but Close, and must not block for long. Met and Register may be nil.
 type Handlers struct {
 	Control func(wire.Control)
 	Batch   func(wire.Batch)
@@ -30,6 +30,9 @@ type Handlers struct {
 
 	// Fault reports each failed attempt to connect for a Send.
 	Fault func(addr string, f wire.Fault)
+
+	// Met reports each that succeeds, before anything is sent on it, with the wire version of the two ends.
+	Met func(addr string, v wire.Version)
 
 	// Register adds gRPC services, which only authenticated callers reach. Their handlers must return
 	// when their contexts end.

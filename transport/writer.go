@@ -17,6 +17,7 @@ type writer struct {
 
 	next   func(f *frame, fresh bool) bool // Fills f, if there is anything to send.
 	failed func(wire.Fault)
+	met    func(wire.Version) // May be nil.
 
 	due    chan struct{} // There may be something to send.
 	alive  chan struct{} // The peer has connected to us, so there is no point in waiting to dial.
@@ -114,7 +115,7 @@ func (w *writer) session(life context.Context, f *frame) error {
 	case <-w.alive: // This dial answers it.
 	default:
 	}
-	client, err := w.t.id.client(ctx, ctx, target{addr: w.addr})
+	client, err := w.t.id.client(ctx, ctx, target{addr: w.addr, met: w.met})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,15 @@ package wire
 
 import "time"
 
+// A Version is a version of the wire format. Two nodes use the highest that both speak.
+type Version uint32
+
+// The versions that this release speaks.
+const (
+	Version1 Version = 1
+	Version2 Version = 2
+)
+
 // Limits that both Config and the decoders enforce. A view has at most algo.MaxMembers members.
 const (
 	MaxNodeName = 128 // Bytes in the name of a node or of a cluster.

@@ -29,11 +29,16 @@ type Hints struct {
 	Seeds []string // What Join resolves to, as IP and port.
 	Alive []string // The advertised addresses of the nodes that gossip believes in.
 	Dead  []string // Those that gossip has lately given up on.
+
+	Looking bool   // Some lookup has yet to give its first answer or error, so Seeds may lack a running cluster.
+	Self    string // This node's address, if it is no longer the one that it started with.
+	Lost    string // Why this machine does not have the address that the node advertises, and the remedy.
 }
 
 // A Fault says why a connection to an address failed.
 type Fault struct {
 	Kind   FaultKind
+	Vacant bool   // No node is there, for the machine has said so. Silence proves nothing.
 	Detail string // A short phrase for people, with the remedy where there is one.
 }
 
