@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/input"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -40,6 +40,7 @@ type Config struct {
 
 	// Join lists some peers, as addresses or DNS names; one with no port gets this node's. It may
 	// include this node. It is resolved and tried again for ever, so nodes may start in any order.
+	// An entry may hold several, parted by commas, spaces or lines.
 	Join []string
 
 	// Discover, if set, is called every few seconds for more entries like those of Join, say from a
@@ -61,7 +62,9 @@ type Config struct {
 	Lease time.Duration
 
 	// Secret is shared by all nodes, and authenticates and encrypts all traffic. It has at least
-	// 16 bytes; "peerlock keygen" makes one.
+	// 16 bytes; "peerlock keygen" makes one. It may be the text of a whole secret file, which is read
+	// as the command reads it: a line that begins with # is a comment, and further secrets, one a
+	// line, are accepted too. Quotes round a secret are dropped, and keep it from being a comment.
 	Secret string
 
 	// AcceptSecrets, up to seven, are also accepted from peers. To change the secret, roll out three
@@ -110,8 +113,7 @@ type seam = host.Seam //nolint:unused // As above.
 // and credentials are for the transport and discovery to judge.
 func (c Config) settled() (Config, error) {
 	c.Name = strings.TrimSpace(c.Name)
-	// Splitting an empty setting at its commas gives a blank entry.
-	c.Join = slices.DeleteFunc(slices.Clone(c.Join), func(entry string) bool { return strings.TrimSpace(entry) == "" })
+	c.Join = input.List(c.Join...)
 	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.Logger = cmp.Or(c.Logger, zap.NewNop())
 

@@ -46,7 +46,11 @@ func TestBadConfigNamesTheSetting(t *testing.T) {
 func TestConfigAsPeopleTypeIt(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		t.form(func(c *mutex.Config) {
-			c.Join = strings.Split("10.0.0.1, 10.0.0.2:7946\r\n,", ",")
+			c.Join = map[string][]string{
+				"a": strings.Split("10.0.0.1, 10.0.0.2:7946\r\n,", ","),
+				"b": {`"10.0.0.2 10.0.0.1"`},
+				"c": {"\ufeff# The seeds.\r\n10.0.0.3\r\n10.0.0.1\r\n"},
+			}[c.Name]
 			if c.Name += "\n"; c.Name == "c\n" {
 				c.Name = ""
 			}

@@ -4,20 +4,14 @@
 package trace
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"time"
 )
 
 // Version is the version of the format.
 const Version = 1
-
-// maxLine is several times the longest line that a node writes.
-const maxLine = 256 << 10
 
 // An Event says what a Line is about.
 type Event string
@@ -70,45 +64,4 @@ func Write(w io.Writer, lines []Line) error {
 	}
 	_, err := w.Write(text.Bytes())
 	return err
-}
-
-// Read returns the lines of a trace. It skips blank lines, and a last line that a crash cut short.
-func Read(r io.Reader) ([]Line, error) {
-	var lines []Line
-	in := bufio.NewReaderSize(r, maxLine)
-	for number := 1; ; number++ {
-		text, err := in.ReadSlice('\n')
-		last := errors.Is(err, io.EOF)
-		if errors.Is(err, bufio.ErrBufferFull) {
-			return nil, fmt.Errorf("line %d is longer than any line of a peerlock trace", number)
-		} else if err != nil && !last {
-			return nil, err
-		}
-		text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-		torn := last && lines != nil && !json.Valid(text)
-		if len(text) > 0 && !torn {
-			line, err := parse(text)
-			if err != nil {
-				return nil, fmt.Errorf("line %d %w", number, err)
-			}
-			lines = append(lines, line)
-		}
-		if last {
-			return lines, nil
-		}
-	}
-}
-
-func parse(text []byte) (Line, error) {
-	var line Line
-	err := json.Unmarshal(text, &line)
-	switch {
-	case line.Version > Version:
-		return line, fmt.Errorf("is of version %d, and this program reads version %d: use a newer peerlock", line.Version, Version)
-	case err != nil:
-		return line, fmt.Errorf("is not from a peerlock trace: %w", err)
-	case line.Version < 1 || line.Node == "" || line.Event == "":
-		return line, errors.New(`is not from a peerlock trace: it lacks "v", "node" or "event"`)
-	}
-	return line, nil
 }

@@ -1,0 +1,57 @@
+// Package input reads text as shells, env files, editors and crashes leave it.
+package input
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Reader turns UTF-16 with a byte order mark into UTF-8, and drops the mark. Other bytes pass as they are.
+func Reader(r io.Reader) io.Reader { return transform.NewReader(r, utf.BOMOverride(transform.Nop)) }
+
+// Lines decodes text as Reader does, and returns the lines that are not blank, trimmed.
+func Lines(text string) []string {
+	decoded, _ := io.ReadAll(Reader(strings.NewReader(text))) // Neither end can fail.
+	var lines []string
+	for line := range strings.FieldsFuncSeq(string(decoded), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = Trim(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// Trim drops what cannot be seen from both ends of text.
+func Trim(text string) string { return strings.TrimFunc(text, blank) }
+
+// blank is true of white space, NUL, a DOS end of file, a zero-width space and a byte order mark.
+func blank(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\x00\x1a\u200b\ufeff", r) }
+
+// Value trims text, and drops a pair of quotes round all of it, which some readers of env files leave.
+func Value(text string) string {
+	text = Trim(text)
+	for _, quote := range []string{`"`, `'`} {
+		if parts := strings.Split(text, quote); len(parts) == 3 && parts[0] == "" && parts[2] == "" {
+			return Trim(parts[1])
+		}
+	}
+	return text
+}
+
+// List returns the words in texts. Commas, semicolons, quotes and white space part them, a # starts
+// a comment, and the brackets of a JSON array are dropped.
+func List(texts ...string) []string {
+	var words []string
+	for _, text := range texts {
+		for _, line := range Lines(text) {
+			line, _, _ = strings.Cut(line, "#")
+			words = append(words, strings.FieldsFunc(line, func(r rune) bool { return blank(r) || strings.ContainsRune(`,;"'`, r) })...)
+		}
+	}
+	return slices.DeleteFunc(words, func(word string) bool { return strings.Trim(word, "[]") == "" })
+}
