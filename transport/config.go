@@ -23,7 +23,7 @@ type Config struct {
 	// Advertise defaults to Bind, or to the machine's one address if Bind names no host.
 	Bind, Advertise string
 
-	Secret        string      // At least 16 bytes.
+	Secret        string      // At least 16 bytes, or a file with one such secret a line, and comments.
 	AcceptSecrets []string    // Up to 7 more that peers may use, during a rollout.
 	TLS           *tls.Config // Secures connections in place of Secret, which then seals packets only.
 	Insecure      bool        // Allows addresses other than loopback with neither Secret nor TLS.
@@ -39,7 +39,8 @@ type identity struct {
 	cluster  string
 	addr     string // Empty for a client that does not listen.
 	versions versions
-	keys     []key       // The first is that of Secret.
+	keys     []key       // The first is that of the first secret.
+	doubt    string      // Why the secrets may not be those that were meant.
 	tls      *tls.Config // The user's own, or nil.
 	insecure bool
 	network  host.Network
@@ -59,8 +60,11 @@ func newIdentity(cfg Config) (*identity, error) {
 		return nil, fmt.Errorf("the Cluster name has %d bytes: use at most %d", len(id.cluster), wire.MaxNodeName)
 	}
 	var err error
-	if id.keys, err = deriveKeys(id.cluster, cfg.Secret, cfg.AcceptSecrets); err != nil {
+	if id.keys, id.doubt, err = readSecrets(id.cluster, cfg.Secret, cfg.AcceptSecrets); err != nil {
 		return nil, err
+	}
+	if id.doubt != "" && cfg.Logger != nil {
+		cfg.Logger.Warn("check the secret", zap.String("why", id.doubt))
 	}
 	if cfg.TLS != nil {
 		if id.tls, err = mutual(cfg.TLS); err != nil {

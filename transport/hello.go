@@ -74,6 +74,9 @@ func (id *identity) judge(h *pb.Hello) (*key, error) {
 			return &id.keys[i], nil
 		}
 	}
+	if id.doubt != "" {
+		return nil, fault(wire.Refused, "it has a different secret, and this side's %s", id.doubt)
+	}
 	return nil, fault(wire.Refused, "it has a different secret; use the same Secret everywhere")
 }
 

@@ -11,9 +11,7 @@ import (
 	"crypto/x509"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math/big"
-	"strings"
 )
 
 // A key is all that derives from one secret in one cluster.
@@ -21,34 +19,6 @@ type key struct {
 	id      uint64 // Names it in a hello.
 	tls     *tls.Config
 	packets cipher.AEAD
-}
-
-func deriveKeys(cluster, secret string, accepted []string) ([]key, error) {
-	if len(accepted) > maxAcceptSecrets {
-		return nil, fmt.Errorf("AcceptSecrets has %d entries: keep at most %d", len(accepted), maxAcceptSecrets)
-	}
-	var keys []key
-	for i, text := range append([]string{secret}, accepted...) {
-		if text == "" {
-			continue
-		}
-		setting := "Secret"
-		if i > 0 {
-			setting = fmt.Sprintf("AcceptSecrets[%d]", i-1)
-		}
-		if secret == "" {
-			return nil, errors.New("AcceptSecrets is set and Secret is not: set Secret too")
-		}
-		if text = strings.TrimSpace(text); len(text) < minSecret {
-			return nil, fmt.Errorf("%s is too short: use at least %d random characters, as from peerlock keygen", setting, minSecret)
-		}
-		k, err := deriveKey(cluster, text)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", setting, err)
-		}
-		keys = append(keys, k)
-	}
-	return keys, nil
 }
 
 func deriveKey(cluster, secret string) (key, error) {
