@@ -21,3 +21,11 @@ func TestDeploymentsUseSettingsThatExist(t *testing.T) {
 		require.Subset(t, twins, used, name)
 	}
 }
+
+func TestTheUnitAllowsTheSocketsThatAnAgentNeeds(t *testing.T) {
+	text, err := os.ReadFile("../../deploy/peerlock.service")
+	require.NoError(t, err)
+	for _, family := range []string{"AF_INET", "AF_INET6", "AF_UNIX", "AF_NETLINK"} {
+		require.Regexp(t, `(?m)^RestrictAddressFamilies=[\w ]*\b`+family+`\b`, string(text))
+	}
+}
