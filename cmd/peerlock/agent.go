@@ -35,10 +35,12 @@ func agentVerb() *cobra.Command {
 		Use:   "agent",
 		Short: "Run a node",
 		Long: `Agent runs a node, for hosts that have no Go service with one inside. It logs to
-standard error. On SIGTERM or SIGINT it lets its holders stop and leaves the cluster.
+standard error. On SIGTERM, SIGINT or SIGHUP it lets its holders stop and leaves the
+cluster. It picks up a renewed certificate by itself.
 
 Each flag sets the field of mutex.Config with the same name. Further lines in the
-secret's file are accepted from peers too, for the time of a rollout.`,
+secret's file are accepted from peers too, for the time of a rollout, and
+those that begin with # are comments.`,
 		Example: `  peerlock agent --bind 127.0.0.1:7946 --expect 1
   peerlock agent --join box1,box2,box3 --expect 3 --secret-file /etc/peerlock/secret \
       --data-dir /var/lib/peerlock --http :7947`,
@@ -49,7 +51,7 @@ secret's file are accepted from peers too, for the time of a rollout.`,
 	flags.StringVar(&a.cfg.Name, "name", "", "this node's `name` (default: the one in --data-dir, or its address)")
 	flags.StringVar(&a.cfg.Bind, "bind", "", "the `address` to listen on (default port 7946)")
 	flags.StringVar(&a.cfg.Advertise, "advertise", "", "the `address` that peers dial, if not --bind")
-	flags.StringSliceVar(&a.cfg.Join, "join", nil, "some peers' `addresses` or DNS names, with commas")
+	flags.StringArrayVar(&a.cfg.Join, "join", nil, "some peers' `addresses` or DNS names, with commas, spaces or lines between")
 	flags.IntVar(&a.cfg.Expect, "expect", 0, "form the cluster once `N` nodes meet; 0 only joins one")
 	a.algorithm.addFlag(flags)
 	flags.DurationVar(&a.cfg.Lease, "lease", 0, "how long a silent node keeps its locks (default 2s)")
@@ -67,6 +69,13 @@ secret's file are accepted from peers too, for the time of a rollout.`,
 }
 
 func (a *agent) run(ctx context.Context) error {
+	signal.Ignore(syscall.SIGPIPE) // The node outlives the reader of its log.
+	if !signal.Ignored(syscall.SIGHUP) {
+		// Unless under nohup. This stays in force while the node leaves, as a closing terminal sends two.
+		var forget context.CancelFunc
+		ctx, forget = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer forget()
+	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	given, err := a.credentials.load()
@@ -74,10 +83,14 @@ func (a *agent) run(ctx context.Context) error {
 		return err
 	}
 	cfg := a.cfg
-	cfg.Cluster, cfg.Secret, cfg.AcceptSecrets, cfg.TLS, cfg.Insecure = given.Cluster, given.Secret, given.AcceptSecrets, given.TLS, given.Insecure
+	cfg.Cluster, cfg.Secret, cfg.TLS, cfg.Insecure = given.Cluster, given.Secret, given.TLS, given.Insecure
 	cfg.Algorithm = a.algorithm.Algorithm
 	if cfg.Logger, err = a.logger(); err != nil {
 		return err
+	}
+	if cfg.TLS != nil {
+		checkNames(cfg.TLS, cfg.Logger)
+		a.credentials.tls.keepFresh(ctx, cfg.TLS, cfg.Logger)
 	}
 	if a.trace != "" {
 		file, err := os.OpenFile(a.trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/peerlock/peerlock/internal/input"
 	"github.com/peerlock/peerlock/transport"
 )
 
@@ -20,75 +18,57 @@ const maxSecretFile = 64 << 10
 // credentials are the flags that agents and clients have in common.
 type credentials struct {
 	cluster, secretFile string
-	cert, key, ca       string
+	tls                 tlsFlags
 	insecure            bool
 }
 
 func (c *credentials) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.cluster, "cluster", "peerlock", "the cluster's `name`")
 	flags.StringVar(&c.secretFile, "secret-file", "", "the `file` with the secret")
-	flags.StringVar(&c.cert, "tls-cert", "", "a certificate of your own, as a PEM `file`")
-	flags.StringVar(&c.key, "tls-key", "", "its key, as a PEM `file`")
-	flags.StringVar(&c.ca, "tls-ca", "", "the authority to trust, as a PEM `file`")
+	c.tls.addFlags(flags)
 	flags.BoolVar(&c.insecure, "insecure", false, "allow no secret beyond loopback")
 }
 
-// load reads the files. The first line of secrets is the one to use; any others are accepted too.
-func (c *credentials) load() (transport.Config, error) {
-	cfg := transport.Config{Cluster: c.cluster, Insecure: c.insecure}
-	text, err := c.readSecrets()
-	if err != nil {
-		return cfg, failf(exitUsage, "--secret-file: %w", err)
+// load reads the files.
+func (c *credentials) load() (cfg transport.Config, err error) {
+	cfg = transport.Config{Cluster: c.cluster, Insecure: c.insecure}
+	if cfg.Secret, err = c.readSecret(); err != nil {
+		return cfg, withCode(exitUsage, err)
 	}
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		switch line = strings.TrimSpace(line); {
-		case line == "":
-		case cfg.Secret == "":
-			cfg.Secret = line
-		default:
-			cfg.AcceptSecrets = append(cfg.AcceptSecrets, line)
-		}
-	}
-	if c.secretFile != "" && cfg.Secret == "" {
-		return cfg, failf(exitUsage, "--secret-file: %s is empty; make a secret with 'peerlock keygen'", c.secretFile)
-	}
-	if c.cert != "" || c.key != "" || c.ca != "" {
-		cfg.TLS, err = c.loadTLS()
+	if c.tls != (tlsFlags{}) {
+		cfg.TLS, err = c.tls.load()
 	}
 	return cfg, withCode(exitUsage, err)
 }
 
-func (c *credentials) readSecrets() (string, error) {
+// readSecret returns the text as it stands, for the library to parse as it does any program's.
+func (c *credentials) readSecret() (string, error) {
 	if c.secretFile == "" {
-		return os.Getenv("PEERLOCK_SECRET"), nil
+		if text := os.Getenv("PEERLOCK_SECRET"); strings.TrimSpace(text) != "" {
+			return text, nil
+		}
+		return "", nil
 	}
-	file, err := os.Open(c.secretFile)
-	if err != nil {
-		return "", err
+	text, err := readFile("--secret-file", c.secretFile, maxSecretFile)
+	if err == nil && len(input.Lines(text)) == 0 {
+		err = fmt.Errorf("--secret-file: %s is empty, or holds only blanks or NUL bytes; make a secret with 'peerlock keygen'", c.secretFile)
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxSecretFile+1))
-	if len(text) > maxSecretFile {
-		return "", fmt.Errorf("%s is too long to be a secret; make one with 'peerlock keygen'", c.secretFile)
-	}
-	return string(text), err
+	return text, err
 }
 
-func (c *credentials) loadTLS() (*tls.Config, error) {
-	if c.cert == "" || c.key == "" || c.ca == "" {
-		return nil, errors.New("--tls-cert, --tls-key and --tls-ca go together")
-	}
-	pair, err := tls.LoadX509KeyPair(c.cert, c.key)
+// readFile reads the file that a flag names.
+func readFile(flag, path string, limit int) (string, error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		return "", fmt.Errorf("%s: %w", flag, err)
 	}
-	text, err := os.ReadFile(c.ca)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-ca: %w", err)
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("%s: %w", flag, err)
+	case len(text) > limit:
+		return "", fmt.Errorf("%s: %s is too long, at over %d KiB; check that it is the right file", flag, path, limit>>10)
 	}
-	authorities := x509.NewCertPool()
-	if !authorities.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("--tls-ca: %s has no certificate in PEM form", c.ca)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: authorities, ClientCAs: authorities}, nil
+	return string(text), nil
 }

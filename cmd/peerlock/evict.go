@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,11 +44,12 @@ A node that does not answer is dropped, as any silent one is; evict waits for th
 		}
 		ctx, cancel := context.WithTimeout(verb.Context(), answerTimeout+3*s.Lease) // A drop takes over a lease.
 		defer cancel()
-		response, err := c.Evict(ctx, &admin.EvictRequest{Node: []byte(args[0])})
+		node := strings.TrimSpace(args[0]) // As a node trims its own name.
+		response, err := c.Evict(ctx, &admin.EvictRequest{Node: []byte(node)})
 		if err != nil {
 			return c.explain(err)
 		}
-		e := eviction{args[0], response.GetHolds(), response.GetDropped()}
+		e := eviction{node, response.GetHolds(), response.GetDropped()}
 		return report(verb, *asJSON, e, e.print)
 	}
 	return verb

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // The exit codes. Those from 64 follow sysexits.h and the shell, so that they seldom clash with the
@@ -69,7 +68,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors:      true,
 		SilenceUsage:       true,
 		DisableSuggestions: true,
-		PersistentPreRunE:  func(verb *cobra.Command, _ []string) error { return readTwins(verb.Flags()) },
+		PersistentPreRunE:  func(verb *cobra.Command, _ []string) error { return readTwins(verb) },
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
@@ -81,29 +80,11 @@ func newRoot() *cobra.Command {
 		keygenVerb(), demoVerb(), diagramVerb())
 	for _, verb := range root.Commands() {
 		verb.Flags().SortFlags = false
+		verb.Flags().VisitAll(tidy)
 		act := verb.RunE
 		verb.RunE = func(verb *cobra.Command, args []string) error { return withCode(exitFailure, act(verb, args)) }
 	}
 	return root
-}
-
-// twin returns the name of the environment variable that stands in for a flag.
-func twin(f *pflag.Flag) string {
-	return "PEERLOCK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-}
-
-// readTwins fills the flags that were not given from the environment.
-func readTwins(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		value := strings.TrimSpace(os.Getenv(twin(f)))
-		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || value == "" || err != nil {
-			return
-		}
-		if err = flags.Set(f.Name, value); err != nil {
-			err = fmt.Errorf("%s: %w", twin(f), err)
-		}
-	})
-	return err
 }
 
 // An exitError ends the program with a code, and with a message unless err is nil.

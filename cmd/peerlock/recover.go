@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/admin"
+	"github.com/peerlock/peerlock/internal/input"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -101,5 +102,7 @@ func warn(w io.Writer, s mutex.Status) {
 func confirm(verb *cobra.Command) bool {
 	fmt.Fprint(verb.ErrOrStderr(), "Are they all dead? Type yes to recover: ")
 	answer := bufio.NewScanner(verb.InOrStdin())
-	return answer.Scan() && strings.EqualFold(strings.TrimSpace(answer.Text()), "yes")
+	answer.Scan()
+	lines := input.Lines(answer.Text())
+	return len(lines) > 0 && strings.EqualFold(input.Value(lines[0]), "yes")
 }

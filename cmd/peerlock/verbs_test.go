@@ -45,7 +45,7 @@ func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
 		require.Contains(t, app.ask("status").exits(0), "can grant")
 		require.Contains(t, a.ask("evict", "nobody").exits(exitFailure), `"app"`)
 
-		require.Contains(t, a.ask("evict", "app").exits(0), "1 hold")
+		require.Contains(t, a.ask("evict", "app\r").exits(0), "1 hold")
 		require.ErrorIs(t, hold.Err(), mutex.ErrLost)
 		waiter.exits(0)
 		app.ask("run", "--try", awkward, "--", "true").exits(0) // The lost hold was never unlocked.
@@ -78,7 +78,7 @@ func TestRecoverAsksFirst(t *testing.T) {
 		require.Regexp(t, `(?s)for dead: +a, b.*nothing was changed`, answer(refusal).exits(exitFailure))
 	}
 	c.ask("status").exits(exitFailure)
-	answer(" Yes\r\n").exits(0)
+	answer("\ufeff Yes\r\n").exits(0)
 	c.ask("run", "job", "--", "true").exits(0)
 }
 

@@ -1,0 +1,98 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// asPowerShellSaves returns text in UTF-16, with CRLF.
+func asPowerShellSaves(text string) string {
+	text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+	return text
+}
+
+// tether starts an agent that a test has prepared.
+func tether(p *process) *testAgent {
+	p.Args = append(p.Args, "--tethered", "--bind=127.0.0.1:0")
+	_, err := p.StdinPipe()
+	require.NoError(p.t, err)
+	return &testAgent{process: p, addr: p.start().firstLine()}
+}
+
+func (p *process) awaitLog(text string) {
+	p.t.Helper()
+	eventually(p.t, "the log says "+text, func() bool { return strings.Contains(p.stderr.String(), text) })
+}
+
+func TestAgentOutlivesTheReaderOfItsLog(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer writer.Close()
+	require.NoError(t, reader.Close())
+	p := peerlock(t, "agent", "--expect=1")
+	p.Stderr = writer
+	a := tether(p)
+	awaitReady(a)
+	a.signal(syscall.SIGTERM)
+	a.exits(0)
+}
+
+func TestAgentLeavesOnAHangUpUnlessUnderNohup(t *testing.T) {
+	t.Parallel()
+	nohup, err := exec.LookPath("nohup")
+	require.NoError(t, err)
+	p := peerlock(t, "agent", "--name=a", "--expect=1")
+	p.Path, p.Args = nohup, append([]string{"nohup"}, p.Args...)
+	a := tether(p)
+	b := startAgent(t, "--name=b", "--join="+a.addr)
+	awaitReady(a, b)
+
+	a.signal(syscall.SIGHUP)
+	b.signal(syscall.SIGHUP)
+	b.awaitLog("agent leaving")
+	_ = b.Process.Signal(syscall.SIGHUP) // A closing terminal sends two, and b may be gone by then.
+	b.exits(0)
+	a.ask("run", "job", "--", "true").exits(0)
+	require.NotContains(t, a.stderr.String(), "agent leaving")
+}
+
+func TestSettingsAsEnvFilesLeaveThem(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=3s")
+	b := tether(peerlock(t, "agent").with(
+		"PEERLOCK_NAME=b\r", "PEERLOCK_JOIN=# The seeds.\r\n"+a.addr+"\r\n", `PEERLOCK_SECRET="`+testSecret+"\"\r", `PEERLOCK_EXPECT="0"`,
+		"PEERLOCK_LEASE='3 S'", "PEERLOCK_ALGORITHM=Ricart-Agrawala ", "PEERLOCK_LOG_LEVEL=INFO", "PEERLOCK_JSON=Yes", `PEERLOCK_HTTP=""`))
+	awaitReady(b)
+	b.awaitLog(`"msg":"agent started"`)
+	s := decode[mutex.Status](t, peerlock(t, "status", "--json=on\r").with(`PEERLOCK_ADDR="`+b.addr+`"`).exits(0))
+	require.Equal(t, []string{"a", "b"}, s.Members)
+
+	require.Contains(t, b.ask("status").with(`PEERLOCK_CLUSTER="`+t.Name()+`"`).exits(exitUnavailable), "quotes")
+	require.NotRegexp(t, `default (0s|\[\]|false|0|"")\)`, peerlock(t, "help", "agent").exits(0))
+}
+
+func TestTheLibraryAndTheCommandReadASecretAlike(t *testing.T) {
+	t.Parallel()
+	const comment, next = "# production key, rotated in March", "the-next-secret-of-the-tests"
+	text := comment + "\n" + testSecret + "\n" + next + "\n"
+	a := startAlone(t, "--secret-file="+writeFile(t, "secret", asPowerShellSaves(text)))
+	node, err := mutex.Start(mutex.Config{Name: "app", Cluster: t.Name(), Bind: "127.0.0.1:0", Join: []string{a.addr}, Secret: "\ufeff" + text})
+	require.NoError(t, err)
+	defer node.Close()
+	for _, n := range []*testAgent{a, {process: a.process, addr: node.Addr()}} {
+		awaitReady(n)
+		n.ask("who", "job").with("PEERLOCK_SECRET=" + next).exits(0)
+		require.Contains(t, n.ask("status").with(`PEERLOCK_SECRET="`+comment+`"`).exits(exitUnavailable), "different secret")
+	}
+}
