@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -17,8 +18,11 @@ import (
 	"github.com/peerlock/peerlock/transport"
 )
 
-// answerTimeout is how long a node has for what it can answer at once.
-const answerTimeout = 5 * time.Second
+const (
+	answerTimeout = 5 * time.Second // How long a node has for what it can answer at once.
+	listenTimeout = 2 * time.Second // How long one that was just started has to open its port.
+	redialPace    = 50 * time.Millisecond
+)
 
 // A client talks to one node. It authenticates as nodes do, but is no member.
 type client struct {
@@ -45,11 +49,32 @@ func (c *client) dial(ctx context.Context) error {
 func (c *client) dialWith(ctx context.Context, cfg transport.Config) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if c.conn, err = transport.Dial(ctx, cfg, c.addr); err != nil {
+	for start := time.Now(); ; {
+		c.conn, err = transport.Dial(ctx, cfg, c.addr)
+		if !refused(err) || time.Since(start) >= listenTimeout || !sleep(ctx, redialPace) {
+			break
+		}
+	}
+	if err != nil {
 		return withCode(exitUnavailable, err)
 	}
 	c.AdminClient = admin.NewAdminClient(c.conn)
 	return nil
+}
+
+// refused reports whether nothing listens at an address. Dial gives the cause only in the system's words.
+func refused(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "connection refused") || strings.Contains(err.Error(), "actively refused"))
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (c *client) close() { _ = c.conn.Close() }

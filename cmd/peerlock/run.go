@@ -8,14 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
-	"github.com/peerlock/peerlock/internal/admin"
+	"github.com/peerlock/peerlock/internal/command/supervise"
 )
 
 // A runner is one use of the verb run.
@@ -28,7 +25,8 @@ type runner struct {
 	busyCode uint8
 
 	name    string
-	signals <-chan os.Signal
+	nest    nest
+	signals *supervise.Signals
 	session *session
 }
 
@@ -38,10 +36,11 @@ func runVerb() *cobra.Command {
 		Use:   "run [flags] NAME -- COMMAND [ARG...]",
 		Short: "Run a command while holding a lock",
 		Long: `Run waits for the lock NAME, runs COMMAND in a process group of its own, and
-unlocks once that group is dead. COMMAND finds its fence in PEERLOCK_FENCE.
-Signals are passed on to it, and its exit status is passed back.
+unlocks once it is dead with all that it started: what it leaves running is killed.
+COMMAND finds its fence in PEERLOCK_FENCE. Signals are passed on to it, and its
+exit status is passed back.
 
-If the lock is about to be lost, the group gets SIGTERM and then SIGKILL, in time
+If the lock is about to be lost, they all get SIGTERM and then SIGKILL, in time
 to be dead before the next holder starts, and run exits with 76. That cannot work
 if run itself is stopped or killed: have your storage check the fence.`,
 		Example: `  peerlock run backup -- ./backup.sh
@@ -56,8 +55,8 @@ if run itself is stopped or killed: have your storage check the fence.`,
 			return nil
 		},
 		RunE: func(verb *cobra.Command, args []string) error {
-			r.name = args[0]
-			return r.run(verb.Context(), args[1:])
+			r.name, r.nest = args[0], inheritedNest()
+			return r.finish(r.run(verb.Context(), args[1:]))
 		},
 	}
 	flags := verb.Flags()
@@ -72,164 +71,92 @@ if run itself is stopped or killed: have your storage check the fence.`,
 
 func (r *runner) run(ctx context.Context, argv []string) error {
 	switch {
-	case errNoGroups != nil:
-		return errNoGroups
+	case supervise.ErrUnsupported != nil:
+		return fmt.Errorf("%w; use the Go library here", supervise.ErrUnsupported)
 	case r.timeout < 0:
 		return failf(exitUsage, "--timeout must not be negative")
 	case r.try && r.shared, r.try && r.limit > 0, r.shared && r.limit > 0:
 		return failf(exitUsage, "give only one of --try, --shared and --limit; --timeout goes with any")
 	}
 	path, err := exec.LookPath(argv[0])
-	if err != nil {
+	if err != nil && !errors.Is(err, exec.ErrDot) { // Whoever has "." in PATH means it, as in a shell.
 		return cannotStart(err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	wait := ctx
-	if r.timeout > 0 {
-		wait, cancel = context.WithTimeout(ctx, r.timeout)
-		defer cancel()
-	}
-	if err := r.client.dial(wait); err != nil {
+	if err := r.acquire(ctx); err != nil {
 		return err
 	}
-	defer r.client.close()
-
-	r.signals = catchSignals()
-	r.session = openSession(ctx, r.client, &admin.Acquire{Name: []byte(r.name), Try: r.try, Shared: r.shared, Limit: r.limit})
-	defer r.session.release()
-	if err := r.await(wait.Done()); err != nil {
-		return err
-	}
-	command, err := startGroup(path, argv, r.environment())
+	command, err := r.signals.Start(path, argv, r.nest.environment(r.name, r.session.fence))
 	if err != nil {
+		r.hangUp()
 		return cannotStart(err)
 	}
-	return r.supervise(command)
+	outcome, err := r.guard(command)
+	r.hangUp()
+	if outcome.Cut {
+		say("killed a process that the command left reading a pipe, so output may be missing; have the command wait for it")
+	}
+	if err != nil {
+		return err
+	}
+	return exitWith(outcome.Code)
 }
 
-// await returns nil once the lock is held for long enough to start the command.
-func (r *runner) await(timeout <-chan struct{}) error {
+// guard returns once the command and all that it started are dead. Until then it renews the lock
+// and watches the deadline, and does nothing that could block: even writing to stderr can.
+func (r *runner) guard(command *supervise.Command) (supervise.Outcome, error) {
 	s := r.session
-	for unanswered := time.Duration(0); s.ended == nil; {
-		if s.fence != 0 && s.clock.Now() < s.deadline.term() {
-			return nil
-		}
-		select {
-		case n := <-s.news:
-			s.hear(n)
-			unanswered = 0
-		case <-s.pace.C:
-			// Counting ticks, not time, keeps a pause of this process from being blamed on the node.
-			if unanswered += waitingPace; unanswered > answerTimeout && s.clock.Now()-s.heard > answerTimeout {
-				return r.client.explain(context.DeadlineExceeded)
-			}
-			s.renew()
-		case <-timeout:
-			return r.timedOut()
-		case signal := <-r.signals:
-			if endsWait(signal) {
-				return exitWith(exitSignal + int(signal.(syscall.Signal)))
-			}
-		}
-	}
-	switch {
-	case status.Code(s.ended) == codes.AlreadyExists:
-		return r.busy("is taken")
-	case s.fence != 0:
-		return failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), reason(s.ended))
-	}
-	return r.client.explain(s.ended)
-}
-
-func (r *runner) timedOut() error {
-	if why := r.session.why; why != "" {
-		return failf(exitUnavailable, "no lock after %s, because the node cannot grant: %s", r.timeout, why)
-	}
-	if r.session.heard == 0 {
-		return failf(exitUnavailable, "no answer from %s after %s", r.client.addr, r.timeout)
-	}
-	return r.busy(fmt.Sprint("is still taken after ", r.timeout))
-}
-
-func (r *runner) busy(state string) error {
-	if r.busyCode == 0 {
-		return &exitError{}
-	}
-	return failf(int(r.busyCode), "lock %s %s; 'peerlock who' says by whom", shown(r.name), state)
-}
-
-func (r *runner) environment() []string {
-	const fence, lock = "PEERLOCK_FENCE=", "PEERLOCK_LOCK="
-	env := []string{fmt.Sprint(fence, r.session.fence), lock + r.name}
-	for _, entry := range os.Environ() {
-		if !strings.HasPrefix(entry, fence) && !strings.HasPrefix(entry, lock) {
-			env = append(env, entry)
-		}
-	}
-	return env
-}
-
-// supervise returns once the command's whole group is dead. Until then it renews the lock and
-// watches the deadline, and does nothing that could block: even writing to stderr can.
-func (r *runner) supervise(command *group) error {
-	s := r.session
-	var (
-		code   int
-		exited bool // The command itself has ended. Others in its group may not have.
-		asked  bool // The group has had its SIGTERM.
-	)
-	alarm := time.NewTimer(0)
-	for {
+	for alarm := time.NewTimer(0); ; {
 		select {
 		case n := <-s.news:
 			s.hear(n)
 		case <-s.pace.C:
 			s.renew()
-		case signal := <-r.signals:
-			command.forward(signal)
-		case code = <-command.exited:
-			exited = true
+		case signal := <-r.signals.C:
+			command.Forward(signal)
+		case outcome := <-command.Dead:
+			return outcome, r.loss(outcome)
 		case <-alarm.C:
 		}
 
-		now, next := s.clock.Now(), s.deadline.term()
-		if !s.certain() {
-			next = s.deadline.kill()
-			if !exited && !asked {
-				asked = true
-				command.terminate()
-			}
+		switch now := s.clock.Now(); {
+		case s.certain():
+			alarm.Reset(s.deadline.term() - now)
+		case now < s.deadline.kill():
+			command.Terminate()
+			alarm.Reset(s.deadline.kill() - now)
+		default:
+			command.Kill()
 		}
-		// The children of a command that was asked to stop get the same time as it does.
-		if exited && !asked || now >= s.deadline.kill() {
-			command.kill()
-		}
-		if exited && command.dead() {
-			break
-		}
-		if exited || now >= next {
-			next = now + time.Millisecond
-		}
-		alarm.Reset(next - now)
 	}
+}
 
-	command.returnTerminal()
+// loss returns an error if the lock did not last for as long as the command needed it.
+func (r *runner) loss(outcome supervise.Outcome) error {
+	s := r.session
 	if late := s.clock.Now() - s.deadline.safe; late > 0 && !s.certain() {
 		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), brief(late), reason(s.ended))
 	}
-	if asked {
+	if outcome.Stopped {
 		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(r.name), reason(s.ended))
 	}
-	return exitWith(code)
+	return nil
 }
 
-// reason says why a session ended.
-func reason(err error) string {
-	if _, broke := status.FromError(err); broke {
-		return "the connection to the node broke"
+// finish dies of Ctrl-C, if there was one, and otherwise returns err.
+func (r *runner) finish(err error) error {
+	if r.signals == nil {
+		return err
 	}
-	return err.Error()
+	if exit, ok := errors.AsType[*exitError](err); ok && exit.err != nil {
+		say("%s", exit)
+		err = &exitError{code: exit.code}
+	}
+	r.signals.Finish()
+	return err
+}
+
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "peerlock:", printable(strings.TrimPrefix(fmt.Sprintf(format, args...), "peerlock: ")))
 }
 
 func cannotStart(err error) error {

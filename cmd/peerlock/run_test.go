@@ -69,13 +69,15 @@ func TestRunWaitsTriesAndTimesOut(t *testing.T) {
 		quitter := b.ask("run", "job", "--", "echo", "ran").start()
 		a.awaitClaims("job", 2)
 		quitter.signal(syscall.SIGTERM)
-		require.Empty(t, quitter.exits(exitSignal+int(syscall.SIGTERM)))
+		quitter.exits(exitSignal + int(syscall.SIGTERM))
+		require.Empty(t, quitter.stdout.String())
 		a.awaitClaims("job", 1)
 
 		waiter := b.ask("run", "job", "--", "echo", "ran").start()
 		a.awaitClaims("job", 2)
 		holder.signal(syscall.SIGTERM)
-		require.Equal(t, "ran\n", waiter.exits(0))
+		waiter.exits(0)
+		require.Equal(t, "ran\n", waiter.stdout.String())
 
 		readers := []*process{a.holdOpen("--shared", "table"), b.holdOpen("--shared", "table")}
 		b.ask("run", "--try", "table", "--", "true").exits(exitBusy)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc/status"
+
 	"github.com/peerlock/peerlock/internal/admin"
 	"github.com/peerlock/peerlock/internal/clock"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -18,10 +20,12 @@ type session struct {
 	news  chan news
 	pace  *time.Ticker
 	out   chan *admin.HoldRequest
+	stop  context.CancelFunc
 
-	heard    wire.Time // When the node last spoke.
-	why      string    // Why it cannot grant, at that time.
-	fence    int64     // Zero until the grant.
+	heard    wire.Time     // When the node last spoke.
+	why      string        // Why it cannot grant, at that time.
+	fence    int64         // Zero until the grant.
+	lease    time.Duration // That of the node, at the grant.
 	deadline deadline
 	ended    error // Why no more promises will come.
 	closed   bool  // The stream is over.
@@ -37,9 +41,11 @@ const (
 	renewalsALease = 20
 )
 
-// openSession asks for a lock. The session's goroutines end with ctx.
+// openSession asks for a lock. The session's goroutines end with release.
 func openSession(ctx context.Context, node admin.AdminClient, acquire *admin.Acquire) *session {
+	ctx, stop := context.WithCancel(ctx)
 	s := &session{
+		stop:  stop,
 		clock: clock.New(),
 		news:  make(chan news),
 		pace:  time.NewTicker(waitingPace),
@@ -100,7 +106,7 @@ func (s *session) hear(n news) {
 	case *admin.HoldResponse_Waiting:
 		s.why = string(step.Waiting.GetWhy())
 	case *admin.HoldResponse_Granted:
-		s.fence = step.Granted.GetFence()
+		s.fence, s.lease = step.Granted.GetFence(), time.Duration(step.Granted.GetLease())
 		s.setPace(step.Granted.GetLease())
 		s.renew()
 	case *admin.HoldResponse_Promise:
@@ -133,6 +139,7 @@ func (s *session) certain() bool {
 // release tells the node that the command is dead, and waits for it to hang up. That is of little
 // use once the promises have run out, except that one may still be on its way.
 func (s *session) release() {
+	defer s.stop()
 	release := &admin.HoldRequest{Step: &admin.HoldRequest_Release{Release: &admin.Release{}}}
 	patience := time.After(min(max(s.deadline.safe-s.clock.Now(), waitingPace), answerTimeout))
 	for out := s.out; !s.closed; {
@@ -145,4 +152,12 @@ func (s *session) release() {
 			return
 		}
 	}
+}
+
+// reason says why a session ended.
+func reason(err error) string {
+	if _, broke := status.FromError(err); broke {
+		return "the connection to the node broke"
+	}
+	return err.Error()
 }

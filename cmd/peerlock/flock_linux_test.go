@@ -1,0 +1,188 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+// bash prepares a script in which $RUN puts a command under the lock "job".
+func (a *testAgent) bash(t *testing.T, script string) *process {
+	path, err := exec.LookPath("bash")
+	if err != nil {
+		t.Skip(err)
+	}
+	p := a.ask()
+	p.t, p.Dir = t, t.TempDir()
+	p.with("RUN=" + p.Path + " run job --")
+	p.Path, p.Args = path, []string{"bash", "-c", script}
+	return p
+}
+
+// likeFlock runs a test with run as $RUN, and again with flock(1), which shows that it asks for the right thing.
+func likeFlock(t *testing.T, a *testAgent, script string, test func(t *testing.T, p *process)) {
+	t.Run("run", func(t *testing.T) { test(t, a.bash(t, script)) })
+	t.Run("flock", func(t *testing.T) {
+		if _, err := exec.LookPath("flock"); err != nil {
+			t.Skip(err)
+		}
+		test(t, a.bash(t, script).with("RUN=flock job"))
+	})
+}
+
+// onTerminal starts the process on a terminal of its own, and returns the keyboard.
+func (p *process) onTerminal() io.Writer {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(p.t, err)
+	p.t.Cleanup(func() { _ = keyboard.Close() })
+	require.NoError(p.t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
+	require.NoError(p.t, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(p.t, err)
+	defer terminal.Close()
+	p.Stdin, p.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	p.start()
+	return keyboard
+}
+
+func press(t *testing.T, keyboard io.Writer, keys string) {
+	_, err := io.WriteString(keyboard, keys)
+	require.NoError(t, err)
+}
+
+func requireDead(t *testing.T, pid string) {
+	t.Helper()
+	id, err := strconv.Atoi(pid)
+	require.NoError(t, err)
+	require.ErrorIs(t, syscall.Kill(id, 0), syscall.ESRCH)
+}
+
+func TestCtrlCStopsALoop(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=1h")
+	const idle = "echo ready; while :; do sleep 0.1; done"
+	for name, command := range map[string]string{
+		"dies of it":                      idle,
+		"catches it":                      `trap "exit 1" INT; ` + idle,
+		"has the terminal":                "read line; " + idle,
+		"has the terminal and catches it": `trap "exit 1" INT; read line; ` + idle,
+	} {
+		t.Run(name, func(t *testing.T) {
+			likeFlock(t, a, `for step in 1 2; do $RUN sh -c '`+command+`'; echo went on; exit; done`, func(t *testing.T, p *process) {
+				keyboard := p.onTerminal()
+				press(t, keyboard, "a line\n")
+				p.firstLine()
+				press(t, keyboard, "\x03")
+				require.NotContains(t, p.exits(-1), "went on")
+				require.Equal(t, syscall.SIGINT, p.ProcessState.Sys().(syscall.WaitStatus).Signal())
+			})
+			a.ask("run", "--try", "job", "--", "true").exits(0)
+		})
+	}
+
+	t.Run("waits", func(t *testing.T) {
+		holder := a.holdOpen("job")
+		p := a.bash(t, "$RUN true; echo went on")
+		keyboard := p.onTerminal()
+		a.awaitClaims("job", 2)
+		press(t, keyboard, "\x03")
+		require.NotContains(t, p.exits(-1), "went on")
+		holder.signal(syscall.SIGTERM)
+	})
+}
+
+func TestScriptGoesOnWithoutCtrlC(t *testing.T) {
+	t.Parallel()
+	likeFlock(t, startAlone(t, "--lease=1h"), `$RUN sh -c 'read line; exit 130'; code=$?; read line; echo $code $line`, func(t *testing.T, p *process) {
+		press(t, p.onTerminal(), "one\ntwo\n")
+		p.exits(0)
+		require.Equal(t, "130 two\n", p.stdout.String())
+	})
+}
+
+func TestScriptNeedsNoInterpreterLine(t *testing.T) {
+	t.Parallel()
+	const script = `echo 'printf "[%s]" "$@"; exit 7' >script; chmod +x script; $RUN ./script 'a b' -c; PATH=.:$PATH $RUN script d`
+	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *process) {
+		require.Equal(t, "[a b][-c][d]", p.exits(7))
+	})
+}
+
+func TestLastLinesReachTheLog(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=1h")
+	for name, command := range map[string]string{
+		"tee":                         "exec > >(tee log); seq 3",
+		"slow, and kept from its end": "exec > >(sleep 1.5; tee log); sleep 60 & seq 3",
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := a.bash(t, "$RUN bash -c '"+command+"' && cat log")
+			p.exits(0)
+			require.Equal(t, "1\n2\n3\n1\n2\n3\n", p.stdout.String())
+		})
+	}
+	t.Run("outside of run", func(t *testing.T) { // This tee is a child of run, and waits for it to end.
+		p := a.bash(t, `($RUN seq 3 > >(tee log; echo end); true) | cat`)
+		require.Equal(t, "1\n2\n3\nend\n", p.exits(0))
+	})
+}
+
+func TestEveryDescendantIsDeadBeforeTheNextHolderStarts(t *testing.T) {
+	t.Parallel()
+	const job = `sh -c 'trap "" TERM; echo $$; exec sleep 60'`
+	for name, script := range map[string]string{
+		"timeout":             "timeout 60 " + job + "; true",
+		"daemon":              "(setsid " + job + " &); sleep 60",
+		"reader left running": "setsid " + job + " < <(sleep 60) & exit",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := startAlone(t)
+			link := newRelay(t)
+			link.to <- a.addr
+			holder := a.bash(t, `exec $RUN bash -c "$SCRIPT" > >(cat)`).with("SCRIPT="+script, "PEERLOCK_ADDR="+link.addr).start()
+			next := a.ask("run", "job", "--", "sh", "-c", "! kill -0 "+holder.firstLine()).start()
+			a.awaitClaims("job", 2)
+			link.silent.Store(true)
+			next.exits(0)
+			require.Contains(t, holder.exits(exitLost), "the command was stopped")
+		})
+	}
+}
+
+func TestDescendantInAnotherGroupMayCleanUp(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=1h")
+	holder := a.ask("run", "job", "--", "sh", "-c", `setsid sh -c 'trap "echo tidy; exit" TERM; echo ready; while :; do sleep 0.1; done'; true`).start()
+	holder.firstLine()
+	a.ask("evict", "a").exits(0)
+	require.Contains(t, holder.exits(exitLost), "tidy")
+}
+
+func TestRunLeavesNoDaemonBehind(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=1h")
+	requireDead(t, strings.TrimSpace(a.ask("run", "job", "--", "sh", "-c", "setsid sleep 60 & echo $!").exits(0)))
+}
+
+// A reader that was spared while the inner run was killed would go on without the inner lock.
+func TestJobOfAnInnerRunDiesWithIt(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=1h")
+	pid := filepath.Join(t.TempDir(), "pid")
+	const script = `"$0" run inner -- sh -c 'true | sh -c "echo \$\$ >$PID; sleep 10; echo outlived"' & until test -s $PID; do sleep 0.1; done`
+	require.NotContains(t, a.ask("run", "job", "--", "sh", "-c", script, os.Args[0]).with("PID="+pid).exits(0), "outlived")
+	text, err := os.ReadFile(pid)
+	require.NoError(t, err)
+	requireDead(t, strings.TrimSpace(string(text)))
+}

@@ -1,0 +1,24 @@
+//go:build !unix
+
+package supervise
+
+import (
+	"errors"
+	"os"
+)
+
+// ErrUnsupported lets a caller refuse early, so the rest of this file is only there to compile.
+var ErrUnsupported = errors.New("this system lacks the process groups of Unix, which stop a command in time")
+
+type Signals struct{ C <-chan os.Signal }
+
+func CatchSignals() *Signals                                        { return &Signals{} }
+func (*Signals) Ends(os.Signal) bool                                { return true }
+func (*Signals) Finish()                                            {}
+func (*Signals) Start(string, []string, []string) (*Command, error) { return nil, ErrUnsupported }
+
+type Command struct{ Dead <-chan Outcome }
+
+func (*Command) Forward(os.Signal) {}
+func (*Command) Terminate()        {}
+func (*Command) Kill()             {}

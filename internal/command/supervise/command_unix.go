@@ -1,0 +1,127 @@
+//go:build unix
+
+package supervise
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrUnsupported is nil on systems where this package works.
+var ErrUnsupported error
+
+const shell = "/bin/sh"
+
+// A Command is a process and all that it starts. Its methods never block: they signal its group,
+// and leave the rest to a watcher.
+type Command struct {
+	Dead <-chan Outcome // Delivers once all of them are dead.
+
+	signals   *Signals
+	group     int
+	groupGone atomic.Bool // Its id may be somebody else's by now.
+	wake      chan os.Signal
+
+	// What the watcher is asked to do, or should know.
+	terminating, killing atomic.Bool
+	exited               atomic.Bool // The first process has.
+	hurried              atomic.Bool // A fatal signal came after that.
+	forwardedInterrupt   atomic.Bool
+}
+
+// Start starts the program at path, with the open files of this process.
+func (s *Signals) Start(path string, argv, env []string) (*Command, error) {
+	dead, started := make(chan Outcome, 1), make(chan error)
+	c := &Command{Dead: dead, signals: s, wake: make(chan os.Signal, 1)}
+	signal.Notify(c.wake, unix.SIGCHLD)
+	go func() {
+		runtime.LockOSThread() // Linux takes the end of this thread for the death of the parent.
+		attr := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
+		w := watcher{Command: c}
+		w.inherited = w.reap()
+		err := w.family.adopt(attr.Sys, w.inherited)
+		if err == nil {
+			c.group, err = spawn(path, argv, attr)
+		}
+		if err != nil {
+			started <- &os.PathError{Op: "start", Path: path, Err: err}
+			return
+		}
+		signal.Ignore(unix.SIGTTOU) // It would stop this process while the command has the terminal.
+		started <- nil
+		dead <- w.watch()
+	}()
+	return c, <-started
+}
+
+// spawn takes a text file with no #! line for a shell script, as shells do.
+func spawn(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
+	pid, err = syscall.ForkExec(path, argv, attr)
+	if errors.Is(err, unix.ENOEXEC) && isText(path) {
+		return syscall.ForkExec(shell, append([]string{"sh", "--", path}, argv[1:]...), attr)
+	}
+	return pid, err
+}
+
+// isText looks at the first line only, since a script may carry an archive at its end.
+func isText(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, 128)
+	n, _ := file.Read(head)
+	line, _, _ := bytes.Cut(head[:n], []byte("\n"))
+	return !bytes.Contains(line, []byte{0})
+}
+
+// Forward passes a signal on to the command's group, unless it would suspend it.
+func (c *Command) Forward(s os.Signal) {
+	if s == unix.SIGINT {
+		c.forwardedInterrupt.Store(true)
+	}
+	if fatal(s) && c.exited.Load() {
+		c.hurried.Store(true)
+	}
+	if !suspends(s) {
+		c.signalGroup(s.(syscall.Signal))
+		c.wakeWatcher()
+	}
+}
+
+// Terminate sends SIGTERM to every process, once. From then on, none is killed before Kill.
+func (c *Command) Terminate() { c.stop(&c.terminating, unix.SIGTERM) }
+
+// Kill sends SIGKILL to every process, until none is left.
+func (c *Command) Kill() { c.stop(&c.killing, unix.SIGKILL) }
+
+func (c *Command) stop(begun *atomic.Bool, s syscall.Signal) {
+	if !begun.Swap(true) {
+		c.signalGroup(s)
+		c.wakeWatcher()
+	}
+}
+
+func (c *Command) wakeWatcher() {
+	select {
+	case c.wake <- unix.SIGCHLD:
+	default:
+	}
+}
+
+// signalGroup may fail, for a process that belongs to another user. Only Dead tells.
+func (c *Command) signalGroup(s syscall.Signal) {
+	if !c.groupGone.Load() {
+		_ = unix.Kill(-c.group, s)
+	}
+}
+
+func exists(group int) bool { return !errors.Is(unix.Kill(-group, 0), unix.ESRCH) }

@@ -1,0 +1,66 @@
+//go:build unix
+
+package supervise
+
+import (
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Signals keeps signals from ending or stopping this process, which has a deadline to keep.
+type Signals struct {
+	C <-chan os.Signal // Give each to Ends or, once there is a command, to its Forward.
+
+	caught      chan os.Signal
+	interrupted atomic.Bool // This process is to die of SIGINT.
+	unseen      atomic.Bool // So is the rest of its job, which missed a Ctrl-C while the command had the terminal.
+}
+
+// CatchSignals catches them until the process ends.
+func CatchSignals() *Signals {
+	caught := make(chan os.Signal, 16)
+	for _, s := range []os.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH, unix.SIGTSTP, unix.SIGTTIN,
+	} {
+		if !signal.Ignored(s) { // As under nohup. The command inherits that.
+			signal.Notify(caught, s)
+		}
+	}
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // A message that nobody reads is no reason to die.
+	return &Signals{C: caught, caught: caught}
+}
+
+// Ends takes a signal that came while there is no command, and reports whether to give up for it.
+func (s *Signals) Ends(got os.Signal) bool {
+	if got == unix.SIGINT {
+		s.interrupted.Store(true)
+	}
+	return fatal(got)
+}
+
+// Finish comes last. After Ctrl-C it does not return, but dies of SIGINT: a shell takes any exit
+// code, even 130, to mean that Ctrl-C was dealt with, and goes on with its script.
+func (s *Signals) Finish() {
+	signal.Stop(s.caught)
+	for len(s.caught) > 0 {
+		s.Ends(<-s.caught)
+	}
+	target := os.Getpid()
+	if !s.interrupted.Load() || target == 1 { // A container's first process cannot die of its own signal.
+		return
+	}
+	if s.unseen.Load() {
+		target = 0
+	}
+	_ = unix.Kill(target, unix.SIGINT)
+	time.Sleep(time.Second) // Another thread may be the one to get it.
+}
+
+// fatal reports whether a signal would end a program that did not catch it.
+func fatal(s os.Signal) bool { return s != unix.SIGWINCH && !suspends(s) }
+
+func suspends(s os.Signal) bool { return s == unix.SIGTSTP || s == unix.SIGTTIN }
