@@ -35,7 +35,7 @@ type round struct {
 
 // wantsView reports whether this node needs the next view to be chosen, whatever it is.
 func (m *Machine) wantsView() bool {
-	return m.seat.resting || m.state.Accepted != nil || m.needs.NewView && m.needs.View == m.state.View.ViewID
+	return m.seat.resting || m.moved() || m.state.Accepted != nil || m.needs.NewView && m.needs.View == m.state.View.ViewID
 }
 
 // propose starts, restarts or repeats this node's round, if it leads and wants a change.

@@ -36,7 +36,7 @@ type census struct {
 }
 
 func (m *Machine) takeCensus() census {
-	c := census{founders: []*wire.Status{m.said}, running: m.leasedPeer(), refusing: m.refusingSeed()}
+	c := census{founders: []*wire.Status{m.said}, running: m.runningPeer(), refusing: m.refusingSeed()}
 	c.recall(m.state.Past)
 	for _, p := range m.peers.all {
 		s := p.status
@@ -97,10 +97,10 @@ func (c *census) rank(s *wire.Status) int {
 // found proposes a cluster, once the right nodes have met and nothing speaks against it.
 func (m *Machine) found() {
 	f, c := &m.forming, m.takeCensus()
-	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun
+	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.reached(m.recovery.unbound)
 	complete := m.cfg.Expect > 0 && c.counted >= m.cfg.Expect && c.missing == nil
-	if m.recovery.id != 0 {
-		complete = m.reached(m.recovery.ready) // F4
+	if m.recovery.begun {
+		complete = m.recovery.id != 0 && m.reached(m.recovery.ready) && m.objection() == nil // F4
 	}
 	if !f.willing || !complete || c.doubtful != nil {
 		f.present = nil
@@ -112,7 +112,7 @@ func (m *Machine) found() {
 			f.present = append(f.present, s.Incarnation)
 		}
 	}
-	if !m.listened() {
+	if !m.listened(m.said) {
 		f.steady = max(f.steady, m.now-viewGap)
 	} else if m.reached(f.steady + viewGap + m.turn(c.founders)) {
 		m.proposeFirstView(&c)
@@ -120,9 +120,12 @@ func (m *Machine) found() {
 }
 
 // turn returns how long this node leaves the proposing to others: to those that lead a recovery, and
-// among equals to those whose names come first.
+// among equals to those whose names come first. Of two nodes with one name, chance decides.
 func (m *Machine) turn(founders []*wire.Status) time.Duration {
 	var wait time.Duration
+	if m.findHeard(func(s *wire.Status) bool { return s.Name == m.cfg.Name && s.Boot > m.said.Boot }) != nil {
+		wait += listening + m.timing().period()
+	}
 	for _, s := range founders {
 		recovers := s.Recovery != 0
 		ahead := recovers
@@ -136,12 +139,12 @@ func (m *Machine) turn(founders []*wire.Status) time.Duration {
 	return wait
 }
 
-// listened reports whether a running cluster has had its chance to be noticed.
-func (m *Machine) listened() bool {
-	for _, p := range m.peers.all {
-		if p.seed && p.echoed == longAgo && p.fault == nil && !p.alias && !m.reached(p.added+m.timing().silence()) {
-			return false
-		}
+// listened reports whether a running cluster has had its chance to be noticed. A proposer that leads a
+// recovery has been told that the silent are dead.
+func (m *Machine) listened(proposer *wire.Status) bool {
+	if proposer.Recovery == 0 && (m.silentPeer() != nil || m.looking && !m.reached(m.started+m.timing().benefit())) {
+		m.cfg.Marks.Hit("views: founders waited for a silent address")
+		return false
 	}
 	return m.reached(m.started + listening)
 }
@@ -180,7 +183,7 @@ func (m *Machine) onForm(p *peer, v *wire.View) {
 	if v.Index(st.Incarnation) < 0 || v.Epoch != 1 {
 		return
 	}
-	if st.Phase == wire.Free && m.forming.willing && v.Base >= st.Past.Floor && m.listened() {
+	if st.Phase == wire.Free && m.forming.willing && v.Base >= st.Past.Floor && m.listened(p.status) {
 		m.vote(v)
 	}
 	if st.Phase == wire.Voted && st.Vote == v.Cluster {

@@ -77,7 +77,7 @@ func (m *Machine) announce() {
 
 // sameNews compares the fields that change within one process. Past.Names changes only with others.
 func sameNews(a, b *wire.Status) bool {
-	return a.Incarnation == b.Incarnation && a.Phase == b.Phase && a.View == b.View && a.Past.Floor == b.Past.Floor &&
+	return a.Member == b.Member && a.Phase == b.Phase && a.View == b.View && a.Past.Floor == b.Past.Floor &&
 		a.Leased == b.Leased && a.Stranded == b.Stranded && a.Closing == b.Closing && a.WantsView == b.WantsView &&
 		a.Willing == b.Willing && a.Accuses == b.Accuses && a.Recovery == b.Recovery && slices.Equal(a.Hears, b.Hears)
 }

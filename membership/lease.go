@@ -23,7 +23,11 @@ func (m *Machine) checkLease() {
 		l.running = false
 		l.term++
 		m.cfg.Marks.Hit("views: lease lapsed")
-		m.event(wire.Lapsed, "no quorum renewed it in time")
+		why := "no quorum renewed it in time"
+		if m.disk.err != nil {
+			why = diskProblem(m.disk.err)
+		}
+		m.event(wire.Lapsed, why)
 	}
 	m.reached(l.until)
 }

@@ -44,6 +44,8 @@ type Machine struct {
 	closing  closing
 	flaps    map[string]flap
 	needs    wire.Needs
+	looking  bool   // Discovery has yet to resolve some of the seeds.
+	lost     string // Why the node's address is not its machine's, if it is not.
 
 	out      wire.Step
 	standing *wire.Standing
@@ -119,7 +121,7 @@ func (m *Machine) Need(now wire.Time, needs wire.Needs) {
 }
 
 // Step returns what is to be done. It saves the state first, and while it cannot, the node says
-// nothing and its lease is not renewed: the others drop it, and no promise of its is ever forgotten.
+// nothing else and its lease is not renewed: the others drop it, and no promise of its is ever forgotten.
 func (m *Machine) Step(now wire.Time) wire.Step {
 	m.now = now
 	m.think()
@@ -129,13 +131,13 @@ func (m *Machine) Step(now wire.Time) wire.Step {
 	if m.save() {
 		m.publish()
 	} else {
-		m.out.Send = nil
+		m.out.Send = m.excuses()
 	}
 	step := m.out
 	m.out = wire.Step{}
 	step.Peers = m.peers.changes()
 	step.Standing, step.Deadline = m.standing, m.wake
-	step.Left, step.Recovering = m.closing.done, m.recovery.id != 0
+	step.Left, step.Recovering = m.closing.done, m.recovery.begun
 	return step
 }
 
@@ -191,6 +193,17 @@ func (m *Machine) save() bool {
 	}
 	*d = disk{behind: err != nil, err: err, retry: m.now + m.timing().period()}
 	return err == nil
+}
+
+// excuses returns what a node that cannot save sends in place of all that it would have: each peer that
+// asks is told why there is no answer, if it can understand that.
+func (m *Machine) excuses() (sent []wire.Outgoing) {
+	for _, out := range m.out.Send {
+		if p := m.peers.byAddr[out.To]; out.Kind == wire.Pong && p != nil && p.version != wire.Version1 {
+			sent = append(sent, wire.Outgoing{To: out.To, Control: wire.Control{Kind: wire.Ailing, From: m.said}})
+		}
+	}
+	return sent
 }
 
 func (m *Machine) publish() {

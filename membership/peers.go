@@ -32,6 +32,9 @@ type peer struct {
 	seed, alive, dead, inView bool      // Who speaks for it: Join, gossip, the newest view.
 	added, spoke              wire.Time // Spoke is the last time that it, or anything for it, did.
 
+	wrote    wire.Time    // When its latest message came.
+	ailed    wire.Time    // When it last said that it cannot save.
+	absent   wire.Time    // When it was last known that no node of this cluster is there.
 	version  wire.Version // Of the latest connection, or zero.
 	met      wire.Time    // When that was made.
 	fault    *wire.Fault
@@ -68,7 +71,7 @@ func (m *Machine) peerAt(addr string, room int) *peer {
 	}
 	p := &peer{
 		addr: addr, answered: longAgo, echoed: longAgo, asked: wire.Never, due: true,
-		added: m.now, spoke: m.now, met: longAgo, fit: wire.Never,
+		added: m.now, spoke: m.now, met: longAgo, wrote: longAgo, ailed: longAgo, absent: longAgo, fit: wire.Never,
 	}
 	at, _ := slices.BinarySearchFunc(t.all, addr, func(p *peer, addr string) int { return strings.Compare(p.addr, addr) })
 	t.all = slices.Insert(t.all, at, p)
@@ -79,6 +82,10 @@ func (m *Machine) peerAt(addr string, room int) *peer {
 // Discover replaces what discovery has suggested.
 func (m *Machine) Discover(now wire.Time, h wire.Hints) {
 	m.now, m.stale = now, true
+	m.looking, m.lost = h.Looking, h.Lost
+	if h.Self != "" && h.Self != m.cfg.Addr {
+		m.move(h.Self)
+	}
 	for _, addr := range slices.Concat(h.Seeds, h.Alive) {
 		m.peerAt(addr, maxStrangers)
 	}
@@ -86,6 +93,17 @@ func (m *Machine) Discover(now wire.Time, h wire.Hints) {
 		p.seed, p.alive = slices.Contains(h.Seeds, p.addr), slices.Contains(h.Alive, p.addr)
 		p.dead = !p.alive && slices.Contains(h.Dead, p.addr)
 	}
+}
+
+// move gives the running node another address. It keeps its seat, and asks for a view that has it.
+func (m *Machine) move(addr string) {
+	m.cfg.Marks.Hit("views: moved while running")
+	t := &m.peers
+	m.cfg.Addr, t.changed = addr, true
+	t.all = slices.DeleteFunc(t.all, func(p *peer) bool { return p.addr == addr })
+	delete(t.byAddr, addr)
+	m.pinView()
+	m.announce()
 }
 
 // pinView keeps the node in touch with the newest view that it knows, even after leaving it.
@@ -107,7 +125,7 @@ func (m *Machine) pinView() {
 func (m *Machine) Meet(now wire.Time, addr string, v wire.Version) {
 	m.now = now
 	if p := m.peers.byAddr[addr]; p != nil {
-		m.stale = m.stale || p.fault != nil || p.version != v
+		m.stale = true
 		p.version, p.met, p.fault = v, now, nil
 	}
 }
@@ -119,8 +137,11 @@ func (m *Machine) Fail(now wire.Time, addr string, f wire.Fault) {
 	if p == nil {
 		return
 	}
-	m.stale = m.stale || f.Kind != wire.Unreachable || p.fault == nil || p.fault.Kind != f.Kind
+	m.stale = m.stale || f.Kind != wire.Unreachable || p.fault == nil || p.fault.Kind != f.Kind || p.fault.Vacant != f.Vacant
 	p.fault, p.faulted = &f, now
+	if p.declined() {
+		p.absent = now
+	}
 	if f.Kind != wire.Unreachable {
 		m.warn(p, fmt.Sprintf("%s: %s", addr, f.Detail))
 	}
@@ -142,16 +163,24 @@ func (m *Machine) note(c *wire.Control) *peer {
 	if s.Boot == m.said.Boot || answer && c.Echo.To != s.Addr {
 		if dialled := m.peers.byAddr[c.Echo.To]; dialled != nil {
 			m.cfg.Marks.Hit("views: dialled an alias")
+			m.stale = m.stale || !dialled.alias
 			dialled.alias, dialled.asked, dialled.fault = true, wire.Never, nil
 		}
 		answer = false
+	}
+	if s.Boot == m.said.Boot {
+		return nil
 	}
 	p := m.peerAt(s.Addr, maxStrangers)
 	if p == nil {
 		return nil
 	}
-	p.spoke = m.now
+	m.stale = m.stale || !p.heard && m.recovery.begun
+	p.spoke, p.wrote = m.now, m.now
 	switch {
+	case c.Kind == wire.Ailing:
+		p.ailed = m.now
+		return nil
 	case p.status != nil && p.status.Boot == s.Boot:
 		if s.Version > p.status.Version {
 			p.status, m.stale = s, true
@@ -199,29 +228,4 @@ func (m *Machine) reviewPeers() {
 		t.changed = true
 		return true
 	})
-}
-
-// findHeard returns the first peer that is heard and whose status matches, or nil.
-func (m *Machine) findHeard(match func(*wire.Status) bool) *peer {
-	for _, p := range m.peers.all {
-		if p.heard && match(p.status) {
-			return p
-		}
-	}
-	return nil
-}
-
-// leasedPeer returns a peer that has a lease, in any cluster, or nil.
-func (m *Machine) leasedPeer() *peer {
-	return m.findHeard(func(s *wire.Status) bool { return s.Leased })
-}
-
-// refusingSeed returns a Join address that answers but will not talk to this node, or nil.
-func (m *Machine) refusingSeed() *peer {
-	for _, p := range m.peers.all {
-		if p.seed && !p.heard && p.fault != nil && p.fault.Kind == wire.Refused && !m.reached(p.faulted+faultLasts) {
-			return p
-		}
-	}
-	return nil
 }

@@ -3,15 +3,23 @@ package membership
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// recovery is F4: forming again without the nodes that are gone for good.
+// recovery is F4: forming again without the nodes that are gone for good. Its leader first waits in
+// silence, which changes nothing and can be called off. Only then does anybody give up a vote.
 type recovery struct {
-	id    uint64    // Names the recovery that this node leads, or is zero.
-	ready wire.Time // When every lease from before it has run out.
-	shut  wire.Time // Since when this node has known of no lease.
+	begun bool
+	id    uint64    // Names the recovery, once this node has committed to it.
+	ready wire.Time // When it may take its next step.
+	ends  wire.Time // When it is given up, if nobody waits for it any more. Otherwise wire.Never.
+
+	callers int       // Those who wait for it, RecoverAfter among them.
+	shut    wire.Time // Since when this node has known of no lease.
+	unbound wire.Time // When the leases that it backed, in the view that it left for a recovery, are over.
 }
 
 // Recover gives up every node that this one cannot reach for dead, and forms a cluster of the rest.
@@ -22,13 +30,23 @@ func (m *Machine) Recover(now wire.Time) error {
 	return m.beginRecovery()
 }
 
-// CancelRecovery stops a recovery that has not yet proposed its cluster.
+// CancelRecovery takes back one call of Recover. After the last, a recovery that has changed nothing
+// yet is called off. One that has goes on for two more leases: halfway is the worst place to stop.
 func (m *Machine) CancelRecovery(now wire.Time) {
 	m.now, m.stale = now, true
-	m.recovery = recovery{shut: now}
+	r := &m.recovery
+	switch r.callers = max(r.callers-1, 0); {
+	case r.callers > 0:
+	case r.id == 0:
+		m.cfg.Marks.Hit("views: a recovery was called off")
+		r.begun = false
+	default:
+		r.ends = max(now, r.ready) + listening + m.timing().benefit()
+	}
 }
 
-func (m *Machine) beginRecovery() error {
+// objection returns the reason not to recover now, if there is one.
+func (m *Machine) objection() error {
 	if m.closing.begun {
 		return errors.New("this node is closing; recover from another")
 	}
@@ -38,12 +56,32 @@ func (m *Machine) beginRecovery() error {
 	if p := m.leasedPeer(); p != nil {
 		return fmt.Errorf("%q at %s has a lease, so the cluster is running; restore this node's links to its members", p.status.Name, p.addr)
 	}
+	if m.lost != "" {
+		return errors.New(m.lost)
+	}
 	if p := m.refusingSeed(); p != nil {
 		return fmt.Errorf("%s is alive and may be granting locks (%s); stop it or take it out of Join", p.addr, p.fault.Detail)
 	}
-	if m.recovery.id != 0 {
-		return nil
+	if p := m.findPeer(m.stirs); p != nil {
+		return fmt.Errorf("%s %s, or else stop it", p.addr, m.whyUnheard(p))
 	}
+	return nil
+}
+
+func (m *Machine) beginRecovery() error {
+	if err := m.objection(); err != nil {
+		return err
+	}
+	r := &m.recovery
+	if !r.begun {
+		r.begun, r.ready = true, m.now+outlast(m.longestLease())
+	}
+	r.callers, r.ends, m.stale = r.callers+1, wire.Never, true
+	return nil
+}
+
+// longestLease returns the longest that any node this one knows of may have.
+func (m *Machine) longestLease() time.Duration {
 	longest := m.cfg.Lease
 	if m.state.View != nil {
 		longest = max(longest, m.state.View.Wait)
@@ -53,21 +91,17 @@ func (m *Machine) beginRecovery() error {
 			longest = max(longest, p.status.Lease)
 		}
 	}
-	m.recovery.id, m.recovery.ready, m.stale = m.randomID(), m.now+outlast(longest), true
-	m.event(wire.Trouble, "recovering: every node out of reach is given up for dead")
-	if m.joined() {
-		m.leaveView("it leads a recovery")
-	}
-	return nil
+	return longest
 }
 
-// reviewRecovery ends a recovery that is not needed, heeds another node's, or starts one that is due.
+// reviewRecovery ends a recovery that is not needed, heeds another node's, and starts or advances its own.
 func (m *Machine) reviewRecovery() {
+	r := &m.recovery
 	if m.leased() || m.leasedPeer() != nil {
-		if m.recovery.id != 0 {
+		if r.begun {
 			m.cfg.Marks.Hit("views: a recovery met a lease")
 		}
-		m.recovery = recovery{shut: m.now}
+		*r = recovery{shut: m.now, unbound: r.unbound}
 		return
 	}
 	for _, p := range m.peers.all {
@@ -76,16 +110,47 @@ func (m *Machine) reviewRecovery() {
 		}
 		if p.recovery = p.status.Recovery; m.joined() {
 			m.cfg.Marks.Hit("views: heeded a recovery")
-			m.leaveView(p.status.Name + " leads a recovery")
+			m.leaveForRecovery(p.status.Name + " leads a recovery")
 		}
 	}
-	if m.cfg.RecoverAfter == 0 || m.cfg.Expect == 0 || m.recovery.id != 0 {
+	m.recoverUnaided()
+	switch {
+	case !r.begun:
+	case m.reached(r.ends):
+		*r = recovery{shut: m.now, unbound: r.unbound}
+	case m.objection() != nil: // Whoever stirs may have a lease.
+		r.ready = m.now + outlast(m.longestLease())
+	case r.id == 0 && m.reached(r.ready):
+		m.commitRecovery()
+	}
+}
+
+func (m *Machine) recoverUnaided() {
+	r := &m.recovery
+	if m.cfg.RecoverAfter == 0 || m.cfg.Expect == 0 || r.begun {
 		return
 	}
 	// A cluster that has never run has lost nobody: it waits for Expect nodes.
 	if m.state.Past.Base == 0 && m.findHeard(func(s *wire.Status) bool { return s.Past.Base != 0 }) == nil {
-		m.recovery.shut = m.now
-	} else if m.reached(m.recovery.shut+m.cfg.RecoverAfter) && m.beginRecovery() == nil {
+		r.shut = m.now
+	} else if m.reached(r.shut+m.cfg.RecoverAfter) && m.beginRecovery() == nil {
 		m.cfg.Marks.Hit("views: recovered by itself")
 	}
+}
+
+func (m *Machine) commitRecovery() {
+	m.recovery.id, m.stale = m.randomID(), true
+	if m.findPeer(func(p *peer) bool { return p.heard && p.version == wire.Version1 }) != nil {
+		m.recovery.ready = m.now + outlast(m.longestLease()) // Such a node counts on its leader to wait for it.
+	}
+	m.event(wire.Trouble, "recovering: every node out of reach is given up for dead")
+	if m.joined() {
+		m.leaveForRecovery("it leads a recovery")
+	}
+	m.announce()
+}
+
+func (m *Machine) leaveForRecovery(why string) {
+	m.recovery.unbound = slices.Max(m.seat.backed) + outlast(m.state.View.Wait)
+	m.leaveView(why)
 }

@@ -20,10 +20,13 @@ func (m *Machine) Report(now wire.Time) wire.Report {
 		r.Why = m.whyNoLease(r.Missing)
 	} else {
 		c := m.takeCensus()
-		r.Missing = slices.DeleteFunc(slices.Sorted(slices.Values(c.missing)), func(name string) bool {
-			return m.findHeard(func(s *wire.Status) bool { return s.Name == name }) != nil
-		})
+		r.Missing = slices.DeleteFunc(slices.Sorted(slices.Values(c.missing)), m.hearsOf)
 		r.Why = m.whyNoView(&c, r.Missing)
+	}
+	for _, p := range m.peers.all {
+		if m.blameless(p) {
+			r.Missing = slices.DeleteFunc(r.Missing, func(name string) bool { return name == p.status.Name })
+		}
 	}
 	switch {
 	case m.standing.View != nil && now < m.standing.Notice:
@@ -32,8 +35,15 @@ func (m *Machine) Report(now wire.Time) wire.Report {
 		r.Why = "this node is closing"
 	case m.disk.err != nil:
 		r.Why = diskProblem(m.disk.err)
-	case m.recovery.id != 0 && m.now < m.recovery.ready:
+	case m.lost != "":
+		r.Why = m.lost
+	case m.recovery.begun && m.objection() != nil:
+		r.Why = "the recovery is held up: " + m.objection().Error()
+	case m.recovery.begun && m.now < m.recovery.ready:
 		r.Why = "recovering: waiting for old leases to run out"
+		if m.recovery.id == 0 {
+			r.Why += ", and nothing has been changed yet"
+		}
 	}
 	for _, p := range m.peers.all {
 		if !p.alias {
@@ -50,8 +60,8 @@ func (m *Machine) whyNoLease(missing []string) string {
 	}
 	switch {
 	case !v.Quorum(s.heard):
-		return fmt.Sprintf("cannot reach %s: %d of %d members is no quorum; restore contact or restart them, "+
-			"or call Recover (peerlock recover) if they are gone for good", list(missing), s.heard.Len(), len(v.Members))
+		return fmt.Sprintf("cannot reach %s: %d of %d members is no quorum; %s",
+			list(missing), s.heard.Len(), len(v.Members), m.remedy("restore contact or restart them"))
 	case s.stranded:
 		return "the members within reach cannot all reach each other; check the links between them"
 	case s.resting:
@@ -75,11 +85,10 @@ func (m *Machine) whyNoView(c *census, missing []string) string {
 		return fmt.Sprintf("%s is in Join but refuses this node (%s), and no second cluster is formed beside it",
 			c.refusing.addr, c.refusing.fault.Detail)
 	case c.waiting != nil:
-		return fmt.Sprintf("%s is a member of a cluster that has no quorum; bring its members back, "+
-			"or call Recover (peerlock recover) if they are gone for good", plain(c.waiting.status.Name))
+		return fmt.Sprintf("%s is a member of a cluster that has no quorum; %s",
+			plain(c.waiting.status.Name), m.remedy("bring its members back"))
 	case missing != nil:
-		return fmt.Sprintf("cannot reach %s of the last view; bring them back, "+
-			"or call Recover (peerlock recover) if they are gone for good", list(missing)) + m.firstFault()
+		return fmt.Sprintf("cannot reach %s of the last view; %s", list(missing), m.remedy("bring them back")) + m.firstFault()
 	case m.cfg.Expect == 0:
 		return "no running cluster has been found, and with Expect 0 this node only ever joins one; check Join" + m.firstFault()
 	case c.counted < m.cfg.Expect:
@@ -91,7 +100,35 @@ func (m *Machine) whyNoView(c *census, missing []string) string {
 	case c.doubtful != nil && c.doubtful.status.Phase == wire.Free:
 		return fmt.Sprintf("%s is not ready to form a cluster; its status says why", plain(c.doubtful.status.Name))
 	}
+	if p := m.silentPeer(); p != nil {
+		return fmt.Sprintf("%s is silent, and may be a member that has only paused; the cluster forms without it after %v",
+			p.addr, m.timing().benefit())
+	}
 	return "the cluster is about to form"
+}
+
+// remedy says what to do about missing nodes. It never advises a recovery that would be refused.
+func (m *Machine) remedy(restore string) string {
+	if p := m.findPeer(m.stirs); p != nil {
+		return p.addr + " " + m.whyUnheard(p)
+	}
+	return restore + ", or call Recover (peerlock recover) if they are gone for good"
+}
+
+// whyUnheard explains a peer that stirs.
+func (m *Machine) whyUnheard(p *peer) string {
+	switch {
+	case m.lately(p.ailed):
+		return "is alive but cannot save to its DataDir; free or repair its disk"
+	case m.lately(p.wrote):
+		return "is alive but does not answer this node; check that this node can connect to it"
+	}
+	return fmt.Sprintf("is alive but no answer of its arrives; check that it can connect to %s, and see its status", m.cfg.Addr)
+}
+
+// blameless reports whether a peer goes unheard only because this node, which cannot save, does not ask.
+func (m *Machine) blameless(p *peer) bool {
+	return m.disk.err != nil && p.status != nil && m.lately(p.wrote) && !m.lately(p.ailed)
 }
 
 func (m *Machine) whyNotAdmitted(running *peer) string {
@@ -126,7 +163,7 @@ func (m *Machine) firstFault() string {
 }
 
 func (m *Machine) describePeer(p *peer) wire.PeerReport {
-	r := wire.PeerReport{Addr: p.addr, Heard: p.heard}
+	r := wire.PeerReport{Addr: p.addr, Heard: p.heard || m.blameless(p)}
 	if p.status != nil {
 		r.Name = p.status.Name
 	}
@@ -138,10 +175,14 @@ func (m *Machine) describePeer(p *peer) wire.PeerReport {
 		}
 	}
 	switch {
-	case p.heard:
+	case r.Heard:
 		r.Leased, r.RoundTrip = p.status.Leased, p.roundTrip
 	case p.fault != nil:
 		r.Problem = p.fault.Detail
+	case m.disk.err != nil && !m.lately(p.ailed):
+		r.Problem = "is not asked, since this node cannot save to DataDir"
+	case m.stirs(p):
+		r.Problem = m.whyUnheard(p)
 	default:
 		r.Problem = "does not answer; check that TCP is open both ways, and Advertise on both nodes"
 	}
@@ -162,7 +203,7 @@ func (m *Machine) namesOf(members algo.Set) []string {
 }
 
 func nameClash(p *peer) string {
-	return fmt.Sprintf("the name %q is also in use at %s; give each node its own Name and DataDir", p.status.Name, p.addr)
+	return fmt.Sprintf("the name %q is also in use at %s; give each node its own Name, and a DataDir that is no copy of another's", p.status.Name, p.addr)
 }
 
 func diskProblem(err error) string {

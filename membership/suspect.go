@@ -120,9 +120,10 @@ func (m *Machine) membersIn(incarnations []uint64) algo.Set {
 }
 
 // stalled returns the members that answer pings but take no lock messages, though they should. One that
-// waits for a view is excused: without its vote there may never be one.
+// waits for a view is excused: without its vote there may never be one. So is everyone, if this node has moved
+// and their acknowledgements go astray.
 func (m *Machine) stalled() algo.Set {
-	if !m.joined() || m.needs.View != m.state.View.ViewID {
+	if !m.joined() || m.needs.View != m.state.View.ViewID || m.moved() {
 		return 0
 	}
 	stalled := m.needs.Stalled.Without(m.seat.self) & m.seat.heard

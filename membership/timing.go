@@ -49,6 +49,9 @@ func (t timing) silence() time.Duration { return 3 * t.period() }
 // notice the same fault, so that they agree on who leads.
 func (t timing) patience() time.Duration { return t.lease() / 4 }
 
+// benefit is how long founders give a silent address the benefit of the doubt: 4 s.
+func (t timing) benefit() time.Duration { return 2 * t.lease() }
+
 // retry is the time between repeats of an urgent message: 50 ms.
 func (t timing) retry() time.Duration { return t.period() / 5 }
 

@@ -36,10 +36,11 @@ func (m *Machine) sitDown() {
 			suspected: slices.Repeat([]wire.Time{wire.Never}, size),
 		},
 	}
-	// Lock messages go to the address in the view, so a node that has moved needs another.
-	m.seat.resting = v.Members[m.seat.self].Addr != m.cfg.Addr
 	m.beat.last, m.stale = longAgo, true
 }
+
+// moved reports whether the view has another address for this node. Lock messages go there.
+func (m *Machine) moved() bool { return m.state.View.Members[m.seat.self].Addr != m.cfg.Addr }
 
 // learn takes note of a view that was chosen.
 func (m *Machine) learn(v *wire.View) {
@@ -110,7 +111,14 @@ func (m *Machine) obsolete() string {
 	possible := v.Everyone()
 	for _, p := range m.peers.all {
 		s := p.status
-		if !p.heard || p.echoed < m.seat.since || m.belongs(s) >= 0 {
+		if !p.heard || p.echoed < m.seat.since {
+			continue
+		}
+		if s.Leased && s.Name == m.cfg.Name && s.View.Cluster == v.Cluster && (!m.leased() || m.said.Boot < s.Boot) {
+			m.cfg.Marks.Hit("views: gave way to a copy")
+			return "it gives way to a copy of itself: " + nameClash(p)
+		}
+		if m.belongs(s) >= 0 {
 			continue
 		}
 		if s.Leased && s.View.Cluster != v.Cluster && (!m.leased() || v.Cluster < s.View.Cluster) {

@@ -1,7 +1,6 @@
 package mutex
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -175,31 +174,6 @@ func (n *Node) stopViews() {
 	<-v.turn
 	n.enter()
 	n.exit()
-}
-
-// Recover forms the cluster again when members are gone for good, so that no quorum is left, and
-// waits until this node can grant. That takes a little over a lease.
-//
-// By calling it you vouch that every node which this one cannot reach is dead and will stay so: if
-// they are only cut off, both sides may grant the same name. [Status.Missing] names those that the
-// cluster waits for. Recover refuses while any node within reach is working.
-func (n *Node) Recover(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return nodeError(fmt.Errorf("cannot recover: %w", err))
-	}
-	err := ErrClosed
-	n.stepViews(func(m *membership.Machine, now wire.Time) {
-		if !n.isClosing() {
-			err = m.Recover(now)
-		}
-	})
-	if err != nil {
-		return nodeError(fmt.Errorf("cannot recover: %w", err))
-	}
-	if err = n.Ready(ctx); err != nil {
-		n.stepViews((*membership.Machine).CancelRecovery)
-	}
-	return err
 }
 
 func (n *Node) isClosing() bool {

@@ -22,7 +22,7 @@ func DecodeControl(data []byte) (wire.Control, error) {
 		return wire.Control{}, err
 	}
 	var c checker
-	c.require(in.Kind >= uint32(wire.Ping) && in.Kind <= uint32(wire.Vote), "unknown kind of control")
+	c.require(in.Kind >= uint32(wire.Ping) && in.Kind <= uint32(wire.Ailing), "unknown kind of control")
 	m := wire.Control{
 		Kind: wire.ControlKind(in.Kind), Ack: in.Ack, From: c.status(in.From), View: c.view(in.View),
 		Echo: c.echo(in.Echo), Ballot: c.count(in.Ballot), Prior: c.count(in.Prior), Proposal: c.proposal(in.Proposal),

@@ -14,7 +14,7 @@ func TestControlInvariants(t *testing.T) {
 	type control = wire.Control
 	controls.refuses(t, map[string]func(*control){
 		"unknown kind: none":           func(c *control) { c.Kind = 0 },
-		"unknown kind: the next":       func(c *control) { c.Kind = wire.Vote + 1 },
+		"unknown kind: the next":       func(c *control) { c.Kind = wire.Ailing + 1 },
 		"status is missing":            func(c *control) { c.From = nil },
 		"proposal is missing: accept":  func(c *control) { c.Proposal = nil },
 		"proposal is missing: prepare": func(c *control) { c.Kind, c.Proposal = wire.Prepare, nil },

@@ -95,8 +95,11 @@ func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {
 		}
 		return nil, nil
 	}
-	if b.To != ls.self || b.From == ls.self || b.From < 0 || b.From >= len(ls.links) {
+	if b.To == b.From || min(b.To, b.From) < 0 || max(b.To, b.From) >= len(ls.links) {
 		return nil, fmt.Errorf("a batch from member %d to member %d reached member %d of %d", b.From, b.To, ls.self, len(ls.links))
+	}
+	if b.To != ls.self { // This machine has been given the address that the view has for another.
+		return nil, nil
 	}
 	l := &ls.links[b.From]
 	if b.Ack > l.furthest {

@@ -154,7 +154,7 @@ func (x *Hello) GetGossip() bool {
 // Control is a message about views and leases.
 type Control struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // From 1: ping, pong, prepare, promise, accept, accepted, form, vote.
+	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // From 1: ping, pong, prepare, promise, accept, accepted, form, vote; and in version 2, ailing.
 	Ack           bool                   `protobuf:"varint,2,opt,name=ack,proto3" json:"ack,omitempty"`
 	From          *Status                `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	View          *View                  `protobuf:"bytes,4,opt,name=view,proto3" json:"view,omitempty"`

@@ -10,9 +10,14 @@ import (
 // A holdChecker watches the promises as a program sees them. A hold becomes valid only by a grant, so
 // checking each grant, and that a hold which was overtaken never revives, checks every instant.
 type holdChecker struct {
-	byName map[string]*record
+	byName map[realmName]*record
 	grants int
 	fair   bool // Nothing disturbs the view, and each node has one caller.
+}
+
+type realmName struct {
+	realm uint64
+	name  string
 }
 
 // A record is the past of one name.
@@ -28,14 +33,12 @@ func (h *holdChecker) granted(c *call) {
 	if !c.valid() && c.p.clock() >= c.p.standing.Notice {
 		w.fail("exclusion", "%s was granted %v without a lease", c.p.name, c)
 	}
-	if w.views.excused {
-		return
-	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.names()))) {
-		r := h.byName[name]
+		key := realmName{w.views.realm(c.cluster), name}
+		r := h.byName[key]
 		if r == nil {
 			r = &record{}
-			h.byName[name] = r
+			h.byName[key] = r
 		}
 		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool { return (other.p.dead || other.done) && !other.lingers() })
 		r.checkFence(c)
@@ -166,5 +169,6 @@ func (h *holdChecker) releasing(c *call) {
 // lingers reports whether a holder that cannot be told of the end may still be acting on what it was
 // promised. That outlasts its node, though not its cluster.
 func (c *call) lingers() bool {
-	return c.promised != 0 && c.p.clock() < c.promised && c.cluster == c.p.w.views.inUse.Cluster
+	views := &c.p.w.views
+	return c.promised != 0 && c.p.clock() < c.promised && c.cluster == views.realms[views.realm(c.cluster)].Cluster
 }

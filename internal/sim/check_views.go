@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -15,18 +16,19 @@ type viewChecker struct {
 	listed map[uint64]bool       // The incarnations that any accepted view has named.
 	ballot map[uint64]*founding  // By cluster.
 	inUse  *wire.View            // The newest in which anyone has had a lease.
+	realms map[uint64]*wire.View // The same, by realm.
 	count  int
 
-	// A cluster has formed in a way that the promises assume does not happen. Nothing is promised of
-	// rival clusters but that they merge.
-	excused  bool
-	vouching bool // Recoveries are to be trusted: no rival that they found is excused.
+	rivals   map[uint64]bool // The clusters that formed in a way which the promises assume does not happen.
+	vouching bool            // The story keeps to the assumptions, so no cluster counts as such a rival.
+	copied   bool            // Several processes run as one member, so that not even views agree.
 }
 
 // A founding is what the voters for a cluster knew.
 type founding struct {
 	began    time.Duration
 	recovery bool
+	touch    algo.Set // The nodes that some voter was in touch with.
 	base     int64
 	names    []string // Remembered by the voters who remember the highest base.
 }
@@ -35,7 +37,17 @@ func newViewChecker() viewChecker {
 	return viewChecker{
 		all: map[wire.ViewID]*wire.View{}, newest: map[uint64]*wire.View{},
 		listed: map[uint64]bool{}, ballot: map[uint64]*founding{},
+		realms: map[uint64]*wire.View{}, rivals: map[uint64]bool{},
 	}
+}
+
+// realm names the clusters among which the promises hold. A rival is alone in its realm: of it and the
+// others, nothing is promised but that they merge.
+func (c *viewChecker) realm(cluster uint64) uint64 {
+	if c.rivals[cluster] {
+		return cluster
+	}
+	return 0
 }
 
 func (c *viewChecker) list(v *wire.View) {
@@ -50,6 +62,7 @@ func (c *viewChecker) voted(n *node, cluster uint64) {
 	}
 	f := c.ballot[cluster]
 	f.recovery = f.recovery || n.proc.recovering
+	f.touch |= n.proc.inTouch(f.recovery)
 	if v := n.saved.View; v != nil && v.Base >= f.base {
 		if v.Base > f.base {
 			f.base, f.names = v.Base, nil
@@ -61,6 +74,9 @@ func (c *viewChecker) voted(n *node, cluster uint64) {
 // chosen is told of each view that a node learns of.
 func (c *viewChecker) chosen(n *node, v *wire.View) {
 	w := n.w
+	if c.copied {
+		return
+	}
 	if known := c.all[v.ViewID]; known != nil {
 		if !slices.Equal(known.Members, v.Members) || known.Base != v.Base || known.Lease != v.Lease || known.Algorithm != v.Algorithm {
 			w.fail("agreement", "%s has %s, but another has %s", n.name, describe(v), describe(known))
@@ -93,12 +109,12 @@ func (c *viewChecker) involves(n *node) bool {
 const meeting = 45 * time.Millisecond
 
 // formed decides whether a new cluster is one that the promises assume away: that of nodes which
-// remember no member but one another, or of a rash recovery, who met while a member of another lived.
+// remember no member but one another, or of a rash recovery, who met out of touch with a member of another.
 func (c *viewChecker) formed(founder *node, v *wire.View) {
 	w := founder.w
 	f := c.ballot[v.Cluster]
 	if f == nil { // It was proposed and installed in one step.
-		f = &founding{began: w.now, recovery: founder.proc.recovering}
+		f = &founding{began: w.now, recovery: founder.proc.recovering, touch: founder.proc.inTouch(founder.proc.recovering)}
 	}
 	names := v.Names()
 	var counted int
@@ -108,36 +124,37 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 		if inside && n.config.Expect > 0 {
 			counted++
 		}
-		outsider = outsider || !inside && !n.retired && (c.involves(n) || n.forgot != 0 && n.forgot > f.began-meeting)
+		outsider = outsider || !inside && !n.retired && !f.touch.Has(n.id) && (c.involves(n) || n.forgot != 0 && n.forgot > f.began-meeting)
 	}
 	allowed := counted >= w.expect && !slices.ContainsFunc(f.names, func(name string) bool { return !slices.Contains(names, name) })
 	if outsider && !c.vouching && (allowed || f.recovery) {
 		w.Marks.Hit("sim: a rival cluster formed, beyond what is assumed")
 		w.logf(founder, "founds a cluster that the promises assume away")
-		c.excused = true
+		c.rivals[v.Cluster] = true
 	}
 }
 
 // published is told of each change of a process's standing.
 func (c *viewChecker) published(p *process) {
 	w, v := p.w, p.standing.View
-	if !p.leased() {
+	if !p.leased() || c.copied {
 		return
 	}
 	c.checkListed(p)
-	if c.excused {
-		return
-	}
+	realm := c.realm(v.Cluster)
 	for _, n := range w.nodes {
-		if n.proc.leased() && n.proc.standing.View.Cluster != v.Cluster {
-			w.fail("exclusion", "%s has a lease in %s, and %s in %s", p.name, describe(v), n.name, describe(n.proc.standing.View))
+		if !n.proc.leased() {
+			continue
+		}
+		if other := n.proc.standing.View; other.Cluster != v.Cluster && c.realm(other.Cluster) == realm {
+			w.fail("exclusion", "%s has a lease in %s, and %s in %s", p.name, describe(v), n.name, describe(other))
 		}
 	}
-	if last := c.inUse; last == nil || last.Cluster != v.Cluster || last.Epoch < v.Epoch {
+	if last := c.realms[realm]; last == nil || last.Cluster != v.Cluster || last.Epoch < v.Epoch {
 		if last != nil && v.Base < last.Base+wire.FenceRange {
 			w.fail("fencing", "the base of %s is %d, after %d in %s", describe(v), v.Base, last.Base, describe(last))
 		}
-		c.inUse = v
+		c.realms[realm], c.inUse = v, v
 	}
 }
 

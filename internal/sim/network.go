@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -52,29 +53,51 @@ func (w *world) delay() time.Duration {
 func (w *world) sendControl(from *process, out *wire.Outgoing) {
 	w.net.controls++
 	to := w.net.owners[out.To]
-	if to != nil && (!w.net.passes(from.node, to) || w.oneIn(w.storm.loss)) {
-		return
-	}
-	if to == nil || to.proc == nil {
-		if w.oneIn(4) {
-			from.later(w.latency, func() {
-				from.members.Fail(from.clock(), out.To, wire.Fault{Kind: wire.Unreachable, Detail: "connection refused"})
-				from.stepMembers()
-			})
-		}
+	from.connect(out.To, to)
+	if to == nil || to.proc == nil || !w.net.passes(from.node, to) || w.oneIn(w.storm.loss) {
 		return
 	}
 	if w.encode {
 		out.Control = must(codec.DecodeControl(codec.EncodeControl(out.Control)))
 	}
-	w.events.push(w.now+w.delay(), event{to: to.proc, control: &out.Control})
+	w.events.push(w.now+w.delay(), event{to: to.proc, from: from, control: &out.Control})
 	if w.oneIn(w.storm.echoes) {
 		w.after(w.upTo(3*w.lease), func() {
 			if to.proc != nil {
-				w.events.push(w.now, event{to: to.proc, control: &out.Control})
+				w.events.push(w.now, event{to: to.proc, from: from, control: &out.Control})
 			}
 		})
 	}
+}
+
+// connect tells a process what its transport would of the connection to an address: that it has been made,
+// has been refused, or has timed out. Whether messages arrive is decided apart from that.
+func (p *process) connect(addr string, to *node) {
+	w := p.w
+	if linked, tried := p.connected[addr]; tried && (linked == nil || !linked.dead) {
+		return
+	}
+	p.connected[addr] = nil
+	reached := to != nil && w.net.links(p.node, to)
+	if reached && to.proc != nil && w.now >= to.proc.resumes {
+		p.connected[addr] = to.proc
+		p.later(0, func() {
+			p.members.Meet(p.clock(), addr, wire.Version2)
+			p.stepMembers()
+		})
+		return
+	}
+	fault, after := wire.Fault{Detail: "no answer"}, w.lease/2
+	if reached && to.proc == nil && !w.dark {
+		fault, after = wire.Fault{Vacant: true, Detail: "connection refused"}, w.latency
+	}
+	p.later(after, func() {
+		if linked, tried := p.connected[addr]; tried && linked == nil {
+			delete(p.connected, addr)
+			p.members.Fail(p.clock(), addr, fault)
+			p.stepMembers()
+		}
+	})
 }
 
 // gossip stands in for discovery: a while after anything has changed, every process gets new hints.
@@ -87,8 +110,9 @@ func (w *world) gossip() {
 		w.net.gossiping = false
 		for _, n := range w.nodes {
 			if p := n.proc; p != nil {
-				hints := w.hints(n)
 				p.later(0, func() {
+					hints := w.hints(n)
+					p.seeds = hints.Seeds
 					p.members.Discover(p.clock(), hints)
 					p.stepMembers()
 				})
@@ -99,7 +123,7 @@ func (w *world) gossip() {
 
 // hints are right about who can be reached, by any path, but in a storm they bury the living too.
 func (w *world) hints(n *node) wire.Hints {
-	var h wire.Hints
+	h := wire.Hints{Self: cmp.Or(n.pinned, n.addr)}
 	if !w.oneSeed {
 		for _, other := range w.nodes {
 			h.Seeds = append(h.Seeds, other.addr)

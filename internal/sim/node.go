@@ -17,6 +17,8 @@ type node struct {
 	id      int
 	name    string
 	addr    string
+	pinned  string        // The address that it advertises whatever it has, if any.
+	moved   time.Duration // When it last got another.
 	config  membership.Config
 	drift   time.Duration // Parts per million.
 	retired bool          // It is gone for good.
@@ -45,10 +47,11 @@ func (w *world) newNode(id int) *node {
 	return n
 }
 
-// move gives a node that is down another address, perhaps one that some other node has had.
+// move gives a node another address, perhaps one that some other node has had.
 func (n *node) move() {
 	net := &n.w.net
 	old := n.addr
+	n.moved = n.w.now
 	if n.w.oneIn(2) && len(net.vacant) > 0 {
 		n.addr, net.vacant = net.vacant[0], net.vacant[1:]
 	} else {

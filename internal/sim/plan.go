@@ -20,6 +20,7 @@ type plan struct {
 	disks     int           // One node in so many has a DataDir; zero for none.
 	drift     bool          // Clocks run at the limits of what is assumed.
 	oneSeed   bool          // Join names one node, and gossip finds the others.
+	dark      bool          // The address of a node that is down is silent, and refuses no connection.
 
 	cache           int    // Idle names that an algorithm remembers.
 	fenceRange      uint64 // Small, so that ranges run out.
@@ -47,6 +48,7 @@ func newPlan(r *rand.Rand) plan {
 		disks:     pick(r, 0, 0, 1, 2),
 		drift:     r.IntN(2) == 0,
 		oneSeed:   r.IntN(3) == 0,
+		dark:      r.IntN(3) == 0,
 		cache:     pick(r, 1, 2, 100),
 		textbook:  pick(r, 0, 0, 0, 0, 1, 2),
 		window:    pick(r, 0, 0, 0, 8),

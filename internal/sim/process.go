@@ -22,7 +22,11 @@ type process struct {
 	closing  bool
 
 	members    *membership.Machine
+	connected  map[string]*process // Whom its heartbeats have a connection to, or nil while one is being made.
 	standing   *wire.Standing
+	lease      time.Duration // The one that it asks for.
+	seeds      []string
+	contacts   map[*process]contact
 	recovering bool // It leads a recovery, or has led one and has no lease yet.
 
 	locks    *locks.Machine
@@ -34,12 +38,12 @@ type process struct {
 
 func newProcess(n *node) *process {
 	w := n.w
-	p := &process{node: n, booted: w.now, alarm: wire.Never, standing: &wire.Standing{}}
+	p := &process{node: n, booted: w.now, alarm: wire.Never, standing: &wire.Standing{}, lease: n.config.Lease, contacts: map[*process]contact{}}
 	cfg := n.config
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Save, cfg.Marks = n.name, n.addr, w.wall, n.save, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
 	p.members = membership.New(cfg, n.saved, 0)
-	p.streams = map[string]*stream{}
+	p.streams, p.connected = map[string]*stream{}, map[string]*process{}
 	p.locks = locks.New(locks.Config{
 		Lease: cfg.Lease, Textbook: w.oneIn(w.textbook), Marks: w.Marks, Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog,
@@ -119,6 +123,9 @@ func (p *process) stepMembers() {
 	}
 	p.setAlarm(step.Deadline)
 	for _, addr := range step.Redial {
+		if p.connected[addr] != nil {
+			delete(p.connected, addr)
+		}
 		if p.streams[addr] != nil {
 			p.dial(addr)
 		}
@@ -213,5 +220,14 @@ func (p *process) recover() {
 		err := p.members.Recover(p.clock())
 		p.w.logf(p.node, "is told to recover: %v", err)
 		p.stepMembers()
+		if err == nil && p.w.storm.raging && p.w.oneIn(3) {
+			p.later(p.w.upTo(p.w.lease+p.w.lease/4), p.giveUpRecovery)
+		}
 	})
+}
+
+func (p *process) giveUpRecovery() {
+	p.w.logf(p.node, "is told to stop recovering")
+	p.members.CancelRecovery(p.clock())
+	p.stepMembers()
 }

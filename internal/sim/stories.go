@@ -2,8 +2,6 @@ package sim
 
 import (
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -36,6 +34,9 @@ var stories = []story{
 	{name: "contention", fewest: 2, tell: tellContention},
 	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
+	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
+	{name: "new address", fewest: 3, tell: tellNewAddress},
+	{name: "copies", fewest: 2, tell: tellCopies, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect, p.founders = 1, 1, p.size }},
 }
 
 // tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.
@@ -177,78 +178,6 @@ func tellRollout(w *world) {
 	} else if !w.runUntil(2*w.lease, func() bool { return w.views.inUse.Wait == lease }) {
 		w.fail("progress", "drops still wait for the old lease")
 	}
-}
-
-// tellAmnesia leaves one node's memory to carry the fences past a clock that says 1970. Or it has a node
-// that remembers nothing recover at once, while the others still have leases that nobody will renew.
-func tellAmnesia(w *world) {
-	w.form()
-	w.views.vouching = true
-	one := w.anyNode()
-	if w.oneIn(2) {
-		w.clocksReset = true
-		for _, n := range w.nodes {
-			if n != one {
-				n.crash()
-				n.wipe()
-			}
-		}
-		w.settle(2*w.lease + 2*w.formingTime())
-		return
-	}
-	for _, n := range w.nodes {
-		isolate(w, n)
-	}
-	one.crash()
-	one.wipe()
-	one.start()
-	one.proc.recover()
-	w.run(2 * w.lease)
-	for _, n := range w.nodes {
-		if n.retired = n != one; n.retired {
-			n.crash()
-		}
-	}
-	w.settle(w.formingTime())
-}
-
-// tellDisaster destroys a quorum. The cluster must stay shut and say who is missing until it is recovered,
-// by an operator or by itself. A needless recovery must do no harm.
-func tellDisaster(w *world) {
-	auto := w.oneIn(3)
-	for _, n := range w.nodes {
-		if auto {
-			n.config.RecoverAfter = 4 * w.lease
-		}
-	}
-	w.form()
-	w.views.vouching = true
-	if hasty := w.anyNode(); w.oneIn(2) {
-		hasty.crash()
-		hasty.wipe()
-		hasty.start()
-		hasty.proc.recover()
-		w.settle(2*w.lease + w.formingTime())
-	}
-	survivor := w.nodes[w.rand.IntN(w.founders)]
-	for retired := 0; retired <= w.size/2; {
-		if n := w.anyNode(); n != survivor && !n.retired {
-			n.crash()
-			n.retired = true
-			retired++
-		}
-	}
-	w.run(2 * w.lease)
-	report := survivor.proc.members.Report(survivor.proc.clock())
-	for _, n := range w.nodes {
-		if n.proc.leased() || n.retired != slices.Contains(report.Missing, n.name) || !strings.Contains(report.Why, "Recover") {
-			w.fail("progress", "%s has a lease, or is misreported in %+v", n.name, report)
-		}
-	}
-	if !auto {
-		survivor.proc.recover()
-	}
-	w.settle(4*w.lease + 2*w.formingTime())
 }
 
 // tellContention has every node ask for one name again and again, in calm weather. All must get their turn.

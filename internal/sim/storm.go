@@ -26,6 +26,7 @@ type fault func(w *world, n *node)
 
 var stormFaults = []fault{
 	crash, bounce, closeDown, pause, suspend, cutLink, deafen, mute, isolate, split, split, breakDisk, reconfigure, evict,
+	readdress,
 }
 
 // rage throws a storm at the cluster, then repairs everything.
@@ -86,6 +87,18 @@ func crash(w *world, n *node) {
 	if w.storm.raging && !w.clocksReset && w.oneIn(10) {
 		n.wipe()
 	}
+}
+
+// readdress is DHCP giving a machine another address, which a running process learns with its next hints.
+func readdress(w *world, n *node) {
+	n.move()
+	w.logf(n, "now has the address %s", n.addr)
+	for _, other := range w.nodes {
+		if p := other.proc; p != nil {
+			p.hangUp(n)
+		}
+	}
+	w.gossip()
 }
 
 func bounce(w *world, n *node) {

@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/codec"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -72,6 +75,16 @@ func (p *process) dial(addr string) {
 		}
 	}
 	p.later(w.latency, attempt)
+}
+
+// hangUp breaks the connections that lead to or from a node.
+func (p *process) hangUp(n *node) {
+	maps.DeleteFunc(p.connected, func(_ string, to *process) bool { return to != nil && (p.node == n || to.node == n) })
+	for _, addr := range slices.Sorted(maps.Keys(p.streams)) {
+		if to := p.streams[addr].to; to != nil && (p.node == n || to.node == n) {
+			p.dial(addr)
+		}
+	}
 }
 
 // memberAt returns the index of the member at addr in the lock machine's view, or -1.

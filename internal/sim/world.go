@@ -63,7 +63,7 @@ func Run(seed uint64, options Options) (violation *Violation) {
 
 func newWorld(p plan, r *rand.Rand, options Options) *world {
 	w := &world{plan: p, Options: options, rand: r, views: newViewChecker(), net: newNetwork(p.size)}
-	w.holds.byName = map[string]*record{}
+	w.holds.byName = map[realmName]*record{}
 	for i := range p.size {
 		w.nodes = append(w.nodes, w.newNode(i))
 	}
@@ -120,6 +120,7 @@ func (w *world) happen(e event) {
 	case e.do != nil:
 		e.do()
 	case e.control != nil:
+		p.noteContact(e.from, e.control)
 		p.members.Receive(p.clock(), *e.control)
 		p.stepMembers()
 	case e.batch != nil:

@@ -1,0 +1,67 @@
+package membership
+
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// findHeard returns the first peer that is heard and whose status matches, or nil.
+func (m *Machine) findHeard(match func(*wire.Status) bool) *peer {
+	return m.findPeer(func(p *peer) bool { return p.heard && match(p.status) })
+}
+
+// leasedPeer returns a peer that has a lease, in any cluster, or nil.
+func (m *Machine) leasedPeer() *peer {
+	return m.findHeard(func(s *wire.Status) bool { return s.Leased })
+}
+
+// runningPeer is leasedPeer, but takes the word of one that writes without answering.
+func (m *Machine) runningPeer() *peer {
+	return m.findPeer(func(p *peer) bool {
+		return (p.heard || m.lately(p.wrote)) && p.status != nil && p.status.Leased && !p.declined()
+	})
+}
+
+// refusingSeed returns a Join address that answers but will not talk to this node, or nil.
+func (m *Machine) refusingSeed() *peer {
+	return m.findPeer(func(p *peer) bool {
+		return p.seed && !p.heard && p.fault != nil && p.fault.Kind == wire.Refused && !m.reached(p.faulted+faultLasts)
+	})
+}
+
+// declined reports whether the latest attempt to connect got an answer, though not one of this cluster's.
+func (p *peer) declined() bool {
+	return p.fault != nil && (p.fault.Vacant || p.fault.Kind != wire.Unreachable)
+}
+
+// silentPeer is F2. It returns an address behind which a cluster may only have paused, or nil: a seed, or
+// that of a node which was last known to be in a cluster and has not turned up elsewhere.
+func (m *Machine) silentPeer() *peer {
+	return m.findPeer(func(p *peer) bool {
+		if p.heard || p.alias || p.declined() || m.reached(max(p.added, p.answered, p.absent)+m.timing().benefit()) {
+			return false
+		}
+		return p.seed || p.alive || p.status != nil && p.status.Phase != wire.Free && !m.hearsOf(p.status.Name)
+	})
+}
+
+func (m *Machine) hearsOf(name string) bool {
+	return m.findHeard(func(s *wire.Status) bool { return s.Name == name }) != nil
+}
+
+// stirs reports whether a peer that is not heard is alive all the same: it writes, or takes connections.
+func (m *Machine) stirs(p *peer) bool {
+	return !p.heard && !p.alias && (p.met > p.answered && p.fault == nil || p.wrote > p.answered && m.lately(p.wrote))
+}
+
+// lately reports whether t is so recent that a peer which has been silent since is not yet missed.
+func (m *Machine) lately(t wire.Time) bool { return !m.reached(t + m.timing().silence()) }
+
+// findPeer returns the first peer that matches, or nil.
+func (m *Machine) findPeer(match func(*peer) bool) *peer {
+	if i := slices.IndexFunc(m.peers.all, match); i >= 0 {
+		return m.peers.all[i]
+	}
+	return nil
+}
