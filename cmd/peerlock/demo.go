@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/admin"
+	"github.com/peerlock/peerlock/internal/command/board"
 	"github.com/peerlock/peerlock/transport"
 )
 
@@ -36,7 +37,7 @@ type demo struct {
 	traceDir    string
 
 	nodes []*demoNode
-	board *board
+	board *board.Board
 }
 
 type demoNode struct {
@@ -92,7 +93,7 @@ func (d *demo) run(ctx context.Context, out io.Writer) error {
 			return fmt.Errorf("starting node %s: %w", names[i], err)
 		}
 	}
-	d.board = newBoard(out, names, d.algorithm)
+	d.board = board.New(out, names, demoLock, d.algorithm.Algorithm)
 	if err := d.awaitView(ctx, d.nodes); err != nil {
 		return err
 	}
@@ -221,14 +222,14 @@ func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
 			return fmt.Errorf("fence %d came after %d: please report this bug", t.fence, last)
 		}
 		last = t.fence
-		d.board.hold(t.node.name, t.fence)
+		d.board.Hold(t.node.name, t.fence)
 		select {
 		case <-time.After(d.work):
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 		if count == 2*d.turns {
-			d.board.finish()
+			d.board.Finish()
 			return nil
 		}
 		if t.lives <- count != d.turns; count != d.turns {
@@ -237,7 +238,7 @@ func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
 		if err := t.node.process.Process.Kill(); err != nil {
 			return err
 		}
-		d.board.kill(t.node.name)
+		d.board.Kill(t.node.name)
 		if err := d.awaitView(ctx, slices.DeleteFunc(slices.Clone(d.nodes), func(n *demoNode) bool { return n == t.node })); err != nil {
 			return err
 		}
@@ -253,7 +254,7 @@ func (d *demo) awaitView(ctx context.Context, nodes []*demoNode) error {
 		case err != nil:
 			return err
 		case s.Ready && len(s.Members) == len(nodes):
-			d.board.view(s.Epoch, s.Members)
+			d.board.View(s.Epoch, s.Members)
 			return nil
 		case time.Since(start) > patience:
 			return fmt.Errorf("no view of %d nodes after %s: %s", len(nodes), patience, s.Why)

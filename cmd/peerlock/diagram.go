@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/peerlock/peerlock/internal/command/diagram"
 	"github.com/peerlock/peerlock/internal/trace"
 )
 
@@ -36,11 +36,11 @@ view changes. Time runs down the page, in order but not to scale. Traces come fr
 				}
 				lines = append(lines, more...)
 			}
-			events := order(slices.DeleteFunc(lines, func(l trace.Line) bool { return only != "" && l.Name != "" && l.Name != only }))
-			if only != "" && !slices.ContainsFunc(events, func(e *event) bool { return e.Name == only }) {
+			d := diagram.New(lines, only)
+			if only != "" && !d.Mentions(only) {
 				return fmt.Errorf("the traces never mention the lock %s", shown(only))
 			}
-			total := uint(len(events))
+			total := uint(d.Len())
 			if skip >= total || most == 0 {
 				return fmt.Errorf("there is nothing to draw: the traces have %d events, with --skip %d and --events %d", total, skip, most)
 			}
@@ -48,7 +48,7 @@ view changes. Time runs down the page, in order but not to scale. Traces come fr
 			if end < total {
 				fmt.Fprintf(verb.ErrOrStderr(), "peerlock: drew %d of %d events; --skip, --events and --only choose others\n", end-skip, total)
 			}
-			svg := draw(layOut(events, int(skip), int(end)))
+			svg := d.SVG(int(skip), int(end))
 			if out != "" {
 				return os.WriteFile(out, svg, 0o666)
 			}

@@ -17,6 +17,9 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
+// awkward is a name that a terminal would act on.
+const awkward = "<b a=\"'\">&\x1b[2J\u009b\u202e\n\t"
+
 func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(t *testing.T, algorithm string) {

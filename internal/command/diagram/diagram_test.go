@@ -1,4 +1,4 @@
-package main
+package diagram
 
 import (
 	"bytes"
@@ -64,7 +64,7 @@ func TestEveryWindowOfADiagramIsPlainSVG(t *testing.T) {
 	lines := story(awkward, awkward)
 	for from := range lines {
 		for to := from + 1; to <= len(lines); to++ {
-			svg := draw(layOut(order(lines), from, to))
+			svg := New(lines, "").SVG(from, to)
 			require.NotRegexp(t, "[\x1b\u009b\u202e\t]|NaN|Inf", string(svg))
 			for decoder := xml.NewDecoder(bytes.NewReader(svg)); ; {
 				token, err := decoder.Token()
@@ -87,12 +87,11 @@ func TestOrderEndsOnTracesThatContradictEachOther(t *testing.T) {
 	}), 4)
 }
 
-func TestNamesStayText(t *testing.T) {
-	for name, want := range map[string]string{
-		"invoice/42": "invoice/42", "größe": "größe", "": `""`, "a b": `"a b"`, `"a b"`: `"\"a b\""`,
-		"\x1b[2J": `"\x1b[2J"`, "\xff": `"\xff"`, "\u202e": `"\u202e"`,
-	} {
-		require.Equal(t, want, shown(name))
-	}
-	require.Equal(t, `say "é"\n\x1b\xff`, printable("say \"é\"\n\x1b\xff"))
+func TestOneLockKeepsTheViews(t *testing.T) {
+	lines := story("a", "job")
+	require.True(t, New(lines, "").Mentions("other"))
+	d := New(lines, "job")
+	require.False(t, d.Mentions("other"))
+	require.Equal(t, len(lines)-1, d.Len())
+	require.Contains(t, string(d.SVG(0, d.Len())), "view 2")
 }

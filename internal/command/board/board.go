@@ -1,4 +1,5 @@
-package main
+// Package board tells the demo's story on a terminal.
+package board
 
 import (
 	"fmt"
@@ -10,8 +11,8 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A board tells the demo's story, with a column for each node and a line for each event.
-type board struct {
+// A Board has a column for each node and a line for each event.
+type Board struct {
 	out    io.Writer
 	colour bool
 	names  []string
@@ -33,18 +34,20 @@ const (
 	ansiPurple = "35"
 )
 
-func newBoard(out io.Writer, names []string, algorithm algorithmFlag) *board {
-	b := &board{out: out, names: names, ring: algorithm.Algorithm == mutex.TokenRing, start: time.Now()}
+// New writes the heading.
+func New(out io.Writer, names []string, lock string, algorithm mutex.Algorithm) *Board {
+	b := &Board{out: out, names: names, ring: algorithm == mutex.TokenRing, start: time.Now()}
 	if file, ok := out.(*os.File); ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "" && os.Getenv("TERM") != "dumb" {
 		info, err := file.Stat()
 		b.colour = err == nil && info.Mode()&os.ModeCharDevice != 0
 	}
-	fmt.Fprintf(out, "%d processes take turns at the lock %q, by %s.\n", len(names), demoLock, &algorithm)
+	fmt.Fprintf(out, "%d processes take turns at the lock %q, by %s.\n", len(names), lock, algorithm)
 	fmt.Fprintf(out, "█ holds   · waits\n\n  time  %s\n", b.paint(ansiBold, strings.Join(names, "   ")))
 	return b
 }
 
-func (b *board) view(epoch uint64, members []string) {
+// View shows a change of members.
+func (b *Board) View(epoch uint64, members []string) {
 	story := fmt.Sprintf("view %d: %s all ask one another", epoch, strings.Join(members, ", "))
 	if b.ring {
 		verb := "is"
@@ -56,25 +59,28 @@ func (b *board) view(epoch uint64, members []string) {
 	b.line(b.paint(ansiPurple, strings.Repeat("─", 4*len(b.names)-3)), b.paint(ansiPurple, story))
 }
 
-func (b *board) hold(name string, fence int64) {
+// Hold shows a grant.
+func (b *Board) Hold(name string, fence int64) {
 	if b.holds++; b.dead != "" && b.takeOver == 0 {
 		b.takeOver = time.Since(b.killed)
 	}
 	b.line(b.columns(name, b.paint(ansiGreen, "█")), fmt.Sprintf("%s holds, with fence %d", name, fence))
 }
 
-func (b *board) kill(name string) {
+// Kill shows the end of a node's process.
+func (b *Board) Kill(name string) {
 	b.line(b.columns(name, b.paint(ansiRed, "✕")), b.paint(ansiRed, name+" is killed; its lease must run out"))
 	b.dead, b.killed = name, time.Now()
 }
 
-func (b *board) finish() {
+// Finish sums up.
+func (b *Board) Finish() {
 	fmt.Fprintf(b.out, "\n%d holds, each with a higher fence than the last. The lock moved on %s after the kill.\n",
 		b.holds, b.takeOver.Round(100*time.Millisecond))
 }
 
 // columns puts mark in one node's column.
-func (b *board) columns(marked, mark string) string {
+func (b *Board) columns(marked, mark string) string {
 	cells := make([]string, len(b.names))
 	for i, name := range b.names {
 		switch name {
@@ -89,11 +95,11 @@ func (b *board) columns(marked, mark string) string {
 	return strings.Join(cells, "   ")
 }
 
-func (b *board) line(columns, story string) {
+func (b *Board) line(columns, story string) {
 	fmt.Fprintf(b.out, "%5.1fs  %s   %s\n", time.Since(b.start).Seconds(), columns, story)
 }
 
-func (b *board) paint(colour, text string) string {
+func (b *Board) paint(colour, text string) string {
 	if !b.colour {
 		return text
 	}

@@ -1,4 +1,4 @@
-package main
+package diagram
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/peerlock/peerlock/internal/command/show"
 	"github.com/peerlock/peerlock/internal/trace"
 )
 
@@ -123,14 +124,14 @@ func (c *canvas) lane(node string, bottom int) {
 			bottom = min(bottom, y(d.row))
 		}
 	}
-	c.text(c.x(node), top-18, "node", "", clip(shown(node), 24))
+	c.text(c.x(node), top-18, "node", "", clip(show.Name(node), 24))
 	fmt.Fprintf(&c.shapes, `<path class="lane" d="M%d %dV%d"/>`+"\n", c.x(node), top-8, bottom)
 }
 
 // rule draws a line across the page, above the first node to install a view.
 func (c *canvas) rule(e *event) {
 	fmt.Fprintf(&c.shapes, `<path class="rule" d="M10 %dH%d"/>`+"\n", y(e.row-1), c.width-10)
-	c.text(10, y(e.row-1)-5, "strong", purple, clip(fmt.Sprintf("view %d: %s", e.Epoch, shownAll(e.Members)), c.width/8))
+	c.text(10, y(e.row-1)-5, "strong", purple, clip(fmt.Sprintf("view %d: %s", e.Epoch, show.Names(e.Members)), c.width/8))
 }
 
 func (c *canvas) event(e *event) {
@@ -244,10 +245,10 @@ func (e *event) lock() string {
 	if e.Name == "" {
 		return ""
 	}
-	return strings.TrimSpace(shown(e.Name) + " " + e.Part)
+	return strings.TrimSpace(show.Name(e.Name) + " " + e.Part)
 }
 
-func escape(text string) string { return html.EscapeString(printable(text)) }
+func escape(text string) string { return html.EscapeString(show.Text(text)) }
 
 // clip shortens text to at most n characters. It keeps both ends, since names often share a prefix.
 func clip(text string, n int) string {
