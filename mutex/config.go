@@ -93,11 +93,12 @@ type Config struct {
 	RecoverAfter time.Duration
 
 	// Logger gets a line for each change of members and each loss. The default is silence. The node
-	// never waits for it, and lines are skipped if it falls far behind; Close does wait.
+	// never waits for it, and lines are skipped if it falls far behind; Close waits a second at most.
 	Logger *zap.Logger
 
 	// Trace, if set, gets a line of JSON for each message, grant and view, which "peerlock diagram"
-	// draws. Locking never waits for it, and lines are skipped if it falls behind; Close does wait.
+	// draws. Locking never waits for it, and lines are skipped if it falls behind; Close waits a
+	// second at most.
 	Trace io.Writer
 
 	// Textbook turns caching and shortcuts off, so that a trace shows the algorithms as published.

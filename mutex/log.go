@@ -18,11 +18,12 @@ type spool struct {
 	lines   []logLine // The first is being written.
 	skipped int
 	closed  bool
-	writer  sync.WaitGroup
+	written <-chan struct{} // Closed when the latest writer has run out of lines.
 }
 
 type logLine struct {
-	entry  *zapcore.CheckedEntry
+	core   zapcore.Core
+	entry  zapcore.Entry
 	fields []zap.Field
 }
 
@@ -31,19 +32,18 @@ func (s *spool) wrap(logger *zap.Logger) *zap.Logger {
 	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return spooledCore{core, s} }))
 }
 
-func (s *spool) add(entry *zapcore.CheckedEntry, fields []zap.Field) {
+func (s *spool) add(line logLine) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed || len(s.lines) == maxUnlogged {
 		s.skipped++
 		return
 	}
-	line := logLine{entry, slices.Clone(fields)}
 	if s.skipped > 0 {
 		line.fields, s.skipped = append(line.fields, zap.Int("lines_skipped", s.skipped)), 0
 	}
 	if s.lines = append(s.lines, line); len(s.lines) == 1 {
-		s.writer.Go(s.write)
+		s.written = inBackground(s.write)
 	}
 }
 
@@ -53,17 +53,22 @@ func (s *spool) write() {
 	for ; len(s.lines) > 0; s.lines = slices.Delete(s.lines, 0, 1) {
 		line := s.lines[0]
 		s.mu.Unlock()
-		line.entry.Write(line.fields...)
+		line.core.Check(line.entry, nil).Write(line.fields...)
 		s.mu.Lock()
 	}
 }
 
-// close takes no more lines, and waits until the rest are written.
+// close takes no more lines, and waits for the rest. If the logger hangs, they are dropped.
 func (s *spool) close() {
 	s.mu.Lock()
 	s.closed = true
+	written := s.written
 	s.mu.Unlock()
-	s.writer.Wait()
+	if written != nil && !await(written, hostPatience) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.lines = s.lines[:min(len(s.lines), 1)]
+	}
 }
 
 type spooledCore struct {
@@ -83,8 +88,6 @@ func (c spooledCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *
 }
 
 func (c spooledCore) Write(entry zapcore.Entry, fields []zap.Field) error {
-	if checked := c.Core.Check(entry, nil); checked != nil {
-		c.spool.add(checked, fields)
-	}
+	c.spool.add(logLine{c.Core, entry, slices.Clone(fields)})
 	return nil
 }

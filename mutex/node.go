@@ -16,7 +16,6 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/locks"
 	"github.com/peerlock/peerlock/internal/quiet"
-	"github.com/peerlock/peerlock/internal/store"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -27,6 +26,7 @@ type Node struct {
 	log   *zap.Logger
 	noise *quiet.Log // For what peers can cause at will.
 	spool spool
+	trace *tracer // Nil without a Trace.
 
 	// Two machines, each under a lock of its own, so that neither a slow disk holds up locking nor
 	// a flood of locking holds up the lease. No goroutine has both locks.
@@ -36,7 +36,7 @@ type Node struct {
 	locking
 
 	network
-	disk *store.Store // Nil without a DataDir.
+	disk *disk // Nil without a DataDir.
 
 	closing chan struct{} // Closed when Close begins.
 	stopped chan struct{} // Closed when the goroutines are to end.
@@ -99,29 +99,6 @@ func machineOf(cfg *Config) host.Machine {
 	return m
 }
 
-// openDisk returns what the node saved in its previous life, if anything, and takes its name from there.
-func (n *Node) openDisk(cfg *Config) (saved *wire.State, err error) {
-	if cfg.DataDir == "" {
-		return nil, nil
-	}
-	if n.disk, saved, err = store.Open(cfg.DataDir); saved == nil {
-		return nil, err
-	}
-	if cfg.Name = cmp.Or(cfg.Name, saved.Name); cfg.Name != saved.Name {
-		err := fmt.Errorf("DataDir %q belongs to the node %q, but Name is %q: use that name, or another directory",
-			cfg.DataDir, saved.Name, cfg.Name)
-		return nil, errors.Join(err, n.closeDisk())
-	}
-	return saved, nil
-}
-
-func (n *Node) closeDisk() error {
-	if n.disk == nil {
-		return nil
-	}
-	return n.disk.Close()
-}
-
 // Members returns the names in this node's view of the cluster, sorted, or nil if it is in none.
 func (n *Node) Members() []string { return membersOf(n.standing.Load().View) }
 
@@ -167,6 +144,9 @@ func (n *Node) Ready(ctx context.Context) error {
 //
 // Even without a quorum, Close returns within about two leases and a second. It leaves no goroutine
 // behind, and may be called twice, or from several goroutines.
+//
+// A Logger, Trace or disk that hangs costs a second or two more, and keeps the goroutine that called
+// it. For a disk Close returns an error, and DataDir stays in use until the write ends.
 func (n *Node) Close() error {
 	// Not a sync.Once: a second caller's wait for one would stop the clock of testing/synctest.
 	if !n.closeCalled.Swap(true) {
@@ -218,8 +198,24 @@ func (n *Node) stop() error {
 	n.disconnect()
 	close(n.stopped)
 	n.running.Wait()
+	if n.trace != nil {
+		n.trace.close()
+	}
 	n.spool.close()
 	return n.closeDisk()
+}
+
+// hostPatience is how long Close waits for what the host supplies: a Logger, a Trace or a disk.
+const hostPatience = time.Second
+
+// await reports whether done was closed in time.
+func await(done <-chan struct{}, patience time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(patience):
+		return false
+	}
 }
 
 func holdOf(r *locks.Request) *Hold { return (*Hold)(r.Observer.(*observer)) }

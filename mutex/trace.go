@@ -21,7 +21,9 @@ type tracer struct {
 	mu      sync.Mutex
 	events  []timedEvent
 	skipped int
+	closed  bool
 	wake    chan struct{}
+	written <-chan struct{} // Closed after the last write.
 }
 
 type timedEvent struct {
@@ -32,7 +34,8 @@ type timedEvent struct {
 func (n *Node) startTracer(w io.Writer) {
 	t := &tracer{wake: make(chan struct{}, 1)}
 	n.locks.SetTrace(t.record)
-	n.running.Go(func() {
+	n.trace = t
+	t.written = inBackground(func() {
 		for last := false; !last; {
 			select {
 			case <-t.wake:
@@ -48,9 +51,20 @@ func (n *Node) startTracer(w io.Writer) {
 	})
 }
 
+// close waits for the last events of a node that has stopped. If the writer hangs, they are dropped.
+func (t *tracer) close() {
+	await(t.written, hostPatience)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.events, t.skipped, t.closed = nil, 0, true
+}
+
 func (t *tracer) record(e locks.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.closed {
+		return
+	}
 	if len(t.events) == maxUnwritten {
 		t.skipped++
 		return
