@@ -42,7 +42,7 @@ type DiscoveryConfig struct {
 	Find func(context.Context) ([]string, error)
 
 	// Hints is called with every change, from one goroutine, and never after Close has returned.
-	// It may call Track and Explain.
+	// It may call Track and Explain. Until the first call, discovery is still Looking.
 	Hints func(wire.Hints)
 
 	Logger *zap.Logger // May be nil.
@@ -171,7 +171,7 @@ func (d *Discovery) poke() {
 
 // report hands on each change.
 func (d *Discovery) report() {
-	var last wire.Hints
+	last := wire.Hints{Looking: true}
 	for {
 		select {
 		case <-d.ctx.Done():
@@ -179,7 +179,7 @@ func (d *Discovery) report() {
 		case <-d.changed:
 		}
 		h := d.review()
-		if !slices.Equal(h.Seeds, last.Seeds) || !slices.Equal(h.Alive, last.Alive) || !slices.Equal(h.Dead, last.Dead) {
+		if h.Looking != last.Looking || !slices.Equal(h.Seeds, last.Seeds) || !slices.Equal(h.Alive, last.Alive) || !slices.Equal(h.Dead, last.Dead) {
 			last = h
 			d.cfg.Hints(h)
 		}
@@ -197,7 +197,10 @@ func (d *Discovery) review() wire.Hints {
 			d.workers.Go(func() { d.join(addr) })
 		}
 	}
-	return wire.Hints{Seeds: seeds, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead))}
+	return wire.Hints{
+		Seeds: seeds, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
+		Looking: slices.ContainsFunc(d.sources, func(s *discoverSource) bool { return s.lookup != nil && !s.asked }),
+	}
 }
 
 // join swaps member lists with addr until gossip knows it, or it is no longer wanted. It swaps at

@@ -30,6 +30,7 @@ type discoverSource struct {
 
 	addrs []netip.AddrPort // The last answer. An outage of DNS takes no seed away.
 	err   error
+	asked bool // A lookup has ended, well or badly.
 }
 
 func (d *Discovery) addSources() error {
@@ -109,10 +110,10 @@ func (d *Discovery) watch(s *discoverSource) {
 		}
 
 		d.mu.Lock()
-		if s.err = err; addrs != nil && !slices.Equal(addrs, s.addrs) {
+		if s.err, s.asked = err, true; addrs != nil {
 			s.addrs = addrs
-			d.poke()
 		}
+		d.poke()
 		d.mu.Unlock()
 
 		pause = min(pause, discoverIdle)

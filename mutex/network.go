@@ -16,7 +16,8 @@ type network struct {
 	discovery *membership.Discovery
 }
 
-// Addr returns the IP address and port that peers dial.
+// Addr returns the IP address and port that peers dial. Unless Bind or Advertise names the address, it
+// changes when the machine gets another.
 func (n *Node) Addr() string { return n.transport.Addr() }
 
 func (n *Node) listen(cfg *Config, network host.Network) (err error) {
@@ -33,6 +34,7 @@ func (n *Node) serve(cfg *Config) (err error) {
 	n.views.turn <- struct{}{}
 	defer func() { <-n.views.turn }()
 
+	n.views.machine.Discover(n.now(), wire.Hints{Looking: true}) // However late discovery's first word comes.
 	n.discovery, err = membership.Discover(membership.DiscoveryConfig{
 		Gossip: n.transport.Gossip(), Join: cfg.Join, Port: n.joinPort(cfg), Find: cfg.Discover, Logger: n.log,
 		Hints: func(h wire.Hints) {

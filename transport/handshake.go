@@ -176,6 +176,6 @@ func explain(err error) wire.Fault {
 		detail = "it hung up; check that the port is a peerlock node's, and see its log"
 	}
 	const refusedOnWindows = syscall.Errno(10061)
-	vacant := errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, refusedOnWindows) || errors.Is(err, errNoHello)
+	vacant := errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, refusedOnWindows)
 	return wire.Fault{Kind: wire.Unreachable, Vacant: vacant, Detail: detail}
 }

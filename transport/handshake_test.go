@@ -99,7 +99,7 @@ func TestWhatIsNoNodeIsUnreachable(t *testing.T) {
 				pass(handshakeTimeout)
 				require.Len(t, a.faults.all(), 1)
 				assert.Equal(t, wire.Unreachable, a.faults.all()[0].Kind)
-				assert.Equal(t, serve == nil || detail == "not a peerlock node", a.faults.all()[0].Vacant)
+				assert.Equal(t, serve == nil, a.faults.all()[0].Vacant)
 				assert.Contains(t, a.faults.all()[0].Detail, detail)
 			})
 		})
