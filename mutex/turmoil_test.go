@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/history"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/mutex"
 )
@@ -45,20 +46,14 @@ func (f *fitful) stumble() {
 	}
 }
 
-// A witness checks each grant against the earlier ones that it excludes.
+// A witness records the grants.
 type witness struct {
-	t      *cluster
-	mu     sync.Mutex
-	holds  map[string][]sighting
-	grants int
+	t        *cluster
+	mu       sync.Mutex // Keeps a hold's successor from being recorded before it.
+	recorder history.Recorder
 }
 
-type sighting struct {
-	*mutex.Hold
-	shared bool
-}
-
-func (w *witness) see(hold *mutex.Hold, shared bool, names ...string) {
+func (w *witness) see(hold *mutex.Hold, kind history.Hold, names ...string) {
 	ctx := hold.Context()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -66,19 +61,9 @@ func (w *witness) see(hold *mutex.Hold, shared bool, names ...string) {
 		return
 	}
 	assert.True(w.t, ctx.Err() == nil || hold.Err() != nil || errors.Is(context.Cause(ctx), mutex.ErrClosed))
-	w.grants++
-	for _, name := range names {
-		for _, earlier := range w.holds[name] {
-			if !shared || !earlier.shared {
-				assert.Error(w.t, earlier.Err(), "two hold %s", name)
-				assert.Error(w.t, earlier.Context().Err())
-				assert.Less(w.t, earlier.Fence(), hold.Fence())
-			}
-		}
-		if !shared {
-			w.holds[name] = nil
-		}
-		w.holds[name] = append(w.holds[name], sighting{hold, shared})
+	kind.Fence = hold.Fence()
+	for _, kind.Name = range names {
+		w.recorder.Grant(kind, func() bool { return hold.Err() == nil || ctx.Err() == nil })
 	}
 }
 
@@ -110,7 +95,7 @@ func (w *witness) call(ctx context.Context, n *mutex.Node) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, rand.N(lease))
 	defer cancel()
 	all := []string{"x", "y", "z"}
-	names, shared := []string{all[rand.N(len(all))]}, false
+	names, kind := []string{all[rand.N(len(all))]}, history.Hold{}
 	var hold *mutex.Hold
 	switch rand.N(9) {
 	case 0:
@@ -118,17 +103,17 @@ func (w *witness) call(ctx context.Context, n *mutex.Node) (err error) {
 	case 1:
 		hold, err = n.Once(ctx, names[0], lease/20)
 	case 2:
-		shared = true
+		kind.Shared = true
 		hold, err = n.RLock(ctx, names[0])
 	case 3:
 		names = slices.Compact(append(names, all[rand.N(len(all))]))
 		hold, err = n.LockAll(ctx, names...)
 	case 4:
-		hold, err = n.Acquire(ctx, "semaphore", 1)
-		names[0] = "semaphore"
+		kind.Limit, names[0] = 1+rand.N(2), "semaphore"
+		hold, err = n.Acquire(ctx, names[0], kind.Limit)
 	case 5:
 		return n.Do(ctx, names[0], func(ctx context.Context, hold *mutex.Hold) error {
-			w.see(hold, false, names...)
+			w.see(hold, kind, names...)
 			return w.call(ctx, n)
 		})
 	case 6:
@@ -140,7 +125,7 @@ func (w *witness) call(ctx context.Context, n *mutex.Node) (err error) {
 	if err != nil {
 		return err
 	}
-	w.see(hold, shared, names...)
+	w.see(hold, kind, names...)
 	use(w.t, hold)
 	return hold.Unlock()
 }
@@ -148,7 +133,7 @@ func (w *witness) call(ctx context.Context, n *mutex.Node) (err error) {
 func TestEveryCallRacesWithPausesCutsAndClose(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		clock := fitful{start: time.Now()}
-		w := witness{t: t, holds: map[string][]sighting{}}
+		w := witness{t: t}
 		var callers sync.WaitGroup
 		names, nodes, dirs := []string{"a", "b", "c"}, make([]*mutex.Node, 3), []string{t.TempDir(), t.TempDir(), t.TempDir()}
 		start := func(i int) {
@@ -189,7 +174,9 @@ func TestEveryCallRacesWithPausesCutsAndClose(t *testing.T) {
 			callers.Go(func() { assert.NoError(t, n.Close()) })
 		}
 		callers.Wait()
-		require.Positive(t, w.grants)
+		holds := w.recorder.Take()
+		require.NotEmpty(t, holds)
+		require.NoError(t, history.Check(holds))
 		for _, n := range nodes {
 			stats := n.Status().Stats
 			require.Zero(t, stats.Held+stats.Waiting)

@@ -1,96 +1,79 @@
 package scenarios
 
 import (
-	"fmt"
-	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/history"
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A ledger checks exclusion, notice and fences. A hold never comes back to life, so it is enough to
-// look at the earlier holds of a name at the moment of each grant.
+// A ledger records every grant. A hold lasts until both its context and its Err say that it has
+// ended, so a late notice is an overlap too.
 type ledger struct {
-	mu     sync.Mutex
-	latest map[string]grant
-	asleep []grant // Superseded while their node was frozen, and so to be checked when it wakes.
-	faults []string
+	recorder history.Recorder
+
+	mu       sync.Mutex
+	onWaking map[*node][]func() // For the holds that were superseded while their node was frozen.
 }
 
-type grant struct {
-	node *node
-	name string
-	hold *mutex.Hold
-}
-
-func (g grant) String() string {
-	return fmt.Sprintf("%s's hold of %q with fence %d", g.node.Spec.Name, g.name, g.hold.Fence())
-}
-
-func (l *ledger) record(g grant) {
-	g.hold.Context() // A holder that watches its context asks for it before the loss.
+func (l *ledger) record(n *node, name string, hold *mutex.Hold) {
+	ctx := hold.Context() // A holder that watches its context asks for it before the loss.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.latest == nil {
-		l.latest = map[string]grant{}
+	if l.onWaking == nil {
+		l.onWaking = map[*node][]func(){}
 	}
-	last, seen := l.latest[g.name]
-	l.latest[g.name] = g
-	switch {
-	case !seen:
-		return
-	case last.node.Frozen():
-		l.asleep = append(l.asleep, last)
-	case last.hold.Context().Err() == nil:
-		l.faults = append(l.faults, fmt.Sprintf("%v began before the context of %v ended", g, last))
-	case last.hold.Err() == nil:
-		l.faults = append(l.faults, fmt.Sprintf("%v overlaps %v", g, last))
-	}
-	if g.hold.Fence() <= last.hold.Fence() {
-		l.faults = append(l.faults, fmt.Sprintf("%v is not above %v", g, last))
-	}
-}
-
-// woke checks the holds that were given to others while n was frozen.
-func (l *ledger) woke(n *node) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.asleep = slices.DeleteFunc(l.asleep, func(g grant) bool {
-		if g.node == n && g.hold.Err() == nil {
-			l.faults = append(l.faults, fmt.Sprintf("%v is still valid on waking", g))
+	var extend func()
+	extend = l.recorder.Grant(history.Hold{Node: n.Spec.Name, Name: name, Fence: hold.Fence()}, func() bool {
+		if !n.Frozen() {
+			return ctx.Err() == nil || hold.Err() == nil
 		}
-		return g.node == n
+		l.onWaking[n] = append(l.onWaking[n], func() {
+			if hold.Err() == nil {
+				extend()
+			}
+		})
+		return false
 	})
 }
 
-// take returns the faults so far, and forgets them.
-func (l *ledger) take() []string {
+// woke asks the holds that were given to others while n was frozen.
+func (l *ledger) woke(n *node) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	faults := l.faults
-	l.faults = nil
-	return faults
+	for _, ask := range l.onWaking[n] {
+		ask()
+	}
+	delete(l.onWaking, n)
 }
+
+func (l *ledger) check() error { return history.Check(l.recorder.Take()) }
 
 // Two nodes that each found a cluster of their own break every promise.
 func TestTheLedgerCatchesRivalClusters(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.quiet = true
 		specs := w.specs(2, func(s *spec) { s.Join, s.Expect = nil, 1 })
-		specs[1].Skew = -lease
-		a, b := w.start(specs[0]), w.start(specs[1])
-		a.lock("x")
-		b.lock("x")
-		b.Freeze()
-		w.ledger.record(grant{a, "x", a.lock("y")})
-		b.thaw()
+		specs[1].Skew = -time.Hour
+		ahead, behind := w.start(specs[0]), w.start(specs[1])
 
-		faults := fmt.Sprint(w.ledger.take())
-		assert.Contains(t, faults, "began before the context")
-		assert.Contains(t, faults, "is not above")
-		assert.Contains(t, faults, "still valid on waking")
+		behind.lock("both")
+		ahead.lock("both")
+		assert.ErrorContains(t, w.ledger.check(), "overlap")
+
+		require.NoError(t, ahead.lock("in turn").Unlock())
+		behind.lock("in turn")
+		assert.ErrorContains(t, w.ledger.check(), "did not rise")
+
+		behind.lock("asleep")
+		behind.Freeze()
+		ahead.lock("asleep")
+		behind.thaw()
+		assert.ErrorContains(t, w.ledger.check(), "overlap")
 	})
 }

@@ -68,7 +68,7 @@ func scenario(t *testing.T, test func(*testing.T, *world)) {
 
 func (w *world) end() {
 	w.tasks.Wait()
-	assert.Empty(w.t, w.ledger.take())
+	assert.NoError(w.t, w.ledger.check())
 	if w.t.Failed() {
 		for _, line := range w.logs.All() {
 			w.t.Log(line.Time.Format("04:05.000"), line.LoggerName, line.Message, line.ContextMap())
@@ -205,7 +205,7 @@ func (n *node) contend() {
 func (n *node) tryTo(ctx context.Context, lock func(context.Context, string) (*mutex.Hold, error), name string) (*mutex.Hold, error) {
 	hold, err := lock(ctx, name)
 	if err == nil {
-		n.w.ledger.record(grant{n, n.Spec.Cluster + name, hold})
+		n.w.ledger.record(n, n.Spec.Cluster+name, hold)
 	}
 	return hold, err
 }

@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package faults
+package procs
 
 import (
 	"context"
@@ -12,13 +12,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/history"
 	"github.com/peerlock/peerlock/mutex"
 )
 
-const counters, increments = 50, 10
+// Count runs so many goroutines, and each adds one so many times.
+const Counters, Increments = 50, 10
 
-// hotNames are those that Work and Dither compete for.
-var hotNames = []string{"x", "y", "z"}
+// HotNames are those that Work and Dither compete for.
+var HotNames = []string{"x", "y", "z"}
 
 // together runs f in n goroutines, and returns their errors.
 func together(n int, f func() error) error {
@@ -39,7 +41,7 @@ func (w *Worker) Count(path string, _ *None) error {
 	}
 	defer file.Close()
 	add := func(_ context.Context, hold *mutex.Hold) error {
-		check, number := w.witness(hold, false, "counter"), make([]byte, 8)
+		check, number := w.witness(hold, exclusive, "counter"), make([]byte, 8)
 		if _, err := file.ReadAt(number, 0); err != nil {
 			return err
 		}
@@ -50,8 +52,8 @@ func (w *Worker) Count(path string, _ *None) error {
 		_, err := file.WriteAt(number, 0)
 		return err
 	}
-	return together(counters, func() (err error) {
-		for i := 0; i < increments && err == nil; i++ {
+	return together(Counters, func() (err error) {
+		for i := 0; i < Increments && err == nil; i++ {
 			err = w.node.Do(context.Background(), "counter", add)
 		}
 		return err
@@ -63,12 +65,12 @@ func (w *Worker) Count(path string, _ *None) error {
 func (w *Worker) Dither(_ None, cancelled *int) error {
 	return together(5, func() error {
 		for range 100 {
-			name := hotNames[rand.N(len(hotNames))]
+			name := HotNames[rand.N(len(HotNames))]
 			ctx, cancel := context.WithTimeout(context.Background(), rand.N(3*time.Millisecond))
 			hold, err := w.node.Lock(ctx, name)
 			cancel()
 			if err == nil {
-				err = w.use(hold, rand.N(time.Millisecond), false, name)
+				err = w.use(hold, rand.N(time.Millisecond), exclusive, name)
 			}
 			if errors.Is(err, context.DeadlineExceeded) {
 				w.mu.Lock()
@@ -88,7 +90,7 @@ func (w *Worker) Work(seed uint64, _ *None) error {
 		go func() {
 			random := rand.New(rand.NewPCG(seed, i))
 			for {
-				time.Sleep(upTo(random, 200*time.Millisecond))
+				time.Sleep(UpTo(random, 200*time.Millisecond))
 				err := w.request(random)
 				if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, mutex.ErrLocked) &&
 					!errors.Is(err, mutex.ErrLost) && !errors.Is(err, mutex.ErrNoQuorum) {
@@ -102,7 +104,7 @@ func (w *Worker) Work(seed uint64, _ *None) error {
 		for {
 			hold, err := w.node.Lock(context.Background(), "long")
 			must(err)
-			if err := w.use(hold, 2*w.setup.Lease, false, "long"); !errors.Is(err, mutex.ErrLost) {
+			if err := w.use(hold, 2*w.setup.Lease, exclusive, "long"); !errors.Is(err, mutex.ErrLost) {
 				must(err)
 			}
 		}
@@ -110,18 +112,36 @@ func (w *Worker) Work(seed uint64, _ *None) error {
 	return nil
 }
 
+// Crowd keeps two callers at a semaphore, for as long as the process lasts. Callers disagree on its
+// limit, and together the workers want more places than it has.
+func (w *Worker) Crowd(None, *None) error {
+	for range 2 {
+		go func() {
+			for {
+				kind := history.Hold{Limit: 1 + rand.N(3)}
+				hold, err := w.node.Acquire(context.Background(), "crowd", kind.Limit)
+				must(err)
+				if err := w.use(hold, rand.N(w.setup.Lease/2), kind, "crowd"); !errors.Is(err, mutex.ErrLost) {
+					must(err)
+				}
+			}
+		}()
+	}
+	return nil
+}
+
 func (w *Worker) request(random *rand.Rand) error {
-	ctx, cancel := context.WithTimeout(context.Background(), upTo(random, 3*w.setup.Lease))
+	ctx, cancel := context.WithTimeout(context.Background(), UpTo(random, 3*w.setup.Lease))
 	defer cancel()
-	pick := func() string { return hotNames[random.IntN(len(hotNames))] }
-	names, shared := []string{pick()}, false
+	pick := func() string { return HotNames[random.IntN(len(HotNames))] }
+	names, kind := []string{pick()}, exclusive
 	var hold *mutex.Hold
 	var err error
 	switch random.IntN(8) {
 	case 0:
 		hold, err = w.node.TryLock(ctx, names[0])
 	case 1, 2:
-		shared = true
+		kind.Shared = true
 		hold, err = w.node.RLock(ctx, names[0])
 	case 3:
 		names = append(names, pick())
@@ -135,9 +155,10 @@ func (w *Worker) request(random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
-	return w.use(hold, upTo(random, 3*glance), shared, names...)
+	return w.use(hold, UpTo(random, 3*glance), kind, names...)
 }
 
-func upTo(random *rand.Rand, limit time.Duration) time.Duration {
+// UpTo returns a random duration below limit.
+func UpTo(random *rand.Rand, limit time.Duration) time.Duration {
 	return time.Duration(random.Int64N(int64(limit)))
 }

@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package faults
+package procs
 
 import (
 	"context"
@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/peerlock/peerlock/internal/history"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/mutex"
 )
@@ -30,8 +31,9 @@ const (
 	glance = 10 * time.Millisecond
 )
 
-// setup is all that a worker is told at birth.
-type setup struct {
+// Setup is all that a worker is told at birth.
+type Setup struct {
+	Code                        Code `json:"-"`
 	Name, Bind, Secret, DataDir string
 	Join                        []string
 	Expect                      int
@@ -43,7 +45,7 @@ type setup struct {
 
 // A Worker is the node of a child process. The test calls its exported methods through net/rpc.
 type Worker struct {
-	setup   setup
+	setup   Setup
 	node    *mutex.Node
 	network *network
 	history *os.File
@@ -55,13 +57,18 @@ type Worker struct {
 // None stands for no argument or no result.
 type None struct{}
 
-func TestMain(m *testing.M) {
+// Main is the body of a TestMain. It lets the test binary double as a worker.
+func Main(m *testing.M) {
 	if text := os.Getenv(setupVariable); text != "" {
 		serve(text)
 		return
 	}
-	must(flag.Set("test.parallel", "6")) // These tests mostly wait for leases. The command line overrides this.
-	os.Exit(m.Run())
+	must(flag.Set("test.parallel", "8")) // These tests mostly wait for leases. The command line overrides this.
+	var err error
+	buildDir, err = os.MkdirTemp("", "procs")
+	must(err)
+	defer os.RemoveAll(buildDir)
+	m.Run()
 }
 
 // serve runs a worker until its input closes.
@@ -81,7 +88,7 @@ func serve(text string) {
 	}
 	w.node, err = mutex.Start(cfg)
 	if errors.Is(err, syscall.EADDRINUSE) { // Another program took the port while this node was down.
-		cfg.Bind = anyPort
+		cfg.Bind = AnyPort
 		w.node, err = mutex.Start(cfg)
 	}
 	must(err)
@@ -111,63 +118,73 @@ func (g orphanGuard) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// now reads a clock that is the same in every process, and that nobody can set.
-func now() time.Duration {
+// Now reads a clock that is the same in every process, and that nobody can set.
+func Now() time.Duration {
 	var t unix.Timespec
 	must(unix.ClockGettime(unix.CLOCK_MONOTONIC, &t))
 	return time.Duration(t.Nano())
 }
 
+// exclusive is the kind of a plain lock's hold.
+var exclusive history.Hold
+
 // witness returns a function that checks the hold and, if it is certain, extends it in the history.
 // Each record goes straight to the file, so that it outlives a kill.
-func (w *Worker) witness(hold *mutex.Hold, shared bool, names ...string) func() error {
-	from := now()
+func (w *Worker) witness(hold *mutex.Hold, kind history.Hold, names ...string) func() error {
+	from := Now()
 	return func() error {
-		until := now()
+		until := Now()
 		if err := hold.Err(); err != nil {
 			return err
 		}
 		for _, name := range names {
-			must(json.NewEncoder(w.history).Encode(Hold{w.setup.Name, name, shared, hold.Fence(), from, until}))
+			h := kind
+			h.Node, h.Name, h.Fence, h.From, h.Until = w.setup.Name, name, hold.Fence(), from, until
+			must(json.NewEncoder(w.history).Encode(h))
 		}
 		return nil
 	}
 }
 
 // use keeps a hold for a while, or until it is lost, and unlocks it.
-func (w *Worker) use(hold *mutex.Hold, length time.Duration, shared bool, names ...string) error {
-	check := w.witness(hold, shared, names...)
-	for end := now() + length; check() == nil && now() < end; {
-		time.Sleep(min(glance, end-now()))
+func (w *Worker) use(hold *mutex.Hold, length time.Duration, kind history.Hold, names ...string) error {
+	check := w.witness(hold, kind, names...)
+	for end := Now() + length; check() == nil && Now() < end; {
+		time.Sleep(min(glance, end-Now()))
 	}
 	return hold.Unlock()
 }
 
+// Addr is that of the node.
 func (w *Worker) Addr(_ None, addr *string) error {
 	*addr = w.node.Addr()
 	return nil
 }
 
+// Members are those of the node's view.
 func (w *Worker) Members(_ None, names *[]string) error {
 	*names = w.node.Members()
 	return nil
 }
 
+// Stats are those of the node.
 func (w *Worker) Stats(_ None, stats *mutex.Stats) error {
 	*stats = w.node.Status().Stats
 	return nil
 }
 
+// Cut replaces the cuts in the worker's network.
 func (w *Worker) Cut(cuts Cuts, _ *None) error {
 	w.network.set(cuts)
 	return nil
 }
 
+// Close closes the node. The process stays.
 func (w *Worker) Close(None, *None) error { return w.node.Close() }
 
 // Touch locks a name and unlocks it at once, and asks again if the hold was lost in between.
 func (w *Worker) Touch(name string, fence *int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	for {
 		hold, err := w.node.Lock(ctx, name)
@@ -175,7 +192,7 @@ func (w *Worker) Touch(name string, fence *int64) error {
 			return err
 		}
 		*fence = hold.Fence()
-		if err := w.use(hold, 0, false, name); !errors.Is(err, mutex.ErrLost) {
+		if err := w.use(hold, 0, exclusive, name); !errors.Is(err, mutex.ErrLost) {
 			return err
 		}
 	}
@@ -195,14 +212,14 @@ func (w *Worker) Lock(name string, fence *int64) error { return w.keep(w.node.Lo
 func (w *Worker) Try(name string, fence *int64) error { return w.keep(w.node.TryLock, name, fence) }
 
 func (w *Worker) keep(lock func(context.Context, string) (*mutex.Hold, error), name string, fence *int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	hold, err := lock(ctx, name)
 	if err != nil {
 		return err
 	}
-	k := &kept{hold, w.witness(hold, false, name), make(chan time.Duration, 1)}
-	context.AfterFunc(hold.Context(), func() { k.cancelled <- now() })
+	k := &kept{hold, w.witness(hold, exclusive, name), make(chan time.Duration, 1)}
+	context.AfterFunc(hold.Context(), func() { k.cancelled <- Now() })
 	go func() {
 		for k.check() == nil {
 			time.Sleep(glance)

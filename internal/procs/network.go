@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package faults
+package procs
 
 import (
 	"bytes"
