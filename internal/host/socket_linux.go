@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"unsafe"
+
+	"github.com/peerlock/peerlock/internal/race"
 )
 
 // A socket is a TCP connection that reads and writes without telling Go's scheduler.
@@ -83,7 +85,11 @@ func (t *transfer) write(fd uintptr) bool {
 func (t *transfer) call(trap, fd uintptr) bool {
 	for {
 		rest := t.data[t.done:]
+		// As in package syscall, a write comes before the read that gets it. Otherwise the race detector
+		// would not see that one node's release comes before the grant of another in the same process.
+		race.Order()
 		n, _, errno := syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)))
+		race.Order()
 		if t.errno = errno; errno == 0 {
 			t.done += int(n)
 		}

@@ -36,3 +36,28 @@ func TestWritingToAClosedPeerFailsAsInPackageNet(t *testing.T) {
 	require.ErrorAs(t, err, &op)
 	require.Equal(t, "write", op.Op)
 }
+
+// Under the race detector, this fails unless the socket shows it the order.
+func TestAWriteComesBeforeItsRead(t *testing.T) {
+	near, far := connected(t)
+	defer near.Close()
+	defer far.Close()
+	turns := 0
+	go func() {
+		for token := make([]byte, 1); ; {
+			if _, err := far.Read(token); err != nil {
+				return
+			}
+			turns++
+			_, _ = far.Write(token) // The other end would miss it.
+		}
+	}()
+	for token := make([]byte, 1); turns < 100; {
+		turns++
+		_, err := near.Write(token)
+		require.NoError(t, err)
+		_, err = near.Read(token)
+		require.NoError(t, err)
+	}
+	require.Equal(t, 100, turns)
+}

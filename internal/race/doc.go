@@ -1,2 +1,2 @@
-// Package race tells tests whether they run under the race detector.
+// Package race tells whether this build has the race detector, and shows it an order that it cannot see.
 package race
