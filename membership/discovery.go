@@ -2,14 +2,14 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/memberlist"
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/host"
@@ -23,6 +23,7 @@ const (
 
 	discoverAlone = 250 * time.Millisecond // The limit for a node that knows no other,
 	discoverAgain = 2 * time.Second        // for joining an address that does not answer,
+	discoverSelf  = 10 * time.Minute       // for one that leads back to this node, as a load balancer's may not next time,
 	discoverIdle  = 5 * time.Second        // and for everything else.
 
 	// discoverCloseWait bounds Close when Find ignores its context.
@@ -51,9 +52,6 @@ type DiscoveryConfig struct {
 // A Discovery finds the other nodes by gossip. It is safe for concurrent use.
 type Discovery struct {
 	cfg  DiscoveryConfig
-	self string
-	list *memberlist.Memberlist
-	port *gossipPort
 	log  *gossipLog
 	warn *quiet.Log
 
@@ -65,6 +63,9 @@ type Discovery struct {
 	closing  sync.Once
 
 	mu      sync.Mutex
+	run     *gossipRun
+	lost    string // Why the machine does not have the advertised address.
+	moved   bool
 	sources []*discoverSource
 	tracked []string
 	alive   map[string]bool
@@ -75,29 +76,15 @@ type Discovery struct {
 // Discover starts to look for other nodes, and goes on until Close. It does not wait for the network.
 func Discover(cfg DiscoveryConfig) (*Discovery, error) {
 	d := &Discovery{
-		cfg: cfg, self: cfg.Gossip.Addr.String(), log: &gossipLog{logger: cfg.Logger}, warn: quiet.New(cfg.Logger),
+		cfg: cfg, log: &gossipLog{logger: cfg.Logger}, warn: quiet.New(cfg.Logger),
 		changed: make(chan struct{}, 1),
 		alive:   map[string]bool{}, dead: map[string]time.Time{}, joining: map[string]bool{},
 	}
 	if err := d.addSources(); err != nil {
 		return nil, err
 	}
-	d.port = newGossipPort(cfg.Gossip)
-
-	// A node gossips under its address, so a name can neither clash nor move.
-	c := memberlist.DefaultLANConfig()
-	c.Name, c.Transport, c.Ping = d.self, d.port, d.port
-	c.Events, c.Alive = gossipEvents{d}, gossipEvents{d}
-	c.Logger = log.New(d.log, "", 0)
-	c.TCPTimeout = discoverAgain
-	c.EnableCompression = false
-	// Heartbeats already judge every link, so probes stay plain: one at a time, of a fixed length.
-	c.ProbeInterval, c.ProbeTimeout = gossipProbeLasts, gossipProbeTimeout
-	c.IndirectChecks, c.AwarenessMaxMultiplier = 0, 1
-	var err error
-	if d.list, err = memberlist.Create(c); err != nil {
-		_ = d.port.Shutdown()
-		return nil, fmt.Errorf("start gossip: %w", err)
+	if err := d.startGossip(cfg.Gossip.Addr); err != nil {
+		return nil, err
 	}
 
 	d.ctx, d.cancel = context.WithCancel(context.Background())
@@ -108,6 +95,7 @@ func Discover(cfg DiscoveryConfig) (*Discovery, error) {
 	}
 	d.poke()
 	d.reporter.Go(d.report)
+	d.reporter.Go(d.follow)
 	return d, nil
 }
 
@@ -123,10 +111,11 @@ func (d *Discovery) Track(addrs []string) {
 // Explain adds what discovery knows to a report: a lookup that fails, to the reason why the node
 // cannot grant, and blocked UDP, to the Problem of a peer that is heard.
 func (d *Discovery) Explain(r *wire.Report) {
+	run := d.gossip()
 	for i, p := range r.Peers {
-		if p.Heard && p.Problem == "" && d.port.blocked(p.Addr) {
+		if p.Heard && p.Problem == "" && run.port.blocked(p.Addr) {
 			r.Peers[i].Problem = fmt.Sprintf("answers by TCP but not by UDP; locks still work, "+
-				"but for gossip open UDP between %s and %s", d.self, p.Addr)
+				"but for gossip open UDP between %s and %s", run.self, p.Addr)
 		}
 	}
 	d.mu.Lock()
@@ -145,8 +134,7 @@ func (d *Discovery) Close() {
 	d.closing.Do(func() {
 		d.cancel()
 		d.reporter.Wait()
-		d.port.finishProbe()
-		_ = d.list.Shutdown() // It has no error to return.
+		d.gossip().stop()
 
 		done := make(chan struct{})
 		go func() {
@@ -178,8 +166,7 @@ func (d *Discovery) report() {
 			return
 		case <-d.changed:
 		}
-		h := d.review()
-		if h.Looking != last.Looking || !slices.Equal(h.Seeds, last.Seeds) || !slices.Equal(h.Alive, last.Alive) || !slices.Equal(h.Dead, last.Dead) {
+		if h := d.review(); !reflect.DeepEqual(h, last) {
 			last = h
 			d.cfg.Hints(h)
 		}
@@ -192,15 +179,20 @@ func (d *Discovery) review() wire.Hints {
 	defer d.mu.Unlock()
 	seeds := d.seeds()
 	for _, addr := range slices.Concat(seeds, d.tracked) {
-		if addr != d.self && !d.alive[addr] && !d.joining[addr] {
+		if addr != d.run.self && !d.alive[addr] && !d.joining[addr] {
 			d.joining[addr] = true
 			d.workers.Go(func() { d.join(addr) })
 		}
 	}
-	return wire.Hints{
+	h := wire.Hints{
 		Seeds: seeds, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
 		Looking: slices.ContainsFunc(d.sources, func(s *discoverSource) bool { return s.lookup != nil && !s.asked }),
+		Lost:    d.lost,
 	}
+	if d.moved {
+		h.Self = d.run.self
+	}
+	return h
 }
 
 // join swaps member lists with addr until gossip knows it, or it is no longer wanted. It swaps at
@@ -208,13 +200,15 @@ func (d *Discovery) review() wire.Hints {
 func (d *Discovery) join(addr string) {
 	swaps := 0
 	for pause := discoverSoon; ; pause *= 2 {
-		switch _, err := d.list.Join([]string{addr}); {
+		switch err := d.gossip().swap(addr); {
 		case err == nil:
 			swaps++
 			pause = min(pause, discoverIdle)
 			if swaps == 1 {
 				pause = discoverSoon
 			}
+		case errors.Is(err, host.ErrSelf):
+			pause = min(pause, discoverSelf)
 		case d.alone():
 			pause = min(pause, discoverAlone)
 		default:
@@ -235,7 +229,7 @@ func (d *Discovery) join(addr string) {
 func (d *Discovery) joined(addr string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.alive[addr] && (slices.Contains(d.tracked, addr) || slices.Contains(d.seeds(), addr)) {
+	if addr != d.run.self && !d.alive[addr] && (slices.Contains(d.tracked, addr) || slices.Contains(d.seeds(), addr)) {
 		return false
 	}
 	delete(d.joining, addr)

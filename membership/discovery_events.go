@@ -18,8 +18,11 @@ import (
 const gossipMourns = 30 * time.Second
 
 // gossipEvents copies memberlist's news into a Discovery. It is called under memberlist's lock, so it
-// neither blocks nor calls back.
-type gossipEvents struct{ d *Discovery }
+// neither blocks nor calls back. The timers of a run outlast it, and their news is ignored.
+type gossipEvents struct {
+	d   *Discovery
+	run *gossipRun
+}
 
 // NotifyAlive keeps out records that no node of ours would send, and bounds the list.
 func (e gossipEvents) NotifyAlive(n *memberlist.Node) error {
@@ -28,16 +31,17 @@ func (e gossipEvents) NotifyAlive(n *memberlist.Node) error {
 	}
 	e.d.mu.Lock()
 	defer e.d.mu.Unlock()
-	if len(e.d.alive) >= wire.MaxPeers && !e.d.alive[n.Name] && n.Name != e.d.self {
+	if len(e.d.alive) >= wire.MaxPeers && !e.d.alive[n.Name] && n.Name != e.run.self {
 		return errors.New("too many nodes")
 	}
 	return nil
 }
 
 func (e gossipEvents) NotifyJoin(n *memberlist.Node) {
-	if d := e.d; n.Name != d.self {
-		d.mu.Lock()
-		defer d.mu.Unlock()
+	d := e.d
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.run == e.run && n.Name != e.run.self {
 		d.alive[n.Name] = true
 		delete(d.dead, n.Name)
 		d.poke()
@@ -46,9 +50,12 @@ func (e gossipEvents) NotifyJoin(n *memberlist.Node) {
 
 func (e gossipEvents) NotifyLeave(n *memberlist.Node) {
 	d := e.d
-	d.port.forget(n.Name)
+	e.run.port.forget(n.Name)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.run != e.run {
+		return
+	}
 	delete(d.alive, n.Name)
 	maps.DeleteFunc(d.dead, func(_ string, since time.Time) bool { return time.Since(since) > gossipMourns })
 	if len(d.dead) < wire.MaxPeers {

@@ -2,6 +2,7 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"sync"
@@ -33,6 +34,7 @@ type gossipPort struct {
 	probe   *gossipProbe // The latest, unless it was answered by UDP.
 	stopped bool         // No more probes may start.
 	noUDP   map[string]bool
+	aliases map[string]bool // Those whose last dial led back to this node, until somebody asks.
 }
 
 type gossipProbe struct {
@@ -43,12 +45,15 @@ type gossipProbe struct {
 
 func newGossipPort(g host.Gossip) *gossipPort {
 	p := &gossipPort{
-		gossip: g, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn), noUDP: map[string]bool{},
+		gossip: g, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn),
+		noUDP: map[string]bool{}, aliases: map[string]bool{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.pump.Go(p.receive)
 	return p
 }
+
+// open lets traffic in.
+func (p *gossipPort) open() { p.pump.Go(p.receive) }
 
 func (p *gossipPort) receive() {
 	for {
@@ -101,11 +106,14 @@ func (p *gossipPort) DialTimeout(addr string, timeout time.Duration) (net.Conn, 
 	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()
 	conn, err := p.gossip.Dial(ctx, addr)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if errors.Is(err, host.ErrSelf) {
+		p.aliases[addr] = true
+	}
 	if err != nil {
 		return nil, err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if overdue && p.probe == probe && p.gossip.Send != nil {
 		p.noUDP[addr] = true
 	}
@@ -186,6 +194,13 @@ func (p *gossipPort) blocked(addr string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.noUDP[addr]
+}
+
+func (p *gossipPort) ledBack(addr string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer delete(p.aliases, addr)
+	return p.aliases[addr]
 }
 
 func (p *gossipPort) forget(addr string) {

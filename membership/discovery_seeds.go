@@ -131,7 +131,7 @@ func (d *Discovery) seeds() []string {
 	var seeds []string
 	for _, s := range d.sources {
 		for _, addr := range s.addrs {
-			if text := addr.String(); text != d.self && len(seeds) < discoverMaxSeeds && !slices.Contains(seeds, text) {
+			if text := addr.String(); text != d.run.self && len(seeds) < discoverMaxSeeds && !slices.Contains(seeds, text) {
 				seeds = append(seeds, text)
 			}
 		}

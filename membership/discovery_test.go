@@ -64,9 +64,9 @@ func startGossiper(t *testing.T, n *memnet.Network, i int, cfg membership.Discov
 }
 
 func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossip {
-	tcp, err := h.Listen(addr.String())
+	tcp, err := h.Listen(":7946")
 	require.NoError(t, err)
-	udp, err := h.ListenPacket(addr.String())
+	udp, err := h.ListenPacket(":7946")
 	require.NoError(t, err)
 	packets, streams, done := make(chan host.Packet), make(chan net.Conn), make(chan struct{})
 	t.Cleanup(func() {
@@ -91,7 +91,8 @@ func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossi
 		}
 	}()
 	send := func(data []byte, to netip.AddrPort) { _, _ = udp.WriteTo(data, net.UDPAddrFromAddrPort(to)) }
-	return host.Gossip{Addr: addr, Network: h, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
+	follow := func() (netip.AddrPort, error) { return netip.AddrPortFrom(h.IP(), addr.Port()), nil }
+	return host.Gossip{Addr: addr, Network: h, Relocate: follow, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
 }
 
 func gossipJoin(entries ...string) membership.DiscoveryConfig {
@@ -261,5 +262,42 @@ func TestDiscoveryClosesWhileTheUsersFunctionHangs(t *testing.T) {
 		})
 		assert.Equal(t, gossipAddrs(2), a.after(0).Seeds)
 		a.Close()
+	})
+}
+
+func TestDiscoveryIsLookingUntilEveryLookupHasEnded(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
+		a := startGossiper(t, memnet.New(), 1, membership.DiscoveryConfig{
+			Join: []string{gossipAddr(2), "nowhere.test"},
+			Find: func(ctx context.Context) ([]string, error) { <-ctx.Done(); return nil, ctx.Err() },
+		})
+		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Looking: true}, a.after(9*time.Second))
+		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2)}, a.after(2*time.Second))
+	})
+}
+
+func TestGossipFillsPacketsToTheLimitAndNoFurther(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
+		n := memnet.New()
+		for i := range 40 {
+			startGossiper(t, n, 1+i, gossipJoin(gossipAddr(1)))
+		}
+		time.Sleep(2 * time.Second)
+		assert.LessOrEqual(t, n.LargestPacket(), host.MaxPacket)
+		assert.Greater(t, n.LargestPacket(), host.MaxPacket-100)
+	})
+}
+
+func TestGossipMovesWithTheMachine(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
+		n := memnet.New()
+		a, b := startGossiper(t, n, 1, gossipJoin(gossipAddr(2))), startGossiper(t, n, 2, gossipJoin())
+		require.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Alive: gossipAddrs(2)}, a.after(time.Second))
+		for _, to := range []int{3, 1} {
+			a.host.SetAddrs(fmt.Sprint("10.0.0.", to))
+			assert.Equal(t, gossipAddr(to), a.after(time.Second).Self)
+			assert.Equal(t, gossipAddrs(2), a.after(time.Minute).Alive)
+			assert.Equal(t, gossipAddrs(to), b.after(0).Alive)
+		}
 	})
 }

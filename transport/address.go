@@ -19,17 +19,28 @@ var (
 )
 
 // addresses returns where to listen, and what to advertise. A port of 0 in the second means the first's.
-func (id *identity) addresses(bindText, advertiseText string) (bind, advertise netip.AddrPort, err error) {
+func (id *identity) addresses(bindText, advertiseText string) (p place, err error) {
 	if bindText = strings.TrimSpace(bindText); bindText == "" && id.loopbackOnly() {
 		bindText = "127.0.0.1"
 	}
-	if bind, err = id.locate(bindText, DefaultPort); err != nil {
-		return bind, advertise, fmt.Errorf("Bind %q: %w", bindText, err) //nolint:staticcheck // The name of a setting.
+	if p.bind, err = id.locate(bindText, DefaultPort); err != nil {
+		return p, fmt.Errorf("Bind %q: %w", bindText, err) //nolint:staticcheck // The name of a setting.
 	}
-	if advertise, err = id.advertised(advertiseText, bind); err != nil {
-		return bind, advertise, fmt.Errorf("Advertise %q: %w", advertiseText, err) //nolint:staticcheck // The name of a setting.
+	if p.first, err = id.advertised(advertiseText, p.bind); err != nil {
+		return p, fmt.Errorf("Advertise %q: %w", advertiseText, err) //nolint:staticcheck // The name of a setting.
 	}
-	return bind, advertise, nil
+	p.setting, p.given = "Advertise", hostOf(advertiseText)
+	if p.given == "" {
+		p.setting, p.given = "Bind", hostOf(bindText)
+		p.chosen = p.bind.Addr().IsUnspecified()
+	}
+	return p, nil
+}
+
+// hostOf returns the host in an address that is known to be well formed.
+func hostOf(text string) string {
+	e, _ := host.ParseEndpoint(text, 0)
+	return e.Host
 }
 
 func (id *identity) advertised(text string, bound netip.AddrPort) (netip.AddrPort, error) {
@@ -96,6 +107,10 @@ func (id *identity) onlyAddr() (netip.Addr, error) {
 	if err != nil {
 		return netip.Addr{}, fmt.Errorf("%w: set Advertise to the address that peers should dial", err)
 	}
+	return choose(ips)
+}
+
+func choose(ips []netip.Addr) (netip.Addr, error) {
 	ips = preferIPv4(slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return !ip.IsGlobalUnicast() }))
 	switch len(ips) {
 	case 0:

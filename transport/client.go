@@ -10,6 +10,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -80,7 +83,13 @@ func (id *identity) client(ctx, life context.Context, to target) (*grpc.ClientCo
 	}
 	var used atomic.Bool
 	taken := make(chan struct{})
-	client, err := grpc.NewClient("passthrough:///"+to.addr,
+	// Whatever gRPC would look up in a registry of the process is given here, since the host may change those.
+	direct := manual.NewBuilderWithScheme("peerlock")
+	direct.InitialState(resolver.State{Addresses: []resolver.Address{{Addr: to.addr}}})
+	client, err := grpc.NewClient("peerlock:///"+to.addr,
+		grpc.WithResolvers(direct),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(frameCodec{})),
+		experimental.WithBufferPool(buffers),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			if used.Swap(true) {
 				return id.connect(ctx, life, to)

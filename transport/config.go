@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
+	"net/netip"
 	"strings"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -37,7 +39,8 @@ type Config struct {
 // An identity is what one end of a connection is and knows.
 type identity struct {
 	cluster  string
-	addr     string // Empty for a client that does not listen.
+	addr     atomic.Pointer[netip.AddrPort] // Nil for a client that does not listen.
+	misnamed error                          // Why addr is of no use to other machines, if its owner may not know.
 	versions versions
 	keys     []key       // The first is that of the first secret.
 	doubt    string      // Why the secrets may not be those that were meant.
@@ -86,3 +89,5 @@ func (id *identity) security() security {
 }
 
 func (id *identity) loopbackOnly() bool { return id.security() == unsecured && !id.insecure }
+
+func (id *identity) advertises() netip.AddrPort { return *id.addr.Load() }

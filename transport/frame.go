@@ -2,33 +2,46 @@ package transport
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
-	"google.golang.org/grpc/encoding"
-	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
 )
+
+// buffers stands in for gRPC's default pool, which the host may have replaced.
+var buffers = mem.NewTieredBufferPool(256, 4<<10, 16<<10, 32<<10, flowWindow)
 
 // A frame is a protobuf message that package codec has encoded, or will decode. Each stream reuses one.
 type frame struct{ data []byte }
 
-// frameCodec lets frames through gRPC as they are, and leaves other messages to protobuf.
-type frameCodec struct{ encoding.CodecV2 }
+// frameCodec lets frames through gRPC as they are, and leaves other messages to protobuf. It does not
+// ask gRPC's registry for that, where the host may have put a codec of its own.
+type frameCodec struct{}
 
-func newFrameCodec() frameCodec { return frameCodec{encoding.GetCodecV2(proto.Name)} }
+func (frameCodec) Name() string { return "proto" }
 
-func (c frameCodec) Marshal(v any) (mem.BufferSlice, error) {
-	if f, ok := v.(*frame); ok {
-		return mem.BufferSlice{mem.SliceBuffer(bytes.Clone(f.data))}, nil // gRPC writes it later.
+func (frameCodec) Marshal(v any) (mem.BufferSlice, error) {
+	switch m := v.(type) {
+	case *frame:
+		return mem.BufferSlice{mem.SliceBuffer(bytes.Clone(m.data))}, nil // gRPC writes it later.
+	case proto.Message:
+		data, err := proto.Marshal(m)
+		return mem.BufferSlice{mem.SliceBuffer(data)}, err
+	default:
+		return nil, fmt.Errorf("%T is no protobuf message", v)
 	}
-	return c.CodecV2.Marshal(v)
 }
 
-func (c frameCodec) Unmarshal(data mem.BufferSlice, v any) error {
-	if f, ok := v.(*frame); ok {
-		f.data = slices.Grow(f.data[:0], data.Len())[:data.Len()]
-		data.CopyTo(f.data)
+func (frameCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	switch m := v.(type) {
+	case *frame:
+		m.data = slices.Grow(m.data[:0], data.Len())[:data.Len()]
+		data.CopyTo(m.data)
 		return nil
+	case proto.Message:
+		return proto.Unmarshal(data.Materialize(), m)
+	default:
+		return fmt.Errorf("%T is no protobuf message", v)
 	}
-	return c.CodecV2.Unmarshal(data, v)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/memnet"
 )
 
@@ -118,5 +119,13 @@ func FuzzPacket(f *testing.F) {
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		_, ok := p.open(packet)
 		require.Equal(t, bytes.Equal(packet, golden), ok)
+	})
+}
+
+func TestTheLargestPacketFitsAVPN(t *testing.T) {
+	simulate(t, func(t *testing.T, network *memnet.Network) {
+		const mtu, ipv6, udp = 1280, 40, 8
+		a := start(t, network.Host(ipA), Config{Secret: secret})
+		assert.Len(t, a.packets.seal(make([]byte, host.MaxPacket)), mtu-ipv6-udp)
 	})
 }

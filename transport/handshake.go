@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/pb"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -78,7 +79,11 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 // call is the caller's half of the handshake.
 func (id *identity) call(c *conn, to target) error {
 	ours := id.hello()
-	ours.Addr, ours.Gossip = []byte(id.addr), to.gossip
+	ours.Gossip = to.gossip
+	self := id.addr.Load()
+	if self != nil {
+		ours.Addr = []byte(self.String())
+	}
 	if id.security() == bySecret {
 		for _, k := range id.keys {
 			ours.Keys = append(ours.Keys, k.id)
@@ -96,7 +101,14 @@ func (id *identity) call(c *conn, to target) error {
 	if err != nil {
 		return err
 	}
+	if err := id.reachableBy(c); err != nil {
+		return err
+	}
 	c.version = wire.Version(min(theirs.MaxVersion, id.versions.max))
+	alias := self != nil && bytes.Equal(theirs.Addr, ours.Addr)
+	if alias { // Our certificate need not be for the other names of this node.
+		to.addr = self.String()
+	}
 	if k != nil {
 		c.Conn = tls.Client(c.Conn, k.tls)
 	} else if id.tls != nil {
@@ -114,6 +126,9 @@ func (id *identity) call(c *conn, to target) error {
 	if !bytes.Equal(digest[:], hellos.Sum(nil)) {
 		return fault(wire.Refused, "the hello was changed on its way; check what stands between the nodes")
 	}
+	if alias && to.gossip {
+		return host.ErrSelf
+	}
 	return nil
 }
 
@@ -124,6 +139,9 @@ func (id *identity) answer(c *conn) (theirs *pb.Hello, digest []byte, err error)
 		return nil, nil, err
 	}
 	ours := id.hello()
+	if string(theirs.Addr) == id.advertises().String() {
+		ours.Addr = theirs.Addr
+	}
 	k, verdict := id.judge(theirs)
 	config := id.tls
 	if k != nil {
@@ -131,6 +149,9 @@ func (id *identity) answer(c *conn) (theirs *pb.Hello, digest []byte, err error)
 	}
 	// A caller that is turned away gets our hello too, and so reaches the same verdict.
 	if err := cmp.Or(verdict, writeHello(io.MultiWriter(c, hellos), ours)); err != nil {
+		return nil, nil, err
+	}
+	if err := id.reachableBy(c); err != nil && len(theirs.Addr) > 0 {
 		return nil, nil, err
 	}
 	if config != nil {

@@ -48,7 +48,7 @@ func TestGarbageLeavesNothingBehind(t *testing.T) {
 			if i%5 == 0 {
 				_ = c.Close()
 			}
-			_, _ = socket.WriteTo(append(b.packets.header[:i%9:i%9], noise...), net.UDPAddrFromAddrPort(b.addr))
+			_, _ = socket.WriteTo(append(b.packets.header[:i%9:i%9], noise...), net.UDPAddrFromAddrPort(b.Gossip().Addr))
 		}
 		pass(handshakeTimeout)
 		assert.Equal(t, [2]int{0, 0}, b.inbound())
@@ -169,7 +169,7 @@ func TestPeersAreBounded(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		a, b, _, _ := pair(t, network)
 		for port := range uint16(maxPeers + 10) {
-			a.Wake(netip.AddrPortFrom(b.addr.Addr(), 1+port).String())
+			a.Wake(netip.AddrPortFrom(b.Gossip().Addr.Addr(), 1+port).String())
 		}
 		synctest.Wait()
 		assert.Len(t, a.fresh.all(), maxPeers)
@@ -179,7 +179,7 @@ func TestPeersAreBounded(t *testing.T) {
 }
 
 func openStream(ctx context.Context, client *grpc.ClientConn, method string) (grpc.ClientStream, error) {
-	return client.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, method, grpc.ForceCodecV2(newFrameCodec()))
+	return client.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, method, grpc.ForceCodecV2(frameCodec{}))
 }
 
 func TestAMembersMalformedMessagesAreSkipped(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/peerlock/peerlock/internal/codec"
@@ -16,7 +17,8 @@ import (
 
 func newServer() *grpc.Server {
 	return grpc.NewServer(
-		grpc.ForceServerCodecV2(newFrameCodec()),
+		grpc.ForceServerCodecV2(frameCodec{}),
+		experimental.BufferPool(buffers),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(flowWindow),
 		grpc.MaxRecvMsgSize(codec.MaxBatchSize),

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
 	"github.com/peerlock/peerlock/internal/host"
@@ -42,7 +43,7 @@ type Handlers struct {
 // A Transport is a node's port and its connections. It is safe for concurrent use.
 type Transport struct {
 	id       *identity
-	addr     netip.AddrPort
+	place    place
 	log      *quiet.Log
 	listener net.Listener
 	packets  *packets
@@ -68,20 +69,24 @@ func Listen(cfg Config) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	bind, advertise, err := id.addresses(cfg.Bind, cfg.Advertise)
+	at, err := id.addresses(cfg.Bind, cfg.Advertise)
 	if err != nil {
 		return nil, err
 	}
-	listener, socket, port, err := openPort(id.network, bind)
+	listener, socket, port, err := openPort(id.network, at.bind)
 	if err != nil {
 		return nil, fmt.Errorf("%w: set Bind to an address of this machine, with a port that is free for TCP and UDP", err)
 	}
+	at.local, _ = id.network.Addrs() // Without them, no address that was set is ever missed.
 	t := &Transport{
-		id: id, addr: netip.AddrPortFrom(advertise.Addr(), cmp.Or(advertise.Port(), port)),
+		id: id, place: at,
 		log: quiet.New(cfg.Logger), listener: listener, server: newServer(),
 		serving: make(chan struct{}), closing: make(chan struct{}), peers: map[string]*peer{},
 	}
-	id.addr = t.addr.String()
+	id.addr.Store(new(netip.AddrPortFrom(at.first.Addr(), cmp.Or(at.first.Port(), port))))
+	if id.misnamed = at.misnamed(); id.misnamed != nil {
+		t.log.Write(zap.WarnLevel, "only nodes on this machine can join", zap.Error(id.misnamed))
+	}
 	t.life, t.end = context.WithCancel(context.Background())
 	t.packets = newPackets(id, socket, t.log)
 	t.door = newDoor(t.life, listener.Addr())
@@ -89,12 +94,12 @@ func Listen(cfg Config) (*Transport, error) {
 }
 
 // Addr returns the advertised IP address and port.
-func (t *Transport) Addr() string { return t.id.addr }
+func (t *Transport) Addr() string { return t.id.advertises().String() }
 
 // Gossip returns discovery's share of the port.
 func (t *Transport) Gossip() host.Gossip {
 	g := host.Gossip{
-		Addr: t.addr, Network: t.id.network, Packets: t.packets.in, Streams: t.door.gossip,
+		Addr: t.id.advertises(), Network: t.id.network, Relocate: t.relocate, Packets: t.packets.in, Streams: t.door.gossip,
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 			return t.id.connect(ctx, t.life, target{addr: addr, gossip: true})
 		},

@@ -124,8 +124,7 @@ func (w *writer) session(life context.Context, f *frame) error {
 		_ = client.Close()
 	}()
 	s := &stream{abort: abort, ended: make(chan struct{})}
-	s.ClientStream, err = client.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, w.method,
-		grpc.ForceCodecV2(newFrameCodec()), grpc.MaxRetryRPCBufferSize(0))
+	s.ClientStream, err = client.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, w.method, grpc.MaxRetryRPCBufferSize(0))
 	if err != nil {
 		return err
 	}

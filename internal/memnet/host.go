@@ -2,6 +2,7 @@ package memnet
 
 import (
 	"context"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -18,6 +19,7 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 // A Host is one machine's view of a Network, until it crashes. Several nodes may share one.
 type Host struct {
 	net *Network
+	id  netip.Addr // The first address that it had, by which cuts know it.
 	ips []netip.Addr
 
 	crashed, frozen, noUDP bool
@@ -30,7 +32,32 @@ type Host struct {
 var _ host.Network = (*Host)(nil)
 
 // IP returns the host's first address.
-func (h *Host) IP() netip.Addr { return h.ips[0] }
+func (h *Host) IP() netip.Addr {
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
+	return h.ips[0]
+}
+
+// SetAddrs replaces the host's addresses, as DHCP may. Its sockets stay open, but a connection carries
+// nothing while the address at either end is gone.
+func (h *Host) SetAddrs(ips ...string) {
+	n := h.net
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	maps.DeleteFunc(n.hosts, func(_ netip.Addr, owner *Host) bool { return owner == h })
+	h.claim(ips)
+}
+
+func (h *Host) claim(ips []string) {
+	h.ips = append(parse(ips), loopback)
+	for _, ip := range h.ips[:len(ips)] {
+		h.net.hosts[ip] = h
+	}
+	h.net.reopen()
+}
+
+// has reports whether ip is one of the host's addresses.
+func (h *Host) has(ip netip.Addr) bool { return ip.IsLoopback() || slices.Contains(h.ips, ip) }
 
 // Crash closes all the host's sockets, as the kernel does when a process is killed, and makes every
 // later use fail. To lose power, which tells nobody, Freeze first.
@@ -67,7 +94,11 @@ func (h *Host) set(flag *bool, value bool) {
 }
 
 // Addrs returns the host's addresses, loopback included.
-func (h *Host) Addrs() ([]netip.Addr, error) { return slices.Clone(h.ips), nil }
+func (h *Host) Addrs() ([]netip.Addr, error) {
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
+	return slices.Clone(h.ips), nil
+}
 
 // Resolve looks up a name that SetName has set, or localhost.
 func (h *Host) Resolve(_ context.Context, name string) ([]netip.Addr, error) {
@@ -148,7 +179,7 @@ func (h *Host) source(ip netip.Addr) netip.Addr {
 	if ip.IsLoopback() {
 		return ip
 	}
-	return h.IP()
+	return h.ips[0]
 }
 
 // serves reports whether a socket that is bound to one address receives what is sent to another.

@@ -27,6 +27,8 @@ type Network struct {
 	delay  time.Duration
 	pipes  map[*pipe]bool // Those that are still read.
 	healed signal
+
+	largestPacket int
 }
 
 // A link is one direction between two machines, which outlasts the Hosts on them.
@@ -46,13 +48,10 @@ func (n *Network) Host(ips ...string) *Host {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	h := &Host{
-		net: n, ips: append(parse(ips), loopback), nextPort: firstFreePort,
+		net: n, id: append(parse(ips), loopback)[0], nextPort: firstFreePort,
 		listeners: map[uint16]*listener{}, sockets: map[uint16]*packetConn{}, conns: map[*conn]bool{},
 	}
-	for _, ip := range h.ips[:len(ips)] {
-		n.hosts[ip] = h
-	}
-	n.reopen()
+	h.claim(ips)
 	return h
 }
 
@@ -88,7 +87,7 @@ func (n *Network) Cut(a, b *Host) {
 func (n *Network) CutOneWay(from, to *Host) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.cuts[link{from.IP(), to.IP()}] = true
+	n.cuts[link{from.id, to.id}] = true
 }
 
 // Heal ends every cut. It thaws no host and unblocks no UDP.
@@ -101,7 +100,8 @@ func (n *Network) Heal() {
 
 // open reports whether traffic passes from one host to another.
 func (n *Network) open(from, to *Host) bool {
-	return from == to || !from.frozen && !to.frozen && !n.cuts[link{from.IP(), to.IP()}]
+	offline := from.ips[0] == loopback
+	return from == to || !offline && !from.frozen && !to.frozen && !n.cuts[link{from.id, to.id}]
 }
 
 // reopen lets through whatever was waiting for a link that is now open.

@@ -22,7 +22,8 @@ type listener struct {
 
 // connect returns the dialler's end of a new connection, and queues the other end.
 func (l *listener) connect(dialler *Host, from, to netip.AddrPort) *conn {
-	there, back := &pipe{from: dialler, to: l.host}, &pipe{from: l.host, to: dialler}
+	there := &pipe{from: dialler, to: l.host, ends: link{from.Addr(), to.Addr()}}
+	back := &pipe{from: l.host, to: dialler, ends: link{to.Addr(), from.Addr()}}
 	near := &conn{host: dialler, local: from, remote: to, in: back, out: there}
 	far := &conn{host: l.host, local: to, remote: from, in: there, out: back}
 	for _, c := range []*conn{near, far} {
@@ -72,6 +73,7 @@ func (l *listener) close() {
 // A pipe is one direction of a connection.
 type pipe struct {
 	from, to *Host
+	ends     link
 	segments []segment
 	unread   int
 	changed  signal
@@ -90,7 +92,7 @@ func (p *pipe) push(data []byte) {
 
 // release sends the segments that are held back, which are the last, if the link is open.
 func (p *pipe) release() {
-	if n := p.from.net; n.open(p.from, p.to) {
+	if n := p.from.net; n.open(p.from, p.to) && p.from.has(p.ends.from) && p.to.has(p.ends.to) {
 		for i := len(p.segments) - 1; i >= 0 && p.segments[i].due.IsZero(); i-- {
 			p.segments[i].due = time.Now().Add(n.delay)
 			p.changed.raise()

@@ -25,6 +25,13 @@ type packet struct {
 	due  time.Time
 }
 
+// LargestPacket returns the most bytes that any host has sent in one packet.
+func (n *Network) LargestPacket() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.largestPacket
+}
+
 func (s *packetConn) ReadFrom(b []byte) (int, net.Addr, error) {
 	n := s.host.net
 	n.mu.Lock()
@@ -58,6 +65,7 @@ func (s *packetConn) WriteTo(b []byte, addr net.Addr) (int, error) {
 	if s.closed {
 		return 0, s.fail("write", net.ErrClosed)
 	}
+	n.largestPacket = max(n.largestPacket, len(b))
 	if peer := h.route(to.Addr()); peer != nil && n.open(h, peer) && !h.noUDP && !peer.noUDP {
 		if r := peer.sockets[to.Port()]; r != nil && serves(r.addr, to) && len(r.queue) < maxPackets {
 			from := netip.AddrPortFrom(h.source(to.Addr()), s.addr.Port())

@@ -64,7 +64,7 @@ type Hello struct {
 	Cluster       []byte                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	MinVersion    uint32                 `protobuf:"varint,2,opt,name=min_version,json=minVersion,proto3" json:"min_version,omitempty"`
 	MaxVersion    uint32                 `protobuf:"varint,3,opt,name=max_version,json=maxVersion,proto3" json:"max_version,omitempty"`
-	Addr          []byte                 `protobuf:"bytes,4,opt,name=addr,proto3" json:"addr,omitempty"`          // The caller's advertised address. Empty from a client, and in the answer.
+	Addr          []byte                 `protobuf:"bytes,4,opt,name=addr,proto3" json:"addr,omitempty"`          // The caller's advertised address. Empty from a client, and in the answer unless the node has called itself.
 	Security      uint32                 `protobuf:"varint,5,opt,name=security,proto3" json:"security,omitempty"` // 0: none. 1: a secret. 2: certificates.
 	Keys          []uint64               `protobuf:"fixed64,6,rep,packed,name=keys,proto3" json:"keys,omitempty"` // Ids of the caller's secrets. The answer has the first that both know.
 	Gossip        bool                   `protobuf:"varint,7,opt,name=gossip,proto3" json:"gossip,omitempty"`     // The connection is for memberlist, not for gRPC.

@@ -1,0 +1,78 @@
+package transport
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/memnet"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+func TestWhenTheMachinesAddressesChange(t *testing.T) {
+	type step struct{ has, advertises, lost string }
+	for name, c := range map[string]struct {
+		cfg   Config
+		steps []step
+	}{
+		"it moves twice":     {Config{}, []step{{ipB, addrB, ""}, {ipC, ipC + ":7946", ""}}},
+		"it keeps its port":  {Config{Advertise: ":80"}, []step{{ipB, ipB + ":80", ""}}},
+		"it gains another":   {Config{}, []step{{ipB + " " + ipA, addrA, ""}, {ipB, addrB, ""}, {ipC + " " + ipB, addrB, ""}}},
+		"it is offline":      {Config{}, []step{{"", addrA, "check its network"}, {ipA, addrA, ""}}},
+		"only IPv6 is left":  {Config{}, []step{{"fd00::1", addrA, "check its network"}, {"fd00::1 " + ipB, addrB, ""}}},
+		"it has a choice":    {Config{}, []step{{ipB + " " + ipC, addrA, "set Advertise"}}},
+		"a bridge stands in": {Config{}, []step{{"172.17.0.1", "172.17.0.1:7946", ""}, {"172.17.0.1 " + ipA, addrA, ""}}},
+		"Advertise is gone":  {Config{Advertise: ipA}, []step{{ipB, addrA, "10.0.0.1 that Advertise gives"}, {ipA, addrA, ""}}},
+		"Bind is gone":       {Config{Bind: ipA}, []step{{ipB, addrA, "10.0.0.1 that Bind gives"}}},
+		"behind NAT":         {Config{Advertise: "192.0.2.1"}, []step{{ipB, "192.0.2.1:7946", ""}}},
+		"bound behind NAT":   {Config{Bind: ipA, Advertise: "192.0.2.1"}, []step{{ipB, "192.0.2.1:7946", "that Bind gives"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, network *memnet.Network) {
+				machine := network.Host(ipA)
+				n := start(t, machine, withSecret(c.cfg))
+				for _, s := range c.steps {
+					machine.SetAddrs(strings.Fields(s.has)...)
+					addr, err := n.Gossip().Relocate()
+					assert.Equal(t, s.advertises, addr.String())
+					assert.Equal(t, s.advertises, n.Addr())
+					if s.lost == "" {
+						assert.NoError(t, err)
+					} else {
+						assert.ErrorContains(t, err, s.lost)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestAHostNameThatStandsForLoopbackStaysOnItsMachine(t *testing.T) {
+	const warning = "only nodes on this machine can join"
+	for setting, cfg := range map[string]Config{"Advertise": {Advertise: "debian"}, "Bind": {Bind: "debian"}} {
+		simulate(t, func(t *testing.T, network *memnet.Network) {
+			network.SetName("debian", "127.0.1.1")
+			machine := network.Host(ipA)
+			a := start(t, machine, withSecret(cfg))
+			require.Equal(t, 1, a.logs.FilterMessage(warning).Len())
+			for _, bind := range []string{"localhost:1", ipA + ":2"} {
+				beside := start(t, machine, withSecret(Config{Bind: bind}))
+				assert.Zero(t, beside.logs.FilterMessage(warning).Len())
+				requireVerdict(t, a, beside, 0, "")
+			}
+			b := start(t, network.Host(ipB), withSecret(Config{}))
+			requireVerdict(t, a, b, wire.Refused, setting+` "debian" stands for 127.0.1.1`)
+
+			_, err := b.Gossip().Dial(t.Context(), addrA)
+			assert.Error(t, err, "gossip would spread the address")
+			if setting == "Advertise" {
+				assert.Equal(t, 1, a.logs.FilterMessage("turned a caller away").Len())
+				client, err := Dial(t.Context(), withSecret(Config{Network: network.Host(ipC)}), addrA)
+				require.NoError(t, err, "a client is never called back")
+				assert.NoError(t, client.Close())
+			}
+		})
+	}
+}
