@@ -70,11 +70,9 @@ those that begin with # are comments.`,
 
 func (a *agent) run(ctx context.Context) error {
 	signal.Ignore(syscall.SIGPIPE) // The node outlives the reader of its log.
-	if !signal.Ignored(syscall.SIGHUP) {
-		// Unless under nohup. This stays in force while the node leaves, as a closing terminal sends two.
-		var forget context.CancelFunc
-		ctx, forget = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer forget()
+	hangUp := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		signal.Notify(hangUp, syscall.SIGHUP) // For good, since a closing terminal sends two.
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -123,7 +121,10 @@ func (a *agent) run(ctx context.Context) error {
 		}()
 	}
 
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-hangUp:
+	}
 	stop() // A second signal ends the process at once, which is as safe as any crash.
 	cfg.Logger.Info("agent leaving")
 	return node.Close()

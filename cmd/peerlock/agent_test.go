@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -50,6 +51,9 @@ func TestAgentOutlivesTheReaderOfItsLog(t *testing.T) {
 
 func TestAgentLeavesOnAHangUpUnlessUnderNohup(t *testing.T) {
 	t.Parallel()
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, syscall.SIGHUP) // If the tests run under nohup, b must not inherit that.
+	defer signal.Stop(caught)
 	nohup, err := exec.LookPath("nohup")
 	require.NoError(t, err)
 	p := peerlock(t, "agent", "--name=a", "--expect=1")
