@@ -70,7 +70,7 @@ func requireDead(t *testing.T, pid string) {
 func TestCtrlCStopsALoop(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h")
-	const idle = "echo ready; while :; do sleep 0.1; done"
+	const idle = "echo ready; for i in $(seq 600); do sleep 0.1; done"
 	for name, command := range map[string]string{
 		"dies of it":                      idle,
 		"catches it":                      `trap "exit 1" INT; ` + idle,
@@ -98,6 +98,19 @@ func TestCtrlCStopsALoop(t *testing.T) {
 		press(t, keyboard, "\x03")
 		require.NotContains(t, p.exits(-1), "went on")
 		holder.signal(syscall.SIGTERM)
+	})
+}
+
+func TestTerminalPassesThroughTwoRuns(t *testing.T) {
+	t.Parallel()
+	const script = `both() { $RUN ${RUN/ job/ other} sh -c "$1"; }
+		both 'read one'; read two; both 'read three; echo '$two' $three; read four'; echo went on`
+	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *process) {
+		keyboard := p.onTerminal()
+		press(t, keyboard, "1\n2\n3\n")
+		require.Equal(t, "2 3", p.firstLine())
+		press(t, keyboard, "\x03")
+		require.NotContains(t, p.exits(-1), "went on")
 	})
 }
 
@@ -163,7 +176,7 @@ func TestEveryDescendantIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 func TestDescendantInAnotherGroupMayCleanUp(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h")
-	holder := a.ask("run", "job", "--", "sh", "-c", `setsid sh -c 'trap "echo tidy; exit" TERM; echo ready; while :; do sleep 0.1; done'; true`).start()
+	holder := a.ask("run", "job", "--", "sh", "-c", `setsid sh -c 'trap "echo tidy; exit" TERM; echo ready; for i in $(seq 600); do sleep 0.1; done'; true`).start()
 	holder.firstLine()
 	a.ask("evict", "a").exits(0)
 	require.Contains(t, holder.exits(exitLost), "tidy")
@@ -180,7 +193,7 @@ func TestJobOfAnInnerRunDiesWithIt(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h")
 	pid := filepath.Join(t.TempDir(), "pid")
-	const script = `"$0" run inner -- sh -c 'true | sh -c "echo \$\$ >$PID; sleep 10; echo outlived"' & until test -s $PID; do sleep 0.1; done`
+	const script = `"$0" run inner -- sh -c 'true | sh -c "echo \$\$ >$PID; sleep 10; echo outlived"' & for i in $(seq 300); do test -s $PID && exit; sleep 0.1; done`
 	require.NotContains(t, a.ask("run", "job", "--", "sh", "-c", script, os.Args[0]).with("PID="+pid).exits(0), "outlived")
 	text, err := os.ReadFile(pid)
 	require.NoError(t, err)

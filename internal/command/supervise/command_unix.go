@@ -43,7 +43,7 @@ func (s *Signals) Start(path string, argv, env []string) (*Command, error) {
 	signal.Notify(c.wake, unix.SIGCHLD)
 	go func() {
 		runtime.LockOSThread() // Linux takes the end of this thread for the death of the parent.
-		attr := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
+		attr := &syscall.ProcAttr{Env: withOwnGroups(env), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
 		w := watcher{Command: c}
 		w.inherited = w.reap()
 		err := w.family.adopt(attr.Sys, w.inherited)

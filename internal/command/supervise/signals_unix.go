@@ -16,8 +16,8 @@ type Signals struct {
 	C <-chan os.Signal // Give each to Ends or, once there is a command, to its Forward.
 
 	caught      chan os.Signal
-	interrupted atomic.Bool // This process is to die of SIGINT.
-	unseen      atomic.Bool // So is the rest of its job, which missed a Ctrl-C while the command had the terminal.
+	interrupted atomic.Bool  // This process is to die of SIGINT.
+	missed      atomic.Int64 // So is this group, if any, which missed a Ctrl-C while the command had its terminal.
 }
 
 // CatchSignals catches them until the process ends.
@@ -49,14 +49,14 @@ func (s *Signals) Finish() {
 	for len(s.caught) > 0 {
 		s.Ends(<-s.caught)
 	}
-	target := os.Getpid()
-	if !s.interrupted.Load() || target == 1 { // A container's first process cannot die of its own signal.
+	if !s.interrupted.Load() || os.Getpid() == 1 { // A container's first process cannot die of its own signal.
 		return
 	}
-	if s.unseen.Load() {
-		target = 0
+	if group := int(s.missed.Load()); group > 1 {
+		_ = unix.Kill(-group, unix.SIGINT)
+		_ = unix.Kill(0, unix.SIGINT) // Within another supervisor, this process is in another group.
 	}
-	_ = unix.Kill(target, unix.SIGINT)
+	_ = unix.Kill(os.Getpid(), unix.SIGINT)
 	time.Sleep(time.Second) // Another thread may be the one to get it.
 }
 

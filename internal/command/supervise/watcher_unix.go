@@ -203,6 +203,6 @@ func (w *watcher) settleInterrupt() {
 	// To a command that reads the terminal and goes on to succeed, as psql does, Ctrl-C was just a key.
 	if w.loan.ctrlC && !forwarded && w.outcome.Code != 0 {
 		w.signals.interrupted.Store(true)
-		w.signals.unseen.Store(true)
+		w.signals.missed.Store(int64(w.loan.lender))
 	}
 }
