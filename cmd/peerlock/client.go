@@ -20,7 +20,7 @@ import (
 
 const (
 	answerTimeout = 5 * time.Second // How long a node has for what it can answer at once.
-	listenTimeout = 2 * time.Second // How long one that was just started has to open its port.
+	startTimeout  = 2 * time.Second // How long one that was just started has to open its port and find its cluster.
 	redialPace    = 50 * time.Millisecond
 )
 
@@ -38,12 +38,24 @@ func (c *client) addFlags(flags *pflag.FlagSet) {
 	c.credentials.addFlags(flags)
 }
 
+// dial connects, and gives a node that was just started the time to get into its cluster.
 func (c *client) dial(ctx context.Context) error {
 	cfg, err := c.credentials.load()
 	if err != nil {
 		return err
 	}
-	return c.dialWith(ctx, cfg)
+	start := time.Now()
+	if err := c.dialWith(ctx, cfg); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithDeadline(ctx, start.Add(startTimeout))
+	defer cancel()
+	for {
+		// A node that stays out of any cluster, or fails to answer, is for the verb to report.
+		if s, err := c.status(ctx); err != nil || s.Epoch != 0 || !sleep(ctx, redialPace) {
+			return nil
+		}
+	}
 }
 
 func (c *client) dialWith(ctx context.Context, cfg transport.Config) (err error) {
@@ -51,7 +63,7 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) (err error)
 	defer cancel()
 	for start := time.Now(); ; {
 		c.conn, err = transport.Dial(ctx, cfg, c.addr)
-		if !refused(err) || time.Since(start) >= listenTimeout || !sleep(ctx, redialPace) {
+		if !refused(err) || time.Since(start) >= startTimeout || !sleep(ctx, redialPace) {
 			break
 		}
 	}

@@ -31,11 +31,15 @@ func TestVerbsWaitForANodeThatIsStarting(t *testing.T) {
 	addr := vacantAddr(t)
 	ask := func(args ...string) *process { return peerlock(t, args...).with("PEERLOCK_ADDR=" + addr).start() }
 	run := ask("run", "backup", "--", os.Args[0], "who", "backup")
-	others := []*process{ask("status"), ask("locks"), ask("who", "x"), ask("evict", "nobody"), ask("recover")}
-	time.Sleep(listenTimeout / 10)
+	reports := []*process{ask("status"), ask("locks"), ask("who", "x")}
+	refusals := []*process{ask("evict", "nobody"), ask("recover")}
+	time.Sleep(startTimeout / 10)
 	a := startAlone(t, "--bind="+addr)
 	require.Contains(t, run.exits(0), "held")
-	for _, p := range others { // What the node answers depends on how far it has come.
+	for _, p := range reports {
+		p.exits(0)
+	}
+	for _, p := range refusals {
 		<-p.exited
 		require.NotContains(t, p.stderr.String(), "check that a node runs there")
 	}
