@@ -3,6 +3,7 @@ package supervise
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 // A family is the command's descendants, wherever they have moved.
 type family struct {
-	strangers map[identity]bool // The processes that were there before the command.
+	strangers map[identity]bool // Those that were below this process before the command.
 }
 
 // An identity tells a process from a later one with the same id.
@@ -22,68 +23,91 @@ type identity struct {
 	birth string
 }
 
-// An entry is a process in /proc.
-type entry struct {
-	identity
-	parent, group int
-}
-
 // adopt makes the command die with this process, and makes this process the parent of its orphans,
 // so that each descendant stays below it. Children that it has inherited are none of the command's.
 func (f *family) adopt(attr *syscall.SysProcAttr, inherited bool) error {
 	if inherited {
-		f.strangers = map[identity]bool{}
-		for _, e := range readProc() {
-			f.strangers[e.identity] = true
+		strangers := map[identity]bool{}
+		for _, p := range f.list() {
+			strangers[readStat(p.pid).identity] = true
 		}
+		f.strangers = strangers
 	}
 	attr.Pdeathsig = unix.SIGKILL
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// list returns the descendants, zombies included. It may miss one that is born or orphaned meanwhile.
+// list returns the descendants, zombies included. It may miss one that is born or orphaned meanwhile,
+// and finds none if /proc is missing or of another namespace.
 func (f *family) list() []process {
-	children, outsiders := map[int][]entry{}, map[int]int{}
-	for _, e := range readProc() {
-		outsiders[e.group]++
-		if !f.strangers[e.identity] {
-			children[e.parent] = append(children[e.parent], e)
-		}
+	self := os.Getpid()
+	if link, _ := os.Readlink("/proc/self"); link != strconv.Itoa(self) {
+		return nil
 	}
-	all := []process{{pid: os.Getpid()}}
+	children := readChildren
+	if _, err := os.Stat(fmt.Sprintf("/proc/self/task/%d/children", self)); err != nil {
+		children = scanChildren()
+	}
+	all, found := []process{{pid: self}}, map[int]bool{}
 	for i := 0; i < len(all); i++ {
-		for _, e := range children[all[i].pid] {
-			all = append(all, process{pid: e.pid, group: e.group, target: e.pid, root: cmp.Or(all[i].root, e.pid)})
-			outsiders[e.group]--
+		for _, pid := range children(all[i].pid) {
+			if s := readStat(pid); !found[pid] && !f.strangers[s.identity] {
+				found[pid] = true
+				all = append(all, process{pid: pid, group: s.group, target: pid, root: cmp.Or(all[i].root, pid)})
+			}
 		}
-		delete(children, all[i].pid)
 	}
 	for i, p := range all {
-		if p.group > 1 && outsiders[p.group] == 0 {
+		if found[p.group] {
 			all[i].target = -p.group
 		}
 	}
 	return all[1:]
 }
 
-// readProc lists the machine's processes, or none if /proc is missing or of another namespace.
-func readProc() (all []entry) {
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
-		return nil
-	}
-	names, _ := os.ReadDir("/proc")
-	for _, name := range names {
-		if pid, err := strconv.Atoi(name.Name()); err == nil {
-			stat, _ := os.ReadFile("/proc/" + name.Name() + "/stat")
-			// The program's name, in brackets, may hold anything. The third field follows it.
-			if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 19 {
-				parent, _ := strconv.Atoi(fields[1])
-				group, _ := strconv.Atoi(fields[2])
-				all = append(all, entry{identity{pid, fields[19]}, parent, group})
+// readChildren takes no longer on a crowded machine, which matters between SIGKILL and the deadline.
+func readChildren(pid int) (children []int) {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	for _, thread := range threads {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name()))
+		for field := range strings.FieldsSeq(string(text)) {
+			if child, err := strconv.Atoi(field); err == nil {
+				children = append(children, child)
 			}
 		}
 	}
-	return all
+	return children
+}
+
+// scanChildren reads every process of the machine, for a kernel that keeps no lists of children.
+func scanChildren() func(pid int) []int {
+	children := map[int][]int{}
+	names, _ := os.ReadDir("/proc")
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name.Name()); err == nil {
+			parent := readStat(pid).parent
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	return func(pid int) []int { return children[pid] }
+}
+
+// A stat is what /proc says of a process. It has only the id of one that is gone or hidden.
+type stat struct {
+	identity
+	parent, group int
+}
+
+func readStat(pid int) stat {
+	s := stat{identity: identity{pid: pid}}
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The program's name, in brackets, may hold anything. The third field follows it.
+	if fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:])); len(fields) > 19 {
+		s.parent, _ = strconv.Atoi(fields[1])
+		s.group, _ = strconv.Atoi(fields[2])
+		s.birth = fields[19]
+	}
+	return s
 }
 
 // readsPipe reports whether the input of a process is a pipe, other than that of this one. It reads

@@ -38,7 +38,7 @@ type watcher struct {
 // A process is one of the command's descendants.
 type process struct {
 	pid, group int
-	target     int // What to give kill(2): its whole group if that has no stranger, so that no fork escapes.
+	target     int // What to give kill(2): its whole group if a descendant leads it, so that no fork escapes.
 	root       int // The child of this process that it is, or descends from.
 }
 
