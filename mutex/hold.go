@@ -17,8 +17,11 @@ var (
 	errOutstays = fmt.Errorf("%w: %w, and it was not unlocked within a lease", ErrLost, ErrClosed)
 )
 
+var errNoHold = nodeError(fmt.Errorf("%w: the call that was to make this hold failed", ErrNotHeld))
+
 // A Hold is one grant of a lock. It lasts until it is unlocked or lost, and costs no traffic
-// meanwhile. It is safe for concurrent use.
+// meanwhile. It is safe for concurrent use. The nil Hold of a call that failed acts as one that
+// has been unlocked, with a fence of 0.
 type Hold struct {
 	request locks.Request
 	node    *Node
@@ -54,12 +57,20 @@ func (h *Hold) extras() *holdExtras {
 // it with each write, and have the store refuse one that is below the highest it has seen: only
 // that stops a holder which was paused just after it checked Err. It fits a SQL BIGINT, but not a
 // JavaScript number.
-func (h *Hold) Fence() int64 { return h.request.Fence() }
+func (h *Hold) Fence() int64 {
+	if h == nil {
+		return 0
+	}
+	return h.request.Fence()
+}
 
 // Err returns nil while the hold is certain: no conflicting hold is, anywhere. It reads the clock,
 // so it is right even straight after a pause. Otherwise the error matches [ErrLost], or [ErrNotHeld]
 // if the hold was unlocked first, and is never nil again.
 func (h *Hold) Err() error {
+	if h == nil {
+		return errNoHold
+	}
 	if h.certainFor() > 0 {
 		return nil
 	}
@@ -79,6 +90,9 @@ func (h *Hold) Err() error {
 // it has ended. That is a safe timeout for a remote call. On a healthy node it is renewed all the
 // time, and stays between about three quarters and seven eighths of the lease.
 func (h *Hold) Remaining() time.Duration {
+	if h == nil {
+		return 0
+	}
 	// It goes by the standing that the lock machine has seen, which is the one that an eviction honours.
 	h.node.enter()
 	defer h.node.exit()
@@ -95,6 +109,11 @@ func (h *Hold) certainFor() time.Duration {
 // loss, Unlock or Close, and its [context.Cause] is then [ErrLost], [ErrNotHeld] or [ErrClosed]. When a
 // node is cut off, that comes a tenth of a lease before anyone else can be granted the name.
 func (h *Hold) Context() context.Context {
+	if h == nil {
+		ctx, cancel := context.WithCancelCause(context.Background())
+		cancel(ErrNotHeld)
+		return ctx
+	}
 	values := context.WithoutCancel(h.values)
 	h.node.enter()
 	defer h.node.exit()
@@ -111,22 +130,36 @@ func (h *Hold) Context() context.Context {
 }
 
 // Wanted returns a channel that is closed once somebody, on any node, has had to wait for this
-// hold, so that long work can make way. It stays closed if that waiter gives up. A TryLock does not count.
+// hold, so that long work can make way. That waiter may have given up since, even before this call.
+// A TryLock or Once does not count, nor an Acquire that finds a free place.
 func (h *Hold) Wanted() <-chan struct{} {
+	if h == nil {
+		return nil
+	}
 	h.node.enter()
 	defer h.node.exit()
 	x := h.extras()
 	if x.wanted == nil {
 		x.wanted = make(chan struct{})
-		h.node.locks.Watch(&h.request)
+		h.tellWanted()
 	}
 	return x.wanted
+}
+
+func (h *Hold) tellWanted() {
+	if x := h.more; x != nil && x.wanted != nil && !x.told && h.request.Wanted() {
+		x.told = true
+		close(x.wanted)
+	}
 }
 
 // ExpireAfter ends the hold after d, so that a stuck holder cannot keep the name for ever. A later
 // call replaces the limit, which makes a watchdog. The hold is then lost as any other is, but its
 // name is free at once, for this process too, with no wait for Unlock.
 func (h *Hold) ExpireAfter(d time.Duration) {
+	if h == nil {
+		return
+	}
 	n := h.node
 	n.enter()
 	defer n.exit()
@@ -147,6 +180,9 @@ func (h *Hold) applyLimit() {
 // was lost first, and [ErrNotHeld] if it was unlocked before. A lost hold must be unlocked too: until
 // then it keeps out the other goroutines of this process.
 func (h *Hold) Unlock() error {
+	if h == nil {
+		return errNoHold
+	}
 	h.node.enter()
 	err := h.release()
 	h.node.exit()
@@ -203,10 +239,7 @@ func (o *observer) Changed() {
 	h.seen = is
 	switch was {
 	case is:
-		if x := h.more; h.request.Wanted() && !x.told {
-			x.told = true
-			close(x.wanted)
-		}
+		h.tellWanted()
 	case locks.Waiting:
 		if is == locks.Held {
 			h.node.waits.add(h.node.stepTime - h.asked)

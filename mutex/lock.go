@@ -1,10 +1,13 @@
 package mutex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/locks"
 )
@@ -34,7 +37,8 @@ func (n *Node) RLock(ctx context.Context, name string) (*Hold, error) {
 }
 
 // LockAll is like Lock for several names, all or nothing. They may come in any order and repeat:
-// calls to LockAll never deadlock each other. The hold's fence is good for each name.
+// calls to LockAll never deadlock each other. The hold's fence is good for each name. An error
+// names the one that the call was waiting for.
 func (n *Node) LockAll(ctx context.Context, names ...string) (*Hold, error) {
 	if len(names) == 0 {
 		return nil, nodeError(errors.New("LockAll has no names: give at least one"))
@@ -60,27 +64,37 @@ func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, erro
 }
 
 // Once picks one runner among replicas whose schedulers fire for the same tick. It is TryLock, but
-// the name stays taken until window has passed since the grant, however soon it is unlocked. So a
-// replica that fires late gets [ErrLocked] too, and no call waits for the window. Choose a window
-// longer than the skew between the replicas' clocks and shorter than the time between ticks.
+// the name stays taken until window has passed since the winner's call, however soon it is unlocked.
+// A Once that is called before then gets [ErrLocked], however late its answer comes, and no call waits
+// for the window. Choose a window longer than the skew between the replicas' clocks and shorter than
+// the time between ticks, by more than a message takes. One below a millisecond is logged as a mistake.
 //
 // The window lives on the runner's node. If that dies, closes or is cut off, the window ends about a
 // lease later, and a replica that fires after that runs the tick a second time; the first hold is
-// lost by then. Otherwise nobody takes over from a runner that died, so its tick may stay unfinished.
+// lost by then. So may any replica that the runner's last messages did not reach. Otherwise nobody
+// takes over from a runner that died, so its tick may stay unfinished. A call that wins, but loses
+// its hold before it can return, fails with [ErrLost].
 func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Hold, error) {
 	if window <= 0 || window > maxWindow {
 		return nil, lockError(name, fmt.Errorf("the window is %v: give one above 0 and up to a year", window))
 	}
+	if window < shortWindow {
+		n.noise.Write(zap.WarnLevel, "the window of Once is too short for a round trip, so a tick may run on every replica: "+
+			"give it a unit, as in 600*time.Second", zap.String("lock", name), zap.Stringer("window", window))
+	}
 	h, err := n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window})
 	if err == nil {
 		n.enter()
-		n.windowsEnd = max(n.windowsEnd, h.request.Since()+window)
+		n.windowsEnd = max(n.windowsEnd, h.asked+window)
 		n.exit()
 	}
 	return h, err
 }
 
-const maxWindow = 366 * 24 * time.Hour
+const (
+	shortWindow = time.Millisecond
+	maxWindow   = 366 * 24 * time.Hour
+)
 
 // Unlock releases this node's exclusive hold on name, as [Hold.Unlock] does. As with a sync.Mutex, a
 // stray call releases another goroutine's hold, which Hold.Unlock cannot. For a name that was
@@ -109,12 +123,8 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 		spec.Within = &outer.request
 	}
 	for {
-		h, err := n.attempt(ctx, spec)
-		if err != nil {
-			return nil, lockError(spec.Name, err)
-		}
-		if h != nil {
-			return h, nil
+		if h, err := n.attempt(ctx, spec); h != nil || err != nil {
+			return h, err
 		}
 	}
 }
@@ -131,7 +141,7 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	}
 	if n.closed {
 		n.exit()
-		return nil, ErrClosed
+		return nil, lockError(spec.Name, ErrClosed)
 	}
 	if !done {
 		h.asked = n.stepTime
@@ -155,22 +165,26 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	}
 	n.exit()
 
-	switch state {
-	case locks.Held:
+	var err error
+	switch {
+	case state == locks.Held:
 		return h, nil
-	case locks.Waiting:
-		if !ready {
-			return nil, fmt.Errorf("%w: %w", ctx.Err(), n.noQuorum())
-		}
-		return nil, ctx.Err()
-	case locks.Refused:
-		return nil, ErrLocked
-	case locks.NoQuorum:
-		return nil, n.noQuorum()
-	case locks.Deadlock:
-		return nil, n.deadlock(&h.request)
-	case locks.Aborted:
-		return nil, ErrClosed
+	case state == locks.Waiting && !ready:
+		err = fmt.Errorf("%w: %w", ctx.Err(), n.noQuorum())
+	case state == locks.Waiting:
+		err = ctx.Err()
+	case state == locks.Refused:
+		err = ErrLocked
+	case state == locks.NoQuorum:
+		err = n.noQuorum()
+	case state == locks.Deadlock:
+		err = n.deadlock(&h.request)
+	case state == locks.Aborted:
+		err = ErrClosed
+	case spec.Window > 0: // Another request would count as a later call, and could run a tick again.
+		err = h.lost()
+	default:
+		return nil, nil
 	}
-	return nil, nil
+	return nil, lockError(cmp.Or(h.request.Awaited(), spec.Name), err)
 }

@@ -98,7 +98,7 @@ var (
 )
 
 func (e *timedEvent) line(node string) trace.Line {
-	name, role, slot := locks.ParseKey(e.Name)
+	name, role, number := locks.ParseKey(e.Name)
 	line := trace.Line{
 		Time: e.wall.UTC(), Node: node, Event: traceEvents[e.Kind],
 		Cluster: fmt.Sprintf("%016x", e.View.Cluster), Epoch: e.View.Epoch, Lamport: e.Lamport,
@@ -107,8 +107,12 @@ func (e *timedEvent) line(node string) trace.Line {
 	switch role {
 	case locks.Gate:
 		line.Part = "gate"
+	case locks.Turnstile:
+		line.Part = "turnstile"
+	case locks.Queue:
+		line.Part = fmt.Sprintf("queue %d", number)
 	case locks.Slot:
-		line.Part = fmt.Sprintf("slot %d", slot)
+		line.Part = fmt.Sprintf("slot %d", number)
 	}
 	switch e.Kind {
 	case locks.Installed:

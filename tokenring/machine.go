@@ -134,7 +134,8 @@ func (m *Machine) settle(l *lock) {
 		m.out.Send(m.next, algo.Message{Kind: algo.Pass, Name: l.slot.Name, Set: m.giveUp(l)})
 	}
 	m.resumeProbes(l)
-	if !l.token && !l.asked && (l.owed || l.queues()) { // T1.
+	// T1. A Want for a token that is yet to be made here would go round to its sender, and pass for a waiter.
+	if !l.token && !l.unmade && !l.asked && (l.owed || l.queues()) {
 		l.asked = true
 		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name})
 	}

@@ -1,10 +1,12 @@
 package locks
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -87,6 +89,78 @@ func TestDifferingLimitsAdmitNoMoreThanTheLargest(t *testing.T) {
 		small.release()
 		are(t, Held, next[0])
 		are(t, Waiting, next[1])
+	})
+}
+
+func TestAWaiterKeepsOutNobodyWithAHigherLimit(t *testing.T) {
+	for i := range 27 {
+		onThree(t, func(t *testing.T, c *cluster, _, _, _ *node) {
+			first, second, third := c.nodes[i%3], c.nodes[i/3%3], c.nodes[i/9]
+			holder, waiter := first.enter("s", 1), second.enter("s", 1)
+			are(t, Held, holder, third.enter("s", 4), third.enter("s", 4), first.enter("s", 4))
+			fifth := third.enter("s", 4)
+			are(t, Waiting, waiter, fifth)
+			fifth.release()
+			holder.release()
+			are(t, Held, waiter)
+		})
+	}
+}
+
+func TestNobodyWaitsWhileAPlaceWithinItsLimitIsFree(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, _, _, _ *node) {
+		var calls []*call
+		for range 1000 {
+			for range 1 + c.random.IntN(3) {
+				if i := c.random.IntN(10); i < len(calls) {
+					calls[i].end()
+					calls = slices.Delete(calls, i, i+1)
+				} else {
+					calls = append(calls, c.nodes[c.random.IntN(3)].start(Spec{Name: "s", Limit: 1 + c.random.IntN(4)}))
+				}
+				c.step()
+			}
+			c.deliver()
+			for _, r := range having(Waiting, calls) {
+				for slot := range r.spec.Limit {
+					has := func(h *call) bool { return h.firstTicket().lock.key == slotKey("s", slot) }
+					require.True(t, slices.ContainsFunc(having(Held, calls), has), "slot %d is free, and %+v waits", slot, r.spec)
+				}
+			}
+		}
+	})
+}
+
+// A node of wire version 1 takes the gate exclusively, and then waits for the slots.
+func TestASemaphoreWorksBesideAGateThatIsTakenExclusively(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
+		holder, waiter := x.enter("s", 1), y.enter("s", 1)
+		old := &call{node: z, spec: Spec{Name: "gate"}}
+		z.do(func() {
+			z.stats.Waiting++
+			z.enqueue(&old.ticket, &old.Request, gateKey("s"), algo.Exclusive, false)
+			z.settle()
+		})
+		c.deliver()
+		are(t, Waiting, old)
+		holder.release()
+		are(t, Held, waiter, old)
+		require.Greater(t, old.Fence(), waiter.Fence())
+		waiter.release()
+		next := x.enter("s", 1)
+		are(t, Waiting, next)
+		old.release()
+		are(t, Held, next)
+	})
+}
+
+func TestLockAllSaysWhichNameItAwaited(t *testing.T) {
+	onThree(t, func(t *testing.T, _ *cluster, x, y, _ *node) {
+		y.lock("b")
+		all := x.lockAll("c", "b", "a")
+		all.release()
+		require.Equal(t, "b", all.Awaited())
+		require.Equal(t, "e", x.lock("e").nest(Spec{Names: []string{"d", "e"}}).Awaited())
 	})
 }
 

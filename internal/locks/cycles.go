@@ -23,7 +23,7 @@ type wait struct {
 func waitRow(r *Request) algo.Message {
 	t := r.awaited()
 	return algo.Message{
-		Kind: rowWait, Name: t.lock.key, Mode: t.mode,
+		Kind: rowWait, Name: t.lock.key, Mode: t.asked(),
 		Set: algo.Set(t.id), Time: uint64(r.more.limit), Try: r.more.within != nil,
 	}
 }

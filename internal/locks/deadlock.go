@@ -34,8 +34,7 @@ type Link struct {
 // These cycles are not seen:
 //
 //   - those that pass through anything but Within, such as a channel, or a hold that is not named as one;
-//   - those in which a request waits only for its turn: a reader behind a waiting writer, or a caller
-//     at a semaphore behind one with a lower limit;
+//   - those in which a request waits only for its turn: a reader behind a waiting writer;
 //   - those that pass through a lost hold, or through a member that takes over half a second to answer;
 //   - those with a wait that does not fit in its member's answer, which has room for the oldest two
 //     thousand or so that keep a wanted name.
@@ -111,7 +110,7 @@ func (m *Machine) failReentry(r *Request, name string) {
 	if m.view != nil {
 		link.Node = m.view.Members[m.self].Name
 	}
-	r.more.cycle = []Link{link}
+	r.more.cycle, r.more.awaits = []Link{link}, lockKey(name)
 	m.fail(r, Deadlock)
 }
 
@@ -249,7 +248,7 @@ func (r *Request) awaited() *ticket {
 func (r *Request) kept() iter.Seq[*ticket] {
 	return func(yield func(*ticket) bool) {
 		for _, t := range r.more.parts {
-			if t.place == holding && !yield(t) {
+			if r.more.keys != nil && t.place == holding && !yield(t) {
 				return
 			}
 		}

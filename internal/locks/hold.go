@@ -103,38 +103,19 @@ func (m *Machine) Owed() wire.Time {
 	return until
 }
 
-// Watch makes r.Wanted true as soon as somebody is known to wait for the hold, here or elsewhere.
-func (m *Machine) Watch(r *Request) {
-	if r.State() != Held || r.watched {
+// tellHolders lets the holders of a lock know if somebody waits for them.
+func (l *lock) tellHolders() {
+	head := l.waiters.first
+	if !l.untold || !l.contended && (head == nil || !l.keepsOut(head.mode)) {
 		return
 	}
-	r.watched = true
-	for t := range r.tickets() {
-		t.lock.watched = true
-		if t.lock.waiters.first != nil || m.algorithm.Contended(t.lock.key) {
-			r.want()
-			return
+	l.untold = false
+	// Those who came last have yet to learn it, and there may be very many readers before them.
+	for t := l.holders.last; t != nil && !t.request.wanted; t = t.prev {
+		if r := t.request; r.State() == Held {
+			r.wanted = true
+			r.changed()
 		}
-	}
-}
-
-// tellHolders records that somebody waits for a lock.
-func (m *Machine) tellHolders(l *lock) {
-	if !l.watched {
-		return
-	}
-	l.watched = false
-	for t := l.holders.first; t != nil; t = t.next {
-		if t.request.watched {
-			t.request.want()
-		}
-	}
-}
-
-func (r *Request) want() {
-	if !r.wanted && r.State() == Held {
-		r.wanted = true
-		r.changed()
 	}
 }
 

@@ -1,6 +1,8 @@
 package locks
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,35 +12,6 @@ import (
 )
 
 const tick = time.Millisecond
-
-func TestAWindowOutlastsItsHold(t *testing.T) {
-	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
-		once := Spec{Name: "job", Try: true, Window: time.Minute}
-		runner := x.request(once)
-		require.Equal(t, Held, runner.release())
-		c.changeView(z, y, x)
-		c.run(time.Minute - tick)
-		are(t, Refused, x.request(once), y.request(once))
-		c.run(tick)
-		runner = y.request(once)
-		c.run(2 * time.Minute)
-		are(t, Refused, x.request(once))
-		runner.release()
-		are(t, Held, x.request(once))
-	})
-}
-
-func TestAWindowEndsWithTheLease(t *testing.T) {
-	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
-		x.request(Spec{Name: "job", Try: true, Window: time.Minute}).release()
-		x.leaseFor(lease)
-		waiter := y.lock("job")
-		c.run(lease - tick)
-		are(t, Waiting, waiter)
-		c.run(tick)
-		are(t, Held, waiter)
-	})
-}
 
 func TestExpiryFreesTheLocalQueue(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, _, _ *node) {
@@ -130,28 +103,83 @@ func TestAPromiseOutlastsALeaseThatIsCutShort(t *testing.T) {
 	})
 }
 
-func TestAWatcherLearnsOfWaiters(t *testing.T) {
-	specs := []Spec{{Name: "a"}, {Name: "a", Shared: true}, {Names: []string{"0", "a"}}, {Name: "a", Limit: 1}}
+func TestAHoldIsWantedOnceSomebodyHasWaited(t *testing.T) {
+	specs := []Spec{
+		{Name: "a"}, {Name: "a", Shared: true}, {Name: "a", Try: true}, {Name: "a", Try: true, Window: time.Minute},
+		{Names: []string{"0", "a"}}, {Names: []string{"a", "b"}}, {Name: "a", Limit: 1},
+	}
 	for _, spec := range specs {
-		for variant := range 4 {
+		for waiter := range 2 {
 			onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 				holder := x.request(spec)
-				watch := func() { x.do(func() { x.Watch(&holder.Request) }) }
-				if variant < 2 {
-					watch()
-				}
 				y.try("a").release()
 				if spec.Shared {
 					x.read("a")
 					y.read("a").release()
 				}
 				require.False(t, holder.Wanted())
-				c.nodes[variant%2].request(Spec{Name: "a", Limit: spec.Limit})
-				watch()
-				require.True(t, holder.Wanted(), "%+v, variant %d", spec, variant)
+				c.nodes[waiter].request(Spec{Name: "a", Limit: spec.Limit}).release()
+				require.True(t, holder.Wanted(), "%+v is not wanted by node %d", spec, waiter)
 			})
 		}
 	}
+}
+
+func TestAHoldIsWantedByWhoeverWaitsAtItsGrant(t *testing.T) {
+	for waiter := range 2 {
+		onThree(t, func(t *testing.T, c *cluster, x, _, z *node) {
+			last := z.lock("b")
+			all := x.lockAll("a", "b")
+			c.nodes[waiter].lock("a").release()
+			last.release()
+			are(t, Held, all)
+			require.False(t, all.Wanted(), "the waiter had gone before the grant")
+			all.release()
+
+			last, all = z.lock("b"), x.lockAll("a", "b")
+			c.nodes[waiter].lock("a")
+			last.release()
+			require.True(t, all.Wanted(), "the hold is not wanted")
+		})
+	}
+}
+
+func TestAPlaceIsWantedOnlyAtAFullSemaphore(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
+		for range 20 {
+			var holders []*call
+			for range 6 {
+				holders = append(holders, c.nodes[c.random.IntN(3)].start(Spec{Name: "s", Limit: 6}))
+				c.step()
+			}
+			c.deliver()
+			are(t, Held, holders...)
+			require.False(t, slices.ContainsFunc(holders, (*call).Wanted), "a place is wanted while one is free")
+			c.nodes[c.random.IntN(3)].enter("s", 6).release()
+			for _, h := range holders {
+				require.True(t, h.Wanted())
+				h.release()
+			}
+		}
+	})
+}
+
+func TestAHoldIsNotWantedByItsOwnWait(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
+		for i := range 200 {
+			name, n := fmt.Sprint(i), c.nodes[i%3]
+			c.nextView(x, y, z)
+			n.installView()
+			r := n.start(Spec{Name: name})
+			for _, k := range c.random.Perm(3) {
+				c.nodes[k].installView()
+				c.deliver()
+			}
+			are(t, Held, r)
+			require.False(t, r.Wanted(), "%s is wanted, though nobody else asked", name)
+			r.release()
+		}
+	})
 }
 
 func TestHolderFindsOnlyAnExclusiveHold(t *testing.T) {

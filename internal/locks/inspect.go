@@ -114,7 +114,7 @@ func (r *Report) add(node string, a answer) {
 // entryRow describes a ticket. Stamp.Node is its stance, Time its age in nanoseconds and Set its fence.
 func (m *Machine) entryRow(t *ticket, stance Stance) algo.Message {
 	r := t.request
-	row := algo.Message{Kind: rowEntry, Name: t.lock.key, Mode: t.mode, Time: uint64(m.now - r.since), Set: algo.Set(r.fence)}
+	row := algo.Message{Kind: rowEntry, Name: t.lock.key, Mode: t.asked(), Time: uint64(m.now - r.since), Set: algo.Set(r.fence)}
 	row.Stamp.Node = int(stance)
 	return row
 }
@@ -127,18 +127,24 @@ func (m *Machine) entries(name string, room int) (a answer) {
 	}
 	for _, l := range locks {
 		for t := l.holders.first; t != nil; t = t.next {
-			if !a.add(m.entryRow(t, t.stance()), room) {
+			if stance := t.stance(); stance != Waits && !a.add(m.entryRow(t, stance), room) {
 				return a
 			}
 		}
 	}
 	for _, l := range locks {
-		if _, role, _ := ParseKey(l.key); role == Slot {
-			continue // Whoever waits for a slot holds the gate, and is listed there.
+		var lines []line
+		switch _, role, _ := ParseKey(l.key); role {
+		case Plain:
+			lines = []line{l.waiters}
+		case Gate: // Whoever waits anywhere in a semaphore is listed here.
+			lines = []line{l.holders, l.waiters}
 		}
-		for t := l.waiters.first; t != nil; t = t.next {
-			if !a.add(m.entryRow(t, Waits), room) {
-				return a
+		for _, q := range lines {
+			for t := q.first; t != nil; t = t.next {
+				if !a.add(m.entryRow(t, Waits), room) {
+					return a
+				}
 			}
 		}
 	}

@@ -4,10 +4,12 @@ package locks
 // sets apart the hidden locks of semaphores, and the rare name that itself begins with that byte.
 // Keys are part of the wire format.
 const (
-	escape     = 0xff
-	lockPrefix = "\xffl"
-	gatePrefix = "\xffg"
-	slotPrefix = "\xffs" // Two bytes follow, with the slot's number.
+	escape          = 0xff
+	lockPrefix      = "\xffl"
+	gatePrefix      = "\xffg"
+	turnstilePrefix = "\xfft"
+	queuePrefix     = "\xffq" // Two bytes follow, with the limit.
+	slotPrefix      = "\xffs" // Two bytes follow, with the slot's number.
 )
 
 // A Role says what a key is to the name in it.
@@ -15,9 +17,11 @@ type Role uint8
 
 // The roles of keys.
 const (
-	Plain Role = iota // The lock of that name.
-	Gate              // The gate of the semaphore of that name.
-	Slot              // One of that semaphore's slots.
+	Plain     Role = iota // The lock of that name.
+	Gate                  // The gate of the semaphore of that name.
+	Slot                  // One of that semaphore's slots.
+	Queue                 // Its queue for the callers with one limit.
+	Turnstile             // Its turnstile.
 )
 
 func lockKey(name string) string {
@@ -29,17 +33,27 @@ func lockKey(name string) string {
 
 func gateKey(name string) string { return gatePrefix + name }
 
-func slotKey(name string, slot int) string {
-	return slotPrefix + string([]byte{byte(slot >> 8), byte(slot)}) + name
+func turnstileKey(name string) string { return turnstilePrefix + name }
+
+func queueKey(name string, limit int) string { return numberedKey(queuePrefix, limit, name) }
+
+func slotKey(name string, slot int) string { return numberedKey(slotPrefix, slot, name) }
+
+func numberedKey(prefix string, number int, name string) string {
+	return prefix + string([]byte{byte(number >> 8), byte(number)}) + name
 }
 
-// ParseKey returns the caller's name in a key, the key's role, and its number if it is a Slot.
-func ParseKey(key string) (name string, role Role, slot int) {
+// ParseKey returns the caller's name in a key, the key's role, and its number if it is a Slot or a Queue.
+func ParseKey(key string) (name string, role Role, number int) {
 	switch prefix := key[:min(len(key), 2)]; {
 	case prefix == lockPrefix:
 		return key[2:], Plain, 0
 	case prefix == gatePrefix:
 		return key[2:], Gate, 0
+	case prefix == turnstilePrefix:
+		return key[2:], Turnstile, 0
+	case prefix == queuePrefix && len(key) >= 4:
+		return key[4:], Queue, int(key[2])<<8 | int(key[3])
 	case prefix == slotPrefix && len(key) >= 4:
 		return key[4:], Slot, int(key[2])<<8 | int(key[3])
 	}

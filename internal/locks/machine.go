@@ -2,6 +2,7 @@ package locks
 
 import (
 	"cmp"
+	"container/list"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -54,6 +55,7 @@ type Machine struct {
 	serial uint64  // The latest id of a ticket or a survey.
 	widest int     // The highest limit of any semaphore so far.
 
+	windows  windows
 	surveys  map[uint64]*survey
 	detector detector
 }
@@ -78,6 +80,7 @@ func New(cfg Config) *Machine {
 		standing: &wire.Standing{},
 		links:    delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks}),
 		table:    table{byKey: map[string]*lock{}},
+		windows:  windows{byKey: map[string]*list.Element{}},
 		surveys:  map[uint64]*survey{},
 	}
 }
@@ -171,6 +174,9 @@ func (m *Machine) loseAll(until wire.Time) {
 		if r.more != nil {
 			m.Quiet(r.more.promised)
 		}
+		if r.windowIsOpen() {
+			m.endWindow(r)
+		}
 		switch {
 		case r.State() == Held:
 			m.cfg.Marks.Hit("locks: a hold is lost")
@@ -193,6 +199,7 @@ func (m *Machine) install(view *wire.View, self int) {
 	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
 	held := make([]algo.Claim, 0, len(m.table.all))
 	for _, l := range m.table.all {
+		l.contended = false
 		if l.valid > 0 {
 			m.cfg.Marks.Hit("locks: a hold is carried into a new view")
 			held = append(held, algo.Claim{Name: l.key, Mode: l.claim})
@@ -200,8 +207,9 @@ func (m *Machine) install(view *wire.View, self int) {
 			l.claim, l.granted = algo.None, false
 		}
 	}
-	early := m.links.Install(view, self, m.cfg.Backlog+2*len(m.table.all))
+	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+len(m.windows.byKey))
 	clear(m.detector.newest[:])
+	m.retellWindows()
 	if view != nil {
 		m.startAlgorithm(held)
 	}

@@ -188,7 +188,7 @@ func TestANewerNodesMessageIsIgnored(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		x := lonely(t, kind)
 		before := x.Output()
-		out := receive(x, 0, algo.Message{Kind: rowEnd + 1, Name: "a"}, algo.Message{Kind: 255, Time: 1 << 60})
+		out := receive(x, 0, algo.Message{Kind: windowEnded + 1, Name: "a"}, algo.Message{Kind: 255, Time: 1 << 60})
 		require.NoError(t, out.Problem)
 		require.Equal(t, before.Needs, out.Needs)
 		require.Zero(t, out.Due)
@@ -239,7 +239,7 @@ func FuzzReceive(f *testing.F) {
 			default:
 				from := 1 + int(s[0]>>7)
 				msg := algo.Message{
-					Kind: algo.Kind(s[2] % 27), Name: keys[int(s[3])%len(keys)], Mode: algo.Mode(s[4] % 3), Try: s[4] > 200,
+					Kind: algo.Kind(s[2] % 29), Name: keys[int(s[3])%len(keys)], Mode: algo.Mode(s[4] % 3), Try: s[4] > 200,
 					Set: algo.Set(s[5] >> (s[5] % 16)), Time: uint64(s[5] % 3),
 				}
 				msg.Stamp.Node, msg.Stamp.Time = int(s[6]%4), x.clock.Now()-uint64(s[7]%8)

@@ -47,6 +47,10 @@ func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
 func (m *Machine) Sent() uint64 { return m.stats.Sent }
 
 func (m *Machine) handle(from int, msg *algo.Message) error {
+	if msg.Kind == windowOpen || msg.Kind == windowEnded {
+		m.onWindow(from, msg)
+		return nil
+	}
 	if msg.Kind >= askEntries {
 		m.onSurvey(from, msg)
 		return nil
@@ -66,6 +70,7 @@ func (m *Machine) handle(from int, msg *algo.Message) error {
 
 // send stamps a message with a time above that of every grant so far, which is what makes fences rise.
 func (m *Machine) send(to int, msg algo.Message) {
+	m.tellEnd(to, m.windows.find(msg.Name))
 	msg.Time = m.clock.Tick()
 	m.stats.Sent++
 	if m.cfg.Trace != nil {
@@ -92,12 +97,9 @@ func (m *Machine) absorb() {
 		m.touch(l)
 	}
 	for _, key := range e.Contended {
-		switch l := m.table.find(key); {
-		case l == nil:
-		case m.algorithm.Contended(key):
-			m.tellHolders(l)
-		default:
-			m.touch(l) // Readers whom a writer kept out may join after all.
+		if l := m.table.find(key); l != nil {
+			l.contended = m.algorithm.Contended(key)
+			m.touch(l) // Its holders are wanted, or readers whom a writer kept out may join after all.
 		}
 	}
 	e.Sent, e.Granted, e.Refused, e.Contended = emptied(e.Sent), e.Granted[:0], e.Refused[:0], e.Contended[:0]

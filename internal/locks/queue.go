@@ -62,8 +62,8 @@ func (m *Machine) settle() {
 		l.dirty = false
 		if l.idle() {
 			m.table.close(l)
-		} else if l.waiters.first != nil {
-			m.tellHolders(l)
+		} else {
+			l.tellHolders()
 		}
 	}
 	m.dirty = emptied(m.dirty)
@@ -91,7 +91,7 @@ func (m *Machine) move(l *lock) bool {
 		if claimant {
 			m.cfg.Marks.Hit("locks: a grant arrives when none may be handed out")
 		}
-		l.claim, l.granted = algo.None, false
+		l.claim, l.granted, l.contended = algo.None, false, false
 		m.algorithm.Release(l.key)
 		m.absorb()
 

@@ -15,7 +15,7 @@ type Spec struct {
 	Name   string
 	Shared bool          // Read Name.
 	Try    bool          // Take Name exclusively only if it is free.
-	Window time.Duration // With Try: once granted, no other try with a Window is, for this long.
+	Window time.Duration // With Try: if granted, no other try with a Window is that is made before this has passed.
 	Names  []string      // Take all of these exclusively, instead of Name.
 	Limit  int           // Take one of this many places at the semaphore Name, up to MaxLimit.
 	Within *Request      // A hold of this machine that cannot end while this request waits. See Request.Cycle.
@@ -53,7 +53,6 @@ type Request struct {
 	Observer Observer // Optional.
 
 	state   atomic.Uint32
-	watched bool
 	wanted  bool
 	expires atomic.Int64 // A wire.Time, or zero.
 	name    string
@@ -65,11 +64,15 @@ type Request struct {
 }
 
 type extras struct {
-	parts  []*ticket
-	keys   []string // Sorted, if it takes several names.
-	limit  int
-	window time.Duration
-	timer  *timer
+	parts    []*ticket
+	keys     []string // Sorted, if it takes several names,
+	awaits   string   // and the last that it came to.
+	limit    int
+	guessing bool // It has tried only one slot.
+	timer    *timer
+
+	window      time.Duration
+	windowTimer *timer // Nil unless the window is open.
 
 	// Its tickets stay until the later of these, even if it ends earlier.
 	windowEnd wire.Time
@@ -86,13 +89,21 @@ func (r *Request) State() State { return State(r.state.Load()) }
 // Name returns Spec.Name, or the first of Spec.Names.
 func (r *Request) Name() string { return r.name }
 
+// Awaited returns the name at which a request waits, or did when it failed.
+func (r *Request) Awaited() string {
+	if r.more != nil && r.more.awaits != "" {
+		return nameOf(r.more.awaits)
+	}
+	return r.name
+}
+
 // Since returns when the request was granted, or when it was made if it has not been.
 func (r *Request) Since() wire.Time { return r.since }
 
 // Fence returns the fence of a request that has been granted.
 func (r *Request) Fence() int64 { return r.fence }
 
-// Wanted reports whether somebody has waited for a hold since Watch.
+// Wanted reports whether somebody is known to have waited for a hold, here or elsewhere.
 func (r *Request) Wanted() bool { return r.wanted }
 
 // Certain returns the time up to which a granted request holds, going by s, or zero. If that is not
@@ -119,6 +130,7 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 		r.extras().limit, m.widest = spec.Limit, max(m.widest, spec.Limit)
 	case spec.Window > 0:
 		r.extras().window = spec.Window
+		r.more.windowEnd = m.now + spec.Window
 	}
 	if spec.Within != nil && spec.Within.State() != Waiting {
 		r.extras().within = spec.Within
@@ -198,6 +210,9 @@ func (m *Machine) admitted(t *ticket) {
 		m.nextName(r)
 	case r.more != nil && r.more.limit > 0:
 		m.nextSlot(r, t)
+	case m.late(r):
+		m.cfg.Marks.Hit("locks: a try was made within the window of a node that has gone")
+		m.fail(r, Refused)
 	default:
 		m.grant(r)
 	}
@@ -206,7 +221,7 @@ func (m *Machine) admitted(t *ticket) {
 // refused takes a request on from a ticket whose try has failed.
 func (m *Machine) refused(t *ticket) {
 	if r := t.request; r.more != nil && r.more.limit > 0 {
-		m.awaitSlots(r)
+		m.slotRefused(r, t)
 	} else {
 		m.fail(r, Refused)
 	}
@@ -220,7 +235,11 @@ func (m *Machine) grant(r *Request) {
 	r.since, r.term, r.fence = m.now, m.standing.Term, m.view.Base+int64(m.clock.Tick())
 	m.traceHold(Granted, r)
 	if r.more != nil && r.more.window > 0 {
-		r.more.windowEnd = m.now + r.more.window
+		m.openWindow(r)
+	}
+	for t := range r.tickets() {
+		t.lock.untold = true
+		m.touch(t.lock)
 	}
 	r.set(Held)
 }
@@ -247,7 +266,7 @@ func (m *Machine) endWait(r *Request) {
 func (m *Machine) dropTickets(r *Request) {
 	m.leave(&r.ticket)
 	if r.more != nil {
-		m.dropParts(r)
+		m.keepParts(r)
 	}
 }
 

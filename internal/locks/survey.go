@@ -62,7 +62,7 @@ func (m *Machine) startSurvey(s *survey, patience time.Duration) {
 func (m *Machine) ask(s *survey) {
 	s.silent, s.answers = 0, nil
 	if m.view != nil {
-		s.silent, s.answers = m.view.Everyone().Without(m.self), make([]answer, len(m.view.Members))
+		s.silent, s.answers = m.peers(), make([]answer, len(m.view.Members))
 	}
 	for member := range s.silent.All() {
 		if m.links.Room(member) > 0 {

@@ -13,13 +13,14 @@ type lock struct {
 	holders line // All in one mode. Lost holds stay until they are released.
 	valid   int  // How many of the holders are not lost. While there are any, the claim is granted.
 
-	claim    algo.Mode // None if the algorithm has no claim.
-	claimant uint64    // The ticket that the claim was made for.
-	asked    uint64    // The newest ticket that existed then.
-	granted  bool
-	refused  bool
-	watched  bool // Some holder has yet to learn that somebody waits.
-	dirty    bool
+	claim     algo.Mode // None if the algorithm has no claim.
+	claimant  uint64    // The ticket that the claim was made for.
+	asked     uint64    // The newest ticket that existed then.
+	granted   bool
+	refused   bool
+	contended bool // Another member waits for the claim.
+	untold    bool // Some holder has yet to learn that somebody waits.
+	dirty     bool
 }
 
 // A ticket is a request's place at one lock.

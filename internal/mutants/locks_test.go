@@ -119,8 +119,8 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "readers stay out after the writer has gone",
 			file:     "internal/locks/messages.go",
-			old:      "m.touch(l) // Readers",
-			new:      "// Readers",
+			old:      "m.touch(l) // Its holders",
+			new:      "// Its holders",
 			caughtBy: catcher{pkg: "internal/locks", test: "TestReadersJoinOnceTheWriterGivesUp", says: "is waiting"},
 		},
 		{
@@ -167,24 +167,17 @@ func TestLocks(t *testing.T) {
 		},
 		{
 			name:     "a semaphore has a slot too many",
-			file:     "internal/locks/compound.go",
+			file:     "internal/locks/semaphore.go",
 			old:      "for slot := range r.more.limit {",
 			new:      "for slot := range r.more.limit + 1 {",
 			caughtBy: catcher{pkg: "internal/locks", test: "TestASemaphoreIsFullWhileAnybodyWaits", says: "holders"},
 		},
 		{
 			name:     "a semaphore waits for one slot only",
-			file:     "internal/locks/compound.go",
+			file:     "internal/locks/semaphore.go",
 			old:      "for slot := range r.more.limit {",
 			new:      "for slot := range 1 {",
 			caughtBy: catcher{pkg: "internal/locks", test: "TestASemaphoreIsFullWhileAnybodyWaits", says: "should have"},
-		},
-		{
-			name:     "a semaphore's gate is shared",
-			file:     "internal/locks/compound.go",
-			old:      "gateKey(r.name), algo.Exclusive",
-			new:      "gateKey(r.name), algo.Shared",
-			caughtBy: catcher{pkg: "internal/locks", test: "TestASemaphoreIsFullWhileAnybodyWaits", says: "has the fence"},
 		},
 		{
 			name:     "a name can pass for a hidden one",
@@ -192,13 +185,6 @@ func TestLocks(t *testing.T) {
 			old:      "return lockPrefix + name",
 			new:      "return name",
 			caughtBy: catcher{pkg: "internal/locks", test: "TestNamesAreIndependent", says: "is waiting"},
-		},
-		{
-			name:     "a window ends with its hold",
-			file:     "internal/locks/request.go",
-			old:      "r.more.windowEnd = m.now + r.more.window",
-			new:      "",
-			caughtBy: catcher{pkg: "internal/locks", test: "TestAWindowOutlastsItsHold", says: "is held"},
 		},
 		{
 			name:     "a hold is certain past its limit",

@@ -38,6 +38,9 @@ func (p *process) begin(spec locks.Spec, stay time.Duration) *call {
 		p.w.logf(p.node, "asks for %v", c)
 	}
 	p.stepLocks(func() { p.locks.Acquire(&c.Request, spec) })
+	if c.Window > 0 && c.State() == locks.Refused {
+		c.checkNotSkipped()
+	}
 	return c
 }
 

@@ -24,7 +24,7 @@ type realmName struct {
 type record struct {
 	holds         []*call // Those that have not been released, or still keep others out.
 	written, used int64   // The highest fence of an exclusive grant, and of any.
-	ran           *call   // The last to be granted a window.
+	ran           []*call // The last to be granted a window, in each process.
 }
 
 func (h *holdChecker) granted(c *call) {
@@ -120,11 +120,30 @@ func (r *record) checkLimit(c *call) {
 	}
 }
 
+// checkOnce demands that a call which is granted was made after the end of every window that has run its
+// course, or still does.
 func (r *record) checkOnce(c *call) {
-	last, w := r.ran, c.p.w
-	r.ran = c
-	if last != nil && !last.p.dead && last.p.granting() && last.p.standing.Term == last.term && w.now-last.granted < last.Window*99/100 {
-		w.fail("exclusion", "%s runs the job that %s ran %v ago", c.p.name, last.p.name, w.now-last.granted)
+	w := c.p.w
+	r.ran = slices.DeleteFunc(r.ran, func(last *call) bool {
+		return last.p.dead || !last.p.granting() || last.p.standing.Term != last.term
+	})
+	for _, last := range r.ran {
+		if c.began-last.began < last.Window*99/100 {
+			w.fail("once", "%s, which called at %v, runs the job for which %s called at %v", c.p.name, c.began, last.p.name, last.began)
+		}
+	}
+	r.ran = append(slices.DeleteFunc(r.ran, func(last *call) bool { return last.p == c.p }), c)
+	c.p.ran = c
+}
+
+// checkNotSkipped demands that a node's own window has kept out no call that was made after its end.
+func (c *call) checkNotSkipped() {
+	p, last := c.p, c.p.ran
+	if last == nil || slices.ContainsFunc(p.calls, func(other *call) bool { return other != c && other.Window > 0 }) {
+		return
+	}
+	if p.clock() >= last.promised && c.began-last.began > last.Window*102/100 {
+		p.w.fail("once", "%s skips the tick at %v, though its window of %v began at %v", p.name, c.began, last.Window, last.began)
 	}
 }
 

@@ -33,6 +33,7 @@ type process struct {
 	needs    wire.Needs
 	streams  map[string]*stream
 	calls    []*call
+	ran      *call // The last to be granted a window.
 	locksDue wire.Time
 }
 

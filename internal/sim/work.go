@@ -14,6 +14,7 @@ var lockNames = []string{"x", "y", "z"}
 
 const (
 	semaphore = "s"
+	rollout   = "r"    // A semaphore whose limit is raised.
 	tick      = "tick" // What schedulers run once.
 	maxCalls  = 4      // At a time, in one process.
 )
@@ -25,7 +26,9 @@ var jobs = []job{
 	func(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Try: true} },
 	func(w *world) locks.Spec { return locks.Spec{Names: []string{w.anyName(), w.anyName(), w.anyName()}} },
 	func(w *world) locks.Spec { return locks.Spec{Name: semaphore, Limit: pick(w.rand, 1, 2, 2, 2, 3)} },
-	func(w *world) locks.Spec { return locks.Spec{Name: tick, Try: true, Window: w.lease} },
+	func(w *world) locks.Spec {
+		return locks.Spec{Name: tick, Try: true, Window: pick(w.rand, w.lease, w.lease/4, 4*w.latency)}
+	},
 }
 
 func plainLock(w *world) locks.Spec { return locks.Spec{Name: w.anyName()} }
@@ -87,8 +90,6 @@ func (c *call) use() {
 	switch w.rand.IntN(16) {
 	case 0:
 		p.stepLocks(func() { p.locks.ExpireAt(&c.Request, p.clock()+w.upTo(c.stay)) })
-	case 1:
-		p.stepLocks(func() { p.locks.Watch(&c.Request) })
 	case 2: // As for a command that runs in another process.
 		if p.closing {
 			break
@@ -143,6 +144,9 @@ func (w *world) drain(nodes algo.Set) {
 		p.later(0, func() { p.begin(locks.Spec{Names: lockNames[:w.names]}, 0) })
 	}
 	w.finish(nodes)
+	if w.oneIn(4) {
+		w.raiseLimit(nodes)
+	}
 	w.raceTries(nodes)
 }
 
@@ -163,6 +167,33 @@ func (w *world) finish(nodes algo.Set) {
 	if !w.runUntil(8*w.lease+time.Duration(w.size)*time.Second, over) {
 		w.fail("progress", "%s still has the call for %v that it made at %v\n%s", stuck.p.name, stuck, stuck.began, w.excuses())
 	}
+}
+
+// raiseLimit demands that a waiter at a semaphore keeps out nobody with a higher limit, and that just
+// the place for which it waits is wanted.
+func (w *world) raiseLimit(nodes algo.Set) {
+	var calls []*call
+	enter := func(limit int, until func(*call) bool) *call {
+		p, i := w.nodes[pick(w.rand, slices.Collect(nodes.All())...)].proc, len(calls)
+		p.later(0, func() { calls = append(calls, p.begin(locks.Spec{Name: rollout, Limit: limit}, wire.Never)) })
+		if !w.runUntil(8*w.lease, func() bool { return len(calls) > i && until(calls[i]) }) {
+			w.fail("semaphore", "call %d at %s, with a limit of %d, gets nowhere\n%s", i, rollout, limit, w.excuses())
+		}
+		return calls[i]
+	}
+	granted := func(c *call) bool { return c.Fence() != 0 }
+	first := enter(1, granted)
+	second := enter(3, granted)
+	early := first.Wanted()
+	enter(1, func(*call) bool { return first.Wanted() || !first.valid() })
+	enter(3, granted)
+	if first.valid() && (early || second.Wanted()) {
+		w.fail("semaphore", "a place at %s is wanted, though nobody has waited for it", rollout)
+	}
+	for _, c := range calls {
+		c.p.later(0, c.end)
+	}
+	w.finish(nodes)
 }
 
 func (w *world) raceTries(nodes algo.Set) {
