@@ -32,6 +32,7 @@ var stories = []story{
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
 	{name: "contention", fewest: 2, tell: tellContention},
+	{name: "slow report", fewest: 3, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook = 1 }},
 	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
 	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
@@ -53,6 +54,24 @@ func tellRashRecovery(w *world) {
 	w.startAll()
 	w.rage(6*w.lease, recoverRashly, recoverRashly, split)
 	w.mustHeal()
+}
+
+// tellSlowReport carries a hold into a new view, and frees its names before one member has heard of them.
+func tellSlowReport(w *world) {
+	w.startAll()
+	w.settle(w.formingTime())
+	p := w.anyNode().proc
+	c := p.begin(locks.Spec{Names: []string{"a", "b", "c", "d"}}, wire.Never)
+	w.run(w.lease / 2)
+	view := p.standing.View
+	if s := p.streams[pick(w.rand, view.Members...).Addr]; s != nil {
+		s.arrives = w.now + w.lease/2
+	}
+	p.members.Need(p.clock(), wire.Needs{View: view.ViewID, NewView: true})
+	p.stepMembers()
+	w.runUntil(w.lease, func() bool { return p.standing.View != view })
+	c.end()
+	w.run(w.lease)
 }
 
 // tellOneFault hits one node of a healthy cluster. It must be dropped in time, and come back in time,
