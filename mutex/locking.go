@@ -40,12 +40,8 @@ type loss struct {
 	why   error
 }
 
-func (n *Node) startLocking(cfg *Config, saved *wire.State) {
+func (n *Node) startLocking(cfg *Config) {
 	n.locks = locks.New(locks.Config{Lease: cfg.Lease, Textbook: cfg.Textbook})
-	if saved != nil && saved.Phase == wire.Joined {
-		// In its previous life it may have told another process that a hold was certain for this long.
-		n.locks.Quiet(n.now() + saved.View.Wait + wire.Margin(saved.View.Wait))
-	}
 	if cfg.Trace != nil {
 		n.startTracer(cfg.Trace)
 	}

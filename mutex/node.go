@@ -77,7 +77,7 @@ func start(cfg Config) (*Node, error) {
 	n.name = cmp.Or(cfg.Name, n.Addr())
 	n.log = cfg.Logger.With(zap.String("node", n.name))
 	n.noise = quiet.New(n.log)
-	n.startLocking(&cfg, saved)
+	n.startLocking(&cfg)
 	n.startViews(&cfg, saved, machine.Wall)
 	if err := n.serve(&cfg); err != nil {
 		return nil, errors.Join(err, n.stop())

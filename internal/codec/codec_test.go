@@ -22,12 +22,13 @@ type format[V any] struct {
 	encode          func(V) []byte
 	decode          func([]byte) (V, error)
 	limit           int
+	addNew          func(*V) // Sets the fields that version 1 does not have, if there are any.
 }
 
 var (
-	controls = format[wire.Control]{"control", sampleControl, largestControl, EncodeControl, DecodeControl, MaxControlSize}
-	states   = format[wire.State]{"state", sampleState, largestState, EncodeState, DecodeState, MaxStateSize}
-	batches  = format[wire.Batch]{"batch", sampleBatch, largestBatch, encodeBatch, DecodeBatch, MaxBatchSize}
+	controls = format[wire.Control]{"control", sampleControl, largestControl, EncodeControl, DecodeControl, MaxControlSize, addToControl}
+	states   = format[wire.State]{"state", sampleState, largestState, EncodeState, DecodeState, MaxStateSize, nil}
+	batches  = format[wire.Batch]{"batch", sampleBatch, largestBatch, encodeBatch, DecodeBatch, MaxBatchSize, nil}
 )
 
 func encodeBatch(b wire.Batch) []byte { return AppendBatch(nil, b) }
@@ -58,7 +59,12 @@ func (f format[V]) check(t *testing.T) {
 		f.requireDecodes(t, f.sample(), golden)
 	})
 	t.Run("the sample sets every field", func(t *testing.T) {
-		assertSet(t, f.name, reflect.ValueOf(f.sample()))
+		v := f.sample()
+		if f.addNew != nil {
+			f.addNew(&v)
+		}
+		assertSet(t, f.name, reflect.ValueOf(v))
+		f.requireDecodes(t, v, f.encode(v))
 	})
 	t.Run("the largest value fits", func(t *testing.T) {
 		f.requireDecodes(t, f.largest(), f.encode(f.largest()))

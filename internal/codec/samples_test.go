@@ -36,6 +36,10 @@ func sampleControl() wire.Control {
 	}
 }
 
+func addToControl(c *wire.Control) {
+	c.From.Restarting = true
+}
+
 func sampleState() wire.State {
 	return wire.State{
 		Name: "a", Incarnation: 0xa1, Phase: wire.Joined, Vote: 0xc1, View: sampleView(3), Past: samplePast(),

@@ -334,6 +334,7 @@ type Status struct {
 	Willing       bool                   `protobuf:"varint,16,opt,name=willing,proto3" json:"willing,omitempty"`
 	Accuses       uint64                 `protobuf:"varint,17,opt,name=accuses,proto3" json:"accuses,omitempty"` // One bit for each member of the view.
 	Recovery      uint64                 `protobuf:"fixed64,18,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	Restarting    bool                   `protobuf:"varint,19,opt,name=restarting,proto3" json:"restarting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +493,13 @@ func (x *Status) GetRecovery() uint64 {
 		return x.Recovery
 	}
 	return 0
+}
+
+func (x *Status) GetRestarting() bool {
+	if x != nil {
+		return x.Restarting
+	}
+	return false
 }
 
 // Batch carries lock messages from one member of a view to another.
@@ -716,7 +724,7 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\x04Echo\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\fR\x02to\"\xef\x03\n" +
+	"\x02to\x18\x03 \x01(\fR\x02to\"\x8f\x04\n" +
 	"\x06Status\x12+\n" +
 	"\x06member\x18\x01 \x01(\v2\x13.peerlock.v1.MemberR\x06member\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x18\n" +
@@ -737,7 +745,10 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"wants_view\x18\x0f \x01(\bR\twantsView\x12\x18\n" +
 	"\awilling\x18\x10 \x01(\bR\awilling\x12\x18\n" +
 	"\aaccuses\x18\x11 \x01(\x04R\aaccuses\x12\x1a\n" +
-	"\brecovery\x18\x12 \x01(\x06R\brecovery\"\xb5\x01\n" +
+	"\brecovery\x18\x12 \x01(\x06R\brecovery\x12\x1e\n" +
+	"\n" +
+	"restarting\x18\x13 \x01(\bR\n" +
+	"restarting\"\xb5\x01\n" +
 	"\x05Batch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x12\n" +

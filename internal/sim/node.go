@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/wire"
-	"github.com/peerlock/peerlock/membership"
 )
 
 // A node is a machine, on which one process after another runs under the same name.
@@ -19,7 +19,7 @@ type node struct {
 	addr    string
 	pinned  string        // The address that it advertises whatever it has, if any.
 	moved   time.Duration // When it last got another.
-	config  membership.Config
+	config  views.Config
 	drift   time.Duration // Parts per million.
 	retired bool          // It is gone for good.
 	proc    *process      // Nil while it is down.
@@ -36,7 +36,7 @@ const maxDrift = 4970
 
 func (w *world) newNode(id int) *node {
 	n := &node{w: w, id: id, name: string(rune('a' + id)), durable: w.oneIn(w.disks)}
-	n.config = membership.Config{Algorithm: w.algorithm, Lease: w.lease}
+	n.config = views.Config{Algorithm: w.algorithm, Lease: w.lease}
 	if id < w.founders {
 		n.config.Expect = w.expect
 	}

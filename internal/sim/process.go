@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/locks"
 	"github.com/peerlock/peerlock/internal/wire"
-	"github.com/peerlock/peerlock/membership"
 )
 
 // A process stands in for the shell in package mutex: it wires the machines to the world.
@@ -21,7 +21,7 @@ type process struct {
 	dead     bool
 	closing  bool
 
-	members    *membership.Machine
+	members    *views.Machine
 	connected  map[string]*process // Whom its heartbeats have a connection to, or nil while one is being made.
 	standing   *wire.Standing
 	lease      time.Duration // The one that it asks for.
@@ -43,15 +43,12 @@ func newProcess(n *node) *process {
 	cfg := n.config
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Save, cfg.Marks = n.name, n.addr, w.wall, n.save, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
-	p.members = membership.New(cfg, n.saved, 0)
+	p.members = views.New(cfg, n.saved, 0)
 	p.streams, p.connected = map[string]*stream{}, map[string]*process{}
 	p.locks = locks.New(locks.Config{
 		Lease: cfg.Lease, Textbook: w.oneIn(w.textbook), Marks: w.Marks, Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog,
 	})
-	if s := n.saved; s != nil && s.Phase == wire.Joined {
-		p.locks.Quiet(s.View.Wait + wire.Margin(s.View.Wait))
-	}
 	return p
 }
 
@@ -105,6 +102,9 @@ func (p *process) stepMembers() {
 	if p.doomed {
 		p.crash()
 		return
+	}
+	if err := p.members.Check(); err != nil {
+		w.fail("invariant", "%s: %v", p.name, err)
 	}
 	for _, e := range step.Events {
 		if w.Log != nil && e.Kind == wire.Installed {

@@ -28,6 +28,7 @@ var stories = []story{
 	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
+	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
@@ -108,6 +109,30 @@ func tellOneFault(w *world) {
 	}
 	w.heal()
 	w.settle(2*w.lease + 500*time.Millisecond)
+	w.checkKept(terms, victim)
+}
+
+// tellCrashLoop has a member with a DataDir crash again and again. It must be dropped as soon as a dead one.
+func tellCrashLoop(w *world) {
+	w.form()
+	victim, terms, views := w.anyNode(), w.terms(), w.views.count
+	every, looping := w.lease/10+w.upTo(w.lease*3/4), true
+	var loop func()
+	loop = func() {
+		if looping {
+			victim.crash()
+			w.after(w.upTo(every/2), victim.start)
+			w.after(every, loop)
+		}
+	}
+	loop()
+	seat := victim.saved.Incarnation
+	if limit := w.lease + w.lease/4; !w.runUntil(limit, func() bool { return w.views.inUse.Index(seat) < 0 }) {
+		w.fail("progress", "%s was not dropped within %v, in %d views\n%s", victim.name, limit, w.views.count-views, w.excuses())
+	}
+	w.run(w.upTo(6 * w.lease))
+	looping = false
+	w.mustHeal()
 	w.checkKept(terms, victim)
 }
 

@@ -97,18 +97,31 @@ func (w *world) recoverImpatiently(p *process) {
 	}
 }
 
-// tellPausedCluster starts enough nodes for a second cluster while all of the first are paused.
+// tellPausedCluster starts enough nodes for a second cluster while all of the first are paused, or for longer can
+// only send.
 func tellPausedCluster(w *world) {
 	for _, n := range w.nodes[w.expect:] {
 		n.retired = true
 	}
 	w.settle(2*w.lease + w.formingTime())
 	w.views.vouching = true
-	span := w.upTo(3 * w.lease / 2)
-	for _, n := range w.nodes {
-		if n.retired = false; n.proc != nil {
+	span, deaf := w.upTo(3*w.lease/2), w.oneIn(2) && !w.oneSeed
+	for _, n := range w.nodes[:w.expect] {
+		if !deaf {
 			n.proc.pause(span)
 		}
+	}
+	for _, n := range w.nodes[w.expect:] {
+		n.retired = false
+		for _, old := range w.nodes[:w.expect] {
+			if deaf {
+				w.cut(n, old)
+			}
+		}
+	}
+	if w.startAll(); deaf {
+		w.run(4 * w.lease)
+		w.heal()
 	}
 	w.settle(3*w.lease + 2*w.formingTime())
 }

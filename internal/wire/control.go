@@ -72,13 +72,14 @@ type Status struct {
 	Algorithm Algorithm
 	Lease     time.Duration
 
-	Leased    bool
-	Stranded  bool     // It belongs to no quorum whose members all hear each other.
-	Closing   bool     // It has ended its lease, and consents to being dropped from View.
-	WantsView bool     // It needs a new view, even of the same members.
-	Willing   bool     // It is free, and knows of no reason not to form a cluster.
-	Accuses   algo.Set // Whom it wants dropped from View, if it leads.
-	Recovery  uint64   // Names the recovery that it leads, or is zero.
+	Leased     bool
+	Stranded   bool     // It belongs to no quorum whose members all hear each other.
+	Closing    bool     // It has ended its lease, and consents to being dropped from View.
+	Restarting bool     // It has its vote but not its locks, and will take part in no view for up to a lease.
+	WantsView  bool     // It needs a new view, even of the same members.
+	Willing    bool     // It is free, and knows of no reason not to form a cluster.
+	Accuses    algo.Set // Whom it wants dropped from View, if it leads.
+	Recovery   uint64   // Names the recovery that it leads, or is zero.
 }
 
 // A Past is what a node remembers of earlier views, so that no rival cluster forms and fences rise.

@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"errors"
@@ -19,7 +19,6 @@ type recovery struct {
 
 	callers int       // Those who wait for it, RecoverAfter among them.
 	shut    wire.Time // Since when this node has known of no lease.
-	unbound wire.Time // When the leases that it backed, in the view that it left for a recovery, are over.
 }
 
 // Recover gives up every node that this one cannot reach for dead, and forms a cluster of the rest.
@@ -101,7 +100,7 @@ func (m *Machine) reviewRecovery() {
 		if r.begun {
 			m.cfg.Marks.Hit("views: a recovery met a lease")
 		}
-		*r = recovery{shut: m.now, unbound: r.unbound}
+		*r = recovery{shut: m.now}
 		return
 	}
 	for _, p := range m.peers.all {
@@ -116,11 +115,11 @@ func (m *Machine) reviewRecovery() {
 	m.recoverUnaided()
 	switch {
 	case !r.begun:
-	case m.reached(r.ends):
-		*r = recovery{shut: m.now, unbound: r.unbound}
+	case m.await(r.ends):
+		*r = recovery{shut: m.now}
 	case m.objection() != nil: // Whoever stirs may have a lease.
 		r.ready = m.now + outlast(m.longestLease())
-	case r.id == 0 && m.reached(r.ready):
+	case r.id == 0 && m.await(r.ready):
 		m.commitRecovery()
 	}
 }
@@ -133,7 +132,7 @@ func (m *Machine) recoverUnaided() {
 	// A cluster that has never run has lost nobody: it waits for Expect nodes.
 	if m.state.Past.Base == 0 && m.findHeard(func(s *wire.Status) bool { return s.Past.Base != 0 }) == nil {
 		r.shut = m.now
-	} else if m.reached(r.shut+m.cfg.RecoverAfter) && m.beginRecovery() == nil {
+	} else if m.await(r.shut+m.cfg.RecoverAfter) && m.beginRecovery() == nil {
 		m.cfg.Marks.Hit("views: recovered by itself")
 	}
 }
@@ -151,6 +150,6 @@ func (m *Machine) commitRecovery() {
 }
 
 func (m *Machine) leaveForRecovery(why string) {
-	m.recovery.unbound = slices.Max(m.seat.backed) + outlast(m.state.View.Wait)
+	m.bound = max(m.bound, slices.Max(m.seat.backed)+outlast(m.state.View.Wait))
 	m.leaveView(why)
 }

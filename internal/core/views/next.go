@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"slices"
@@ -23,11 +23,14 @@ func (m *Machine) nextView() *wire.Proposal {
 		wanted = wanted || status != nil && status.WantsView && m.inView(status)
 	}
 	var newcomers []*wire.Status
-	if stay == v.Everyone() && s.suspects == 0 { // Drops go first.
+	if m.admitting() {
 		newcomers = m.newcomers()
 		statuses = append(statuses, newcomers...)
 	}
 	algorithm, lease, wait := m.nextSettings(statuses)
+	if stay == v.Everyone() && s.restarting != 0 {
+		return nil // F3: it would sit the view out.
+	}
 	if !wanted && !m.wantsView() && newcomers == nil && algorithm == v.Algorithm && lease == v.Lease && wait == v.Wait {
 		return nil
 	}
@@ -54,6 +57,28 @@ func (m *Machine) nextView() *wire.Proposal {
 	return &wire.Proposal{View: next, Consent: s.consent}
 }
 
+// admitting reports whether the next view may have new members. Drops go first.
+func (m *Machine) admitting() bool { return m.seat.suspects|m.seat.consent == 0 }
+
+// watchCandidates notes since when each free node could have been admitted, and wakes the leader when time
+// alone will change nextView.
+func (m *Machine) watchCandidates() {
+	if v := m.state.View; v.Wait > v.Lease {
+		m.wakeAt(m.seat.steady + outlast(v.Wait))
+	}
+	if !m.admitting() {
+		return
+	}
+	for _, p := range m.peers.all {
+		if !p.heard || !m.admissible(p.status) {
+			p.fit = wire.Never
+			continue
+		}
+		p.fit = min(p.fit, m.now)
+		m.wakeAt(p.fit + m.probation(p.status.Name))
+	}
+}
+
 // statusOf returns what member i says of itself, or nil if it is not heard.
 func (m *Machine) statusOf(i int) *wire.Status {
 	switch {
@@ -75,7 +100,7 @@ func (m *Machine) nextSettings(members []*wire.Status) (algorithm wire.Algorithm
 	if !slices.ContainsFunc(members, func(s *wire.Status) bool { return s == nil || s.Lease != m.cfg.Lease }) {
 		lease = m.cfg.Lease
 	}
-	if v.Wait > v.Lease && m.reached(m.seat.steady+outlast(v.Wait)) {
+	if v.Wait > v.Lease && m.now >= m.seat.steady+outlast(v.Wait) {
 		m.cfg.Marks.Hit("views: the longer lease ran out")
 		wait = v.Lease
 	}
@@ -87,15 +112,13 @@ func (m *Machine) nextSettings(members []*wire.Status) (algorithm wire.Algorithm
 func (m *Machine) newcomers() []*wire.Status {
 	var chosen []*wire.Status
 	for _, p := range m.peers.all {
-		if !p.heard || !m.admissible(p.status) {
-			p.fit = wire.Never
+		if p.fit == wire.Never {
 			continue
 		}
 		s := p.status
-		p.fit = min(p.fit, m.now)
 		clashes := func(other *wire.Status) bool { return other.Name == s.Name || !linked(s, other) }
 		switch {
-		case !m.reached(p.fit + m.probation(s.Name)):
+		case m.now < p.fit+m.probation(s.Name):
 			m.cfg.Marks.Hit("views: a flapping node had to wait")
 		case len(m.state.View.Members)+len(chosen) < algo.MaxMembers && !slices.ContainsFunc(chosen, clashes):
 			chosen = append(chosen, s)

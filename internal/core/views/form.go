@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"slices"
@@ -97,10 +97,10 @@ func (c *census) rank(s *wire.Status) int {
 // found proposes a cluster, once the right nodes have met and nothing speaks against it.
 func (m *Machine) found() {
 	f, c := &m.forming, m.takeCensus()
-	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.reached(m.recovery.unbound)
+	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.await(m.bound)
 	complete := m.cfg.Expect > 0 && c.counted >= m.cfg.Expect && c.missing == nil
 	if m.recovery.begun {
-		complete = m.recovery.id != 0 && m.reached(m.recovery.ready) && m.objection() == nil // F4
+		complete = m.recovery.id != 0 && m.await(m.recovery.ready) && m.objection() == nil // F4
 	}
 	if !f.willing || !complete || c.doubtful != nil {
 		f.present = nil
@@ -113,8 +113,10 @@ func (m *Machine) found() {
 		}
 	}
 	if !m.listened(m.said) {
+		m.wakeAt(m.started + listening)
+		m.wakeAt(m.started + m.timing().benefit())
 		f.steady = max(f.steady, m.now-viewGap)
-	} else if m.reached(f.steady + viewGap + m.turn(c.founders)) {
+	} else if m.await(f.steady + viewGap + m.turn(c.founders)) {
 		m.proposeFirstView(&c)
 	}
 }
@@ -142,11 +144,11 @@ func (m *Machine) turn(founders []*wire.Status) time.Duration {
 // listened reports whether a running cluster has had its chance to be noticed. A proposer that leads a
 // recovery has been told that the silent are dead.
 func (m *Machine) listened(proposer *wire.Status) bool {
-	if proposer.Recovery == 0 && (m.silentPeer() != nil || m.looking && !m.reached(m.started+m.timing().benefit())) {
+	if proposer.Recovery == 0 && (m.silentPeer() != nil || m.looking && m.now < m.started+m.timing().benefit()) {
 		m.cfg.Marks.Hit("views: founders waited for a silent address")
 		return false
 	}
-	return m.reached(m.started + listening)
+	return m.now >= m.started+listening
 }
 
 func (m *Machine) proposeFirstView(c *census) {
@@ -207,16 +209,16 @@ func (m *Machine) onVote(s *wire.Status) {
 // awaitVotes repeats the proposal, if it is this node's, and gives up on it in time.
 func (m *Machine) awaitVotes() {
 	f, t := &m.forming, m.timing()
-	if m.reached(f.voted + listening + t.silence()) {
+	if m.await(f.voted + listening + t.silence()) {
 		m.cfg.Marks.Hit("views: forming timed out")
 		m.reincarnate()
 		return
 	}
-	if f.proposal == nil || !m.reached(f.sent+t.retry()) {
+	if f.proposal == nil || !m.await(f.sent+t.retry()) {
 		return
 	}
 	f.sent = m.now
-	m.reached(f.sent + t.retry())
+	m.wakeAt(f.sent + t.retry())
 	for i := range (f.proposal.Everyone() &^ f.votes).All() {
 		if p := m.peers.byAddr[f.proposal.Members[i].Addr]; p != nil {
 			m.send(p, wire.Control{Kind: wire.Form, Proposal: &wire.Proposal{View: f.proposal}})

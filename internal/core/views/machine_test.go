@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"errors"
@@ -211,21 +211,24 @@ func TestNothingIsSaidThatWasNotSaved(t *testing.T) {
 }
 
 func TestARestartedMemberTakesNoLeaseInItsOldView(t *testing.T) {
-	b := newBench(3, "a", "b", "c")
-	b.run(time.Second)
-	n := b.nodes[1]
-	old := n.last.Standing.View
-	cfg := n.cfg
-	n.Machine = New(cfg, n.saved, b.now)
-	b.step(n)
-	b.run(time.Second, func() {
-		if s := n.last.Standing; s.View.ViewID == old.ViewID {
-			require.True(t, s.Resting)
-			require.Zero(t, s.Until)
+	for restarts, keepsItsSeat := range map[int]bool{1: false, 2: true} { // One can be spared, and two cannot.
+		b := newBench(3, "a", "b", "c")
+		b.run(time.Second)
+		old := b.nodes[0].last.Standing.View
+		for _, n := range b.nodes[:restarts] {
+			n.Machine = New(n.cfg, n.saved, b.now+testLease/10)
 		}
-	})
-	assert.Equal(t, old.Members, n.last.Standing.View.Members, "it keeps its incarnation")
-	assert.Greater(t, n.last.Standing.Until, b.now)
+		b.now += testLease / 10
+		n := b.nodes[0]
+		b.run(testLease+testLease/4, func() {
+			if b.step(n); n.last.Standing.View != nil && n.last.Standing.View.ViewID == old.ViewID {
+				require.True(t, n.last.Standing.Resting)
+				require.Zero(t, n.last.Standing.Until)
+			}
+		})
+		assert.Greater(t, n.last.Standing.Until, b.now)
+		assert.Equal(t, keepsItsSeat, n.last.Standing.View.Index(old.Members[0].Incarnation) >= 0)
+	}
 }
 
 func TestLargestCliquePrefersOlderMembers(t *testing.T) {

@@ -1,4 +1,4 @@
-package membership_test
+package views_test
 
 import (
 	"fmt"

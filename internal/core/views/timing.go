@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"time"

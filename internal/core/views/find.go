@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"slices"
@@ -26,7 +26,7 @@ func (m *Machine) runningPeer() *peer {
 // refusingSeed returns a Join address that answers but will not talk to this node, or nil.
 func (m *Machine) refusingSeed() *peer {
 	return m.findPeer(func(p *peer) bool {
-		return p.seed && !p.heard && p.fault != nil && p.fault.Kind == wire.Refused && !m.reached(p.faulted+faultLasts)
+		return p.seed && !p.heard && p.fault != nil && p.fault.Kind == wire.Refused && m.now < p.faulted+faultLasts
 	})
 }
 
@@ -39,11 +39,15 @@ func (p *peer) declined() bool {
 // that of a node which was last known to be in a cluster and has not turned up elsewhere.
 func (m *Machine) silentPeer() *peer {
 	return m.findPeer(func(p *peer) bool {
-		if p.heard || p.alias || p.declined() || m.reached(max(p.added, p.answered, p.absent)+m.timing().benefit()) {
+		if p.heard || p.alias || p.declined() || m.now >= m.doubtEnds(p) {
 			return false
 		}
 		return p.seed || p.alive || p.status != nil && p.status.Phase != wire.Free && !m.hearsOf(p.status.Name)
 	})
+}
+
+func (m *Machine) doubtEnds(p *peer) wire.Time {
+	return max(p.added, p.answered, p.absent) + m.timing().benefit()
 }
 
 func (m *Machine) hearsOf(name string) bool {
@@ -56,7 +60,7 @@ func (m *Machine) stirs(p *peer) bool {
 }
 
 // lately reports whether t is so recent that a peer which has been silent since is not yet missed.
-func (m *Machine) lately(t wire.Time) bool { return !m.reached(t + m.timing().silence()) }
+func (m *Machine) lately(t wire.Time) bool { return m.now < t+m.timing().silence() }
 
 // findPeer returns the first peer that matches, or nil.
 func (m *Machine) findPeer(match func(*peer) bool) *peer {

@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"slices"
@@ -18,13 +18,14 @@ type heartbeat struct {
 // heartbeat pings whoever is due.
 func (m *Machine) heartbeat() {
 	b := &m.beat
-	everyone := m.reached(b.last + m.pingInterval())
+	everyone := m.await(b.last + m.pingInterval())
 	if everyone {
 		b.last, b.version = m.now, m.said.Version
 		b.rounds++
-		m.reached(b.last + m.pingInterval())
+		m.wakeAt(b.last + m.pingInterval())
 		m.acknowledgeSelf()
 	}
+	m.wakeAt(m.runsLow())
 	for _, p := range m.peers.all {
 		// An alias is worth a ping now and then: behind it may be a balancer with other nodes.
 		if p.due || everyone && (!p.alias || b.rounds%8 == 0) {
@@ -40,14 +41,22 @@ func (m *Machine) pingInterval() time.Duration {
 	if !m.joined() || m.seat.heard != m.state.View.Everyone() {
 		interval = min(interval, searchPeriod)
 	}
-	if m.mayLease() && !m.seat.stranded && m.reached(m.lease.notice-t.lease()/2) && m.reached(m.seat.since+t.retry()) {
-		interval = min(interval, t.period()/2) // The lease is running low: pings are being lost.
+	if m.now >= m.runsLow() {
+		interval = min(interval, t.period()/2) // Pings are being lost.
 	}
 	if m.beat.version != m.said.Version {
 		// News goes out almost at once, but a large cluster must not drown in it.
 		interval = min(interval, t.retry()/25*time.Duration(1+len(m.peers.all)))
 	}
 	return interval
+}
+
+// runsLow returns the time from which the lease is in danger, unless it is renewed.
+func (m *Machine) runsLow() wire.Time {
+	if !m.mayLease() || m.seat.stranded {
+		return wire.Never
+	}
+	return max(m.lease.notice-m.timing().lease()/2, m.seat.since+m.timing().retry())
 }
 
 // announce brings the node's status up to date.
@@ -66,7 +75,7 @@ func (m *Machine) announce() {
 		s.View.Cluster = st.Vote
 	case wire.Joined:
 		s.View, s.Past.Names = st.View.ViewID, nil
-		s.Stranded, s.WantsView, s.Accuses = m.seat.stranded, m.wantsView(), m.accuses()
+		s.Stranded, s.Restarting, s.WantsView, s.Accuses = m.seat.stranded, m.silence != 0, m.wantsView(), m.accuses()
 	}
 	if !sameNews(&s, old) {
 		news := s
@@ -79,7 +88,7 @@ func (m *Machine) announce() {
 func sameNews(a, b *wire.Status) bool {
 	return a.Member == b.Member && a.Phase == b.Phase && a.View == b.View && a.Past.Floor == b.Past.Floor &&
 		a.Leased == b.Leased && a.Stranded == b.Stranded && a.Closing == b.Closing && a.WantsView == b.WantsView &&
-		a.Willing == b.Willing && a.Accuses == b.Accuses && a.Recovery == b.Recovery && slices.Equal(a.Hears, b.Hears)
+		a.Willing == b.Willing && a.Restarting == b.Restarting && a.Accuses == b.Accuses && a.Recovery == b.Recovery && slices.Equal(a.Hears, b.Hears)
 }
 
 // hears lists the incarnations that answer pings, but for members that take no lock messages.

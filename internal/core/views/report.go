@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"fmt"
@@ -13,8 +13,6 @@ import (
 // Report describes the node's membership, as of the last Step, to people.
 func (m *Machine) Report(now wire.Time) wire.Report {
 	var r wire.Report
-	// The checks below must not ask to be woken: no Step follows to tell the driver.
-	defer func(wake wire.Time) { m.wake = wake }(m.wake)
 	if m.joined() {
 		r.Missing = m.namesOf(m.state.View.Everyone() &^ m.seat.heard)
 		r.Why = m.whyNoLease(r.Missing)

@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"slices"
@@ -35,7 +35,7 @@ type round struct {
 
 // wantsView reports whether this node needs the next view to be chosen, whatever it is.
 func (m *Machine) wantsView() bool {
-	return m.seat.resting || m.moved() || m.state.Accepted != nil || m.needs.NewView && m.needs.View == m.state.View.ViewID
+	return (m.seat.resting || m.moved()) && m.silence == 0 || m.state.Accepted != nil || m.needs.NewView && m.needs.View == m.state.View.ViewID
 }
 
 // propose starts, restarts or repeats this node's round, if it leads and wants a change.
@@ -47,6 +47,7 @@ func (m *Machine) propose() {
 		return
 	}
 	if !r.accepting {
+		m.watchCandidates()
 		want := m.state.Accepted
 		if want == nil {
 			want = m.nextView()
@@ -55,7 +56,7 @@ func (m *Machine) propose() {
 			*r = round{}
 		}
 		if r.ballot == 0 {
-			if want == nil || !m.reached(max(s.since+viewGap, s.backoff)) || !m.outlasted(m.unwilling(want)) {
+			if want == nil || !m.await(max(s.since+viewGap, s.backoff, m.backedUntil(m.unwilling(want)))) {
 				return
 			}
 			// The ballot is this node's alone, and its own promise is saved before anyone hears of it.
@@ -63,7 +64,7 @@ func (m *Machine) propose() {
 			*r = round{ballot: (last+1)*algo.MaxMembers + uint64(s.self), proposal: want, sent: longAgo}
 		}
 	}
-	if m.reached(r.sent + m.timing().retry()) {
+	if m.await(r.sent + m.timing().retry()) {
 		m.canvass()
 	}
 }
@@ -73,7 +74,7 @@ func (m *Machine) canvass() {
 	s := &m.seat
 	r := &s.round
 	r.sent = m.now
-	m.reached(r.sent + m.timing().retry())
+	m.wakeAt(r.sent + m.timing().retry())
 	ask := wire.Control{Kind: wire.Prepare, Ballot: r.ballot, Proposal: r.proposal}
 	if r.accepting {
 		ask.Kind = wire.Accept
@@ -107,7 +108,7 @@ func (m *Machine) consider(c *wire.Control) (answer wire.Control, ok bool) {
 	}
 	if c.Ballot >= st.Promised {
 		out := m.unwilling(c.Proposal)
-		if !m.outlasted(out) { // L3
+		if m.now < m.backedUntil(out) { // L3
 			m.cfg.Marks.Hit("views: a drop had to wait")
 			return answer, false
 		}
@@ -168,8 +169,12 @@ func (m *Machine) onPromise(from int, c *wire.Control) {
 }
 
 // viable reports whether enough of next's members are alive for it to have a quorum. Otherwise a member
-// that closes just after another has crashed would take the quorum with it.
+// that closes just after another has crashed would take the quorum with it. A view that drops nobody can wait
+// for all: one member that sat it out would hold up every name.
 func (m *Machine) viable(next *wire.View, alive algo.Set) bool {
+	if v := m.state.View; leavers(v, next) == 0 {
+		return alive == v.Everyone()
+	}
 	var there algo.Set
 	for i, member := range next.Members {
 		if old := m.state.View.Index(member.Incarnation); old < 0 || alive.Has(old) {

@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"fmt"
@@ -50,6 +50,18 @@ type peerTable struct {
 	changed bool
 }
 
+func (t *peerTable) check(self string) error {
+	for i, p := range t.all {
+		if p.addr == self || i > 0 && t.all[i-1].addr >= p.addr || p.heard && p.status == nil {
+			return fmt.Errorf("the peer %s is this node, is out of order, or is heard and has not spoken", p.addr)
+		}
+	}
+	if len(t.all) != len(t.byAddr) || len(t.all) > wire.MaxPeers {
+		return fmt.Errorf("it lists %d peers, and has the addresses of %d", len(t.all), len(t.byAddr))
+	}
+	return nil
+}
+
 // changes returns all the addresses, or nil if they are as before.
 func (t *peerTable) changes() []string {
 	if !t.changed {
@@ -71,7 +83,7 @@ func (m *Machine) peerAt(addr string, room int) *peer {
 	}
 	p := &peer{
 		addr: addr, answered: longAgo, echoed: longAgo, asked: wire.Never, due: true,
-		added: m.now, spoke: m.now, met: longAgo, wrote: longAgo, ailed: longAgo, absent: longAgo, fit: wire.Never,
+		added: m.now, spoke: m.now, met: longAgo, wrote: longAgo, ailed: longAgo, absent: longAgo, faulted: longAgo, fit: wire.Never,
 	}
 	at, _ := slices.BinarySearchFunc(t.all, addr, func(p *peer, addr string) int { return strings.Compare(p.addr, addr) })
 	t.all = slices.Insert(t.all, at, p)
@@ -209,7 +221,12 @@ func (m *Machine) reviewPeers() {
 	t, silence := &m.peers, m.timing().silence()
 	crowded := len(t.all) > maxStrangers
 	t.all = slices.DeleteFunc(t.all, func(p *peer) bool {
-		p.heard = p.heard && !m.reached(p.answered+silence)
+		p.heard = p.heard && !m.await(p.answered+silence)
+		if !p.heard { // What the questions in find.go make of it changes at these times.
+			m.wakeAt(p.wrote + silence)
+			m.wakeAt(p.faulted + faultLasts)
+			m.wakeAt(m.doubtEnds(p))
+		}
 		// A peer that is known to be slow gets longer: to connect again would take it several round trips.
 		if p.asked != wire.Never && m.now >= p.asked+min(silence+2*p.roundTrip, m.timing().lease()) {
 			m.out.Redial, p.asked = append(m.out.Redial, p.addr), wire.Never

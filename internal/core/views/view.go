@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"slices"
@@ -13,7 +13,7 @@ type seat struct {
 	self    int
 	since   wire.Time // When this process took it.
 	steady  wire.Time // Since when this process has seen no other lease than the view's.
-	resting bool      // F3: it takes no lease in this view.
+	resting bool      // F3: it took the seat during its silence, and takes no lease in this view.
 
 	backed  []wire.Time // When this node last acknowledged each member's ping.
 	backers []wire.Time // When the last ping that each member acknowledged was sent.
@@ -28,7 +28,7 @@ func (m *Machine) sitDown() {
 	v := m.state.View
 	size := len(v.Members)
 	m.seat = seat{
-		self: v.Index(m.state.Incarnation), since: m.now, steady: m.now,
+		self: v.Index(m.state.Incarnation), since: m.now, steady: m.now, resting: m.now < m.silence,
 		backed:  slices.Repeat([]wire.Time{m.now}, size), // L5
 		backers: slices.Repeat([]wire.Time{longAgo}, size),
 		opinion: opinion{
@@ -100,7 +100,7 @@ func (m *Machine) leaveView(why string) {
 func (m *Machine) reincarnate() {
 	m.endLease()
 	m.state = wire.State{Name: m.cfg.Name, Incarnation: m.randomID(), View: m.state.View, Past: m.state.Past}
-	m.seat, m.forming = seat{}, forming{}
+	m.seat, m.forming, m.silence = seat{}, forming{}, 0
 	m.disk.behind, m.stale = true, true
 	m.announce()
 }

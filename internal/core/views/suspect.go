@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"github.com/peerlock/peerlock/internal/algo"
@@ -8,10 +8,11 @@ import (
 // An opinion is what one member makes of the health of its view. It decides who proposes what, and
 // whose pings are acknowledged, but safety never rests on it.
 type opinion struct {
-	peers   []*peer  // Where each member is. Nil for this node.
-	heard   algo.Set // This node and the members that answer its pings.
-	hearing []hearing
-	links   []algo.Set // Whom each member hears and is heard by, itself included.
+	peers      []*peer  // Where each member is. Nil for this node.
+	heard      algo.Set // This node and the members that answer its pings.
+	restarting algo.Set // Those of them that are in their silence (F3).
+	hearing    []hearing
+	links      []algo.Set // Whom each member hears and is heard by, itself included.
 
 	stranded  bool        // L6: this node is in no quorum whose members all hear each other.
 	whole     wire.Time   // When it was last not stranded.
@@ -33,7 +34,10 @@ func (m *Machine) survey() {
 	v, s := m.state.View, &m.seat
 	twin := m.locateMembers()
 	m.mapLinks()
-	core := largestClique(s.links, s.links[s.self])
+	core := largestClique(s.links, s.links[s.self]&^s.restarting) // F3: those are dropped like the dead,
+	if s.restarting != 0 && (!v.Quorum(core) || !core.Has(s.self)) {
+		core = largestClique(s.links, s.links[s.self]) // if they can be spared.
+	}
 	s.stranded = twin || !v.Quorum(core)
 	s.suspects, s.accused = v.Everyone()&^core, 0
 	if s.stranded {
@@ -48,7 +52,7 @@ func (m *Machine) survey() {
 		}
 		s.suspected[i] = min(s.suspected[i], m.now)
 		buried := s.peers[i] != nil && s.peers[i].dead && !s.heard.Has(i) // Gossip agrees.
-		if buried || m.reached(s.suspected[i]+m.timing().patience()) {
+		if buried || m.await(s.suspected[i]+m.timing().patience()) {
 			s.accused = s.accused.With(i)
 		}
 	}
@@ -59,7 +63,10 @@ func (m *Machine) survey() {
 // another. It reports whether this node is itself the copy of a member that answers where it should.
 func (m *Machine) locateMembers() (twin bool) {
 	v, s := m.state.View, &m.seat
-	s.heard = algo.Set(0).With(s.self)
+	s.heard, s.restarting = algo.Set(0).With(s.self), 0
+	if m.silence != 0 {
+		s.restarting = s.heard
+	}
 	clear(s.peers)
 	for _, p := range m.peers.all {
 		if p.status == nil {
@@ -79,6 +86,9 @@ func (m *Machine) locateMembers() (twin bool) {
 		}
 		if p.heard {
 			s.heard = s.heard.With(i)
+		}
+		if p.heard && p.status.Restarting {
+			s.restarting = s.restarting.With(i)
 		}
 		if p.status.Closing && m.inView(p.status) {
 			s.consent = s.consent.With(i)
@@ -128,15 +138,15 @@ func (m *Machine) stalled() algo.Set {
 	}
 	stalled := m.needs.Stalled.Without(m.seat.self) & m.seat.heard
 	for i := range stalled.All() {
-		if s := m.seat.peers[i].status; s.WantsView || !m.inView(s) {
+		if s := m.seat.peers[i].status; s.WantsView || s.Restarting || !m.inView(s) {
 			stalled = stalled.Without(i)
 		}
 	}
 	return stalled
 }
 
-// elect returns the oldest member within reach that is not stranded, and if possible not closing.
-// The oldest of all such members leads its whole quorum, so a rival's accusations come to nothing.
+// elect returns the oldest member within reach that is not stranded, and if possible neither closing
+// nor restarting. The oldest of all such members leads its whole quorum, so a rival's accusations come to nothing.
 func (m *Machine) elect() int {
 	s := &m.seat
 	var able, staying algo.Set
@@ -149,7 +159,7 @@ func (m *Machine) elect() int {
 		if !stranded {
 			able = able.With(i)
 		}
-		if !stranded && !closing {
+		if !stranded && !closing && !s.restarting.Has(i) {
 			staying = staying.With(i)
 		}
 	}

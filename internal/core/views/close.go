@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"github.com/peerlock/peerlock/internal/algo"
@@ -31,11 +31,11 @@ func (m *Machine) reviewClosing() {
 	c := &m.closing
 	switch {
 	case !c.begun || c.done:
-	case m.reached(c.deadline):
+	case m.await(c.deadline):
 		m.cfg.Marks.Hit("views: closed without being dropped")
 		c.done = true
 	case m.joined():
-		hopeless := m.seat.stranded && m.reached(max(m.seat.since, m.seat.whole)+m.timing().patience())
+		hopeless := m.seat.stranded && m.await(max(m.seat.since, m.seat.whole)+m.timing().patience())
 		c.done = hopeless || m.seat.consent == m.state.View.Everyone()
 	default:
 		c.done = !c.farewell || m.state.View.Quorum(m.informed())

@@ -1,4 +1,4 @@
-package membership
+package views
 
 import (
 	"github.com/peerlock/peerlock/internal/algo"
@@ -19,7 +19,7 @@ func (m *Machine) mayLease() bool { return m.joined() && !m.seat.resting && !m.c
 // checkLease is L2: a lapse ends the term, so that no later renewal can revive a hold.
 func (m *Machine) checkLease() {
 	l := &m.lease
-	if l.running && m.reached(l.notice) {
+	if l.running && m.await(l.notice) {
 		l.running = false
 		l.term++
 		m.cfg.Marks.Hit("views: lease lapsed")
@@ -29,13 +29,13 @@ func (m *Machine) checkLease() {
 		}
 		m.event(wire.Lapsed, why)
 	}
-	m.reached(l.until)
+	m.wakeAt(l.until)
 }
 
 // checkPublishedLease is L2 while the disk fails. Renewals are not published then, so for holders the
 // lease lapses even if it goes on in here.
 func (m *Machine) checkPublishedLease() {
-	if m.standing.Term == m.lease.term && m.reached(m.standing.Notice) {
+	if m.standing.Term == m.lease.term && m.await(m.standing.Notice) {
 		m.lease.term++
 	}
 }
@@ -45,7 +45,7 @@ func (m *Machine) endLease() { m.lease = lease{term: m.lease.term + 1} }
 
 // onPing answers any node, but only a member, whose index is from, may get an acknowledgement.
 func (m *Machine) onPing(p *peer, from int, c *wire.Control) {
-	ack := from >= 0 && !c.From.Stranded && m.acknowledge(from) // L6
+	ack := from >= 0 && !c.From.Stranded && !c.From.Restarting && m.acknowledge(from) // L6, F3
 	m.send(p, wire.Control{Kind: wire.Pong, Ack: ack, Echo: c.Echo})
 }
 
@@ -99,12 +99,11 @@ func (m *Machine) renew(i int, sent wire.Time) {
 	}
 }
 
-// outlasted is L3. It reports whether this node backs no lease of the given members any more.
-func (m *Machine) outlasted(members algo.Set) bool {
+// backedUntil is L3. It returns when this node will back no lease of the given members any more.
+func (m *Machine) backedUntil(members algo.Set) wire.Time {
+	until := longAgo
 	for i := range members.All() {
-		if !m.reached(m.seat.backed[i] + outlast(m.state.View.Wait)) {
-			return false
-		}
+		until = max(until, m.seat.backed[i]+outlast(m.state.View.Wait))
 	}
-	return true
+	return until
 }
