@@ -3,6 +3,7 @@ package scenarios
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -67,9 +68,7 @@ func TestTheAdminServiceIgnoresTheHostsSettings(t *testing.T) {
 
 // Only real sockets, under the race detector, show this.
 func TestALockOrdersMemoryAcrossNodesInOneProcess(t *testing.T) {
-	const size, rounds = 2, 20
-	ctx, cancel := context.WithTimeout(t.Context(), forever)
-	defer cancel()
+	const size, rounds = 2, 100
 	cfg := mutex.Config{Bind: "127.0.0.1:0", Expect: size}
 	guarded, done := 0, make(chan error)
 	for range size {
@@ -78,9 +77,16 @@ func TestALockOrdersMemoryAcrossNodesInOneProcess(t *testing.T) {
 		defer n.Close()
 		cfg.Join = []string{n.Addr()}
 		go func() {
+			// A context that the two shared would order them by itself.
+			ctx, cancel := context.WithTimeout(context.Background(), forever)
+			defer cancel()
 			var err error
 			for i := 0; i < rounds && err == nil; i++ {
-				err = n.Do(ctx, "x", func(context.Context, *mutex.Hold) error { guarded++; return nil })
+				err = n.Do(ctx, "x", func(context.Context, *mutex.Hold) error {
+					guarded++
+					time.Sleep(time.Millisecond) // The other one is to wait its turn.
+					return nil
+				})
 			}
 			done <- err
 		}()
