@@ -43,6 +43,28 @@ type Links struct {
 	overflowed algo.Set
 }
 
+// Check returns an invariant that the links break, or nil. It changes nothing.
+func (ls *Links) Check() error {
+	for i := range ls.links {
+		l := &ls.links[i]
+		switch queued := uint64(len(l.queue)); {
+		case l.acked > l.sent || l.sent > l.furthest || l.furthest > l.acked+queued:
+			return fmt.Errorf("link %d has %d acknowledged, %d sent, %d ever sent and %d queued", i, l.acked, l.sent, l.furthest, queued)
+		case len(l.queue) > ls.backlog || l.furthest-l.acked > uint64(ls.cfg.Window):
+			return fmt.Errorf("link %d is beyond its backlog or its window", i)
+		case l.told > l.received:
+			return fmt.Errorf("link %d has acknowledged %d messages of the %d received", i, l.told, l.received)
+		case i == ls.self && l.acked+queued+l.received > 0:
+			return fmt.Errorf("member %d talks to itself", i)
+		case ls.tick == wire.Never && (queued > 0 || l.told < l.received && !l.ackOwed):
+			return fmt.Errorf("link %d has work, but no tick is due", i)
+		case queued == 0 && ls.stalled.Has(i):
+			return fmt.Errorf("link %d is stalled with nothing to take", i)
+		}
+	}
+	return ls.early.check()
+}
+
 // New returns links in no view.
 func New(cfg Config) *Links {
 	if cfg.Window == 0 {

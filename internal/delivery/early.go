@@ -1,6 +1,10 @@
 package delivery
 
-import "github.com/peerlock/peerlock/internal/wire"
+import (
+	"fmt"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
 
 const (
 	maxEarlyBytes = 16 << 20
@@ -12,6 +16,17 @@ const (
 type waitingRoom struct {
 	batches []wire.Batch
 	bytes   int
+}
+
+func (w *waitingRoom) check() error {
+	bytes := 0
+	for _, b := range w.batches {
+		bytes += weight(b)
+	}
+	if bytes != w.bytes || bytes > maxEarlyBytes {
+		return fmt.Errorf("early batches weigh %d bytes, and %d are counted", bytes, w.bytes)
+	}
+	return nil
 }
 
 func (w *waitingRoom) add(b wire.Batch) {

@@ -14,34 +14,9 @@ type wait struct {
 	id     uint64 // Of its ticket.
 	key    string
 	mode   algo.Mode
-	limit  int // It needs any one of this many slots, if key is a gate.
-	nested bool
+	limit  int  // It needs any one of this many slots, if key is a gate.
+	nested bool // It has a Within.
 	keeps  []algo.Claim
-}
-
-// waitRow describes a wait. Set is its ticket, Time a semaphore's limit, and Try says that it has a Within.
-func waitRow(r *Request) algo.Message {
-	t := r.awaited()
-	return algo.Message{
-		Kind: rowWait, Name: t.lock.key, Mode: t.asked(),
-		Set: algo.Set(t.id), Time: uint64(r.more.limit), Try: r.more.within != nil,
-	}
-}
-
-func parseWaits(member int, rows []algo.Message) (waits []*wait) {
-	for _, row := range rows {
-		switch {
-		case row.Kind == rowWait:
-			waits = append(waits, &wait{
-				member: member, id: uint64(row.Set), key: row.Name, mode: row.Mode,
-				limit: int(min(row.Time, MaxLimit)), nested: row.Try,
-			})
-		case row.Kind == rowKeeps && len(waits) > 0:
-			w := waits[len(waits)-1]
-			w.keeps = append(w.keeps, algo.Claim{Name: row.Name, Mode: row.Mode})
-		}
-	}
-	return waits
 }
 
 // findCycles returns cycles, each beginning with its victim. Without the victims no wait is stuck.

@@ -161,8 +161,8 @@ func (m *Machine) search() {
 	}
 }
 
-func (m *Machine) waitsQuestion(member int) algo.Message {
-	return algo.Message{Kind: askWaits, Set: algo.Set(m.detector.newest[member])}
+func (m *Machine) waitsQuestion(member int) question {
+	return question{waits: true, upTo: m.detector.newest[member]}
 }
 
 // endSearch fails those of the victims that are ours. The other members fail theirs.
@@ -173,10 +173,14 @@ func (m *Machine) endSearch(s *survey) {
 		switch {
 		case member == m.self:
 			// Tickets and surveys take their ids from one counter, so these are older than the question.
-			waits = append(waits, parseWaits(member, m.waitsUpTo(s.id, maxRows).rows)...)
-		case !s.silent.Has(member):
+			a = m.waitsUpTo(s.id, maxRows)
+		case s.silent.Has(member):
+			continue
+		default:
 			m.detector.newest[member] = a.newest
-			waits = append(waits, parseWaits(member, a.rows)...)
+		}
+		for _, w := range a.waits {
+			w.member, waits = member, append(waits, w)
 		}
 	}
 	cycles := map[uint64][]Link{}
@@ -210,20 +214,23 @@ func (m *Machine) spell(cycle []*wait) []Link {
 // waitsUpTo lists the waits, up to the given ticket, that keep something which others may want.
 func (m *Machine) waitsUpTo(newest uint64, room int) (a answer) {
 	for r := range m.suspects() {
-		if r.awaited().id > newest {
+		at := r.awaited()
+		if at.id > newest {
 			continue
 		}
-		listed := false
+		var w *wait
 		for t := range r.kept() {
 			if !m.mayBeWanted(t) {
 				continue
 			}
-			if !listed {
-				listed = a.add(waitRow(r), room)
+			if w == nil && a.reserve(room) {
+				w = &wait{id: at.id, key: at.lock.key, mode: at.asked(), limit: r.more.limit, nested: r.more.within != nil}
+				a.waits = append(a.waits, w)
 			}
-			if !a.add(algo.Message{Kind: rowKeeps, Name: t.lock.key, Mode: t.mode}, room) {
+			if !a.reserve(room) {
 				return a
 			}
+			w.keeps = append(w.keeps, algo.Claim{Name: t.lock.key, Mode: t.mode})
 		}
 	}
 	return a
@@ -232,8 +239,7 @@ func (m *Machine) waitsUpTo(newest uint64, room int) (a answer) {
 // mayBeWanted keeps answers short. Only the exclusive holder of a name hears of every wait for it.
 func (m *Machine) mayBeWanted(t *ticket) bool {
 	l := t.lock
-	_, role, _ := ParseKey(l.key)
-	return role == Slot || t.mode == algo.Shared || l.waiters.first != nil || m.algorithm.Contended(l.key)
+	return t.role() == Slot || t.mode == algo.Shared || l.waiters.first != nil || m.algorithm.Contended(l.key)
 }
 
 // awaited returns the ticket that stands for a request's wait. At a semaphore it is the gate's.

@@ -57,7 +57,7 @@ func (q *Query) Report() *Report { return q.report }
 // Inspect asks every member who holds and waits for name, or for any name if it is empty. It takes no
 // lock. The query is done once all have answered or patience has run out, perhaps during the call.
 func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
-	q.survey.question = func(int) algo.Message { return algo.Message{Kind: askEntries, Name: name} }
+	q.survey.question = func(int) question { return question{name: name} }
 	q.survey.finish = func(s *survey) {
 		q.report = m.report(s, name)
 		if q.Observer != nil {
@@ -99,35 +99,39 @@ func (m *Machine) report(s *survey, name string) *Report {
 
 func (r *Report) add(node string, a answer) {
 	r.Cut = r.Cut || a.cut
-	for _, row := range a.rows {
-		if row.Kind != rowEntry || row.Stamp.Node > int(Waits) {
-			continue
-		}
-		name, role, _ := ParseKey(row.Name)
+	for _, e := range a.entries {
+		name, role, _ := ParseKey(e.key)
 		r.Entries = append(r.Entries, Entry{
-			Node: node, Name: name, Semaphore: role != Plain, Mode: row.Mode,
-			Stance: Stance(row.Stamp.Node), For: time.Duration(row.Time), Fence: int64(row.Set),
+			Node: node, Name: name, Semaphore: role != Plain, Mode: e.mode, Stance: e.stance, For: e.age, Fence: e.fence,
 		})
 	}
 }
 
-// entryRow describes a ticket. Stamp.Node is its stance, Time its age in nanoseconds and Set its fence.
-func (m *Machine) entryRow(t *ticket, stance Stance) algo.Message {
-	r := t.request
-	row := algo.Message{Kind: rowEntry, Name: t.lock.key, Mode: t.asked(), Time: uint64(m.now - r.since), Set: algo.Set(r.fence)}
-	row.Stamp.Node = int(stance)
-	return row
+// An entry is an Entry as a member tells it.
+type entry struct {
+	key    string
+	mode   algo.Mode
+	stance Stance
+	age    time.Duration
+	fence  int64
 }
 
 // entries lists this node's requests at name, or at every name if it is empty.
 func (m *Machine) entries(name string, room int) (a answer) {
+	add := func(t *ticket, stance Stance) bool {
+		if !a.reserve(room) {
+			return false
+		}
+		a.entries = append(a.entries, entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence})
+		return true
+	}
 	locks := m.table.all
 	if name != "" {
 		locks = m.locksNamed(name)
 	}
 	for _, l := range locks {
 		for t := l.holders.first; t != nil; t = t.next {
-			if stance := t.stance(); stance != Waits && !a.add(m.entryRow(t, stance), room) {
+			if stance := t.stance(); stance != Waits && !add(t, stance) {
 				return a
 			}
 		}
@@ -142,7 +146,7 @@ func (m *Machine) entries(name string, room int) (a answer) {
 		}
 		for _, q := range lines {
 			for t := q.first; t != nil; t = t.next {
-				if !a.add(m.entryRow(t, Waits), room) {
+				if !add(t, Waits) {
 					return a
 				}
 			}

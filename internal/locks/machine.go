@@ -3,6 +3,8 @@ package locks
 import (
 	"cmp"
 	"container/list"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -58,6 +60,36 @@ type Machine struct {
 	windows  windows
 	surveys  map[uint64]*survey
 	detector detector
+}
+
+// Check returns an invariant that the machine breaks between two inputs, or nil. It changes nothing,
+// and its cost grows with the requests.
+func (m *Machine) Check() error {
+	for _, l := range m.table.all {
+		if l.claim != algo.None && m.view == nil || l.valid > 0 && !m.leased {
+			return fmt.Errorf("lock %q is claimed without a view, or held without a lease", l.key)
+		}
+	}
+	var held, waits int
+	for _, r := range m.requests() {
+		switch r.State() {
+		case Held:
+			held++
+		case Waiting:
+			waits++
+		}
+	}
+	switch {
+	case held != m.stats.Held || waits != m.stats.Waiting:
+		return fmt.Errorf("%d requests hold and %d wait, but %d and %d are counted", held, waits, m.stats.Held, m.stats.Waiting)
+	case m.detector.waits.Len() > waits:
+		return errors.New("a request that does not wait is suspected of a deadlock")
+	case (m.view == nil) != (m.algorithm == nil):
+		return errors.New("the view and its algorithm do not come and go together")
+	case len(m.dirty) > 0 || len(m.effects.Sent) > 0:
+		return errors.New("an input has left work undone")
+	}
+	return cmp.Or(m.table.check(), m.windows.check(m.now), m.links.Check())
 }
 
 // Output is what a Machine wants of its driver. Members are indices in View.

@@ -47,12 +47,8 @@ func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
 func (m *Machine) Sent() uint64 { return m.stats.Sent }
 
 func (m *Machine) handle(from int, msg *algo.Message) error {
-	if msg.Kind == windowOpen || msg.Kind == windowEnded {
-		m.onWindow(from, msg)
-		return nil
-	}
 	if msg.Kind >= askEntries {
-		m.onSurvey(from, msg)
+		m.handleOwn(from, msg)
 		return nil
 	}
 	if msg.Time > maxTime {

@@ -8,25 +8,12 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// The node's own messages: questions, and the rows of their answers. The numbers are part of the
-// wire format. Stamp.Time names the survey, and the other fields mean what is said here. They take
-// no part in locking, so they do not move the Lamport clock and are neither traced nor counted.
-// One of an unknown kind is ignored.
-const (
-	askEntries algo.Kind = iota + 32 // Who holds and waits for Name, or for any name if it is empty?
-	askWaits                         // Which of your waits, up to ticket Set, keep others waiting?
-	rowEntry                         // See entryRow.
-	rowWait                          // See waitRow.
-	rowKeeps                         // The latest wait keeps the key Name taken, in Mode.
-	rowEnd                           // Set is the newest ticket. Try says that rows were left out.
-)
-
 // maxRows bounds one member's answer.
 const maxRows = 4096
 
 // A survey puts a question to every other member, and gathers the answers that come in time.
 type survey struct {
-	question func(member int) algo.Message
+	question func(member int) question
 	finish   func(*survey) // Called once.
 
 	id      uint64
@@ -35,19 +22,30 @@ type survey struct {
 	timer   *timer
 }
 
-type answer struct {
-	rows   []algo.Message
-	cut    bool // There were more rows.
-	newest uint64
+// A question asks who holds and waits for name, or for any name if it is empty. With waits, it asks
+// instead which waits keep others waiting, up to the ticket upTo.
+type question struct {
+	name  string
+	waits bool
+	upTo  uint64
 }
 
-// add appends a row if the answer has room for one, and reports whether it had.
-func (a *answer) add(row algo.Message, room int) bool {
-	if len(a.rows) >= room {
+// An answer travels as rows: one for each entry, wait, and name that a wait keeps.
+type answer struct {
+	entries []entry
+	waits   []*wait
+	rows    int
+	cut     bool   // There were more rows.
+	newest  uint64 // The member's newest ticket.
+}
+
+// reserve counts one more row if the answer has room for it, and reports whether it had.
+func (a *answer) reserve(room int) bool {
+	if a.rows >= room {
 		a.cut = true
 		return false
 	}
-	a.rows = append(a.rows, row)
+	a.rows++
 	return true
 }
 
@@ -66,7 +64,7 @@ func (m *Machine) ask(s *survey) {
 	}
 	for member := range s.silent.All() {
 		if m.links.Room(member) > 0 {
-			m.tell(member, s.id, s.question(member))
+			m.sendQuestion(member, s.id, s.question(member))
 		}
 	}
 	if s.silent == 0 {
@@ -88,52 +86,33 @@ func (m *Machine) endSurvey(s *survey) {
 	s.finish(s)
 }
 
-// onSurvey handles one of the node's own messages.
-func (m *Machine) onSurvey(from int, msg *algo.Message) {
-	switch msg.Kind {
-	case askEntries, askWaits:
-		m.reply(from, msg)
-	case rowEntry, rowWait, rowKeeps, rowEnd:
-		m.gather(from, msg)
-	}
-}
-
 // reply answers as much of a question as fits: lock messages must never overflow because of it.
-func (m *Machine) reply(to int, question *algo.Message) {
+func (m *Machine) reply(to int, survey uint64, q question) {
 	room := min(m.links.Room(to)-1, maxRows)
 	if room < 0 {
 		return
 	}
 	var a answer
-	if question.Kind == askEntries {
-		a = m.entries(question.Name, min(room, MaxEntries))
+	if q.waits {
+		a = m.waitsUpTo(q.upTo, room)
 	} else {
-		a = m.waitsUpTo(uint64(question.Set), room)
+		a = m.entries(q.name, min(room, MaxEntries))
 	}
-	for _, row := range a.rows {
-		m.tell(to, question.Stamp.Time, row)
-	}
-	m.tell(to, question.Stamp.Time, algo.Message{Kind: rowEnd, Set: algo.Set(m.serial), Try: a.cut})
+	a.newest = m.serial
+	m.sendAnswer(to, survey, a)
 }
 
-func (m *Machine) gather(from int, row *algo.Message) {
-	s := m.surveys[row.Stamp.Time]
-	if s == nil || !s.silent.Has(from) {
-		m.cfg.Marks.Hit("locks: an answer comes after its survey has ended")
-		return
+// awaiting returns the survey with that id, if it still lacks the member's answer.
+func (m *Machine) awaiting(member int, id uint64) *survey {
+	if s := m.surveys[id]; s != nil && s.silent.Has(member) {
+		return s
 	}
-	a := &s.answers[from]
-	if row.Kind != rowEnd {
-		a.add(*row, maxRows)
-		return
-	}
-	a.cut, a.newest = a.cut || row.Try, uint64(row.Set)
-	if s.silent = s.silent.Without(from); s.silent == 0 {
+	m.cfg.Marks.Hit("locks: an answer comes after its survey has ended")
+	return nil
+}
+
+func (m *Machine) answered(s *survey, member int) {
+	if s.silent = s.silent.Without(member); s.silent == 0 {
 		m.endSurvey(s)
 	}
-}
-
-func (m *Machine) tell(to int, survey uint64, msg algo.Message) {
-	msg.Stamp.Time = survey
-	m.links.Send(m.now, to, msg)
 }

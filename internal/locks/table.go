@@ -1,6 +1,10 @@
 package locks
 
-import "github.com/peerlock/peerlock/internal/algo"
+import (
+	"fmt"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
 
 // maxSpare is how many unused locks a table keeps, so that locking allocates none.
 const maxSpare = 256
@@ -21,6 +25,43 @@ type lock struct {
 	contended bool // Another member waits for the claim.
 	untold    bool // Some holder has yet to learn that somebody waits.
 	dirty     bool
+}
+
+// flaw returns an invariant that a lock breaks between two inputs, or "".
+func (l *lock) flaw() string {
+	valid := 0
+	for t := l.holders.first; t != nil; t = t.next {
+		switch state := t.request.State(); {
+		case t.lock != l || t.place < holding:
+			return "a holder's ticket is out of place"
+		case t != l.holders.first && t.mode.Conflicts(l.holders.first.mode):
+			return "its holders conflict"
+		case (t.place == stale) != (state == Lost):
+			return "a ticket and its request disagree on whether it is lost"
+		case t.place == holding && (!l.granted || l.claim != t.mode):
+			return "a holder has no granted claim"
+		case t.request.lingers() && (t.request.more == nil || t.request.more.timer == nil):
+			return "it is kept for ever after its hold"
+		case t.place == holding:
+			valid++
+		}
+	}
+	for t := l.waiters.first; t != nil; t = t.next {
+		if t.lock != l || t.place != waiting || t.request.State() != Waiting || t.prev != nil && t.prev.id >= t.id {
+			return "a waiter's ticket is out of place"
+		}
+	}
+	switch {
+	case valid != l.valid:
+		return "its holders are miscounted"
+	case l.idle() || l.dirty || l.refused || l.granted && valid == 0:
+		return "it has not settled"
+	case l.contended && !l.granted:
+		return "it is contended without holding"
+	case l.claim != algo.None && !l.granted && (l.waiters.first == nil || l.waiters.first.id != l.claimant):
+		return "its claim is for nobody"
+	}
+	return ""
 }
 
 // A ticket is a request's place at one lock.
@@ -76,6 +117,26 @@ type table struct {
 	spare  []*lock
 	recent *lock // The latest to be opened, which is most often the next to be looked for.
 	parked *lock // The latest to be closed. It stays in byKey, so that locking it again spares the map.
+}
+
+// check reports a broken invariant.
+func (tb *table) check() error {
+	filed := len(tb.byKey)
+	if tb.parked != nil {
+		filed--
+	}
+	if filed != len(tb.all) {
+		return fmt.Errorf("%d locks are in use, but %d are filed", len(tb.all), filed)
+	}
+	for i, l := range tb.all {
+		if l.index != i || tb.byKey[l.key] != l {
+			return fmt.Errorf("lock %q is misfiled", l.key)
+		}
+		if flaw := l.flaw(); flaw != "" {
+			return fmt.Errorf("lock %q: %s", l.key, flaw)
+		}
+	}
+	return nil
 }
 
 func (tb *table) find(key string) *lock {

@@ -2,6 +2,7 @@ package locks
 
 import (
 	"container/list"
+	"fmt"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -23,12 +24,13 @@ import (
 // maxWindows is of how many names a node remembers the last window. It forgets the oldest news first.
 const maxWindows = 4096
 
-// The messages about windows. Name is a key, and Set the winner's fence. The numbers are part of the
-// wire format. Like those of surveys, they do not move the Lamport clock and are neither traced nor counted.
-const (
-	windowOpen  algo.Kind = iota + 38 // My window ends in Time nanoseconds.
-	windowEnded                       // A window ended Time nanoseconds ago.
-)
+// A bulletin tells a member of a window.
+type bulletin struct {
+	key   string
+	fence int64 // The winner's.
+	ended bool
+	span  time.Duration // Until its end, or since.
+}
 
 // A window is what a node knows of a name's last one. The winners' fences tell windows apart, and order them.
 type window struct {
@@ -52,6 +54,19 @@ type windows struct {
 func (ws *windows) find(key string) *window {
 	if e := ws.byKey[key]; e != nil {
 		return e.Value.(*window)
+	}
+	return nil
+}
+
+// check reports a broken invariant.
+func (ws *windows) check(now wire.Time) error {
+	if n := len(ws.byKey); n != ws.news.Len() || n > maxWindows {
+		return fmt.Errorf("%d windows are known by key, and %d by age", n, ws.news.Len())
+	}
+	for e := ws.news.Front(); e != nil; e = e.Next() {
+		if w := e.Value.(*window); ws.byKey[w.key] != e || w.ended.end > now {
+			return fmt.Errorf("the window of %q is misfiled, or has ended in the future", w.key)
+		}
 	}
 	return nil
 }
@@ -103,9 +118,8 @@ func (m *Machine) openWindow(r *Request) {
 func (r *Request) windowIsOpen() bool { return r.more != nil && r.more.windowTimer != nil }
 
 func (m *Machine) tellOpen(r *Request) {
-	left := r.more.windowEnd - m.now
 	for member := range m.peers().All() {
-		m.links.Send(m.now, member, algo.Message{Kind: windowOpen, Name: lockKey(r.name), Set: algo.Set(r.fence), Time: uint64(left)})
+		m.sendBulletin(member, bulletin{key: lockKey(r.name), fence: r.fence, span: r.more.windowEnd - m.now})
 	}
 }
 
@@ -125,7 +139,7 @@ func (m *Machine) endWindow(r *Request) {
 func (m *Machine) tellEnd(to int, w *window) {
 	if w != nil && w.ended.fence != 0 && !w.told.Has(to) {
 		w.told = w.told.With(to)
-		m.links.Send(m.now, to, algo.Message{Kind: windowEnded, Name: w.key, Set: algo.Set(w.ended.fence), Time: uint64(m.now - w.ended.end)})
+		m.sendBulletin(to, bulletin{key: w.key, fence: w.ended.fence, ended: true, span: m.now - w.ended.end})
 	}
 }
 
@@ -145,16 +159,16 @@ func (m *Machine) retellWindows() {
 	}
 }
 
-func (m *Machine) onWindow(from int, msg *algo.Message) {
-	w, fence, span := m.windows.touch(msg.Name), int64(msg.Set), time.Duration(min(msg.Time, uint64(wire.Never/4)))
-	if msg.Kind == windowOpen {
-		if fence >= w.opened.fence {
-			w.opened = notice{fence, m.now + span}
+func (m *Machine) onBulletin(from int, b bulletin) {
+	w := m.windows.touch(b.key)
+	if !b.ended {
+		if b.fence >= w.opened.fence {
+			w.opened = notice{b.fence, m.now + b.span}
 		}
 		return
 	}
-	w.learnEnd(notice{fence, m.now - span + span/50}) // The sender's clock may be the faster.
-	if fence == w.ended.fence {
+	w.learnEnd(notice{b.fence, m.now - b.span + b.span/50}) // The sender's clock may be the faster.
+	if b.fence == w.ended.fence {
 		w.told = w.told.With(from)
 	}
 	// A try that cannot win gives up its claim at once, or that could refuse a try of the next tick.

@@ -7,8 +7,8 @@ func TestDeadlocks(t *testing.T) {
 		{
 			name:     "a member reports waits younger than the question",
 			file:     "internal/locks/deadlock.go",
-			old:      "algo.Set(m.detector.newest[member])",
-			new:      "1 << 62",
+			old:      "upTo: m.detector.newest[member]",
+			new:      "upTo: 1 << 62",
 			caughtBy: catcher{pkg: "internal/locks", test: "TestAnswersFromDifferentMomentsMakeNoCycle", says: "is deadlocked"},
 		},
 		{

@@ -35,6 +35,25 @@ func TestSemaphores(t *testing.T) {
 	})
 }
 
+func TestLockInvariants(t *testing.T) {
+	check(t, []mutant{
+		{
+			name:     "a ticket that leaves is still counted",
+			file:     "internal/locks/queue.go",
+			old:      "l.valid--",
+			new:      "",
+			caughtBy: breaks("invariant"),
+		},
+		{
+			name:     "a link sends past its window",
+			file:     "internal/delivery/link.go",
+			old:      "min(len(l.queue), window,",
+			new:      "min(len(l.queue),",
+			caughtBy: breaks("invariant"),
+		},
+	})
+}
+
 func TestWanted(t *testing.T) {
 	check(t, []mutant{
 		{

@@ -146,6 +146,9 @@ func (p *process) stepLocks(input func()) {
 	}
 	p.locks.Advance(p.clock(), p.standing)
 	input()
+	if err := p.locks.Check(); err != nil {
+		p.w.fail("invariant", "%s: %v", p.name, err)
+	}
 	out := p.locks.Output()
 	if out.Problem != nil {
 		p.w.fail("agreement", "%s refuses an honest member's message: %v", p.name, out.Problem)
