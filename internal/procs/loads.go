@@ -17,7 +17,10 @@ import (
 )
 
 // Count runs so many goroutines, and each adds one so many times.
-const Counters, Increments = 50, 10
+const (
+	Counters   = 50
+	Increments = 10
+)
 
 // HotNames are those that Work and Dither compete for.
 var HotNames = []string{"x", "y", "z"}
