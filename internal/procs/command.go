@@ -4,17 +4,17 @@ package procs
 
 import (
 	"bufio"
-	"context"
 	"io"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
-// A Command is a run of the peerlock command. It is killed if it outlasts the test, or [Patience].
+// A Command is a run of the peerlock command. It is killed when the test ends.
 type Command struct {
 	t      *testing.T
 	cmd    *exec.Cmd
@@ -25,10 +25,7 @@ type Command struct {
 
 // Command starts a verb. Its environment has only PATH and env.
 func (c Code) Command(t *testing.T, env []string, args ...string) *Command {
-	program := c.command(t)
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := exec.CommandContext(t.Context(), c.command(t), args...)
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}, env...)
 	cmd.SysProcAttr, cmd.WaitDelay = tethered(), Patience
 	input, err := cmd.StdinPipe()
@@ -48,9 +45,14 @@ func (c *Cluster) Ask(code Code, name string, args ...string) *Command {
 	return code.Command(c.t, []string{"PEERLOCK_ADDR=" + c.Running[name].Addr, "PEERLOCK_SECRET=" + c.Template.Secret}, args...)
 }
 
+func (c *Command) killIfStuck() *time.Timer {
+	return time.AfterFunc(Patience, func() { _ = c.cmd.Process.Kill() })
+}
+
 // Line waits for a line on standard output.
 func (c *Command) Line() string {
 	c.t.Helper()
+	defer c.killIfStuck().Stop()
 	line, err := c.output.ReadString('\n')
 	if err != nil {
 		err = c.cmd.Wait()
@@ -68,6 +70,7 @@ func (c *Command) EndInput() *Command {
 // Exits waits for the command to end with the given code, and returns the rest of its standard output.
 func (c *Command) Exits(code int) string {
 	c.t.Helper()
+	defer c.killIfStuck().Stop()
 	output, err := io.ReadAll(c.output)
 	require.NoError(c.t, err)
 	err = c.cmd.Wait()
