@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/memnet"
+	"github.com/peerlock/peerlock/internal/rig/bubble"
+	"github.com/peerlock/peerlock/internal/rig/memnet"
 	"github.com/peerlock/peerlock/mutex"
 )
 

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/input"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/store"
+	"github.com/peerlock/peerlock/internal/format/store"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
 // A nestKey finds, in a context, the hold of the innermost Do on a node.

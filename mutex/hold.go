@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
 // inspectPatience is how long Inspect waits for a member's answer.

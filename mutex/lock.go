@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
 // Lock waits until it has name to itself, among all goroutines of all nodes. A name is any string

@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

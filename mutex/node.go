@@ -12,10 +12,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/clock"
+	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/locks"
-	"github.com/peerlock/peerlock/internal/quiet"
+	"github.com/peerlock/peerlock/internal/host/clock"
+	"github.com/peerlock/peerlock/internal/shell/quiet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

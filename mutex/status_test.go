@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/peerlock/peerlock/internal/trace"
+	"github.com/peerlock/peerlock/internal/format/trace"
 	"github.com/peerlock/peerlock/mutex"
 )
 

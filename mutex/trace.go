@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/locks"
-	"github.com/peerlock/peerlock/internal/trace"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
 // maxUnwritten is how many events may wait for a slow Config.Trace.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/history"
 	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/rig/history"
 	"github.com/peerlock/peerlock/mutex"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/host"
 )
 

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/pb"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/peerlock/peerlock/internal/codec"
-	"github.com/peerlock/peerlock/internal/memnet"
-	"github.com/peerlock/peerlock/internal/pb"
+	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/format/pb"
+	"github.com/peerlock/peerlock/internal/rig/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

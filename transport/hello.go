@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/peerlock/peerlock/internal/codec"
-	"github.com/peerlock/peerlock/internal/pb"
+	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

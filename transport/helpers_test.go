@@ -19,9 +19,9 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/bubble"
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/memnet"
+	"github.com/peerlock/peerlock/internal/rig/bubble"
+	"github.com/peerlock/peerlock/internal/rig/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

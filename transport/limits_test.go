@@ -21,10 +21,10 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/memnet"
-	"github.com/peerlock/peerlock/internal/pb"
+	"github.com/peerlock/peerlock/internal/rig/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

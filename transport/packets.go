@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/quiet"
+	"github.com/peerlock/peerlock/internal/shell/quiet"
 )
 
 // packets carries gossip's datagrams. Each is a header that names the format and the cluster, and

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/peerlock/peerlock/internal/codec"
-	"github.com/peerlock/peerlock/internal/pb"
+	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

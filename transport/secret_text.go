@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/peerlock/peerlock/internal/input"
+	"github.com/peerlock/peerlock/internal/format/input"
 )
 
 // maxKeys is the most that a hello may name.

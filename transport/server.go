@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/peerlock/peerlock/internal/codec"
-	"github.com/peerlock/peerlock/internal/pb"
+	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/format/pb"
 )
 
 func newServer() *grpc.Server {

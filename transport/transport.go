@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/quiet"
+	"github.com/peerlock/peerlock/internal/shell/quiet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

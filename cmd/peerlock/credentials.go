@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/peerlock/peerlock/internal/input"
+	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/transport"
 )
 

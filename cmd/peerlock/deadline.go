@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	"github.com/peerlock/peerlock/internal/admin"
+	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

@@ -18,8 +18,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/peerlock/peerlock/internal/admin"
 	"github.com/peerlock/peerlock/internal/command/board"
+	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/transport"
 )
 

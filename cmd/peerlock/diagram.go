@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/command/diagram"
-	"github.com/peerlock/peerlock/internal/trace"
+	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
 func diagramVerb() *cobra.Command {

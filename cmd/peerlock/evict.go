@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/peerlock/peerlock/internal/admin"
+	"github.com/peerlock/peerlock/internal/format/admin"
 )
 
 type eviction struct {

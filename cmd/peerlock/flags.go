@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/peerlock/peerlock/internal/input"
+	"github.com/peerlock/peerlock/internal/format/input"
 )
 
 // verbatim flags name things that may exist already, quotes and all. To drop the quotes would move

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/peerlock/peerlock/internal/admin"
+	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/mutex"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/peerlock/peerlock/internal/admin"
-	"github.com/peerlock/peerlock/internal/input"
+	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/mutex"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/admin"
+	"github.com/peerlock/peerlock/internal/format/admin"
 )
 
 // holdOpen starts a run whose command goes on until it is signalled.

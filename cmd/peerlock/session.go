@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/grpc/status"
 
-	"github.com/peerlock/peerlock/internal/admin"
-	"github.com/peerlock/peerlock/internal/clock"
+	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/input"
+	"github.com/peerlock/peerlock/internal/format/input"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/peerlock/peerlock/internal/admin"
 	"github.com/peerlock/peerlock/internal/command/supervise"
+	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/algo/algotest"
-	"github.com/peerlock/peerlock/internal/explore"
+	"github.com/peerlock/peerlock/internal/rig/algotest"
+	"github.com/peerlock/peerlock/internal/rig/explore"
 	"github.com/peerlock/peerlock/lamport"
 )
 

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/peerlock/peerlock/internal/race"
+	"github.com/peerlock/peerlock/internal/rig/race"
 )
 
 // A socket is a TCP connection that reads and writes without telling Go's scheduler.

@@ -5,7 +5,7 @@ package diagram
 import (
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/trace"
+	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
 // A Diagram is the events of some nodes, in an order that follows cause and effect.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/trace"
+	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
 // An event is a line of a trace, with its place in a diagram.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/peerlock/peerlock/internal/command/show"
-	"github.com/peerlock/peerlock/internal/trace"
+	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
 // The measures of a diagram, in pixels.

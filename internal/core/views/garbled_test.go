@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/core/views"
+	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/wire"
-	"github.com/peerlock/peerlock/membership"
 )
 
 // A garbler spoils messages in ways that the decoder lets through, with parts of earlier ones.
@@ -83,12 +83,12 @@ func TestGarbledMessagesNeverPanic(t *testing.T) {
 	var taken, leased int
 	for seed := range uint64(200) {
 		g := garbler{Rand: rand.New(rand.NewPCG(seed, 0))}
-		addrs, machines := []string{}, map[string]*membership.Machine{}
+		addrs, machines := []string{}, map[string]*views.Machine{}
 		for i := range 2 + g.IntN(3) {
 			addrs = append(addrs, fmt.Sprintf("10.0.0.%d:7946", i+1))
 		}
 		for _, addr := range addrs {
-			machines[addr] = membership.New(membership.Config{
+			machines[addr] = views.New(views.Config{
 				Name: addr, Addr: addr, Expect: len(addrs), Lease: wire.MinLease, Rand: g.Rand, Wall: func() int64 { return 0 },
 			}, nil, 0)
 			machines[addr].Discover(0, wire.Hints{Seeds: addrs})
@@ -96,7 +96,7 @@ func TestGarbledMessagesNeverPanic(t *testing.T) {
 
 		var flying []wire.Outgoing
 		var now wire.Time
-		step := func(m *membership.Machine) {
+		step := func(m *views.Machine) {
 			s := m.Step(now)
 			require.Greater(t, s.Deadline, now, "seed %d", seed)
 			if flying = append(flying, s.Send...); now < s.Standing.Until {

@@ -1,0 +1,267 @@
+package locks
+
+import (
+	"cmp"
+	"container/list"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/delivery"
+	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/lamport"
+)
+
+const (
+	defaultCache   = 1 << 14
+	defaultBacklog = 1 << 17
+)
+
+// Config sets up a Machine. Only Lease is needed; the sizes are for a simulator to shrink.
+type Config struct {
+	Lease    time.Duration // Paces the timers while there is no view.
+	Textbook bool
+	Trace    func(Event) // Called inside the machine, which it must not call.
+	Marks    algo.Marks
+
+	Cache      int    // How many idle names the algorithm remembers.
+	FenceRange uint64 // How many of a view's fences to use, at most wire.FenceRange.
+	Window     int    // How many messages may be on their way to one member.
+	Backlog    int    // How many may be queued for it, beyond what a view's start takes.
+}
+
+// A Machine is one node's locks.
+type Machine struct {
+	cfg      Config
+	now      wire.Time
+	standing *wire.Standing
+	leased   bool      // Holds are valid (L2).
+	quiet    wire.Time // Until then nothing is sent or granted. Zero once it has passed.
+	timers   timers
+	stats    Stats
+
+	// What lives for one view. All are zero outside a view, and while resting in one.
+	view      *wire.View
+	self      int
+	algorithm algo.Algorithm
+	clock     lamport.Clock
+	confused  bool // A member's message was refused, so the two may disagree from then on.
+
+	links   *delivery.Links
+	effects algo.Effects
+	problem error
+
+	table  table
+	dirty  []*lock // Locks that may be able to move.
+	serial uint64  // The latest id of a ticket or a survey.
+	widest int     // The highest limit of any semaphore so far.
+
+	windows  windows
+	surveys  map[uint64]*survey
+	detector detector
+}
+
+// Check returns an invariant that the machine breaks between two inputs, or nil. It changes nothing,
+// and its cost grows with the requests.
+func (m *Machine) Check() error {
+	for _, l := range m.table.all {
+		if l.claim != algo.None && m.view == nil || l.valid > 0 && !m.leased {
+			return fmt.Errorf("lock %q is claimed without a view, or held without a lease", l.key)
+		}
+	}
+	var held, waits int
+	for _, r := range m.requests() {
+		switch r.State() {
+		case Held:
+			held++
+		case Waiting:
+			waits++
+		}
+	}
+	switch {
+	case held != m.stats.Held || waits != m.stats.Waiting:
+		return fmt.Errorf("%d requests hold and %d wait, but %d and %d are counted", held, waits, m.stats.Held, m.stats.Waiting)
+	case m.detector.waits.Len() > waits:
+		return errors.New("a request that does not wait is suspected of a deadlock")
+	case (m.view == nil) != (m.algorithm == nil):
+		return errors.New("the view and its algorithm do not come and go together")
+	case len(m.dirty) > 0 || len(m.effects.Sent) > 0:
+		return errors.New("an input has left work undone")
+	}
+	return cmp.Or(m.table.check(), m.windows.check(m.now), m.links.Check())
+}
+
+// Output is what a Machine wants of its driver. Members are indices in View.
+type Output struct {
+	View     *wire.View
+	Due      algo.Set // Members for which Pull may have something new.
+	Redial   algo.Set // Members whose connections seem dead.
+	Needs    wire.Needs
+	Deadline wire.Time
+	Problem  error // The first senseless message since the previous Output.
+}
+
+// New returns a machine that is in no view.
+func New(cfg Config) *Machine {
+	cfg.Cache = cmp.Or(cfg.Cache, defaultCache)
+	cfg.FenceRange = cmp.Or(cfg.FenceRange, wire.FenceRange)
+	cfg.Backlog = cmp.Or(cfg.Backlog, defaultBacklog)
+	return &Machine{
+		cfg:      cfg,
+		standing: &wire.Standing{},
+		links:    delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks}),
+		table:    table{byKey: map[string]*lock{}},
+		windows:  windows{byKey: map[string]*list.Element{}},
+		surveys:  map[uint64]*survey{},
+	}
+}
+
+// Advance brings the machine up to date. It comes before every other input.
+func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
+	m.now = max(m.now, now)
+	if s == m.standing && m.now < m.deadline() {
+		return
+	}
+	couldGrant, before := m.CanGrant(), m.standing
+	m.standing = s
+	view := s.View
+	if s.Resting {
+		view = nil
+	}
+
+	wasLeased := m.leased
+	m.leased = view != nil && m.now < s.Notice
+	if wasLeased && (!m.leased || s.Term != before.Term) {
+		m.loseAll(before.Until)
+	}
+	if m.now >= m.quiet {
+		m.quiet = 0
+	}
+	m.links.Mute(m.now, m.quiet != 0)
+
+	// Timers come first, so that an expired hold is not carried into a new view.
+	m.timers.fire(m.now)
+	switch {
+	case !sameView(view, m.view):
+		m.install(view, s.Self)
+	case !couldGrant && m.CanGrant():
+		m.touchAll()
+	}
+	m.links.Advance(m.now)
+	m.settle()
+}
+
+// Output returns what has gathered since the previous Output.
+func (m *Machine) Output() Output {
+	out := Output{View: m.view, Needs: m.links.Needs(), Deadline: m.deadline(), Problem: m.problem}
+	out.Due, out.Redial = m.links.Take()
+	if m.confused || m.clock.Now() >= m.cfg.FenceRange/2 {
+		out.Needs.NewView = true
+	}
+	m.problem = nil
+	return out
+}
+
+// View returns the view whose lock messages the machine handles, or nil.
+func (m *Machine) View() *wire.View { return m.view }
+
+// CanGrant reports whether the node may hand out a hold now.
+func (m *Machine) CanGrant() bool {
+	return m.leased && m.quiet == 0 && m.clock.Now()+1 < m.cfg.FenceRange
+}
+
+// Quiet makes the node send and grant nothing until the given time. A node that restarts with its
+// seat uses it to honour whatever Request.Certain promised in its previous life.
+func (m *Machine) Quiet(until wire.Time) {
+	if until > m.now {
+		m.quiet = max(m.quiet, until)
+		m.links.Mute(m.now, true)
+	}
+}
+
+// Lease returns the lease that is in force.
+func (m *Machine) Lease() time.Duration {
+	if v := m.standing.View; v != nil {
+		return v.Lease
+	}
+	return m.cfg.Lease
+}
+
+func (m *Machine) deadline() wire.Time {
+	at := min(m.timers.next(), m.links.Deadline())
+	if m.leased {
+		at = min(at, m.standing.Notice)
+	}
+	if m.quiet != 0 {
+		at = min(at, m.quiet)
+	}
+	return at
+}
+
+// loseAll ends every hold, because the lease that ran to until is over. The algorithm lets go of
+// the names at once, but nobody learns of that before until: the holders need time to stop.
+func (m *Machine) loseAll(until wire.Time) {
+	for _, r := range m.requests() {
+		if r.more != nil {
+			m.Quiet(r.more.promised)
+		}
+		if r.windowIsOpen() {
+			m.endWindow(r)
+		}
+		switch {
+		case r.State() == Held:
+			m.cfg.Marks.Hit("locks: a hold is lost")
+			m.Quiet(until)
+			m.lose(r)
+		case r.State() == Waiting && r.more != nil && r.holdsPart():
+			m.cfg.Marks.Hit("locks: a part is lost before the whole is granted")
+			m.dropTickets(r)
+			m.begin(r)
+		case r.lingers():
+			m.Quiet(until)
+			m.disarm(r)
+			m.dropTickets(r)
+		}
+	}
+}
+
+// install starts a new algorithm that knows only the valid holds. The waiters ask again.
+func (m *Machine) install(view *wire.View, self int) {
+	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
+	held := make([]algo.Claim, 0, len(m.table.all))
+	for _, l := range m.table.all {
+		l.contended = false
+		if l.valid > 0 {
+			m.cfg.Marks.Hit("locks: a hold is carried into a new view")
+			held = append(held, algo.Claim{Name: l.key, Mode: l.claim})
+		} else {
+			l.claim, l.granted = algo.None, false
+		}
+	}
+	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+len(m.windows.byKey))
+	clear(m.detector.newest[:])
+	m.retellWindows()
+	if view != nil {
+		m.startAlgorithm(held)
+	}
+	m.askAgain()
+	for _, b := range early {
+		m.Receive(b)
+	}
+	m.touchAll()
+}
+
+func (m *Machine) startAlgorithm(held []algo.Claim) {
+	m.stats.Views++
+	m.trace(Event{Kind: Installed})
+	m.algorithm = newAlgorithm(m.view.Algorithm, algo.Config{
+		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held,
+		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks,
+	})
+	m.absorb()
+}
+
+func sameView(a, b *wire.View) bool {
+	return a == b || a != nil && b != nil && a.ViewID == b.ViewID
+}

@@ -1,0 +1,52 @@
+// Package bubble keeps testing/synctest from crashing the race detector.
+//
+// Go 1.26 gives all the timers of a bubble one race context (bubble.timers.raceCtx in runtime/time.go).
+// When two threads fire timers at once they corrupt it, and the process dies with SIGSEGV. That takes
+// only timers that are due at the same instant, which heartbeats are. One thread cannot do it, and the
+// detector, which goes by happens-before, still finds races there.
+package bubble
+
+import (
+	"runtime"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/rig/race"
+)
+
+var guards struct {
+	sync.Mutex
+	count int
+	procs int // GOMAXPROCS before the first.
+}
+
+// Test is synctest.Test with a Guard.
+func Test(t *testing.T, f func(*testing.T)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		Guard(t)
+		f(t)
+	})
+}
+
+// Guard sets GOMAXPROCS to 1 until t ends, if it runs in a bubble under the race detector.
+func Guard(t testing.TB) {
+	// Only a bubble's time has no monotonic reading for Round to strip.
+	if now := time.Now(); !race.Enabled || now != now.Round(0) {
+		return
+	}
+	guards.Lock()
+	defer guards.Unlock()
+	if guards.count++; guards.count == 1 {
+		guards.procs = runtime.GOMAXPROCS(1)
+	}
+	t.Cleanup(func() {
+		guards.Lock()
+		defer guards.Unlock()
+		if guards.count--; guards.count == 0 {
+			runtime.GOMAXPROCS(guards.procs)
+		}
+	})
+}

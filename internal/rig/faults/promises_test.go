@@ -1,0 +1,240 @@
+//go:build linux || darwin
+
+package faults
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/rig/history"
+	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+func TestMain(m *testing.M) { procs.Main(m) }
+
+// trio runs a test on three fresh processes with default settings, for each algorithm.
+func trio(t *testing.T, cuts *procs.Cuts, test func(t *testing.T, c *procs.Cluster)) {
+	t.Parallel()
+	procs.OnBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
+		c := procs.New(t, procs.Setup{Expect: 3, Algorithm: algorithm, Cuts: cuts})
+		for _, name := range []string{"a", "b", "c"} {
+			c.Start(name, procs.AnyPort, "")
+		}
+		c.AwaitView("a", "b", "c")
+		test(t, c)
+	})
+}
+
+func TestNobodyLocksUntilTheLastHasStarted(t *testing.T) {
+	t.Parallel()
+	procs.OnBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
+		c := procs.New(t, procs.Setup{Expect: 3, Algorithm: algorithm})
+		first := procs.Begin[int64](c.Start("a", procs.AnyPort, ""), "Touch", "x")
+		_, err := procs.Begin[int64](c.Start("b", procs.AnyPort, ""), "Try", "x").Result()
+		require.ErrorContains(t, err, "2 of 3")
+
+		last := procs.Now()
+		c.Start("c", procs.AnyPort, "")
+		first.Wait()
+		procs.OnAll[int64](c, "Touch", "x")
+		for _, hold := range c.History() {
+			assert.Greater(t, hold.From, last)
+		}
+	})
+}
+
+func TestAnUnguardedCounterIsExact(t *testing.T) {
+	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+		path := filepath.Join(t.TempDir(), "counter")
+		require.NoError(t, os.WriteFile(path, make([]byte, 8), 0o600))
+		procs.OnAll[procs.None](c, "Count", path)
+		number, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.EqualValues(t, 3*procs.Counters*procs.Increments, binary.BigEndian.Uint64(number))
+		assert.Len(t, c.History(), 3*procs.Counters*procs.Increments)
+	})
+}
+
+// takeOver has a hold x while b waits for it, strikes a, and returns once b has had x.
+func takeOver(t *testing.T, c *procs.Cluster, strike func()) {
+	first := c.Running["a"].Lock("x")
+	waiter := procs.Begin[int64](c.Running["b"], "Touch", "x")
+	strike()
+	assert.Greater(t, waiter.Wait(), first)
+}
+
+func requireLost(p *procs.Process, name string) {
+	procs.Refuses[int64](p, "Held", name, mutex.ErrLost)
+	procs.Refuses[procs.None](p, "Unlock", name, mutex.ErrLost)
+}
+
+func TestAKilledHolderIsReplacedAndComesBack(t *testing.T) {
+	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+		addr := c.Running["a"].Addr
+		takeOver(t, c, func() { c.Kill("a") })
+		c.Start("a", addr, "").Touch("x")
+	})
+}
+
+func TestAFrozenHolderIsReplacedAndComesBack(t *testing.T) {
+	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+		a := c.Running["a"]
+		takeOver(t, c, func() { c.Freeze("a") })
+		c.Thaw("a")
+		requireLost(a, "x")
+		a.Touch("x")
+	})
+}
+
+func TestACutOffHolderIsToldFirstAndComesBack(t *testing.T) {
+	out, in := links([]string{"a"}, []string{"b", "c"}), links([]string{"b", "c"}, []string{"a"})
+	t.Parallel()
+	for name, cut := range map[string][]procs.Link{"both ways": slices.Concat(out, in), "mute": out, "deaf": in} {
+		t.Run(name, func(t *testing.T) {
+			trio(t, &procs.Cuts{}, func(t *testing.T, c *procs.Cluster) {
+				a := c.Running["a"]
+				takeOver(t, c, func() { c.Sever(cut...) })
+				told, holds := procs.Call[time.Duration](a, "Cancelled", "x"), c.History()
+				next := slices.IndexFunc(holds, func(h history.Hold) bool { return h.Node == "b" })
+				assert.Less(t, told, holds[next].From)
+				requireLost(a, "x")
+				c.Heal()
+				a.Touch("x")
+			})
+		})
+	}
+}
+
+func TestAClosingHolderKeepsItsNameUntilItUnlocks(t *testing.T) {
+	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+		a := c.Running["a"]
+		takeOver(t, c, func() {
+			closing := procs.Begin[procs.None](a, "Close", procs.None{})
+			procs.Call[time.Duration](a, "Cancelled", "x")
+			procs.Refuses[int64](c.Running["c"], "Try", "x", mutex.ErrLocked)
+			a.Unlock("x")
+			closing.Wait()
+		})
+		c.AwaitView("b", "c")
+	})
+}
+
+func TestAHoldOutlivesOtherNodesComingAndGoing(t *testing.T) {
+	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+		b := c.Running["b"]
+		fence := b.Lock("x")
+		waiter := procs.Begin[int64](c.Running["c"], "Touch", "x")
+
+		c.Template.Expect = 0
+		c.Start("d", procs.AnyPort, "").Touch("y")
+		c.AwaitView("a", "b", "c", "d")
+		assert.Equal(t, fence, b.Held("x"))
+
+		procs.Call[procs.None](c.Running["a"], "Close", procs.None{})
+		c.AwaitView("b", "c", "d")
+		assert.Equal(t, fence, b.Held("x"))
+
+		c.Kill("d")
+		c.AwaitView("b", "c")
+		assert.Equal(t, fence, b.Held("x"))
+
+		b.Unlock("x")
+		assert.Greater(t, waiter.Wait(), fence)
+	})
+}
+
+func TestFencesRiseAfterRestartsWithNoMemory(t *testing.T) {
+	t.Parallel()
+	for _, victims := range [][]string{{"a", "b"}, {"a", "b", "c"}} {
+		t.Run(fmt.Sprint(len(victims), " of 3"), func(t *testing.T) {
+			trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+				before, addrs := c.Running["a"].Lock("x"), map[string]string{}
+				for _, name := range victims {
+					addrs[name] = c.Running[name].Addr
+					c.Kill(name)
+				}
+				for _, name := range victims {
+					c.Start(name, addrs[name], "")
+				}
+				assert.Greater(t, slices.Min(procs.OnAll[int64](c, "Touch", "x")), before)
+			})
+		})
+	}
+}
+
+func TestTwoOfThreeAreEnoughAfterAPowerCut(t *testing.T) { powerCut(t, procs.Current, procs.Current) }
+
+// powerCut kills three nodes and starts two again, which can lock only if they read their DataDirs.
+func powerCut(t *testing.T, writer, reader procs.Code) {
+	t.Parallel()
+	procs.OnBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
+		dir := t.TempDir()
+		c := procs.New(t, procs.Setup{Code: writer, Expect: 3, Algorithm: algorithm})
+		for _, name := range []string{"a", "b", "c"} {
+			c.Start(name, procs.AnyPort, filepath.Join(dir, name))
+		}
+		before := slices.Max(procs.OnAll[int64](c, "Touch", "x"))
+		for _, name := range c.Names() {
+			c.Kill(name)
+		}
+		c.Template.Code = reader
+		for _, name := range []string{"b", "c"} {
+			c.Start(name, procs.AnyPort, filepath.Join(dir, name))
+		}
+		assert.Greater(t, slices.Min(procs.OnAll[int64](c, "Touch", "x")), before)
+	})
+}
+
+func TestCancelledWaitsLeaveNothingAndOneTryWins(t *testing.T) {
+	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+		assert.Positive(t, slices.Max(procs.OnAll[int](c, "Dither", procs.None{})), "no wait was cancelled")
+		for _, stats := range procs.OnAll[mutex.Stats](c, "Stats", procs.None{}) {
+			assert.Zero(t, stats.Waiting)
+			assert.Zero(t, stats.Held)
+		}
+		for _, name := range procs.HotNames {
+			procs.OnAll[int64](c, "Touch", name)
+		}
+
+		for round := range 30 {
+			name := fmt.Sprint("prize/", round)
+			tries := map[procs.Pending[int64]]*procs.Process{}
+			for _, p := range c.Running {
+				tries[procs.Begin[int64](p, "Try", name)], tries[procs.Begin[int64](p, "Try", name)] = p, p
+			}
+			var winners []*procs.Process
+			for try, p := range tries {
+				if _, err := try.Result(); err == nil {
+					winners = append(winners, p)
+				} else {
+					require.ErrorContains(t, err, mutex.ErrLocked.Error())
+				}
+			}
+			require.Len(t, winners, 1, name)
+			winners[0].Unlock(name)
+		}
+	})
+}
+
+func TestLockingANameAgainSendsNothing(t *testing.T) {
+	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+		procs.OnAll[int64](c, "Touch", "x")
+		a := c.Running["a"]
+		a.Touch("x")
+		sent := procs.Call[mutex.Stats](a, "Stats", procs.None{}).Sent
+		require.Positive(t, sent)
+		for range 100 {
+			a.Touch("x")
+		}
+		assert.Equal(t, sent, procs.Call[mutex.Stats](a, "Stats", procs.None{}).Sent)
+	})
+}

@@ -1,0 +1,241 @@
+//go:build linux || darwin
+
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/rig/history"
+	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+var (
+	faultsFlag = flag.Duration("faults", 10*time.Second, "how long random faults go on")
+	seedFlag   = flag.Uint64("seed", 0, "the seed of the random faults; 0 picks one")
+	nodesFlag  = flag.Int("nodes", 3, "how many processes the random faults strike, from 3 to 9")
+	leaseFlag  = flag.Duration("lease", time.Second, "the lease under random faults; a shorter one fits in more faults")
+)
+
+const (
+	// elder is the node that is never killed, so that a leak has time to show.
+	elder = "a"
+
+	// laggard always runs the release in a mixed cluster, and the elder never. The others draw at each start.
+	laggard = "b"
+
+	// fewestGrants is the least that the load must be granted, per second and with the faults
+	// included, for its history to prove anything. With no faults each node gets over 20.
+	fewestGrants = 3
+)
+
+// A storm strikes a cluster in rounds: a few faults, a repair of them all, and proof that every
+// node grants again. Its choices depend on the seed alone.
+type storm struct {
+	*procs.Cluster
+	mixed   bool // Some nodes run the release.
+	random  *rand.Rand
+	nodes   []string
+	disks   string
+	dataDir map[string]string // Each node's directory, if it has one.
+	down    map[string]string // The last addresses of the nodes that are dead.
+	frozen  map[string]bool
+	deck    []fault // Dealt in turn and shuffled when empty, so that a short run has variety too.
+	tally   map[string]int
+}
+
+type fault struct {
+	name   string
+	strike func(s *storm, victim string)
+}
+
+var faults = []fault{
+	{"kills", func(s *storm, _ string) { s.crash(s.pick(s.nodes[1:])) }},
+	{"quick restarts", func(s *storm, _ string) {
+		victim := s.pick(s.nodes[1:])
+		s.crash(victim)
+		s.revive(victim)
+	}},
+	{"pauses", func(s *storm, victim string) {
+		if s.Running[victim] != nil {
+			s.frozen[victim] = true
+			s.Freeze(victim)
+		}
+	}},
+	{"two-way cuts", func(s *storm, victim string) {
+		side := []string{victim}
+		for range s.random.IntN(len(s.nodes) / 2) {
+			side = append(side, s.pick(s.nodes))
+		}
+		s.Sever(slices.Concat(links(side, s.without(side...)), links(s.without(side...), side))...)
+	}},
+	{"one-way cuts", func(s *storm, victim string) {
+		from, to := []string{victim}, s.without(victim)
+		if s.random.IntN(2) == 0 {
+			from, to = to, from
+		}
+		s.Sever(links(from, to)...)
+	}},
+	{"dead links", func(s *storm, victim string) {
+		other := s.pick(s.without(victim))
+		s.Sever([]procs.Link{{From: victim, To: other}, {From: other, To: victim}}[:1+s.random.IntN(2)]...)
+	}},
+}
+
+func links(from, to []string) (all []procs.Link) {
+	for _, f := range from {
+		for _, t := range to {
+			all = append(all, procs.Link{From: f, To: t})
+		}
+	}
+	return all
+}
+
+func (s *storm) pick(names []string) string { return names[s.random.IntN(len(names))] }
+
+func (s *storm) without(names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(s.nodes), func(n string) bool { return slices.Contains(names, n) })
+}
+
+func (s *storm) crash(name string) {
+	if p := s.Running[name]; p != nil {
+		s.down[name] = p.Addr
+		delete(s.frozen, name)
+		s.Kill(name)
+	}
+}
+
+// revive starts a node, on its old address or a new one, with its memory or without.
+func (s *storm) revive(name string) {
+	bind, restart := s.down[name]
+	delete(s.down, name)
+	if s.random.IntN(2) == 0 || !restart {
+		bind = procs.AnyPort
+	}
+	kind := "restarts from DataDir"
+	if s.random.IntN(3) == 0 || s.dataDir[name] == "" {
+		kind, s.dataDir[name] = "blank restarts", ""
+		if s.random.IntN(3) > 0 {
+			s.dataDir[name] = filepath.Join(s.disks, fmt.Sprint(s.Births))
+		}
+	}
+	if restart {
+		s.tally[kind]++
+	}
+	s.Template.Code = procs.Current
+	if s.mixed && name != elder && (name == laggard || s.random.IntN(2) == 0) {
+		s.Template.Code = procs.Released
+	}
+	if s.mixed {
+		s.tally[fmt.Sprint("starts of ", s.Template.Code)]++
+	}
+	p := s.Start(name, bind, s.dataDir[name])
+	procs.Call[procs.None](p, "Work", s.random.Uint64())
+	procs.Call[procs.None](p, "Crowd", procs.None{})
+}
+
+func (s *storm) strike() {
+	for range 1 + s.random.IntN(3) {
+		if len(s.deck) == 0 {
+			s.deck = slices.Clone(faults)
+			s.random.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
+		}
+		f := s.deck[0]
+		s.deck = s.deck[1:]
+		s.tally[f.name]++
+		f.strike(s, s.pick(s.nodes))
+		time.Sleep(procs.UpTo(s.random, 2*s.Template.Lease))
+	}
+}
+
+// repair undoes every fault, and returns how long it then took for every node to be granted a name.
+func (s *storm) repair() time.Duration {
+	s.Heal()
+	for _, name := range s.nodes {
+		if s.frozen[name] {
+			s.Thaw(name)
+		} else if s.Running[name] == nil {
+			s.revive(name)
+		}
+	}
+	clear(s.frozen)
+	start := procs.Now()
+	for _, name := range procs.HotNames {
+		procs.OnAll[int64](s.Cluster, "Touch", name)
+	}
+	return procs.Now() - start
+}
+
+// usage returns the least that the elder uses over a moment, which leaves out passing work.
+func (s *storm) usage() procs.Usage {
+	u := procs.Call[procs.Usage](s.Running[elder], "Usage", procs.None{})
+	time.Sleep(s.Template.Lease / 4)
+	return u.Least(procs.Call[procs.Usage](s.Running[elder], "Usage", procs.None{}))
+}
+
+func TestRandomFaults(t *testing.T) { randomFaults(t, false) }
+
+func randomFaults(t *testing.T, mixed bool) {
+	require.True(t, 3 <= *nodesFlag && *nodesFlag <= 9, "-nodes must be from 3 to 9")
+	require.True(t, 0 < *leaseFlag && *leaseFlag <= 2*time.Second,
+		"-lease must be at most 2s: a node that keeps failing waits eight leases to be let back in, and would pass for stuck")
+	t.Parallel()
+	procs.OnBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
+		seed := *seedFlag
+		if seed == 0 {
+			seed = rand.Uint64N(1e9) + 1
+		}
+		t.Logf("to repeat these faults: go test ./internal/rig/faults -v -timeout 0 -run %s -seed %d -nodes %d -lease %v -faults %v",
+			t.Name(), seed, *nodesFlag, *leaseFlag, *faultsFlag)
+		s := &storm{
+			mixed:   mixed,
+			disks:   t.TempDir(),
+			Cluster: procs.New(t, procs.Setup{Expect: *nodesFlag, Algorithm: algorithm, Lease: *leaseFlag, Cuts: &procs.Cuts{}}),
+			random:  rand.New(rand.NewPCG(seed, 0)),
+			nodes:   []string{elder, "b", "c", "d", "e", "f", "g", "h", "i"}[:*nodesFlag],
+			dataDir: map[string]string{}, down: map[string]string{}, frozen: map[string]bool{}, tally: map[string]int{},
+		}
+		s.repair()
+		s.AwaitView(s.nodes...)
+		first := s.usage()
+		t.Logf("before the faults, %s has %v", elder, first)
+
+		var recoveries []time.Duration
+		start, reports := procs.Now(), time.Duration(1)
+		for len(recoveries) == 0 || procs.Now()-start < *faultsFlag {
+			s.strike()
+			recoveries = append(recoveries, s.repair())
+			if u := s.usage(); procs.Now()-start > max(*faultsFlag/10, 10*time.Second)*reports {
+				reports++
+				t.Logf("after %v, %s has %v", (procs.Now() - start).Round(time.Second), elder, u)
+				require.NoError(t, history.Check(s.History()))
+			}
+		}
+		elapsed, holds := procs.Now()-start, s.History()
+		slices.Sort(recoveries)
+		t.Logf("%d rounds in %v: %v", len(recoveries), elapsed.Round(time.Second), s.tally)
+		t.Logf("from a repair until every node had locked again: median %v, longest %v",
+			recoveries[len(recoveries)/2].Round(time.Millisecond), slices.Max(recoveries).Round(time.Millisecond))
+		require.NoError(t, history.Check(holds))
+		t.Logf("%d holds, with no overlap and no fence that failed to rise", len(holds))
+		locks := slices.DeleteFunc(slices.Clone(holds), func(h history.Hold) bool { return h.Limit > 0 })
+		require.Less(t, len(locks), len(holds), "nobody had a place at the semaphore")
+		probes := (len(recoveries) + 1) * len(s.nodes) * len(procs.HotNames)
+		require.GreaterOrEqual(t, len(locks)-probes, int(fewestGrants*elapsed.Seconds()), "too few grants")
+
+		// Connections to the dead take a while to time out. What has leaked never goes.
+		last := s.usage()
+		for deadline := procs.Now() + procs.Patience; !last.FlatSince(first); last = s.usage() {
+			require.Less(t, procs.Now(), deadline, "%s began with %v, and ends with %v", elder, first, last)
+		}
+		t.Logf("at the end, %s has %v", elder, last)
+	})
+}

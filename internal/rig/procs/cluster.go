@@ -1,0 +1,227 @@
+//go:build linux || darwin
+
+package procs
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/rpc"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/rig/history"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+const (
+	// AnyPort is a free port on loopback.
+	AnyPort = "127.0.0.1:0"
+
+	// Patience tells a cluster that is stuck from one that is slow. No test asserts a speed.
+	Patience = 30 * time.Second
+)
+
+// A Cluster is a set of worker processes. Only the test's own goroutine may use it.
+type Cluster struct {
+	Template Setup // For the workers that start next.
+	Running  map[string]*Process
+	Births   int
+
+	t   *testing.T
+	dir string
+	log *os.File
+	cut map[Link]bool
+}
+
+// A Link is one direction between two nodes.
+type Link struct{ From, To string }
+
+// Algorithms lists both.
+var Algorithms = []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing}
+
+// OnBothAlgorithms runs a test once for each algorithm, side by side.
+func OnBothAlgorithms(t *testing.T, test func(*testing.T, mutex.Algorithm)) {
+	for _, algorithm := range Algorithms {
+		t.Run(algorithm.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, algorithm)
+		})
+	}
+}
+
+// New starts no process. When the test ends, it kills them all and checks their history.
+func New(t *testing.T, template Setup) *Cluster {
+	template.Secret = rand.Text() + rand.Text()
+	c := &Cluster{t: t, dir: t.TempDir(), Template: template, Running: map[string]*Process{}, cut: map[Link]bool{}}
+	var err error
+	c.log, err = os.OpenFile(filepath.Join(c.dir, "log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		for name := range c.Running {
+			c.Kill(name)
+		}
+		c.log.Close()
+		text, err := os.ReadFile(c.log.Name())
+		require.NoError(t, err)
+		assert.NoError(t, history.Check(c.History()))
+		if _, race, found := strings.Cut(string(text), "DATA RACE"); found {
+			t.Errorf("a worker has a data race:%.5000s", race)
+		}
+		if t.Failed() {
+			lines := strings.Split(string(text), "\n")
+			t.Logf("the end of the log:\n%s", strings.Join(lines[max(0, len(lines)-150):], "\n"))
+		}
+	})
+	return c
+}
+
+// note writes a line among those that the workers log.
+func (c *Cluster) note(format string, args ...any) {
+	fmt.Fprintf(c.log, "%s\t=== %s (clock %v)\n", time.Now().Format("2006-01-02T15:04:05.000Z0700"), fmt.Sprintf(format, args...), Now())
+}
+
+// Names lists the running workers, in order.
+func (c *Cluster) Names() []string { return slices.Sorted(maps.Keys(c.Running)) }
+
+// Start runs a worker that joins the others. An empty dataDir gives it no memory.
+func (c *Cluster) Start(name, bind, dataDir string) *Process {
+	c.note("start %s from %v on %s with DataDir %q", name, c.Template.Code, bind, dataDir)
+	c.Births++
+	s := c.Template
+	s.Name, s.Bind, s.DataDir = name, bind, dataDir
+	s.History = filepath.Join(c.dir, fmt.Sprint("history", c.Births))
+	for _, other := range c.Names() {
+		s.Join = append(s.Join, c.Running[other].Addr)
+	}
+	if s.Cuts != nil {
+		s.Cuts = new(c.cutsOf(name))
+	}
+	text, err := json.Marshal(s)
+	require.NoError(c.t, err)
+
+	cmd := exec.Command(s.Code.worker(c.t))
+	cmd.SysProcAttr = tethered()
+	cmd.Env, cmd.Stderr = append(os.Environ(), setupVariable+"="+string(text)), c.log
+	input, err := cmd.StdinPipe()
+	require.NoError(c.t, err)
+	output, err := cmd.StdoutPipe()
+	require.NoError(c.t, err)
+	require.NoError(c.t, cmd.Start())
+	p := &Process{t: c.t, name: name, cmd: cmd, client: rpc.NewClient(pipes{output, input})}
+	c.Running[name] = p
+	p.Addr = Call[string](p, "Addr", None{})
+	if len(c.cut) > 0 {
+		c.applyCuts() // The others have yet to learn this address.
+	}
+	return p
+}
+
+// Kill fails the test if the worker had already died by itself.
+func (c *Cluster) Kill(name string) {
+	c.note("kill %s", name)
+	p := c.Running[name]
+	delete(c.Running, name)
+	_ = p.cmd.Process.Kill() // The status below says whether this was its end.
+	err := p.cmd.Wait()
+	assert.Equal(c.t, syscall.SIGKILL, p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(), "%s ended by itself: %v", name, err)
+}
+
+// Freeze stops a worker, until Thaw.
+func (c *Cluster) Freeze(name string) { c.signal(name, syscall.SIGSTOP) }
+
+// Thaw lets a frozen worker go on.
+func (c *Cluster) Thaw(name string) { c.signal(name, syscall.SIGCONT) }
+
+func (c *Cluster) signal(name string, signal syscall.Signal) {
+	c.note("%s is %v", name, signal)
+	require.NoError(c.t, c.Running[name].cmd.Process.Signal(signal))
+}
+
+// Sever makes links drop all that is sent along them, until Heal.
+func (c *Cluster) Sever(links ...Link) {
+	c.note("cut %v", links)
+	for _, l := range links {
+		c.cut[l] = true
+	}
+	c.applyCuts()
+}
+
+// Heal mends every link.
+func (c *Cluster) Heal() {
+	c.note("heal")
+	clear(c.cut)
+	c.applyCuts()
+}
+
+// applyCuts does not wait for answers, since a frozen worker gives none.
+func (c *Cluster) applyCuts() {
+	for name, p := range c.Running {
+		Begin[None](p, "Cut", c.cutsOf(name))
+	}
+}
+
+func (c *Cluster) cutsOf(name string) Cuts {
+	cuts := Cuts{At: Now()}
+	for other, p := range c.Running {
+		if c.cut[Link{name, other}] {
+			cuts.To = append(cuts.To, p.Addr)
+		}
+		if c.cut[Link{other, name}] {
+			cuts.From = append(cuts.From, p.Addr)
+		}
+	}
+	return cuts
+}
+
+// AwaitView waits until each of the named nodes has exactly them in its view.
+func (c *Cluster) AwaitView(names ...string) {
+	c.t.Helper()
+	deadline := Now() + Patience
+	for _, name := range names {
+		for {
+			members := Call[[]string](c.Running[name], "Members", None{})
+			if slices.Equal(members, names) {
+				break
+			}
+			require.Less(c.t, Now(), deadline, "the view of %s is still %v, not %v", name, members, names)
+			time.Sleep(2 * glance)
+		}
+	}
+}
+
+// History returns every hold so far, each with the last time at which it was certain.
+func (c *Cluster) History() []history.Hold {
+	files, err := filepath.Glob(filepath.Join(c.dir, "history*"))
+	require.NoError(c.t, err)
+	until := map[history.Hold]time.Duration{}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		require.NoError(c.t, err)
+		whole := text[:bytes.LastIndexByte(text, '\n')+1] // A kill may tear the last line.
+		for line := range bytes.Lines(whole) {
+			var h history.Hold
+			require.NoError(c.t, json.Unmarshal(line, &h))
+			seen := h.Until
+			h.Until = 0
+			until[h] = max(until[h], seen)
+		}
+	}
+	var holds []history.Hold
+	for h, seen := range until {
+		h.Until = seen
+		holds = append(holds, h)
+	}
+	return holds
+}

@@ -1,0 +1,167 @@
+//go:build linux || darwin
+
+package procs
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/rig/history"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// Count runs so many goroutines, and each adds one so many times.
+const (
+	Counters   = 50
+	Increments = 10
+)
+
+// HotNames are those that Work and Dither compete for.
+var HotNames = []string{"x", "y", "z"}
+
+// together runs f in n goroutines, and returns their errors.
+func together(n int, f func() error) error {
+	errs := make([]error, n)
+	var wg sync.WaitGroup
+	for i := range errs {
+		wg.Go(func() { errs[i] = f() })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+// Count makes many goroutines add to the number in a file, with only the lock to guard it.
+func (w *Worker) Count(path string, _ *None) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	add := func(_ context.Context, hold *mutex.Hold) error {
+		check, number := w.witness(hold, exclusive, "counter"), make([]byte, 8)
+		if _, err := file.ReadAt(number, 0); err != nil {
+			return err
+		}
+		binary.BigEndian.PutUint64(number, binary.BigEndian.Uint64(number)+1)
+		if err := check(); err != nil { // Its system call also gives a rival time to interfere.
+			return err
+		}
+		_, err := file.WriteAt(number, 0)
+		return err
+	}
+	return together(Counters, func() (err error) {
+		for i := 0; i < Increments && err == nil; i++ {
+			err = w.node.Do(context.Background(), "counter", add)
+		}
+		return err
+	})
+}
+
+// Dither waits for the hot names with deadlines so short that about half of the waits are given up,
+// at every stage, and returns how many were.
+func (w *Worker) Dither(_ None, cancelled *int) error {
+	return together(5, func() error {
+		for range 100 {
+			name := HotNames[rand.N(len(HotNames))]
+			ctx, cancel := context.WithTimeout(context.Background(), rand.N(3*time.Millisecond))
+			hold, err := w.node.Lock(ctx, name)
+			cancel()
+			if err == nil {
+				err = w.use(hold, rand.N(time.Millisecond), exclusive, name)
+			}
+			if errors.Is(err, context.DeadlineExceeded) {
+				w.mu.Lock()
+				*cancelled++
+				w.mu.Unlock()
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Work starts a light load of every kind of request, which lasts as long as the process.
+func (w *Worker) Work(seed uint64, _ *None) error {
+	for i := range uint64(3) {
+		go func() {
+			random := rand.New(rand.NewPCG(seed, i))
+			for {
+				time.Sleep(UpTo(random, 200*time.Millisecond))
+				err := w.request(random)
+				if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, mutex.ErrLocked) &&
+					!errors.Is(err, mutex.ErrLost) && !errors.Is(err, mutex.ErrNoQuorum) {
+					must(err)
+				}
+			}
+		}()
+	}
+	// A fault tests most when it strikes a holder who would have gone on while others wait.
+	go func() {
+		for {
+			hold, err := w.node.Lock(context.Background(), "long")
+			must(err)
+			if err := w.use(hold, 2*w.setup.Lease, exclusive, "long"); !errors.Is(err, mutex.ErrLost) {
+				must(err)
+			}
+		}
+	}()
+	return nil
+}
+
+// Crowd keeps two callers at a semaphore, for as long as the process lasts. Callers disagree on its
+// limit, and together the workers want more places than it has.
+func (w *Worker) Crowd(None, *None) error {
+	for range 2 {
+		go func() {
+			for {
+				kind := history.Hold{Limit: 1 + rand.N(3)}
+				hold, err := w.node.Acquire(context.Background(), "crowd", kind.Limit)
+				must(err)
+				if err := w.use(hold, rand.N(w.setup.Lease/2), kind, "crowd"); !errors.Is(err, mutex.ErrLost) {
+					must(err)
+				}
+			}
+		}()
+	}
+	return nil
+}
+
+func (w *Worker) request(random *rand.Rand) error {
+	ctx, cancel := context.WithTimeout(context.Background(), UpTo(random, 3*w.setup.Lease))
+	defer cancel()
+	pick := func() string { return HotNames[random.IntN(len(HotNames))] }
+	names, kind := []string{pick()}, exclusive
+	var hold *mutex.Hold
+	var err error
+	switch random.IntN(8) {
+	case 0:
+		hold, err = w.node.TryLock(ctx, names[0])
+	case 1, 2:
+		kind.Shared = true
+		hold, err = w.node.RLock(ctx, names[0])
+	case 3:
+		names = append(names, pick())
+		hold, err = w.node.LockAll(ctx, names...)
+	case 4:
+		names[0] = fmt.Sprint("cold/", random.IntN(50))
+		fallthrough
+	default:
+		hold, err = w.node.Lock(ctx, names[0])
+	}
+	if err != nil {
+		return err
+	}
+	return w.use(hold, UpTo(random, 3*glance), kind, names...)
+}
+
+// UpTo returns a random duration below limit.
+func UpTo(random *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(limit)))
+}

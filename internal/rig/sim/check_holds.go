@@ -1,0 +1,193 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A holdChecker watches the promises as a program sees them. A hold becomes valid only by a grant, so
+// checking each grant, and that a hold which was overtaken never revives, checks every instant.
+type holdChecker struct {
+	byName map[realmName]*record
+	grants int
+	fair   bool // Nothing disturbs the view, and each node has one caller.
+}
+
+type realmName struct {
+	realm uint64
+	name  string
+}
+
+// A record is the past of one name.
+type record struct {
+	holds         []*call // Those that have not been released, or still keep others out.
+	written, used int64   // The highest fence of an exclusive grant, and of any.
+	ran           []*call // The last to be granted a window, in each process.
+}
+
+func (h *holdChecker) granted(c *call) {
+	w := c.p.w
+	h.grants++
+	if !c.valid() && c.p.clock() >= c.p.standing.Notice {
+		w.fail("exclusion", "%s was granted %v without a lease", c.p.name, c)
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.names()))) {
+		key := realmName{w.views.realm(c.cluster), name}
+		r := h.byName[key]
+		if r == nil {
+			r = &record{}
+			h.byName[key] = r
+		}
+		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool { return (other.p.dead || other.done) && !other.lingers() })
+		r.checkFence(c)
+		if c.Limit > 0 {
+			r.checkLimit(c)
+		} else {
+			r.checkAlone(c)
+		}
+		if c.Window > 0 {
+			r.checkOnce(c)
+		}
+		r.holds = append(r.holds, c)
+	}
+	if h.fair {
+		checkFair(c)
+	}
+}
+
+func (r *record) checkFence(c *call) {
+	floor := r.used
+	if c.Shared {
+		floor = r.written
+	}
+	if c.Fence() <= floor {
+		c.p.w.fail("fencing", "%s was granted %v with fence %d, after %d", c.p.name, c, c.Fence(), floor)
+	}
+	if r.used = max(r.used, c.Fence()); !c.Shared {
+		r.written = c.Fence()
+	}
+}
+
+func (r *record) checkAlone(c *call) {
+	w := c.p.w
+	for _, other := range r.holds {
+		if c.Shared && other.Shared {
+			if other.p != c.p && other.valid() {
+				w.Marks.Hit("sim: readers on two nodes overlap")
+			}
+			continue
+		}
+		if other.valid() || other.lingers() {
+			w.fail("exclusion", "%s was granted %v while %s holds %v", c.p.name, c, other.p.name, other)
+		}
+		if other.p == c.p && other.State() == locks.Lost && !other.evicted {
+			w.fail("exclusion", "%s was granted %v before it unlocked %v, which it had lost", c.p.name, c, other)
+		}
+		other.overtaken = true
+		other.checkWarned()
+	}
+}
+
+// checkWarned demands that a holder whose name has gone to another was told in good time, if it ran.
+func (c *call) checkWarned() {
+	p, w := c.p, c.p.w
+	warning := max(w.lease/4, wire.MinLease) / 20 // Half of the notice, at the shortest lease of any story.
+	state := c.State()
+	switch {
+	case state != locks.Held && (state != locks.Lost || c.told+warning <= w.now):
+	case p.dead, p.closing: // Close has cancelled its contexts already.
+	case w.now-warning <= p.alert:
+		w.Marks.Hit("sim: a paused holder is overtaken")
+	default:
+		w.fail("notice", "%s was not told in time that it had lost %v", p.name, c)
+	}
+}
+
+func (r *record) checkLimit(c *call) {
+	inside, limit := 1, c.Limit
+	for _, other := range r.holds {
+		if other.valid() {
+			inside, limit = inside+1, max(limit, other.Limit)
+		}
+	}
+	if inside > limit {
+		c.p.w.fail("exclusion", "%s was granted %v, which makes %d inside", c.p.name, c, inside)
+	}
+	if inside > 1 && inside == limit {
+		c.p.w.Marks.Hit("sim: a semaphore is full")
+	}
+}
+
+// checkOnce demands that a call which is granted was made after the end of every window that has run its
+// course, or still does.
+func (r *record) checkOnce(c *call) {
+	w := c.p.w
+	r.ran = slices.DeleteFunc(r.ran, func(last *call) bool {
+		return last.p.dead || !last.p.granting() || last.p.standing.Term != last.term
+	})
+	for _, last := range r.ran {
+		if c.began-last.began < last.Window*99/100 {
+			w.fail("once", "%s, which called at %v, runs the job for which %s called at %v", c.p.name, c.began, last.p.name, last.began)
+		}
+	}
+	r.ran = append(slices.DeleteFunc(r.ran, func(last *call) bool { return last.p == c.p }), c)
+	c.p.ran = c
+}
+
+// checkNotSkipped demands that a node's own window has kept out no call that was made after its end.
+func (c *call) checkNotSkipped() {
+	p, last := c.p, c.p.ran
+	if last == nil || slices.ContainsFunc(p.calls, func(other *call) bool { return other != c && other.Window > 0 }) {
+		return
+	}
+	if p.clock() >= last.promised && c.began-last.began > last.Window*102/100 {
+		p.w.fail("once", "%s skips the tick at %v, though its window of %v began at %v", p.name, c.began, last.Window, last.began)
+	}
+}
+
+// checkFair demands that once a wait is known everywhere, no other node is served twice before it. In
+// the ring a reader may read again until the token reaches the writer, which recalls its signature.
+func checkFair(served *call) {
+	w := served.p.w
+	for _, n := range w.nodes {
+		for _, c := range n.proc.calls {
+			if c.State() != locks.Waiting || c.Shared && served.Shared || w.now < c.began+w.propagation() {
+				continue
+			}
+			if c.passedBy == nil {
+				c.passedBy = make([]*call, w.size)
+			}
+			first := c.passedBy[served.p.id]
+			if first == nil {
+				c.passedBy[served.p.id] = served
+			} else if !first.Shared || !served.Shared || w.algorithm != wire.TokenRing || w.now > first.granted+w.propagation() {
+				w.fail("fairness", "%s was served twice while %s waited for %v", served.p.name, n.name, c)
+			}
+		}
+	}
+}
+
+// ended is told of a hold that ends before it is released.
+func (h *holdChecker) ended(c *call) {
+	p := c.p
+	c.told = p.w.now
+	if c.State() == locks.Lost && p.standing.Term == c.term && p.clock() < p.standing.Notice {
+		p.w.fail("progress", "%s lost %v, though its lease never lapsed", p.name, c)
+	}
+}
+
+// releasing is told of a call that is about to end.
+func (h *holdChecker) releasing(c *call) {
+	if c.overtaken && c.State() == locks.Held {
+		c.p.w.fail("exclusion", "%s holds %v again, after another was granted it", c.p.name, c)
+	}
+}
+
+// lingers reports whether a holder that cannot be told of the end may still be acting on what it was
+// promised. That outlasts its node, though not its cluster.
+func (c *call) lingers() bool {
+	views := &c.p.w.views
+	return c.promised != 0 && c.p.clock() < c.promised && c.cluster == views.realms[views.realm(c.cluster)].Cluster
+}

@@ -1,0 +1,237 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/views"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A process stands in for the shell in package mutex: it wires the machines to the world.
+type process struct {
+	*node
+	booted   time.Duration
+	resumes  time.Duration // It is paused until then.
+	alert    time.Duration // Until then a pause may have delayed its timer.
+	alarm    time.Duration // When its timer fires, or wire.Never.
+	lateness time.Duration // Timers do not count a suspend, so the next one fires this late.
+	doomed   bool          // It lost power in the middle of this step.
+	dead     bool
+	closing  bool
+
+	members    *views.Machine
+	connected  map[string]*process // Whom its heartbeats have a connection to, or nil while one is being made.
+	standing   *wire.Standing
+	lease      time.Duration // The one that it asks for.
+	seeds      []string
+	contacts   map[*process]contact
+	recovering bool // It leads a recovery, or has led one and has no lease yet.
+
+	locks    *locks.Machine
+	needs    wire.Needs
+	streams  map[string]*stream
+	calls    []*call
+	ran      *call // The last to be granted a window.
+	locksDue wire.Time
+}
+
+func newProcess(n *node) *process {
+	w := n.w
+	p := &process{node: n, booted: w.now, alarm: wire.Never, standing: &wire.Standing{}, lease: n.config.Lease, contacts: map[*process]contact{}}
+	cfg := n.config
+	cfg.Name, cfg.Addr, cfg.Wall, cfg.Save, cfg.Marks = n.name, n.addr, w.wall, n.save, w.Marks
+	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
+	p.members = views.New(cfg, n.saved, 0)
+	p.streams, p.connected = map[string]*stream{}, map[string]*process{}
+	p.locks = locks.New(locks.Config{
+		Lease: cfg.Lease, Textbook: w.oneIn(w.textbook), Marks: w.Marks, Trace: p.tracer(),
+		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog,
+	})
+	return p
+}
+
+// clock is the time as this process reads it.
+func (p *process) clock() wire.Time {
+	up := p.w.now - p.booted
+	return up + up*p.drift/1e6
+}
+
+// when returns the true time at which the process's clock will have reached t.
+func (p *process) when(t wire.Time) time.Duration {
+	return p.booted + t - t*p.drift/(1e6+p.drift) + 2
+}
+
+// later schedules something that the process does.
+func (p *process) later(delay time.Duration, do func()) {
+	p.w.events.push(p.w.now+delay, event{to: p, do: do})
+}
+
+func (p *process) setAlarm(deadline wire.Time) {
+	if deadline == wire.Never {
+		return
+	}
+	if at := max(p.when(deadline), p.w.now); at < p.alarm {
+		p.alarm = at
+		p.w.events.push(at, event{to: p})
+	}
+}
+
+// ring fires the process's timer, unless an earlier one has taken its place.
+func (p *process) ring() {
+	if p.w.now < p.alarm {
+		return
+	}
+	late := p.lateness
+	p.alarm, p.lateness = wire.Never, 0
+	if late > 0 {
+		p.setAlarm(p.clock() + late)
+		return
+	}
+	p.stepMembers()
+	if !p.dead && p.clock() >= p.locksDue {
+		p.stepLocks(func() {})
+	}
+	p.setAlarm(p.locksDue)
+}
+
+func (p *process) stepMembers() {
+	w := p.w
+	step := p.members.Step(p.clock())
+	if p.doomed {
+		p.crash()
+		return
+	}
+	if err := p.members.Check(); err != nil {
+		w.fail("invariant", "%s: %v", p.name, err)
+	}
+	for _, e := range step.Events {
+		if w.Log != nil && e.Kind == wire.Installed {
+			w.logf(p.node, "installs %s: %s", describe(e.View), e.Detail)
+		} else {
+			w.logf(p.node, "event %d: %s", e.Kind, e.Detail)
+		}
+	}
+	p.recovering = step.Recovering || p.recovering && !p.leased()
+	changed := step.Standing != p.standing
+	if changed {
+		p.standing = step.Standing
+		w.views.published(p)
+	}
+	for i := range step.Send {
+		w.sendControl(p, &step.Send[i])
+	}
+	p.setAlarm(step.Deadline)
+	for _, addr := range step.Redial {
+		if p.connected[addr] != nil {
+			delete(p.connected, addr)
+		}
+		if p.streams[addr] != nil {
+			p.dial(addr)
+		}
+	}
+	if step.Left {
+		w.logf(p.node, "has closed")
+		p.stop()
+	} else if changed {
+		p.stepLocks(func() {})
+	}
+}
+
+// stepLocks gives the lock machine some input, and does what it then asks for.
+func (p *process) stepLocks(input func()) {
+	if p.dead {
+		return
+	}
+	p.locks.Advance(p.clock(), p.standing)
+	input()
+	if err := p.locks.Check(); err != nil {
+		p.w.fail("invariant", "%s: %v", p.name, err)
+	}
+	out := p.locks.Output()
+	if out.Problem != nil {
+		p.w.fail("agreement", "%s refuses an honest member's message: %v", p.name, out.Problem)
+	}
+	for i := range out.Redial.All() {
+		p.dial(out.View.Members[i].Addr)
+	}
+	p.flush(out.View, out.Due)
+	p.locksDue = out.Deadline
+	p.setAlarm(out.Deadline)
+	if out.Needs != p.needs {
+		p.needs = out.Needs
+		p.members.Need(p.clock(), out.Needs)
+		p.stepMembers()
+	}
+}
+
+func (p *process) tracer() func(locks.Event) {
+	if p.w.Log == nil {
+		return nil
+	}
+	return func(e locks.Event) {
+		if e.Kind == locks.Sent || e.Kind == locks.Received {
+			m := e.Message
+			verb := map[locks.EventKind]string{locks.Sent: "->", locks.Received: "<-"}[e.Kind]
+			p.w.logf(p.node, "  %s %s %v %q, mode %d, try %v, stamp %v, signed %b",
+				verb, e.View.Members[e.Peer].Name, m.Kind, m.Name, m.Mode, m.Try, m.Stamp, m.Set)
+		}
+	}
+}
+
+// leased reports whether the process has a lease, by its own clock.
+func (p *process) leased() bool { return p != nil && p.clock() < p.standing.Until }
+
+// granting reports whether the process can grant locks.
+func (p *process) granting() bool {
+	return p != nil && !p.standing.Resting && p.clock() < p.standing.Notice
+}
+
+func (p *process) pause(span time.Duration) {
+	p.w.logf(p.node, "pauses for %v", span)
+	p.resumes = max(p.resumes, p.w.now+span)
+	p.alert = max(p.alert, p.resumes+p.lateness)
+}
+
+// close fails the waiters, gives the holders some time to unlock, and leaves.
+func (p *process) close(grace time.Duration) {
+	if p.closing {
+		return
+	}
+	p.closing = true
+	p.later(0, func() {
+		p.w.logf(p.node, "closes")
+		p.stepLocks(p.locks.Abort)
+		for _, c := range p.calls {
+			p.later(p.w.upTo(2*grace), c.end)
+		}
+		p.later(grace, p.leave)
+	})
+}
+
+func (p *process) leave() {
+	if owed := p.locks.Owed(); p.clock() < owed {
+		p.later(p.when(owed)-p.w.now, p.leave)
+		return
+	}
+	p.members.Leave(p.clock())
+	p.stepMembers()
+}
+
+func (p *process) recover() {
+	p.later(0, func() {
+		err := p.members.Recover(p.clock())
+		p.w.logf(p.node, "is told to recover: %v", err)
+		p.stepMembers()
+		if err == nil && p.w.storm.raging && p.w.oneIn(3) {
+			p.later(p.w.upTo(p.w.lease+p.w.lease/4), p.giveUpRecovery)
+		}
+	})
+}
+
+func (p *process) giveUpRecovery() {
+	p.w.logf(p.node, "is told to stop recovering")
+	p.members.CancelRecovery(p.clock())
+	p.stepMembers()
+}

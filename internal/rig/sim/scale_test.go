@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+var large = flag.Bool("large", false, "let TestCosts go up to 64 nodes")
+
+// A cost is what a grant takes, on average.
+type cost struct {
+	messages float64
+	time     time.Duration
+}
+
+// TestCosts counts messages and round trips, and prints the table of docs/performance.md.
+func TestCosts(t *testing.T) {
+	sizes := []int{3, 9}
+	if *large {
+		sizes = []int{3, 9, 32, 64}
+	}
+	t.Log("| algorithm | nodes | round trip | new name | taking turns | all contend | idle, per node |")
+	for algorithm, name := range []string{"Ricart-Agrawala", "token ring"} {
+		for _, size := range sizes {
+			for _, trip := range []time.Duration{time.Millisecond, 50 * time.Millisecond} {
+				w := calmWorld(wire.Algorithm(algorithm), size, trip)
+				before := w.net.controls
+				w.run(w.lease)
+				idle := float64(w.net.controls-before) / float64(size) / w.lease.Seconds()
+				contended := w.allAtOnce() // First, because it also opens the connections.
+				cold := w.oneByOne(func(i int) string { return fmt.Sprint("new/", i) })
+				turns := w.oneByOne(func(int) string { return "shared" })
+				t.Logf("| %s | %d | %v | %v | %v | %v | %.0f/s |", name, size, trip, cold, turns, contended, idle)
+
+				everyone := float64(2 * (size - 1))
+				if wire.Algorithm(algorithm) == wire.RicartAgrawala {
+					assert.InDelta(t, everyone, cold.messages, 0.001)
+					assert.LessOrEqual(t, contended.messages, everyone)
+				} else {
+					assert.LessOrEqual(t, cold.messages, 2.0)
+					assert.InDelta(t, 2, contended.messages, 0.3)
+				}
+			}
+		}
+	}
+}
+
+func (c cost) String() string {
+	return fmt.Sprintf("%.1f, %.1f ms", c.messages, float64(c.time)/float64(time.Millisecond))
+}
+
+func calmWorld(algorithm wire.Algorithm, size int, roundTrip time.Duration) *world {
+	p := plan{size: size, expect: size, founders: size, algorithm: algorithm, lease: 2 * time.Second, latency: roundTrip * 2 / 3}
+	w := newWorld(p, rand.New(rand.NewPCG(1, 0)), Options{})
+	w.idle = true
+	w.settle(5 * time.Second)
+	w.run(w.lease)
+	return w
+}
+
+func (w *world) sent() (count uint64) {
+	for _, n := range w.nodes {
+		count += n.proc.locks.Stats().Sent
+	}
+	return count
+}
+
+// oneByOne has random nodes lock, never two at once, and returns the messages and the wait per grant.
+func (w *world) oneByOne(name func(int) string) cost {
+	const grants = 100
+	before := w.sent()
+	var waited time.Duration
+	for i := range grants {
+		c := w.anyNode().proc.begin(locks.Spec{Name: name(i)}, 0)
+		w.finish(w.living())
+		waited += c.granted - c.began
+	}
+	return cost{float64(w.sent()-before) / grants, waited / grants}
+}
+
+// allAtOnce has every node lock one name again and again, and returns the messages and the time per
+// hand-off. Each holds until the others' requests have arrived.
+func (w *world) allAtOnce() cost {
+	const rounds = 10
+	before, start := w.sent(), w.now
+	var end time.Duration
+	for _, n := range w.nodes {
+		var again func(left int)
+		again = func(left int) {
+			n.proc.begin(locks.Spec{Name: "busy"}, w.latency).then = func() {
+				if end = w.now; left > 1 {
+					again(left - 1)
+				}
+			}
+		}
+		again(rounds)
+	}
+	w.finish(w.living())
+	grants := rounds * w.size
+	return cost{float64(w.sent()-before) / float64(grants), (end-start)/time.Duration(grants) - w.latency}
+}

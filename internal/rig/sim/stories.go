@@ -1,0 +1,246 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A story is the outline of a history. Safety is checked throughout; each adds checks of its own.
+type story struct {
+	name   string
+	fewest int // Nodes that it needs.
+	adjust func(*plan, *rand.Rand)
+	tell   func(*world)
+}
+
+var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *rand.Rand) {
+	p.fenceRange = uint64(pick(r, 0, 0, 40+20*p.size*p.size))
+	if p.window != 0 && !p.reckless {
+		p.backlog = pick(r, 0, p.window/2, p.window)
+	}
+}}
+
+var stories = []story{
+	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
+	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
+	{name: "one fault", fewest: 3, tell: tellOneFault},
+	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
+	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
+	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
+	{name: "rollout", fewest: 2, tell: tellRollout},
+	{name: "contention", fewest: 2, tell: tellContention},
+	{name: "slow report", fewest: 3, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook = 1 }},
+	{name: "amnesia", fewest: 3, tell: tellAmnesia},
+	{name: "disaster", fewest: 3, tell: tellDisaster},
+	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
+	{name: "new address", fewest: 3, tell: tellNewAddress},
+	{name: "copies", fewest: 2, tell: tellCopies, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect, p.founders = 1, 1, p.size }},
+}
+
+// tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.
+func tellStorm(w *world) {
+	if w.startAll(); !w.oneIn(4) {
+		w.settle(w.formingTime())
+	}
+	w.rage(pick[time.Duration](w.rand, 3, 6, 10) * w.lease)
+	w.mustHeal()
+}
+
+// tellRashRecovery adds an operator who breaks the assumptions. Rival clusters must at least merge.
+func tellRashRecovery(w *world) {
+	w.startAll()
+	w.rage(6*w.lease, recoverRashly, recoverRashly, split)
+	w.mustHeal()
+}
+
+// tellSlowReport carries a hold into a new view, and frees its names before one member has heard of them.
+func tellSlowReport(w *world) {
+	w.startAll()
+	w.settle(w.formingTime())
+	p := w.anyNode().proc
+	c := p.begin(locks.Spec{Names: []string{"a", "b", "c", "d"}}, wire.Never)
+	w.run(w.lease / 2)
+	view := p.standing.View
+	if s := p.streams[pick(w.rand, view.Members...).Addr]; s != nil {
+		s.arrives = w.now + w.lease/2
+	}
+	p.members.Need(p.clock(), wire.Needs{View: view.ViewID, NewView: true})
+	p.stepMembers()
+	w.runUntil(w.lease, func() bool { return p.standing.View != view })
+	c.end()
+	w.run(w.lease)
+}
+
+// tellOneFault hits one node of a healthy cluster. It must be dropped in time, and come back in time,
+// and nobody else may lose a hold.
+func tellOneFault(w *world) {
+	w.form()
+	victim, terms := w.anyNode(), w.terms()
+	limit := w.lease + w.lease/4
+	switch w.rand.IntN(6) {
+	case 0:
+		crash(w, victim)
+	case 1:
+		victim.proc.pause(2 * w.lease)
+	case 2:
+		isolate(w, victim)
+	case 3:
+		pick(w.rand, deafen, mute)(w, victim)
+		limit += w.lease / 2 // Those who receive its pings renew its lease until it knows.
+	case 4:
+		victim.proc.close(0)
+		limit = max(victim.proc.when(victim.proc.locks.Owed())-w.now, 0) + 50*time.Millisecond + 10*w.latency
+	case 5:
+		bounce(w, victim)
+		w.settle(w.lease + w.lease/4 + 500*time.Millisecond)
+		w.checkKept(terms, victim)
+		return
+	}
+	others := algo.Everyone(w.size).Without(victim.id)
+	if !w.runUntil(limit, func() bool { return w.settledAs(others) }) {
+		w.fail("progress", "%s was not dropped within %v\n%s", victim.name, limit, w.excuses())
+	}
+	if w.run(w.upTo(w.lease)); victim.proc == nil || w.net.cut[victim.id] != 0 {
+		w.drain(others)
+	}
+	w.heal()
+	w.settle(2*w.lease + 500*time.Millisecond)
+	w.checkKept(terms, victim)
+}
+
+// tellCrashLoop has a member with a DataDir crash again and again. It must be dropped as soon as a dead one.
+func tellCrashLoop(w *world) {
+	w.form()
+	victim, terms, views := w.anyNode(), w.terms(), w.views.count
+	every, looping := w.lease/10+w.upTo(w.lease*3/4), true
+	var loop func()
+	loop = func() {
+		if looping {
+			victim.crash()
+			w.after(w.upTo(every/2), victim.start)
+			w.after(every, loop)
+		}
+	}
+	loop()
+	seat := victim.saved.Incarnation
+	if limit := w.lease + w.lease/4; !w.runUntil(limit, func() bool { return w.views.inUse.Index(seat) < 0 }) {
+		w.fail("progress", "%s was not dropped within %v, in %d views\n%s", victim.name, limit, w.views.count-views, w.excuses())
+	}
+	w.run(w.upTo(6 * w.lease))
+	looping = false
+	w.mustHeal()
+	w.checkKept(terms, victim)
+}
+
+// tellBrokenLinks cuts links for good, but none within one quorum. The view must shrink to nodes that
+// all reach each other, and stay so, and those nodes must keep their holds.
+func tellBrokenLinks(w *world) {
+	w.form()
+	terms, views := w.terms(), w.views.count
+	spared := algo.Everyone(w.size)
+	for range (w.size - 1) / 2 {
+		spared = spared.Without(w.anyNode().id)
+	}
+	for i := range (algo.Everyone(w.size) &^ spared).All() {
+		for range 1 + w.rand.IntN(pick(w.rand, 2, 2*w.size)) {
+			cutLink(w, w.nodes[i])
+		}
+	}
+	w.run(3 * w.lease)
+	var kept algo.Set
+	for _, member := range w.views.inUse.Members {
+		kept = kept.With(int(member.Name[0] - 'a'))
+	}
+	for i := range kept.All() {
+		if w.net.cut[i]&kept != 0 || !w.settledAs(kept) {
+			w.fail("progress", "%s has a dead link, or members that cannot grant\n%s", describe(w.views.inUse), w.excuses())
+		}
+		if w.nodes[i].proc.standing.Term != terms[i] {
+			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
+		}
+	}
+	if changes := w.views.count - views; changes > w.size-kept.Len() {
+		w.fail("progress", "the view changed %d times to drop %d nodes", changes, w.size-kept.Len())
+	}
+	w.drain(kept)
+	w.heal()
+	w.settle(w.formingTime())
+}
+
+// tellPowerCut boots a quorum, or everyone, with new addresses and a clock that says 1970.
+func tellPowerCut(w *world) {
+	w.form()
+	stormy := w.oneIn(2)
+	if stormy {
+		w.clocksReset = true
+		w.rage(3 * w.lease)
+	}
+	for _, n := range w.nodes {
+		n.crash()
+		n.move()
+	}
+	w.clocksReset = true
+	if stormy {
+		w.mustHeal()
+		return
+	}
+	for range (w.size - 1) / 2 {
+		w.anyNode().retired = true
+	}
+	w.settle(2*w.lease + w.formingTime())
+}
+
+// tellRollout restarts one node at a time with new settings, which apply once all ask for them.
+func tellRollout(w *world) {
+	w.form()
+	old := w.views.inUse
+	lease := max(pick(w.rand, w.lease/4, w.lease, 2*w.lease), wire.MinLease)
+	algorithm := pick(w.rand, wire.RicartAgrawala, wire.TokenRing)
+	for _, n := range w.nodes {
+		if v := w.views.inUse; v.Lease != old.Lease || v.Algorithm != old.Algorithm {
+			w.fail("progress", "the settings changed while %s still ran the old ones", n.name)
+		}
+		terms := w.terms()
+		n.config.Lease, n.config.Algorithm = lease, algorithm
+		n.proc.close(0)
+		if !w.runUntil(3*w.lease, func() bool { return n.proc == nil }) {
+			w.fail("progress", "%s did not close", n.name)
+		}
+		w.settle(w.formingTime())
+		w.checkKept(terms, n)
+	}
+	if v := w.views.inUse; v.Lease != lease || v.Algorithm != algorithm {
+		w.fail("progress", "the settings did not change when all asked for it")
+	}
+	if w.oneIn(2) { // Old leases may still be running.
+		w.rage(2*w.lease, isolate, isolate)
+		w.mustHeal()
+	} else if !w.runUntil(2*w.lease, func() bool { return w.views.inUse.Wait == lease }) {
+		w.fail("progress", "drops still wait for the old lease")
+	}
+}
+
+// tellContention has every node ask for one name again and again, in calm weather. All must get their turn.
+func tellContention(w *world) {
+	w.idle = true
+	w.form()
+	w.holds.fair = true
+	readers := pick(w.rand, 0, 2)
+	for _, n := range w.nodes {
+		var again func(left int)
+		again = func(left int) {
+			c := n.proc.begin(locks.Spec{Name: lockNames[0], Shared: w.oneIn(readers)}, w.upTo(10*w.latency))
+			if left > 0 {
+				c.then = func() { again(left - 1) }
+			}
+		}
+		n.proc.later(w.upTo(w.latency), func() { again(12) })
+	}
+	w.run(time.Duration(100*w.size) * w.latency)
+	w.finish(w.living())
+	w.holds.fair = false
+}

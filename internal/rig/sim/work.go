@@ -1,0 +1,248 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Few names, so that calls collide. They are sorted, which is the order in which careful callers nest.
+var lockNames = []string{"x", "y", "z"}
+
+const (
+	semaphore = "s"
+	rollout   = "r"    // A semaphore whose limit is raised.
+	tick      = "tick" // What schedulers run once.
+	maxCalls  = 4      // At a time, in one process.
+)
+
+// A job makes the Spec of one kind of call.
+type job func(w *world) locks.Spec
+
+var jobs = []job{
+	func(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Try: true} },
+	func(w *world) locks.Spec { return locks.Spec{Names: []string{w.anyName(), w.anyName(), w.anyName()}} },
+	func(w *world) locks.Spec { return locks.Spec{Name: semaphore, Limit: pick(w.rand, 1, 2, 2, 2, 3)} },
+	func(w *world) locks.Spec {
+		return locks.Spec{Name: tick, Try: true, Window: pick(w.rand, w.lease, w.lease/4, 4*w.latency)}
+	},
+}
+
+func plainLock(w *world) locks.Spec { return locks.Spec{Name: w.anyName()} }
+
+func readLock(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Shared: true} }
+
+func (w *world) anyName() string { return lockNames[w.rand.IntN(w.names)] }
+
+// toil keeps the programs busy for the whole history. They work in volleys, since only calls that are
+// a few messages apart can race.
+func (w *world) toil() {
+	w.volley()
+	w.after(w.upTo(2*w.lease), w.toil)
+}
+
+func (w *world) volley() {
+	for _, n := range w.nodes {
+		if p := n.proc; p != nil && !w.oneIn(4) {
+			p.work(1 + w.rand.IntN(2))
+		}
+	}
+}
+
+// work makes some calls, one after another.
+func (p *process) work(count int) {
+	w := p.w
+	p.later(w.upTo(3*w.latency), func() {
+		if w.idle || p.closing || len(p.calls) >= maxCalls {
+			return
+		}
+		c := p.begin(pick(w.rand, w.mix...)(w), w.anyStay())
+		if w.oneIn(w.cancels) {
+			p.later(w.upTo(pick(w.rand, 4*w.latency, w.lease)), func() {
+				if c.State() == locks.Waiting {
+					c.end()
+				}
+			})
+		}
+		if count > 1 {
+			c.then = func() { p.work(count - 1) }
+		}
+	})
+}
+
+func (w *world) anyStay() time.Duration {
+	return w.upTo(pick(w.rand, 0, w.latency, w.latency, 4*w.latency, 4*w.latency, w.lease/2, w.longest))
+}
+
+// use is what the program does with a hold.
+func (c *call) use() {
+	p, w := c.p, c.p.w
+	if c.State() != locks.Held || c.stay == wire.Never {
+		return
+	}
+	if w.idle {
+		p.later(min(c.stay, 10*w.latency), c.end)
+		return
+	}
+	switch w.rand.IntN(16) {
+	case 0:
+		p.stepLocks(func() { p.locks.ExpireAt(&c.Request, p.clock()+w.upTo(c.stay)) })
+	case 2: // As for a command that runs in another process.
+		if p.closing {
+			break
+		}
+		p.stepLocks(func() { c.promised = p.locks.Promise(&c.Request) })
+	case 3:
+		c.inspect()
+	case 4, 5, 6, 7, 8, 9:
+		if c.nest() {
+			return
+		}
+	}
+	p.later(c.stay, c.end)
+}
+
+// inspect asks the cluster who holds what, which must disturb nothing.
+func (c *call) inspect() {
+	p := c.p
+	p.stepLocks(func() { p.locks.Inspect(&locks.Query{}, pick(p.w.rand, "", c.names()[0]), p.w.lease/4) })
+}
+
+// nest takes a second lock inside a hold, as one Do within another does, and reports whether it did.
+func (c *call) nest() bool {
+	p, w := c.p, c.p.w
+	name := w.anyName()
+	if !w.nesting || c.Limit > 0 || p.closing || !w.reckless && name <= slices.Max(c.names()) {
+		return false
+	}
+	c.inner = p.begin(locks.Spec{Name: name, Shared: !w.reckless && w.oneIn(4), Within: &c.Request}, w.anyStay())
+	c.inner.then = c.end
+	return true
+}
+
+// drain stops the work, and demands that every call on the given nodes comes to its end, leaving nothing
+// behind: each of them can then take every name, and of simultaneous tries exactly one wins.
+func (w *world) drain(nodes algo.Set) {
+	w.idle = true
+	defer func() { w.idle = false }()
+	w.logf(nil, "the work stops")
+	for _, n := range w.nodes {
+		if p := n.proc; p != nil {
+			for _, c := range p.calls {
+				if c.State() == locks.Held && c.inner == nil {
+					p.later(w.upTo(w.latency), c.end)
+				}
+			}
+		}
+	}
+	w.finish(nodes)
+	for i := range nodes.All() {
+		p := w.nodes[i].proc
+		p.later(0, func() { p.begin(locks.Spec{Names: lockNames[:w.names]}, 0) })
+	}
+	w.finish(nodes)
+	if w.oneIn(4) {
+		w.raiseLimit(nodes)
+	}
+	w.raceTries(nodes)
+}
+
+// finish waits for the calls on the given nodes. The limit allows for a dead connection, a name that is
+// kept after its hold, and a chain of deadlocks.
+func (w *world) finish(nodes algo.Set) {
+	w.run(w.latency)
+	var stuck *call
+	over := func() bool {
+		for i := range nodes.All() {
+			if calls := w.nodes[i].proc.calls; len(calls) > 0 {
+				stuck = calls[0]
+				return false
+			}
+		}
+		return true
+	}
+	if !w.runUntil(8*w.lease+time.Duration(w.size)*time.Second, over) {
+		w.fail("progress", "%s still has the call for %v that it made at %v\n%s", stuck.p.name, stuck, stuck.began, w.excuses())
+	}
+}
+
+// raiseLimit demands that a waiter at a semaphore keeps out nobody with a higher limit, and that just
+// the place for which it waits is wanted.
+func (w *world) raiseLimit(nodes algo.Set) {
+	var calls []*call
+	enter := func(limit int, until func(*call) bool) *call {
+		p, i := w.nodes[pick(w.rand, slices.Collect(nodes.All())...)].proc, len(calls)
+		p.later(0, func() { calls = append(calls, p.begin(locks.Spec{Name: rollout, Limit: limit}, wire.Never)) })
+		if !w.runUntil(8*w.lease, func() bool { return len(calls) > i && until(calls[i]) }) {
+			w.fail("semaphore", "call %d at %s, with a limit of %d, gets nowhere\n%s", i, rollout, limit, w.excuses())
+		}
+		return calls[i]
+	}
+	granted := func(c *call) bool { return c.Fence() != 0 }
+	first := enter(1, granted)
+	second := enter(3, granted)
+	early := first.Wanted()
+	enter(1, func(*call) bool { return first.Wanted() || !first.valid() })
+	enter(3, granted)
+	if first.valid() && (early || second.Wanted()) {
+		w.fail("semaphore", "a place at %s is wanted, though nobody has waited for it", rollout)
+	}
+	for _, c := range calls {
+		c.p.later(0, c.end)
+	}
+	w.finish(nodes)
+}
+
+func (w *world) raceTries(nodes algo.Set) {
+	w.run(w.propagation())
+	name, views := w.anyName(), w.views.count
+	var tries []*call
+	for i := range nodes.All() {
+		if p := w.nodes[i].proc; i == nodes.First() || w.oneIn(2) {
+			p.later(w.upTo(w.latency), func() { tries = append(tries, p.begin(locks.Spec{Name: name, Try: true}, wire.Never)) })
+		}
+	}
+	w.run(w.latency)
+	decided := w.runUntil(4*w.lease, func() bool {
+		return !slices.ContainsFunc(tries, func(c *call) bool { return c.State() == locks.Waiting })
+	})
+	var winners, lapsed int // A storm may have worn a winner's lease thin, and then a second may win.
+	for _, c := range tries {
+		if c.State() == locks.Held {
+			winners++
+		} else if c.Fence() != 0 {
+			lapsed++
+		}
+		c.p.later(0, c.end)
+	}
+	if !decided || (winners > 1 || winners+lapsed == 0) && w.views.count == views {
+		w.fail("progress", "%d of %d tries for the free name %s won; all were answered: %v", winners, len(tries), name, decided)
+	}
+}
+
+// propagation is long enough for a message to go twice round the ring.
+func (w *world) propagation() time.Duration { return time.Duration(2*w.size+2) * w.latency }
+
+// evict is an operator who ends a node's holds.
+func evict(w *world, n *node) {
+	p := n.proc
+	if p == nil {
+		return
+	}
+	p.later(0, func() {
+		if p.closing {
+			return
+		}
+		w.logf(n, "is evicted")
+		p.stepLocks(func() {
+			for _, c := range p.calls {
+				c.promised = max(c.promised, c.Certain(p.standing))
+				c.evicted = c.State() != locks.Waiting
+			}
+			p.locks.Evict()
+		})
+	})
+}

@@ -1,0 +1,91 @@
+// Package testbed runs real nodes on machines that a test controls: their network is in memory, and
+// their clocks can stop or step. It works in the virtual time of testing/synctest.
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/rig/bubble"
+	"github.com/peerlock/peerlock/internal/rig/memnet"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// A Bed holds nodes, and closes them all when the test ends.
+type Bed struct {
+	Net *memnet.Network
+
+	t       testing.TB
+	closing sync.WaitGroup
+
+	mu    sync.Mutex
+	nodes []*Node
+}
+
+// A Spec is all that it takes to start a node.
+type Spec struct {
+	mutex.Config
+	IP   string        // The address of its machine.
+	Skew time.Duration // How far that machine's wall clock is ahead.
+}
+
+// New returns a Bed with no nodes.
+func New(t testing.TB) *Bed {
+	bubble.Guard(t)
+	b := &Bed{Net: memnet.New(), t: t}
+	t.Cleanup(func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		for _, n := range b.nodes {
+			n.stop()
+		}
+		b.closing.Wait()
+	})
+	return b
+}
+
+// IP returns the address of machine number i, counting from 0.
+func IP(i int) string { return fmt.Sprintf("10.0.0.%d", i+1) }
+
+// Specs describes a cluster: machine i runs a node named name(i), which expects all and joins all.
+func Specs(size int, name func(i int) string) []Spec {
+	specs := make([]Spec, size)
+	for i := range specs {
+		specs[i] = Spec{IP: IP(i), Config: mutex.Config{Name: name(i), Bind: ":7946", Expect: size, Insecure: true}}
+		for peer := range size {
+			specs[i].Join = append(specs[i].Join, IP(peer)+":7946")
+		}
+	}
+	return specs
+}
+
+// Start starts a node on a new machine, which takes the place of any other with its address.
+func (b *Bed) Start(spec Spec) (*Node, error) {
+	n := &Node{Spec: spec, Host: b.Net.Host(spec.IP), bed: b, clock: clock{start: time.Now(), skew: spec.Skew}}
+	cfg := spec.Config
+	host.Attach(&cfg, host.Machine{Network: n.Host, Now: n.clock.now, Wall: n.clock.wall})
+	var err error
+	if n.Node, err = mutex.Start(cfg); err != nil {
+		return nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.nodes = append(b.nodes, n)
+	return n, nil
+}
+
+// Ready waits until each of the nodes can grant, and says why one cannot once the time is up.
+func Ready(within time.Duration, nodes ...*Node) error {
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	for _, n := range nodes {
+		if err := n.Ready(ctx); err != nil {
+			return fmt.Errorf("%s is not ready after %v: %w", n.Spec.Name, within, err)
+		}
+	}
+	return nil
+}

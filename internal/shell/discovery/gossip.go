@@ -1,0 +1,101 @@
+package discovery
+
+import (
+	"fmt"
+	"log"
+	"net/netip"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/host"
+)
+
+const (
+	// gossipUncounted is what memberlist adds to a packet beyond its own limit: a checksum and a length.
+	gossipUncounted = 5 + 2
+
+	// discoverMoves is how often the machine's addresses are looked at.
+	discoverMoves = time.Second
+)
+
+// A gossipRun is memberlist under one address, which it cannot change.
+type gossipRun struct {
+	self string
+	port *gossipPort
+	list *memberlist.Memberlist
+}
+
+// startGossip begins a run that knows nobody.
+func (d *Discovery) startGossip(addr netip.AddrPort) error {
+	g := d.cfg.Gossip
+	g.Addr = addr
+	run := &gossipRun{self: addr.String(), port: newGossipPort(g)}
+	events := gossipEvents{d, run}
+
+	// A node gossips under its address, so a name can neither clash nor move.
+	c := memberlist.DefaultLANConfig()
+	c.Name, c.Transport, c.Ping = run.self, run.port, run.port
+	c.Events, c.Alive = events, events
+	c.Logger = log.New(d.log, "", 0)
+	c.TCPTimeout = discoverAgain
+	c.EnableCompression = false
+	c.UDPBufferSize = host.MaxPacket - gossipUncounted
+	// Heartbeats already judge every link, so probes stay plain: one at a time, of a fixed length.
+	c.ProbeInterval, c.ProbeTimeout = gossipProbeLasts, gossipProbeTimeout
+	c.IndirectChecks, c.AwarenessMaxMultiplier = 0, 1
+	var err error
+	if run.list, err = memberlist.Create(c); err != nil {
+		_ = run.port.Shutdown()
+		return fmt.Errorf("start gossip: %w", err)
+	}
+
+	d.mu.Lock()
+	d.moved, d.run = d.run != nil, run
+	clear(d.alive)
+	clear(d.dead)
+	d.mu.Unlock()
+	run.port.open() // Only now, so that no news is taken for that of an earlier run.
+	return nil
+}
+
+func (d *Discovery) gossip() *gossipRun {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.run
+}
+
+// swap exchanges member lists with addr.
+func (r *gossipRun) swap(addr string) error {
+	_, err := r.list.Join([]string{addr})
+	if r.port.ledBack(addr) { // memberlist keeps only the text of an error.
+		return host.ErrSelf
+	}
+	return err
+}
+
+// stop may be called twice.
+func (r *gossipRun) stop() {
+	r.port.finishProbe()
+	_ = r.list.Shutdown() // It has no error to return.
+}
+
+// follow moves gossip to each new address of the node, and notes when the machine has lost the address.
+func (d *Discovery) follow() {
+	for d.sleep(discoverMoves) {
+		addr, err := d.cfg.Gossip.Relocate()
+		if old := d.gossip(); addr.String() != old.self {
+			d.warn.Write(zap.WarnLevel, "this machine has a new address", zap.String("old", old.self), zap.Stringer("new", addr))
+			_ = old.port.Shutdown() // It must take no more traffic, but its last probe need not hold up the news.
+			d.workers.Go(old.stop)
+			err = d.startGossip(addr)
+		}
+		d.mu.Lock()
+		if d.lost = ""; err != nil {
+			d.lost = err.Error()
+		}
+		d.mu.Unlock()
+		d.poke()
+	}
+}
