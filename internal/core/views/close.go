@@ -7,6 +7,7 @@ import (
 
 // closing is V3: leaving the cluster so that nobody has to wait for a lease to run out.
 type closing struct {
+	asked    bool // It is to begin, once it is out of its silence (F3): a guest may count on its previous life.
 	begun    bool
 	deadline wire.Time
 	farewell bool // The node has been dropped, and makes sure that the next view knows of itself.
@@ -16,15 +17,16 @@ type closing struct {
 // Leave ends the lease at once and consents to being dropped. Step.Left follows within a lease and a
 // quarter, which leaves time to drop a member that has just crashed, should this node's vote be needed.
 func (m *Machine) Leave(now wire.Time) {
-	m.now = now
-	if m.closing.begun {
-		return
+	m.now, m.stale, m.closing.asked = now, true, true
+}
+
+func (m *Machine) beginClosing() {
+	if c, t := &m.closing, m.timing(); c.asked && !c.begun && m.silence == 0 {
+		c.begun, c.deadline = true, m.now+t.lease()+t.patience()
+		m.recovery = recovery{}
+		m.endLease()
+		m.beat.last = longAgo
 	}
-	t := m.timing()
-	m.closing = closing{begun: true, deadline: now + t.lease() + t.patience()}
-	m.recovery = recovery{}
-	m.endLease()
-	m.beat.last, m.stale = longAgo, true
 }
 
 func (m *Machine) reviewClosing() {

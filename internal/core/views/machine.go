@@ -180,6 +180,7 @@ func (m *Machine) think() {
 		if m.await(m.silence) {
 			m.silence = 0
 		}
+		m.beginClosing()
 		m.checkLease()
 		m.reviewPeers()
 		m.reviewRecovery()

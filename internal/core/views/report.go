@@ -29,7 +29,7 @@ func (m *Machine) Report(now wire.Time) wire.Report {
 	switch {
 	case m.standing.View != nil && now < m.standing.Notice:
 		r.Why = ""
-	case m.closing.begun:
+	case m.closing.asked:
 		r.Why = "this node is closing"
 	case m.disk.err != nil:
 		r.Why = diskProblem(m.disk.err)

@@ -191,6 +191,13 @@ func TestForming(t *testing.T) {
 			caughtBy: breaks("exclusion"),
 		},
 		{
+			name:     "F3 a member consents to its drop during its silence",
+			file:     "internal/core/views/close.go",
+			old:      " && m.silence == 0",
+			new:      "",
+			caughtBy: breaks("exclusion"),
+		},
+		{
 			name:     "F3 a member that keeps restarting is never dropped",
 			file:     "internal/core/views/suspect.go",
 			old:      "s.links[s.self]&^s.restarting",

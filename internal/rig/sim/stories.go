@@ -29,6 +29,7 @@ var stories = []story{
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
 	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
+	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
@@ -134,6 +135,24 @@ func tellCrashLoop(w *world) {
 	looping = false
 	w.mustHeal()
 	w.checkKept(terms, victim)
+}
+
+// tellBriefLife restarts a member and closes it at once, while a client counts on its previous life.
+func tellBriefLife(w *world) {
+	w.form()
+	w.run(w.upTo(2 * w.lease))
+	victim := w.anyNode()
+	p := victim.proc
+	for _, c := range p.calls {
+		p.stepLocks(func() { c.promised = p.locks.Promise(&c.Request) })
+	}
+	victim.crash()
+	victim.start()
+	w.run(w.upTo(w.lease / 4))
+	victim.proc.close(0)
+	w.volley()
+	w.run(w.lease)
+	w.mustHeal()
 }
 
 // tellBrokenLinks cuts links for good, but none within one quorum. The view must shrink to nodes that
