@@ -145,7 +145,7 @@ func TestAHoldIsWantedByWhoeverWaitsAtItsGrant(t *testing.T) {
 }
 
 func TestAPlaceIsWantedOnlyAtAFullSemaphore(t *testing.T) {
-	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
+	onThree(t, func(t *testing.T, c *cluster, _, _, _ *node) {
 		for range 20 {
 			var holders []*call
 			for range 6 {
