@@ -115,18 +115,22 @@ func TestOfTriesThatWaitOutTheirWindowsOneWins(t *testing.T) {
 func TestTheEndOfAWindowTravelsWithItsName(t *testing.T) {
 	c := newCluster(t, wire.TokenRing, 3, Config{})
 	x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
-	y.lock("job").release()
-	z.lock("job").release()
-	x.request(everySecond).release()
+	delay := func(from, to *node, d time.Duration) {
+		for i, f := range c.flights {
+			if f.from == from && f.to == to {
+				c.flights[i].at += d
+			}
+		}
+	}
+	for _, n := range []*node{y, z, x} {
+		n.lock("job").release()
+	}
+	require.Equal(t, Held, x.start(everySecond).end())
+	delay(x, z, time.Hour)
 	c.run(time.Second / 2)
 	late := z.start(everySecond)
-	for i := range c.flights {
-		c.flights[i].at += time.Second
-	}
-	z.deaf = true
+	delay(z, x, time.Second)
 	c.run(time.Second / 2)
-	z.loseFlights() // What x sends to z later has a gap before it.
-	z.deaf = false
 	require.Equal(t, Held, y.lock("job").release())
 	c.run(time.Second / 2)
 	are(t, Refused, late)
