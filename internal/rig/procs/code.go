@@ -104,10 +104,11 @@ var releasedTree = sync.OnceValues(func() (string, error) {
 	if _, err := run(tree, "tar", "-xf", archive); err != nil {
 		return "", err
 	}
-	if err := os.WriteFile(filepath.Join(tree, "internal", "faults", "crowd_test.go"), releasedCrowd, 0o600); err != nil {
+	workers := filepath.Join(tree, "internal", "faults") // Where the release has them, wherever ours are.
+	if err := os.WriteFile(filepath.Join(workers, "crowd_test.go"), releasedCrowd, 0o600); err != nil {
 		return "", err
 	}
-	if _, err := run(tree, "go", "test", "-c", "-vet=off", raceFlag, "-o", "worker", "./internal/rig/faults"); err != nil {
+	if _, err := run(workers, "go", "test", "-c", "-vet=off", raceFlag, "-o", filepath.Join(tree, "worker")); err != nil {
 		return "", err
 	}
 	return tree, buildCommand(tree, "peerlock")
