@@ -80,6 +80,9 @@ type Status struct {
 	Willing    bool     // It is free, and knows of no reason not to form a cluster.
 	Accuses    algo.Set // Whom it wants dropped from View, if it leads.
 	Recovery   uint64   // Names the recovery that it leads, or is zero.
+
+	Unlisted bool   // It has a roster that does not list it, and takes no part.
+	Roster   uint64 // A digest of the list that it has read since it was last in a view, or zero.
 }
 
 // A Past is what a node remembers of earlier views, so that no rival cluster forms and fences rise.

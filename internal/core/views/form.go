@@ -15,6 +15,10 @@ type forming struct {
 	present []uint64  // The founders that it could propose,
 	steady  wire.Time // unchanged since this time.
 
+	listed  []uint64  // F5: the founders, if they are those listed and have all read that list,
+	agreed  wire.Time // since this time.
+	cleared bool      // That has lasted long enough.
+
 	voted    wire.Time
 	proposal *wire.View // Nil unless this node is the proposer.
 	votes    algo.Set
@@ -40,7 +44,7 @@ func (m *Machine) takeCensus() census {
 	c.recall(m.state.Past)
 	for _, p := range m.peers.all {
 		s := p.status
-		if !p.heard || s.Phase == wire.Joined || s.Closing {
+		if !p.heard || s.Phase == wire.Joined || s.Closing || s.Unlisted || m.byRoster() && !p.listed {
 			continue
 		}
 		c.recall(s.Past)
@@ -99,6 +103,11 @@ func (m *Machine) found() {
 	f, c := &m.forming, m.takeCensus()
 	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.await(m.bound)
 	complete := m.cfg.Expect > 0 && c.counted >= m.cfg.Expect && c.missing == nil
+	if m.cfg.Roster {
+		f.cleared = m.awaitRoster(&c)
+		recovering := m.recovery.begun || m.findHeard(func(s *wire.Status) bool { return s.Recovery != 0 }) != nil
+		f.willing, complete = f.willing && !m.unlisted() && (f.cleared || recovering), f.cleared
+	}
 	if m.recovery.begun {
 		complete = m.recovery.id != 0 && m.await(m.recovery.ready) && m.objection() == nil // F4
 	}
@@ -106,11 +115,8 @@ func (m *Machine) found() {
 		f.present = nil
 		return
 	}
-	if !slices.EqualFunc(f.present, c.founders, func(i uint64, s *wire.Status) bool { return i == s.Incarnation }) {
-		f.present, f.steady = nil, m.now
-		for _, s := range c.founders {
-			f.present = append(f.present, s.Incarnation)
-		}
+	if !sameIncarnations(f.present, c.founders) {
+		f.present, f.steady = incarnations(c.founders), m.now
 	}
 	if !m.listened(m.said) {
 		m.wakeAt(m.started + listening)
@@ -119,6 +125,18 @@ func (m *Machine) found() {
 	} else if m.await(f.steady + viewGap + m.turn(c.founders)) {
 		m.proposeFirstView(&c)
 	}
+}
+
+func incarnations(founders []*wire.Status) []uint64 {
+	list := make([]uint64, len(founders))
+	for i, s := range founders {
+		list[i] = s.Incarnation
+	}
+	return list
+}
+
+func sameIncarnations(list []uint64, founders []*wire.Status) bool {
+	return slices.EqualFunc(list, founders, func(i uint64, s *wire.Status) bool { return i == s.Incarnation })
 }
 
 // turn returns how long this node leaves the proposing to others: to those that lead a recovery, and
@@ -132,7 +150,7 @@ func (m *Machine) turn(founders []*wire.Status) time.Duration {
 		recovers := s.Recovery != 0
 		ahead := recovers
 		if recovers == (m.recovery.id != 0) {
-			ahead = (recovers || s.Expect > 0) && s.Name < m.cfg.Name
+			ahead = (recovers || s.Expect > 0 || s.Roster != 0) && s.Name < m.cfg.Name
 		}
 		if ahead {
 			wait += listening + m.timing().period()
@@ -185,7 +203,7 @@ func (m *Machine) onForm(p *peer, v *wire.View) {
 	if v.Index(st.Incarnation) < 0 || v.Epoch != 1 {
 		return
 	}
-	if st.Phase == wire.Free && m.forming.willing && v.Base >= st.Past.Floor && m.listened(p.status) {
+	if st.Phase == wire.Free && m.forming.willing && v.Base >= st.Past.Floor && m.listened(p.status) && m.rosterAllows(p.status, v) {
 		m.vote(v)
 	}
 	if st.Phase == wire.Voted && st.Vote == v.Cluster {

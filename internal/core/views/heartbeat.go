@@ -66,7 +66,12 @@ func (m *Machine) announce() {
 		Member: wire.Member{Name: st.Name, Incarnation: st.Incarnation, Addr: m.cfg.Addr},
 		Boot:   old.Boot, Version: old.Version + 1, Phase: st.Phase, Past: st.Past, Hears: m.hears(),
 		Expect: m.cfg.Expect, Algorithm: m.cfg.Algorithm, Lease: m.cfg.Lease,
-		Leased: m.leased(), Closing: m.closing.begun, Recovery: m.recovery.id,
+		Leased: m.leased(), Closing: m.closing.begun, Recovery: m.recovery.id, Unlisted: m.unlisted(),
+	}
+	if s.Unlisted {
+		s.Hears = nil // So no leader admits it, not even one that knows of no rosters.
+	} else if !m.joined() {
+		s.Roster = m.roster.digest
 	}
 	switch st.Phase {
 	case wire.Free:
@@ -88,7 +93,8 @@ func (m *Machine) announce() {
 func sameNews(a, b *wire.Status) bool {
 	return a.Member == b.Member && a.Phase == b.Phase && a.View == b.View && a.Past.Floor == b.Past.Floor &&
 		a.Leased == b.Leased && a.Stranded == b.Stranded && a.Closing == b.Closing && a.WantsView == b.WantsView &&
-		a.Willing == b.Willing && a.Restarting == b.Restarting && a.Accuses == b.Accuses && a.Recovery == b.Recovery && slices.Equal(a.Hears, b.Hears)
+		a.Willing == b.Willing && a.Restarting == b.Restarting && a.Accuses == b.Accuses && a.Recovery == b.Recovery &&
+		a.Unlisted == b.Unlisted && a.Roster == b.Roster && slices.Equal(a.Hears, b.Hears)
 }
 
 // hears lists the incarnations that answer pings, but for members that take no lock messages.

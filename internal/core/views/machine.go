@@ -16,6 +16,8 @@ type Config struct {
 	Algorithm    wire.Algorithm
 	Lease        time.Duration
 	RecoverAfter time.Duration // Zero: never.
+	Roster       bool          // F5: it asks for lists in Step.Read, and they take the place of Expect.
+	Guests       bool          // Callers on other machines may count on a node's promise after it has died.
 
 	Rand  *rand.Rand
 	Wall  func() int64           // Nanoseconds since 1970. Only forming reads it.
@@ -44,6 +46,7 @@ type Machine struct {
 	seat     seat // Empty unless the phase is Joined.
 	forming  forming
 	recovery recovery
+	roster   roster
 	closing  closing
 	flaps    map[string]flap
 	needs    wire.Needs
@@ -72,6 +75,8 @@ func (m *Machine) Check() error {
 		broken = "it has a lease while it is in no view, rests or closes"
 	case m.silence != 0 && !m.seat.resting:
 		broken = "it takes part in a view during its silence"
+	case m.roster.outdated && m.roster.digest != 0:
+		broken = "it counts on an outdated roster"
 	case m.lease.notice > m.lease.until:
 		broken = "its lease ends before its holders are told"
 	case m.recovery.id != 0 && (!m.recovery.begun || m.joined()):
@@ -97,15 +102,21 @@ func New(cfg Config, saved *wire.State, now wire.Time) *Machine {
 	m.peers.byAddr = map[string]*peer{}
 	m.beat.last = longAgo
 	m.recovery.shut = now
+	m.roster.ended = longAgo
+	if cfg.Guests {
+		m.bound = now + outlast(cfg.Lease) // An earlier process may have promised, and left no trace.
+	}
 	if saved != nil {
 		m.state = *saved
 	}
 	switch {
 	case saved == nil || saved.Name != cfg.Name:
 		m.reincarnate()
+	case cfg.Roster: // F5: it may have been unlisted since, and another cluster formed without it.
+		m.reincarnate()
 	case saved.Phase == wire.Joined:
 		m.silence = now + outlast(saved.View.Wait) // F3: its locks are forgotten, and guests may still count on them.
-		m.bound = m.silence
+		m.bound = max(m.bound, m.silence)
 		m.sitDown()
 		m.cfg.Marks.Hit("views: restarted as a member")
 	case saved.Phase == wire.Voted:
@@ -200,6 +211,7 @@ func (m *Machine) think() {
 		if !m.stale {
 			m.announce()
 			m.heartbeat()
+			m.readRoster()
 			m.reviewClosing()
 		}
 	}

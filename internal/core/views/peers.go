@@ -30,6 +30,7 @@ type peer struct {
 	due       bool // It is to be pinged at once.
 
 	seed, alive, dead, inView bool      // Who speaks for it: Join, gossip, the newest view.
+	listed                    bool      // The roster does.
 	added, spoke              wire.Time // Spoke is the last time that it, or anything for it, did.
 
 	wrote    wire.Time    // When its latest message came.
@@ -234,7 +235,7 @@ func (m *Machine) reviewPeers() {
 		if p.heard && p.status.Name == m.cfg.Name {
 			m.warn(p, nameClash(p))
 		}
-		if p.seed || p.alive || p.inView || p.heard {
+		if p.seed || p.alive || p.inView || p.listed || p.heard {
 			p.spoke = m.now
 			return false
 		}

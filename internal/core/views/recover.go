@@ -58,6 +58,9 @@ func (m *Machine) objection() error {
 	if m.lost != "" {
 		return errors.New(m.lost)
 	}
+	if m.unlisted() {
+		return errors.New(m.whyUnlisted())
+	}
 	if p := m.refusingSeed(); p != nil {
 		return fmt.Errorf("%s is alive and may be granting locks (%s); stop it or take it out of Join", p.addr, p.fault.Detail)
 	}

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,6 +20,9 @@ func (m *Machine) Report(now wire.Time) wire.Report {
 	} else {
 		c := m.takeCensus()
 		r.Missing = slices.DeleteFunc(slices.Sorted(slices.Values(c.missing)), m.hearsOf)
+		if m.cfg.Roster {
+			r.Missing = m.called(m.silentListed())
+		}
 		r.Why = m.whyNoView(&c, r.Missing)
 	}
 	for _, p := range m.peers.all {
@@ -57,6 +61,8 @@ func (m *Machine) whyNoLease(missing []string) string {
 		return nameClash(twin)
 	}
 	switch {
+	case !v.Quorum(s.heard) && m.cfg.Roster && m.whyShut() != "":
+		return fmt.Sprintf("%d of %d members is no quorum, and %s", s.heard.Len(), len(v.Members), m.whyShut())
 	case !v.Quorum(s.heard):
 		return fmt.Sprintf("cannot reach %s: %d of %d members is no quorum; %s",
 			list(missing), s.heard.Len(), len(v.Members), m.remedy("restore contact or restart them"))
@@ -77,11 +83,15 @@ func (m *Machine) whyNoView(c *census, missing []string) string {
 	switch {
 	case m.state.Phase == wire.Voted:
 		return "the cluster is forming"
+	case m.unlisted():
+		return m.whyUnlisted()
 	case c.running != nil:
 		return m.whyNotAdmitted(c.running)
 	case c.refusing != nil:
 		return fmt.Sprintf("%s is in Join but refuses this node (%s), and no second cluster is formed beside it",
 			c.refusing.addr, c.refusing.fault.Detail)
+	case m.cfg.Roster:
+		return cmp.Or(m.whyShut(), m.whyNotAgreed(c), m.whyNotYet(c))
 	case c.waiting != nil:
 		return fmt.Sprintf("%s is a member of a cluster that has no quorum; %s",
 			plain(c.waiting.status.Name), m.remedy("bring its members back"))
@@ -95,6 +105,17 @@ func (m *Machine) whyNoView(c *census, missing []string) string {
 			why += " (those with Expect 0 do not count)"
 		}
 		return why + "; start the others, or check Join and Expect" + m.firstFault()
+	}
+	return m.whyNotYet(c)
+}
+
+// whyNotYet explains founders who have all met.
+func (m *Machine) whyNotYet(c *census) string {
+	switch {
+	case c.waiting != nil:
+		return fmt.Sprintf("%s is still a member of an earlier cluster; its status says why", plain(c.waiting.status.Name))
+	case m.now < m.bound:
+		return "waiting for old leases to run out"
 	case c.doubtful != nil && c.doubtful.status.Phase == wire.Free:
 		return fmt.Sprintf("%s is not ready to form a cluster; its status says why", plain(c.doubtful.status.Name))
 	}

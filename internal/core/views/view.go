@@ -37,6 +37,7 @@ func (m *Machine) sitDown() {
 		},
 	}
 	m.beat.last, m.stale = longAgo, true
+	m.roster.outdate()
 }
 
 // moved reports whether the view has another address for this node. Lock messages go there.
@@ -94,6 +95,9 @@ func (m *Machine) leaveView(why string) {
 	if !m.closing.begun {
 		m.event(wire.LeftView, why)
 	}
+	if m.cfg.Guests {
+		m.bound = max(m.bound, m.now+outlast(m.state.View.Wait))
+	}
 	m.reincarnate()
 }
 
@@ -101,6 +105,7 @@ func (m *Machine) reincarnate() {
 	m.endLease()
 	m.state = wire.State{Name: m.cfg.Name, Incarnation: m.randomID(), View: m.state.View, Past: m.state.Past}
 	m.seat, m.forming, m.silence = seat{}, forming{}, 0
+	m.roster.outdate()
 	m.disk.behind, m.stale = true, true
 	m.announce()
 }
@@ -133,6 +138,10 @@ func (m *Machine) obsolete() string {
 	if !m.leased() && !v.Quorum(possible) {
 		m.cfg.Marks.Hit("views: no quorum remains")
 		return "too many members have restarted for a quorum to remain"
+	}
+	if m.outlived() {
+		m.cfg.Marks.Hit("views: the roster lists no quorum")
+		return "the roster shows that too many members are dead for a quorum to remain"
 	}
 	return ""
 }

@@ -53,7 +53,7 @@ func fromStatus(s *wire.Status) *pb.Status {
 		Cluster: s.View.Cluster, Epoch: s.View.Epoch, Past: fromPast(s.Past), Hears: s.Hears,
 		Expect: uint32(s.Expect), Algorithm: uint32(s.Algorithm), Lease: int64(s.Lease),
 		Leased: s.Leased, Stranded: s.Stranded, Closing: s.Closing, WantsView: s.WantsView, Willing: s.Willing,
-		Accuses: uint64(s.Accuses), Recovery: s.Recovery, Restarting: s.Restarting,
+		Accuses: uint64(s.Accuses), Recovery: s.Recovery, Restarting: s.Restarting, Unlisted: s.Unlisted, Roster: s.Roster,
 	}
 }
 
@@ -67,7 +67,7 @@ func (c *checker) status(s *pb.Status) *wire.Status {
 		View: wire.ViewID{Cluster: s.Cluster, Epoch: c.count(s.Epoch)}, Past: c.past(s.Past), Hears: s.Hears,
 		Expect: int(s.Expect), Algorithm: c.algorithm(s.Algorithm), Lease: c.lease(s.Lease),
 		Leased: s.Leased, Stranded: s.Stranded, Closing: s.Closing, WantsView: s.WantsView, Willing: s.Willing,
-		Accuses: algo.Set(s.Accuses), Recovery: s.Recovery, Restarting: s.Restarting,
+		Accuses: algo.Set(s.Accuses), Recovery: s.Recovery, Restarting: s.Restarting, Unlisted: s.Unlisted, Roster: s.Roster,
 	}
 	c.require(len(s.Hears) <= wire.MaxPeers, "the sender hears too many peers")
 	c.require(s.Expect <= algo.MaxMembers, "the sender expects too many members")

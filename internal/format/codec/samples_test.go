@@ -37,7 +37,7 @@ func sampleControl() wire.Control {
 }
 
 func addToControl(c *wire.Control) {
-	c.From.Restarting = true
+	c.From.Restarting, c.From.Unlisted, c.From.Roster = true, true, 0x0123456789abcdef
 }
 
 func sampleState() wire.State {

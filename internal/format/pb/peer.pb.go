@@ -335,6 +335,8 @@ type Status struct {
 	Accuses       uint64                 `protobuf:"varint,17,opt,name=accuses,proto3" json:"accuses,omitempty"` // One bit for each member of the view.
 	Recovery      uint64                 `protobuf:"fixed64,18,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	Restarting    bool                   `protobuf:"varint,19,opt,name=restarting,proto3" json:"restarting,omitempty"`
+	Unlisted      bool                   `protobuf:"varint,20,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
+	Roster        uint64                 `protobuf:"fixed64,21,opt,name=roster,proto3" json:"roster,omitempty"` // The first eight bytes of the SHA-256 of the sorted addresses, parted by newlines.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -500,6 +502,20 @@ func (x *Status) GetRestarting() bool {
 		return x.Restarting
 	}
 	return false
+}
+
+func (x *Status) GetUnlisted() bool {
+	if x != nil {
+		return x.Unlisted
+	}
+	return false
+}
+
+func (x *Status) GetRoster() uint64 {
+	if x != nil {
+		return x.Roster
+	}
+	return 0
 }
 
 // Batch carries lock messages from one member of a view to another.
@@ -724,7 +740,7 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\x04Echo\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\fR\x02to\"\x8f\x04\n" +
+	"\x02to\x18\x03 \x01(\fR\x02to\"\xc3\x04\n" +
 	"\x06Status\x12+\n" +
 	"\x06member\x18\x01 \x01(\v2\x13.peerlock.v1.MemberR\x06member\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x18\n" +
@@ -748,7 +764,9 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\brecovery\x18\x12 \x01(\x06R\brecovery\x12\x1e\n" +
 	"\n" +
 	"restarting\x18\x13 \x01(\bR\n" +
-	"restarting\"\xb5\x01\n" +
+	"restarting\x12\x1a\n" +
+	"\bunlisted\x18\x14 \x01(\bR\bunlisted\x12\x16\n" +
+	"\x06roster\x18\x15 \x01(\x06R\x06roster\"\xb5\x01\n" +
 	"\x05Batch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x12\n" +

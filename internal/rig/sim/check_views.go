@@ -18,10 +18,17 @@ type viewChecker struct {
 	inUse  *wire.View            // The newest in which anyone has had a lease.
 	realms map[uint64]*wire.View // The same, by realm.
 	count  int
+	owed   []debt
 
 	rivals   map[uint64]bool // The clusters that formed in a way which the promises assume does not happen.
 	vouching bool            // The story keeps to the assumptions, so no cluster counts as such a rival.
 	copied   bool            // Several processes run as one member, so that not even views agree.
+}
+
+// A debt is the rest of a dead process's lease, on which its guests may count.
+type debt struct {
+	view  *wire.View
+	until time.Duration
 }
 
 // A founding is what the voters for a cluster knew.
@@ -134,6 +141,13 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 	}
 }
 
+// died is told of a process that ends.
+func (c *viewChecker) died(p *process) {
+	if p.w.guests && p.leased() {
+		c.owed = append(c.owed, debt{p.standing.View, p.when(p.standing.Until)})
+	}
+}
+
 // published is told of each change of a process's standing.
 func (c *viewChecker) published(p *process) {
 	w, v := p.w, p.standing.View
@@ -141,6 +155,11 @@ func (c *viewChecker) published(p *process) {
 		return
 	}
 	c.checkListed(p)
+	for _, d := range c.owed {
+		if w.now < d.until && d.view.Cluster != v.Cluster {
+			w.fail("exclusion", "%s has a lease in %s, while guests of %s count on theirs", p.name, describe(v), describe(d.view))
+		}
+	}
 	realm := c.realm(v.Cluster)
 	for _, n := range w.nodes {
 		if !n.proc.leased() {

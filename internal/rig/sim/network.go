@@ -124,7 +124,11 @@ func (w *world) gossip() {
 // hints are right about who can be reached, by any path, but in a storm they bury the living too.
 func (w *world) hints(n *node) wire.Hints {
 	h := wire.Hints{Self: cmp.Or(n.pinned, n.addr)}
-	if !w.oneSeed {
+	if n.config.Roster {
+		if w.oneSeed {
+			return h // The roster alone must do.
+		}
+	} else if !w.oneSeed {
 		for _, other := range w.nodes {
 			h.Seeds = append(h.Seeds, other.addr)
 		}

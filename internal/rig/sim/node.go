@@ -13,16 +13,17 @@ import (
 
 // A node is a machine, on which one process after another runs under the same name.
 type node struct {
-	w       *world
-	id      int
-	name    string
-	addr    string
-	pinned  string        // The address that it advertises whatever it has, if any.
-	moved   time.Duration // When it last got another.
-	config  views.Config
-	drift   time.Duration // Parts per million.
-	retired bool          // It is gone for good.
-	proc    *process      // Nil while it is down.
+	w        *world
+	id       int
+	name     string
+	addr     string
+	pinned   string        // The address that it advertises whatever it has, if any.
+	moved    time.Duration // When it last got another.
+	config   views.Config
+	drift    time.Duration // Parts per million.
+	retired  bool          // It is gone for good.
+	proc     *process      // Nil while it is down.
+	instance *instance     // Nil unless a platform runs it.
 
 	durable    bool          // It has a DataDir.
 	saved      *wire.State   // Without a DataDir, what it has in memory, for the checker's eyes.
@@ -36,9 +37,9 @@ const maxDrift = 4970
 
 func (w *world) newNode(id int) *node {
 	n := &node{w: w, id: id, name: string(rune('a' + id)), durable: w.oneIn(w.disks)}
-	n.config = views.Config{Algorithm: w.algorithm, Lease: w.lease}
+	n.config = views.Config{Algorithm: w.algorithm, Lease: w.lease, Roster: w.rostered, Guests: w.guests}
 	if id < w.founders {
-		n.config.Expect = w.expect
+		n.config.Expect, n.config.Roster = w.expect, false
 	}
 	if w.drift {
 		n.drift = pick[time.Duration](w.rand, -maxDrift, maxDrift)
@@ -78,6 +79,7 @@ func (n *node) start() {
 		state := must(codec.DecodeState(codec.EncodeState(*n.saved)))
 		n.saved = &state
 	}
+	n.enlist()
 	n.proc = newProcess(n)
 	n.proc.stepMembers()
 	w.gossip()
@@ -91,6 +93,7 @@ func (n *node) crash() {
 }
 
 func (n *node) stop() {
+	n.w.views.died(n.proc)
 	n.proc.dead, n.proc = true, nil
 	if !n.durable {
 		n.wipe()

@@ -21,6 +21,8 @@ type plan struct {
 	drift     bool          // Clocks run at the limits of what is assumed.
 	oneSeed   bool          // Join names one node, and gossip finds the others.
 	dark      bool          // The address of a node that is down is silent, and refuses no connection.
+	rostered  bool          // A platform lists the nodes, and those without an Expect ask it.
+	guests    bool          // What a node has promised within its lease outlasts it, and its cluster too.
 
 	cache           int    // Idle names that an algorithm remembers.
 	fenceRange      uint64 // Small, so that ranges run out.

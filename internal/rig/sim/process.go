@@ -122,6 +122,9 @@ func (p *process) stepMembers() {
 	for i := range step.Send {
 		w.sendControl(p, &step.Send[i])
 	}
+	if step.Read != 0 {
+		p.readRoster(step.Read)
+	}
 	p.setAlarm(step.Deadline)
 	for _, addr := range step.Redial {
 		if p.connected[addr] != nil {

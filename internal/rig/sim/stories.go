@@ -24,7 +24,7 @@ var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *
 	}
 }}
 
-var stories = []story{
+var stories = append([]story{
 	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
@@ -40,7 +40,8 @@ var stories = []story{
 	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
 	{name: "new address", fewest: 3, tell: tellNewAddress},
 	{name: "copies", fewest: 2, tell: tellCopies, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect, p.founders = 1, 1, p.size }},
-}
+	{name: "guests", tell: tellGuests, adjust: func(p *plan, _ *rand.Rand) { p.guests, p.expect = true, p.founders }},
+}, rosterStories...)
 
 // tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.
 func tellStorm(w *world) {

@@ -91,6 +91,9 @@ func crash(w *world, n *node) {
 
 // readdress is DHCP giving a machine another address, which a running process learns with its next hints.
 func readdress(w *world, n *node) {
+	if w.rostered {
+		return // An instance keeps its address.
+	}
 	n.move()
 	w.logf(n, "now has the address %s", n.addr)
 	for _, other := range w.nodes {

@@ -28,14 +28,15 @@ func (v *Violation) Error() string { return v.Promise + ": " + v.Detail }
 type world struct {
 	plan
 	Options
-	rand   *rand.Rand
-	now    time.Duration
-	events queue
-	nodes  []*node
-	net    network
-	storm  storm
-	views  viewChecker
-	holds  holdChecker
+	rand     *rand.Rand
+	now      time.Duration
+	events   queue
+	nodes    []*node
+	net      network
+	storm    storm
+	platform platform
+	views    viewChecker
+	holds    holdChecker
 
 	idle        bool // The programs start nothing new.
 	clocksReset bool // Every wall clock says 1970.
@@ -64,6 +65,7 @@ func Run(seed uint64, options Options) (violation *Violation) {
 func newWorld(p plan, r *rand.Rand, options Options) *world {
 	w := &world{plan: p, Options: options, rand: r, views: newViewChecker(), net: newNetwork(p.size)}
 	w.holds.byName = map[realmName]*record{}
+	w.views.vouching = p.rostered // No rival is excused under a roster.
 	for i := range p.size {
 		w.nodes = append(w.nodes, w.newNode(i))
 	}

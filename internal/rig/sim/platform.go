@@ -1,0 +1,115 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A platform runs instances and lists them, as Kubernetes does pods. An instance is listed some time after it
+// has started, and until some time after it is dead. Processes may come and go within it.
+type platform struct {
+	instances []*instance
+	created   int
+	reads     int
+
+	lag  time.Duration // The longest time for which the list is behind.
+	late int           // One answer in so many takes leases; zero for none.
+	down bool          // Reads fail, at once or after a long time.
+
+	distort func([]string) []string // What a wrong Roster makes of the list, if not nil.
+}
+
+type instance struct {
+	addr   string
+	listed bool
+}
+
+var (
+	errRefused  = errors.New("403 Forbidden")
+	errTimeout  = errors.New("context deadline exceeded")
+	errNotFound = errors.New("this instance is not listed yet")
+)
+
+// enlist gives a starting node an instance, unless it has one at its address.
+func (n *node) enlist() {
+	w := n.w
+	if !w.rostered || n.instance != nil && n.instance.addr == n.addr {
+		return
+	}
+	n.delist()
+	in := &instance{addr: n.addr}
+	n.instance, w.platform.instances = in, append(w.platform.instances, in)
+	w.after(w.upTo(w.platform.lag), func() { in.listed = true })
+}
+
+// delist removes the instance of a node that is down.
+func (n *node) delist() {
+	pl, gone := &n.w.platform, n.instance
+	n.instance = nil
+	n.w.after(n.w.upTo(pl.lag), func() {
+		pl.instances = slices.DeleteFunc(pl.instances, func(in *instance) bool { return in == gone })
+	})
+}
+
+// destroy kills a node's instance. The next one has another name and address, and no memory.
+func destroy(w *world, n *node) {
+	n.crash()
+	n.wipe()
+	n.delist()
+	n.move()
+	w.platform.created++
+	n.name = fmt.Sprintf("%c%d", 'a'+n.id, w.platform.created)
+}
+
+// readRoster takes the list at one instant, and answers at a later one.
+func (p *process) readRoster(read uint64) {
+	w, own := p.w, p.instance
+	w.platform.reads++
+	delay := func() time.Duration {
+		if w.oneIn(w.platform.late) {
+			return w.upTo(pick(w.rand, 1, time.Duration(8)) * w.lease)
+		}
+		return w.upTo(w.latency)
+	}
+	w.after(pick(w.rand, w.upTo(w.latency), delay()), func() {
+		addrs, err := w.platform.list(own)
+		wait := delay()
+		if w.platform.down {
+			if addrs, err = nil, errRefused; w.oneIn(2) {
+				wait, err = 2*w.lease, errTimeout
+			}
+		}
+		p.later(wait, func() {
+			w.logf(p.node, "has read %d of the roster: %v, %v", read, addrs[:min(len(addrs), 2*w.size)], err)
+			p.members.Listed(p.clock(), read, addrs, err)
+			p.stepMembers()
+		})
+	})
+}
+
+// list never lets an instance take the entry of a dead one, whose address it has got, for its own.
+func (pl *platform) list(asker *instance) (addrs []string, err error) {
+	for _, in := range pl.instances {
+		if in.listed {
+			addrs = append(addrs, in.addr)
+		}
+	}
+	if !asker.listed && slices.Contains(addrs, asker.addr) {
+		return nil, errNotFound
+	}
+	if pl.distort != nil {
+		addrs = pl.distort(addrs)
+	}
+	return addrs, nil
+}
+
+// shakePlatform changes how well the platform works.
+func shakePlatform(w *world, _ *node) {
+	pl := &w.platform
+	pl.lag, pl.late, pl.down = pick(w.rand, 0, w.lease/4, 4*w.lease), pick(w.rand, 0, 1, 3), w.oneIn(4)
+	w.logf(nil, "the platform lags by %v, is late 1 in %d, is down: %v", pl.lag, pl.late, pl.down)
+}
+
+func (pl *platform) mend() { pl.lag, pl.late, pl.down, pl.distort = 0, 0, false, nil }

@@ -1,0 +1,255 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+var rosterStories = []story{
+	{name: "roster storm", tell: tellRosterStorm, adjust: withRoster},
+	{name: "replacement", tell: tellReplacement, adjust: withRoster},
+	{name: "scale-up in a split", fewest: 3, tell: tellScaleUp, adjust: withRoster},
+	{name: "scale down and back", fewest: 3, tell: tellScaleDown, adjust: withRoster},
+	{name: "platform outage", fewest: 3, tell: tellOutage, adjust: withRoster},
+	{name: "silent replica", fewest: 3, tell: tellSilentReplica, adjust: withRoster},
+	{name: "wrong roster", tell: tellWrongRoster, adjust: withRoster},
+	{name: "from Expect to a roster", fewest: 3, tell: tellAdoption, adjust: func(p *plan, r *rand.Rand) {
+		withRoster(p, r)
+		p.expect, p.founders = p.size, p.size
+	}},
+}
+
+func withRoster(p *plan, r *rand.Rand) {
+	p.rostered, p.expect, p.founders, p.guests = true, 0, 0, r.IntN(3) == 0
+}
+
+// reformingTime is how long listed nodes may take to replace a cluster, from when the last has started.
+func (w *world) reformingTime() time.Duration { return max(3*w.lease, 2*w.lease+w.formingTime()) }
+
+// scaleTo has just the first so many nodes run. The others keep their names and disks.
+func (w *world) scaleTo(size int) {
+	w.logf(nil, "the fleet is scaled to %d", size)
+	for i, n := range w.nodes {
+		if n.retired = i >= size; n.retired {
+			n.crash()
+			n.delist()
+		}
+	}
+}
+
+// separate cuts the first so many nodes off from the rest.
+func (w *world) separate(first int) {
+	w.logf(nil, "the network splits off the first %d", first)
+	for _, a := range w.nodes[:first] {
+		for _, b := range w.nodes[first:] {
+			w.cut(a, b)
+			w.cut(b, a)
+		}
+	}
+}
+
+// destroyMost destroys all nodes, or too many for a quorum to remain.
+func (w *world) destroyMost() {
+	for _, i := range w.rand.Perm(w.size)[:w.size-w.rand.IntN((w.size+1)/2)] {
+		destroy(w, w.nodes[i])
+	}
+}
+
+// checkShut demands that no running node has a lease, and that each says one of the given things.
+func (w *world) checkShut(reasons ...string) {
+	for _, n := range w.nodes {
+		if p := n.proc; p != nil {
+			why := p.members.Report(p.clock()).Why
+			if p.leased() || !slices.ContainsFunc(reasons, func(reason string) bool { return strings.Contains(why, reason) }) {
+				w.fail("progress", "%s has a lease, or says none of %q\n%s", n.name, reasons, w.excuses())
+			}
+		}
+	}
+}
+
+// tellRosterStorm adds replacements and a failing platform to a storm.
+func tellRosterStorm(w *world) {
+	if w.startAll(); w.oneIn(2) {
+		w.settle(w.reformingTime())
+	}
+	w.rage(pick[time.Duration](w.rand, 6, 12)*w.lease, destroy, destroy, shakePlatform, func(w *world, _ *node) { w.destroyMost() })
+	w.platform.mend()
+	w.mustHeal()
+}
+
+// tellReplacement kills most or all nodes, and starts others under new names and addresses, some of which the dead had.
+func tellReplacement(w *world) {
+	w.settle(w.reformingTime())
+	w.run(w.upTo(w.lease))
+	w.destroyMost()
+	for _, n := range w.nodes {
+		if w.oneIn(2) {
+			w.run(w.upTo(w.lease))
+		}
+		n.start()
+	}
+	w.settle(w.reformingTime())
+}
+
+// tellScaleUp adds a majority, which is cut off from the first nodes before or after it is admitted. Answers that
+// list only the first nodes are still on their way.
+func tellScaleUp(w *world) {
+	first := 1 + w.rand.IntN((w.size-1)/2)
+	w.scaleTo(first)
+	w.platform.late = pick(w.rand, 0, 2)
+	w.settle(60 * w.lease)
+	w.platform.late, w.platform.lag = 0, pick(w.rand, 0, w.lease, 8*w.lease)
+	w.scaleTo(w.size)
+	if w.startAll(); !w.oneIn(3) {
+		w.runUntil(w.lease, func() bool { return w.settledAs(w.living()) })
+	}
+	w.separate(first)
+	w.platform.late, w.platform.down = pick(w.rand, 0, 1), w.oneIn(3)
+	if w.run(6 * w.lease); w.oneIn(2) { // The first may die with leases of which the others know nothing.
+		w.platform.mend()
+		for _, n := range w.nodes[:first] {
+			destroy(w, n)
+		}
+		w.run(2 * w.lease)
+	}
+	w.heal()
+	w.platform.mend()
+	w.mustHeal()
+}
+
+// tellScaleDown stops a quorum or everybody, and later brings them back, with any disks, out of reach of the rest.
+func tellScaleDown(w *world) {
+	w.settle(w.reformingTime())
+	if w.oneIn(2) {
+		w.scaleTo(0)
+		w.run(w.upTo(2 * w.lease))
+	}
+	few := 1 + w.rand.IntN((w.size-1)/2)
+	w.scaleTo(few)
+	w.settle(w.reformingTime())
+	w.separate(few)
+	w.scaleTo(w.size)
+	w.startAll()
+	if w.run(4 * w.lease); !w.settledAs(algo.Everyone(few)) {
+		w.fail("progress", "nodes out of reach have disturbed the cluster\n%s", w.excuses())
+	}
+	w.heal()
+	w.settle(w.reformingTime())
+}
+
+// tellOutage takes the platform away. A working cluster must go on and hardly ask, and one that must form say why it waits.
+func tellOutage(w *world) {
+	w.settle(w.reformingTime())
+	w.run(w.lease / 4)
+	w.platform.down = true
+	victim, terms, reads := w.anyNode(), w.terms(), w.platform.reads
+	if w.run(3 * w.lease); w.platform.reads > reads+w.size {
+		w.fail("progress", "nodes with leases read the roster %d times", w.platform.reads-reads)
+	}
+	destroy(w, victim)
+	victim.start()
+	if others := w.living().Without(victim.id); !w.runUntil(2*w.lease, func() bool { return w.settledAs(others) }) {
+		w.fail("progress", "the cluster does not go on without the platform\n%s", w.excuses())
+	}
+	w.checkKept(terms, victim)
+	for _, member := range w.views.inUse.Members[:w.size/2] {
+		destroy(w, w.nodes[member.Name[0]-'a'])
+	}
+	w.startAll()
+	w.run(4 * w.lease)
+	w.checkShut(errRefused.Error(), errTimeout.Error())
+	w.platform.mend()
+	w.settle(2*w.lease + w.reformingTime())
+}
+
+// tellSilentReplica keeps a dead node listed. That stops no quorum, but nobody forms a cluster without it
+// until the platform or an operator says that it is dead.
+func tellSilentReplica(w *world) {
+	w.settle(w.reformingTime())
+	silent := w.anyNode()
+	silent.crash()
+	silent.retired = true
+	w.settle(2 * w.lease)
+	for _, n := range w.nodes {
+		if n != silent {
+			destroy(w, n)
+		}
+	}
+	w.startAll()
+	w.run(w.reformingTime())
+	w.checkShut(silent.addr)
+	if w.oneIn(2) {
+		silent.delist()
+	} else {
+		w.nodes[w.living().First()].proc.recover()
+	}
+	w.settle(w.reformingTime())
+}
+
+// tellWrongRoster has Roster return what no cluster may form on.
+func tellWrongRoster(w *world) {
+	var strangers []string
+	for i := range pick(w.rand, algo.MaxMembers, 1000) {
+		strangers = append(strangers, fmt.Sprintf("10.2.%d.%d:7946", i/256, i%256))
+	}
+	var reason string
+	switch w.rand.IntN(5) {
+	case 0, 1:
+		reason, w.platform.distort = "is empty", func([]string) []string { return nil }
+	case 2, 3:
+		reason, w.platform.distort = "not this node's address", func([]string) []string { return strangers[:2] }
+	case 4:
+		reason, w.platform.distort = "at most 64", func(addrs []string) []string { return append(addrs, strangers...) }
+	}
+	w.startAll()
+	w.run(w.formingTime())
+	w.checkShut(reason)
+	w.platform.mend()
+	w.settle(30*max(w.lease, time.Second) + w.reformingTime())
+}
+
+// tellAdoption rolls a cluster that formed by Expect over to a roster, perhaps in a storm. Those that still have
+// an Expect are listed, and stand for nodes of a release that knows no roster.
+func tellAdoption(w *world) {
+	w.settle(w.reformingTime())
+	adopt := func(n *node) {
+		destroy(w, n)
+		n.config.Expect, n.config.Roster = 0, true
+	}
+	calm := w.rand.IntN(2 * w.size)
+	for i, n := range w.nodes {
+		if i == calm {
+			w.rage(6*w.lease, split, bounce)
+		} else if i < calm {
+			terms := w.terms()
+			n.proc.close(0)
+			w.runUntil(3*w.lease, func() bool { return n.proc == nil })
+			adopt(n)
+			w.settle(w.formingTime())
+			w.checkKept(terms, n)
+			continue
+		}
+		adopt(n)
+		n.start()
+		w.run(w.upTo(2 * w.lease))
+	}
+	w.mustHeal()
+	w.destroyMost()
+	w.settle(w.reformingTime() + w.lease/10)
+}
+
+// tellGuests restarts every node at once, with no memory of what was promised.
+func tellGuests(w *world) {
+	w.settle(w.reformingTime())
+	w.views.vouching = true
+	for _, n := range w.nodes {
+		n.crash()
+		n.wipe()
+	}
+	w.settle(w.reformingTime())
+}
