@@ -43,7 +43,7 @@ func (m *Machine) Listed(now wire.Time, read uint64, addrs []string, err error) 
 		m.cfg.Marks.Hit("views: an answer of the roster came too late")
 		return
 	}
-	if err != nil && r.err == nil {
+	if err != nil && r.err == nil && m.leased() { // Any other node says so in its Report.
 		m.event(wire.Trouble, rosterProblem(err))
 	}
 	r.pending, r.ended, r.err, m.stale = false, now, err, true

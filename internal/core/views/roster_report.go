@@ -36,8 +36,8 @@ func (m *Machine) whyShut() string {
 		return fmt.Sprintf("the roster lists %d addresses, and at most %d can form a cluster; run fewer, or have Roster list only this cluster",
 			len(r.addrs), algo.MaxMembers)
 	case silent != nil:
-		return fmt.Sprintf("the roster lists %s, from which no answer comes and where locks may still be held; %s",
-			some(m.called(silent)), m.remedy("restore contact, have the platform remove the dead")) + m.firstFault()
+		return fmt.Sprintf("the roster lists %s, from which no answer comes, and even a terminating instance may hold locks; %s",
+			some(m.called(silent)), m.remedy("restore contact, or have the platform remove the dead")) + m.firstFault()
 	}
 	return ""
 }
