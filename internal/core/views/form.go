@@ -144,7 +144,7 @@ func sameIncarnations(list []uint64, founders []*wire.Status) bool {
 func (m *Machine) turn(founders []*wire.Status) time.Duration {
 	var wait time.Duration
 	if m.findHeard(func(s *wire.Status) bool { return s.Name == m.cfg.Name && s.Boot > m.said.Boot }) != nil {
-		wait += listening + m.timing().period()
+		wait += listening + m.timing().moment()
 	}
 	for _, s := range founders {
 		recovers := s.Recovery != 0
@@ -153,7 +153,7 @@ func (m *Machine) turn(founders []*wire.Status) time.Duration {
 			ahead = (recovers || s.Expect > 0 || s.Roster != 0) && s.Name < m.cfg.Name
 		}
 		if ahead {
-			wait += listening + m.timing().period()
+			wait += listening + m.timing().moment()
 		}
 	}
 	return wait
@@ -227,7 +227,7 @@ func (m *Machine) onVote(s *wire.Status) {
 // awaitVotes repeats the proposal, if it is this node's, and gives up on it in time.
 func (m *Machine) awaitVotes() {
 	f, t := &m.forming, m.timing()
-	if m.await(f.voted + listening + t.silence()) {
+	if m.await(f.voted + listening + 3*t.moment()) {
 		m.cfg.Marks.Hit("views: forming timed out")
 		m.reincarnate()
 		return

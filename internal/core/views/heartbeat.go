@@ -28,19 +28,31 @@ func (m *Machine) heartbeat() {
 	m.wakeAt(m.runsLow())
 	for _, p := range m.peers.all {
 		// An alias is worth a ping now and then: behind it may be a balancer with other nodes.
-		if p.due || everyone && (!p.alias || b.rounds%8 == 0) {
+		if p.due || everyone && (!p.alias || b.rounds%8 == 0) || m.now >= m.extraPing(p) {
 			p.due, p.pinged, p.asked = false, m.now, min(p.asked, m.now)
 			m.send(p, wire.Control{Kind: wire.Ping, Echo: wire.Echo{Boot: m.said.Boot, Sent: m.now, To: p.addr}})
 		}
+		m.wakeAt(m.extraPing(p))
 	}
+}
+
+// extraPing returns when p is due a ping between the rounds. A search spares those that answer, and slows
+// down after two leases, since a link that needs a long lease is narrow or dear.
+func (m *Machine) extraPing(p *peer) wire.Time {
+	missed := !p.heard && (!m.joined() || m.seat.heard != m.state.View.Everyone())
+	switch {
+	case p.alias:
+	case missed && p.pinged < max(p.added, p.answered)+m.timing().benefit():
+		return p.pinged + searchPeriod
+	case missed, p.version == wire.Version1:
+		return p.pinged + slowPeriod
+	}
+	return wire.Never
 }
 
 func (m *Machine) pingInterval() time.Duration {
 	t := m.timing()
 	interval := t.period()
-	if !m.joined() || m.seat.heard != m.state.View.Everyone() {
-		interval = min(interval, searchPeriod)
-	}
 	if m.now >= m.runsLow() {
 		interval = min(interval, t.period()/2) // Pings are being lost.
 	}

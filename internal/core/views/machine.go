@@ -245,7 +245,7 @@ func (m *Machine) save() bool {
 		m.cfg.Marks.Hit("views: save failed")
 		m.event(wire.Trouble, diskProblem(err))
 	}
-	*d = disk{behind: err != nil, err: err, retry: m.now + m.timing().period()}
+	*d = disk{behind: err != nil, err: err, retry: m.now + m.timing().moment()}
 	return err == nil
 }
 

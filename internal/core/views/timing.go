@@ -14,8 +14,12 @@ const (
 	// never outrun the wall clock, from which a cluster that has lost its memory starts again.
 	viewGap = 50 * time.Millisecond
 
-	// searchPeriod bounds the time between pings while somebody is being looked for.
+	// searchPeriod is the time between pings to an address that is being looked for.
 	searchPeriod = 250 * time.Millisecond
+
+	// slowPeriod is the same once the search has gone on for long. It is also the most that a node of wire
+	// version 1 expects between pings, whatever the lease.
+	slowPeriod = time.Second
 
 	// listening is how long a new process gives a running cluster to find it, before it forms another.
 	listening = searchPeriod + 150*time.Millisecond
@@ -40,7 +44,7 @@ func (m *Machine) timing() timing {
 func (t timing) lease() time.Duration { return time.Duration(t) }
 
 // period is the time between pings: 250 ms.
-func (t timing) period() time.Duration { return min(t.lease()/8, time.Second) }
+func (t timing) period() time.Duration { return t.lease() / 8 }
 
 // silence is how long an answer to a ping keeps its sender heard: 750 ms.
 func (t timing) silence() time.Duration { return 3 * t.period() }
@@ -52,8 +56,11 @@ func (t timing) patience() time.Duration { return t.lease() / 4 }
 // benefit is how long founders give a silent address the benefit of the doubt: 4 s.
 func (t timing) benefit() time.Duration { return 2 * t.lease() }
 
+// moment is a period for what callers wait on, and which costs nothing while idle: 250 ms, and never over 1 s.
+func (t timing) moment() time.Duration { return min(t.period(), time.Second) }
+
 // retry is the time between repeats of an urgent message: 50 ms.
-func (t timing) retry() time.Duration { return t.period() / 5 }
+func (t timing) retry() time.Duration { return t.moment() / 5 }
 
 // outlast returns how long to wait, by this clock, to be sure that a lease has ended by any clock.
 func outlast(lease time.Duration) time.Duration { return lease + wire.Margin(lease) }

@@ -1,0 +1,62 @@
+package views
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+const longLease = 40 * time.Second
+
+func slowBench(expect int, names ...string) *bench {
+	b := newBench(expect, names...)
+	for _, n := range b.nodes {
+		n.cfg.Lease = longLease
+	}
+	return b
+}
+
+// sent counts the messages from a to each of the others in a span. Those to and from c are lost, if it is cut off.
+func (b *bench) sent(span time.Duration, cutOff bool) map[string]int {
+	count := map[string]int{}
+	b.cut = func(from, to string) bool {
+		if from == "a" {
+			count[to]++
+		}
+		return cutOff && (from == "c" || to == "c")
+	}
+	b.run(span)
+	return count
+}
+
+func TestAnIdleMemberPingsAndAnswersEightTimesALease(t *testing.T) {
+	b := slowBench(3, "a", "b", "c")
+	b.run(time.Second)
+	require.Len(t, b.nodes[0].names(), 3)
+	assert.Equal(t, map[string]int{"b": 16, "c": 16}, b.sent(longLease, false))
+}
+
+func TestASearchSparesThoseThatAnswerAndSlowsDown(t *testing.T) {
+	b := slowBench(3, "a", "b", "c")
+	b.sent(time.Second, true)
+	count := b.sent(longLease, true)
+	assert.Equal(t, 16, count["b"])
+	assert.InDelta(t, int(longLease/searchPeriod), count["c"], 8)
+
+	b.sent(longLease, true)
+	assert.InDelta(t, int(longLease/slowPeriod), b.sent(longLease, true)["c"], 1)
+}
+
+func TestANodeOfVersion1IsPingedEachSecond(t *testing.T) {
+	b := slowBench(3, "a", "b", "c")
+	b.run(time.Second)
+	b.nodes[0].Meet(b.now, "c", wire.Version1)
+	b.step(b.nodes[0])
+	count := b.sent(longLease, false)
+	assert.Equal(t, 16, count["b"])
+	assert.InDelta(t, 8+int(longLease/time.Second), count["c"], 1)
+}

@@ -1,0 +1,38 @@
+package mutants
+
+import "testing"
+
+func TestHeartbeats(t *testing.T) {
+	const pkg = "internal/core/views"
+	search := catcher{pkg: pkg, test: "TestASearchSparesThoseThatAnswerAndSlowsDown", says: "Error:"}
+	check(t, []mutant{
+		{
+			name:     "L1 a long lease saves no pings",
+			file:     pkg + "/timing.go",
+			old:      "return t.lease() / 8 }",
+			new:      "return min(t.lease()/8, time.Second) }",
+			caughtBy: catcher{pkg: pkg, test: "TestAnIdleMemberPingsAndAnswersEightTimesALease", says: "Not equal"},
+		},
+		{
+			name:     "L1 a search floods those that answer",
+			file:     pkg + "/heartbeat.go",
+			old:      "missed := !p.heard && (",
+			new:      "missed := (",
+			caughtBy: search,
+		},
+		{
+			name:     "L1 a search never slows down",
+			file:     pkg + "/heartbeat.go",
+			old:      " && p.pinged < max(p.added, p.answered)+m.timing().benefit()",
+			new:      "",
+			caughtBy: search,
+		},
+		{
+			name:     "L1 a node of version 1 waits too long for a ping",
+			file:     pkg + "/heartbeat.go",
+			old:      "case missed, p.version == wire.Version1:",
+			new:      "case missed:",
+			caughtBy: catcher{pkg: pkg, test: "TestANodeOfVersion1IsPingedEachSecond", says: "Max difference"},
+		},
+	})
+}
