@@ -102,7 +102,7 @@ func (id *identity) client(ctx, life context.Context, to target) (*grpc.ClientCo
 		grpc.WithIdleTimeout(0),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: dialGap, Multiplier: 2, MaxDelay: refusalGap},
-			MinConnectTimeout: handshakeTimeout,
+			MinConnectTimeout: id.handshakeLasts(),
 		}),
 		grpc.WithStaticStreamWindowSize(flowWindow),
 		grpc.WithStaticConnWindowSize(flowWindow),

@@ -30,6 +30,7 @@ type Config struct {
 	TLS           *tls.Config // Secures connections in place of Secret, which then seals packets only.
 	Insecure      bool        // Allows addresses other than loopback with neither Secret nor TLS.
 
+	Pace    host.Pace    // Stretches the time for a handshake, and between probes of a quiet connection.
 	Network host.Network // Default: the real one.
 	Logger  *zap.Logger  // Default: silent.
 
@@ -46,6 +47,7 @@ type identity struct {
 	doubt    string      // Why the secrets may not be those that were meant.
 	tls      *tls.Config // The user's own, or nil.
 	insecure bool
+	pace     host.Pace
 	network  host.Network
 }
 
@@ -54,6 +56,7 @@ func newIdentity(cfg Config) (*identity, error) {
 		cluster:  cmp.Or(strings.TrimSpace(cfg.Cluster), "peerlock"),
 		versions: cmp.Or(cfg.versions, spoken),
 		insecure: cfg.Insecure,
+		pace:     cfg.Pace,
 		network:  cfg.Network,
 	}
 	if id.network == nil {

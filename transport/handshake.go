@@ -60,7 +60,7 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	}
 	c := own(life, raw, func() {})
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
-	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
+	_ = raw.SetDeadline(time.Now().Add(id.handshakeLasts()))
 	err = id.call(c, to)
 	if !stop() {
 		err = ctx.Err()

@@ -3,6 +3,7 @@ package transport
 import (
 	"time"
 
+	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -37,3 +38,14 @@ const (
 	probeAfter       = 20 * time.Second       // A quiet inbound connection is probed after this, and closed after twice this.
 	flushTimeout     = 250 * time.Millisecond
 )
+
+// handshakeLasts is handshakeTimeout at the node's pace: half of a long lease. Nodes that meet make a
+// dozen handshakes at once, and on a narrow link each that is cut short only adds to the crowd.
+func (id *identity) handshakeLasts() time.Duration {
+	return max(handshakeTimeout, id.pace.Stretch(time.Second))
+}
+
+// quietLasts is probeAfter at the node's pace.
+func (id *identity) quietLasts() time.Duration {
+	return min(id.pace.Stretch(probeAfter), host.MaxQuiet)
+}

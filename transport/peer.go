@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
@@ -24,10 +25,15 @@ func (t *Transport) startPeer(addr string) *peer {
 	p := &peer{forget: forget}
 
 	p.controls = newWriter(t, addr, pb.Peer_Controls_FullMethodName)
-	p.controls.next = func(f *frame, _ bool) bool {
+	var sent codec.Controls
+	var version atomic.Uint32
+	p.controls.next = func(f *frame, fresh bool) bool {
+		if fresh {
+			sent = codec.Controls{}
+		}
 		c, ok := p.pop()
 		if ok {
-			f.data = codec.EncodeControl(c)
+			f.data = sent.Encode(c, wire.Version(version.Load()))
 		}
 		return ok
 	}
@@ -36,6 +42,7 @@ func (t *Transport) startPeer(addr string) *peer {
 		t.handlers.Fault(addr, f)
 	}
 	p.controls.met = func(v wire.Version) {
+		version.Store(uint32(v))
 		if t.handlers.Met != nil {
 			t.handlers.Met(addr, v)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/peerlock/peerlock/internal/format/pb"
 )
 
-func newServer() *grpc.Server {
+func (id *identity) newServer() *grpc.Server {
 	return grpc.NewServer(
 		grpc.ForceServerCodecV2(frameCodec{}),
 		experimental.BufferPool(buffers),
@@ -24,8 +24,8 @@ func newServer() *grpc.Server {
 		grpc.MaxRecvMsgSize(codec.MaxBatchSize),
 		grpc.MaxHeaderListSize(maxHeaderSize),
 		grpc.MaxConcurrentStreams(maxStreams),
-		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: probeAfter, Timeout: probeAfter}),
+		grpc.ConnectionTimeout(id.handshakeLasts()),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: id.quietLasts(), Timeout: id.quietLasts()}),
 		grpc.WaitForHandlers(true),
 	)
 }
@@ -35,7 +35,9 @@ func (t *Transport) service() *grpc.ServiceDesc {
 	return &grpc.ServiceDesc{
 		ServiceName: pb.Peer_ServiceDesc.ServiceName,
 		Streams: []grpc.StreamDesc{
-			{StreamName: "Controls", ClientStreams: true, Handler: reader(t, codec.DecodeControl, t.handlers.Control)},
+			{StreamName: "Controls", ClientStreams: true, Handler: func(_ any, stream grpc.ServerStream) error {
+				return reader(t, new(codec.Controls).Decode, t.handlers.Control)(nil, stream)
+			}},
 			{StreamName: "Batches", ClientStreams: true, Handler: reader(t, codec.DecodeBatch, t.handlers.Batch)},
 		},
 	}
@@ -82,7 +84,7 @@ func (t *Transport) accept() {
 
 // welcome authenticates a caller, and passes its connection to gRPC or to gossip.
 func (t *Transport) welcome(c *conn) error {
-	deadline := time.Now().Add(handshakeTimeout)
+	deadline := time.Now().Add(t.id.handshakeLasts())
 	_ = c.SetDeadline(deadline)
 	hello, digest, err := t.id.answer(c)
 	if err != nil {

@@ -80,7 +80,7 @@ func Listen(cfg Config) (*Transport, error) {
 	at.local, _ = id.network.Addrs() // Without them, no address that was set is ever missed.
 	t := &Transport{
 		id: id, place: at,
-		log: quiet.New(cfg.Logger), listener: listener, server: newServer(),
+		log: quiet.New(cfg.Logger), listener: listener, server: id.newServer(),
 		serving: make(chan struct{}), closing: make(chan struct{}), peers: map[string]*peer{},
 	}
 	id.addr.Store(new(netip.AddrPortFrom(at.first.Addr(), cmp.Or(at.first.Port(), port))))
@@ -99,7 +99,8 @@ func (t *Transport) Addr() string { return t.id.advertises().String() }
 // Gossip returns discovery's share of the port.
 func (t *Transport) Gossip() host.Gossip {
 	g := host.Gossip{
-		Addr: t.id.advertises(), Network: t.id.network, Relocate: t.relocate, Packets: t.packets.in, Streams: t.door.gossip,
+		Addr: t.id.advertises(), Network: t.id.network, Pace: t.id.pace, Relocate: t.relocate,
+		Packets: t.packets.in, Streams: t.door.gossip,
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 			return t.id.connect(ctx, t.life, target{addr: addr, gossip: true})
 		},

@@ -19,6 +19,7 @@ var ErrSelf = errors.New("it is another address of this node")
 type Gossip struct {
 	Addr    netip.AddrPort // The advertised address.
 	Network Network        // For resolving names.
+	Pace    Pace
 
 	// Relocate looks at the machine's addresses, and returns the one that is advertised from now on.
 	// The error says why peers cannot reach that, and the remedy. It has one caller at a time.

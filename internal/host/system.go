@@ -4,14 +4,19 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"time"
 )
 
 // System is the Network of the real machine. It uses no proxy.
 type System struct{}
 
+// keepAlive spares a connection that the node itself keeps in use. It gives up on a dead one about when
+// Go's default would.
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: MaxQuiet + 10*time.Second, Interval: 5 * time.Second, Count: 4}
+
 // Listen opens a TCP port.
 func (System) Listen(addr string) (net.Listener, error) {
-	l, err := net.Listen("tcp", addr)
+	l, err := (&net.ListenConfig{KeepAliveConfig: keepAlive}).Listen(context.Background(), "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +38,7 @@ func (System) ListenPacket(addr string) (net.PacketConn, error) { return net.Lis
 
 // Dial connects by TCP.
 func (System) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	conn, err := (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}

@@ -15,16 +15,42 @@ func EncodeControl(m wire.Control) []byte {
 	})
 }
 
-// DecodeControl reads a pb.Control.
-func DecodeControl(data []byte) (wire.Control, error) {
+// Controls is one end of a stream of controls. From version 2, one whose status is that of the control
+// before it leaves the status out, which is most of a heartbeat.
+type Controls struct{ last *wire.Status }
+
+// Encode returns the next control of a stream with the given version. Its status must never be changed.
+func (s *Controls) Encode(m wire.Control, v wire.Version) []byte {
+	if m.From == s.last && v >= wire.Version2 {
+		m.From = nil
+	} else {
+		s.last = m.From
+	}
+	return EncodeControl(m)
+}
+
+// Decode reads the next control. After a malformed one, which may have had news, it needs a status.
+func (s *Controls) Decode(data []byte) (wire.Control, error) {
+	m, err := decodeControl(data, s.last)
+	s.last = m.From
+	return m, err
+}
+
+// DecodeControl reads a pb.Control that stands alone.
+func DecodeControl(data []byte) (wire.Control, error) { return decodeControl(data, nil) }
+
+func decodeControl(data []byte, from *wire.Status) (wire.Control, error) {
 	var in pb.Control
 	if err := unmarshal(data, MaxControlSize, &in); err != nil {
 		return wire.Control{}, err
 	}
 	var c checker
 	c.require(in.Kind >= uint32(wire.Ping) && in.Kind <= uint32(wire.Ailing), "unknown kind of control")
+	if in.From != nil || from == nil {
+		from = c.status(in.From)
+	}
 	m := wire.Control{
-		Kind: wire.ControlKind(in.Kind), Ack: in.Ack, From: c.status(in.From), View: c.view(in.View),
+		Kind: wire.ControlKind(in.Kind), Ack: in.Ack, From: from, View: c.view(in.View),
 		Echo: c.echo(in.Echo), Ballot: c.count(in.Ballot), Prior: c.count(in.Prior), Proposal: c.proposal(in.Proposal),
 	}
 	agrees := m.Kind == wire.Prepare || m.Kind == wire.Accept

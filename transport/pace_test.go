@@ -1,0 +1,99 @@
+package transport
+
+import (
+	"net"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/memnet"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// metered counts the bytes that come in on the connections that a network accepts.
+type metered struct {
+	host.Network
+	bytes *atomic.Int64
+}
+
+type meteredListener struct {
+	net.Listener
+	bytes *atomic.Int64
+}
+
+type meteredConn struct {
+	net.Conn
+	bytes *atomic.Int64
+}
+
+func (m metered) Listen(addr string) (net.Listener, error) {
+	l, err := m.Network.Listen(addr)
+	return meteredListener{l, m.bytes}, err
+}
+
+func (l meteredListener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	return meteredConn{c, l.bytes}, err
+}
+
+func (c meteredConn) Read(data []byte) (int, error) {
+	n, err := c.Conn.Read(data)
+	c.bytes.Add(int64(n))
+	return n, err
+}
+
+func TestAStatusIsRepeatedOnlyToVersion1OrOnANewConnection(t *testing.T) {
+	cost := map[wire.Version]int64{}
+	first, second := control(1), control(2)
+	second.From.Version++
+	for _, v := range []wire.Version{wire.Version1, wire.Version2} {
+		simulate(t, func(t *testing.T, network *memnet.Network) {
+			var bytes atomic.Int64
+			var got list[wire.Control]
+			a := start(t, network.Host("10.0.0.1"), withSecret(Config{}))
+			start(t, metered{network.Host("10.0.0.2"), &bytes}, withSecret(Config{versions: versions{1, uint32(v)}}),
+				func(h *Handlers) { h.Control = got.add })
+			send := func(c wire.Control) int64 {
+				before := bytes.Load()
+				a.Send(addrB, c)
+				synctest.Wait()
+				return bytes.Load() - before
+			}
+			send(first)
+			cost[v] = send(first)
+			send(second)
+			send(second)
+			pass(probation)
+			a.Redial(addrB)
+			pass(probation)
+			send(second)
+			require.Equal(t, []wire.Control{first, first, second, second, second}, got.all())
+		})
+	}
+	status := len(codec.EncodeControl(first)) - len(codec.EncodeControl(wire.Control{Kind: first.Kind, Ballot: first.Ballot}))
+	assert.EqualValues(t, status, cost[wire.Version1]-cost[wire.Version2])
+}
+
+func TestALongLeaseSparesAQuietConnection(t *testing.T) {
+	cost := func(lease time.Duration) (spent int64) {
+		simulate(t, func(t *testing.T, network *memnet.Network) {
+			var bytes atomic.Int64
+			a := start(t, network.Host("10.0.0.1"), withSecret(Config{}))
+			start(t, metered{network.Host("10.0.0.2"), &bytes}, withSecret(Config{Pace: host.Pace(lease)}))
+			a.Send(addrB, control(1))
+			pass(time.Second)
+			bytes.Store(0)
+			pass(time.Hour)
+			spent = bytes.Load()
+		})
+		return spent
+	}
+	assert.InEpsilon(t, cost(2*time.Second), 5*cost(10*time.Second), 0.05)
+	assert.Positive(t, cost(time.Hour))
+}
