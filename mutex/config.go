@@ -43,8 +43,9 @@ type Config struct {
 	// An entry may hold several, parted by commas, spaces or lines.
 	Join []string
 
-	// Discover, if set, is called every few seconds for more entries like those of Join, say from a
-	// cloud's API. It must return when its context ends.
+	// Discover, if set, is called for more entries like those of Join, say from a cloud's API or
+	// package lan: often at first, then every 5 s, or less often with a long Lease. It must return
+	// when its context ends.
 	Discover func(context.Context) ([]string, error)
 
 	// Expect is how many nodes must meet to form the cluster. Set it to the number of nodes, or to 3

@@ -24,7 +24,7 @@ func (n *Node) listen(cfg *Config, network host.Network) (err error) {
 	n.transport, err = transport.Listen(transport.Config{
 		Cluster: cfg.Cluster, Bind: cfg.Bind, Advertise: cfg.Advertise,
 		Secret: cfg.Secret, AcceptSecrets: cfg.AcceptSecrets, TLS: cfg.TLS, Insecure: cfg.Insecure,
-		Network: network, Logger: cfg.Logger,
+		Pace: host.Pace(cfg.Lease), Network: network, Logger: cfg.Logger,
 	})
 	return err
 }

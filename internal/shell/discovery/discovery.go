@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	// Joins and lookups are repeated after discoverSoon, then twice as long each time, up to a limit.
+	// Joins and lookups are repeated after discoverSoon, then twice as long each time, up to a limit
+	// that the node's pace stretches.
 	discoverSoon = 50 * time.Millisecond
 
 	discoverAlone = 250 * time.Millisecond // The limit for a node that knows no other,
@@ -41,7 +42,8 @@ type Config struct {
 	Port uint16
 
 	// Find, if set, returns more entries like those of Join. It is called often at first, then every
-	// five seconds, one call at a time. After an error its last answer still counts.
+	// five seconds at the default pace, one call at a time. After an error its last answer still counts.
+	// Its context has a host.Caller.
 	Find func(context.Context) ([]string, error)
 
 	// Hints is called with every change, from one goroutine, and never after Close has returned.
@@ -68,19 +70,22 @@ type Discovery struct {
 	run     *gossipRun
 	lost    string // Why the machine does not have the advertised address.
 	moved   bool
+	move    chan struct{} // Closed and replaced when the node has an address again, old or new.
 	sources []*discoverSource
 	tracked []string
 	alive   map[string]bool
 	dead    map[string]time.Time
 	joining map[string]bool
+	closers []func() // What Find has asked for, through its caller.
+	closed  bool
 }
 
 // Start begins to look for other nodes, and goes on until Close. It does not wait for the network.
 func Start(cfg Config) (*Discovery, error) {
 	d := &Discovery{
 		cfg: cfg, log: &gossipLog{logger: cfg.Logger}, warn: quiet.New(cfg.Logger),
-		changed: make(chan struct{}, 1),
-		alive:   map[string]bool{}, dead: map[string]time.Time{}, joining: map[string]bool{},
+		changed: make(chan struct{}, 1), move: make(chan struct{}),
+		alive: map[string]bool{}, dead: map[string]time.Time{}, joining: map[string]bool{},
 	}
 	if err := d.addSources(); err != nil {
 		return nil, err
@@ -130,7 +135,7 @@ func (d *Discovery) Explain(r *wire.Report) {
 	}
 }
 
-// Close stops discovery. It returns at once, or within a second if a probe is unanswered.
+// Close stops discovery. It waits for nothing but a call of Find.
 // It says no goodbye: the Machine does that.
 func (d *Discovery) Close() {
 	d.closing.Do(func() {
@@ -147,6 +152,7 @@ func (d *Discovery) Close() {
 		case <-done:
 		case <-time.After(discoverCloseWait):
 		}
+		d.runClosers()
 		d.log.mute()
 		d.warn.Mute()
 	})
@@ -205,16 +211,16 @@ func (d *Discovery) join(addr string) {
 		switch err := d.gossip().swap(addr); {
 		case err == nil:
 			swaps++
-			pause = min(pause, discoverIdle)
+			pause = min(pause, d.stretch(discoverIdle))
 			if swaps == 1 {
 				pause = discoverSoon
 			}
 		case errors.Is(err, host.ErrSelf):
 			pause = min(pause, discoverSelf)
 		case d.alone():
-			pause = min(pause, discoverAlone)
+			pause = min(pause, d.stretch(discoverAlone))
 		default:
-			pause = min(pause, discoverAgain)
+			pause = min(pause, d.stretch(discoverAgain))
 		}
 		if !d.sleep(pause) {
 			return
@@ -237,6 +243,8 @@ func (d *Discovery) joined(addr string) bool {
 	delete(d.joining, addr)
 	return true
 }
+
+func (d *Discovery) stretch(t time.Duration) time.Duration { return d.cfg.Gossip.Pace.Stretch(t) }
 
 func (d *Discovery) alone() bool {
 	d.mu.Lock()

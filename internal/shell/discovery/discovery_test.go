@@ -235,7 +235,7 @@ func TestDiscoveryClosesAtAnyMomentAndLeavesNoGoroutine(t *testing.T) {
 			time.Sleep(wait)
 			start := time.Now()
 			a.Close()
-			assert.LessOrEqual(t, time.Since(start), time.Second+time.Millisecond)
+			assert.Zero(t, time.Since(start))
 		})
 	}
 }

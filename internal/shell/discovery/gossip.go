@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -25,6 +26,7 @@ type gossipRun struct {
 	self string
 	port *gossipPort
 	list *memberlist.Memberlist
+	once sync.Once
 }
 
 // startGossip begins a run that knows nobody.
@@ -39,11 +41,11 @@ func (d *Discovery) startGossip(addr netip.AddrPort) error {
 	c.Name, c.Transport, c.Ping = run.self, run.port, run.port
 	c.Events, c.Alive = events, events
 	c.Logger = log.New(d.log, "", 0)
-	c.TCPTimeout = discoverAgain
+	c.TCPTimeout, c.PushPullInterval = d.stretch(discoverAgain), d.stretch(c.PushPullInterval)
 	c.EnableCompression = false
 	c.UDPBufferSize = host.MaxPacket - gossipUncounted
 	// Heartbeats already judge every link, so probes stay plain: one at a time, of a fixed length.
-	c.ProbeInterval, c.ProbeTimeout = gossipProbeLasts, gossipProbeTimeout
+	c.ProbeInterval, c.ProbeTimeout = d.stretch(gossipProbeLasts), d.stretch(gossipProbeTimeout)
 	c.IndirectChecks, c.AwarenessMaxMultiplier = 0, 1
 	var err error
 	if run.list, err = memberlist.Create(c); err != nil {
@@ -77,25 +79,37 @@ func (r *gossipRun) swap(addr string) error {
 
 // stop may be called twice.
 func (r *gossipRun) stop() {
-	r.port.finishProbe()
-	_ = r.list.Shutdown() // It has no error to return.
+	r.once.Do(func() {
+		r.port.endProbes()
+		_ = r.list.Shutdown() // It has no error to return.
+	})
 }
 
 // follow moves gossip to each new address of the node, and notes when the machine has lost the address.
 func (d *Discovery) follow() {
 	for d.sleep(discoverMoves) {
 		addr, err := d.cfg.Gossip.Relocate()
-		if old := d.gossip(); addr.String() != old.self {
+		old := d.gossip()
+		if addr.String() != old.self {
 			d.warn.Write(zap.WarnLevel, "this machine has a new address", zap.String("old", old.self), zap.Stringer("new", addr))
-			_ = old.port.Shutdown() // It must take no more traffic, but its last probe need not hold up the news.
-			d.workers.Go(old.stop)
+			old.stop()
 			err = d.startGossip(addr)
 		}
 		d.mu.Lock()
+		if err == nil && (d.run != old || d.lost != "") {
+			close(d.move)
+			d.move = make(chan struct{})
+		}
 		if d.lost = ""; err != nil {
 			d.lost = err.Error()
 		}
 		d.mu.Unlock()
 		d.poke()
 	}
+}
+
+func (d *Discovery) nextMove() <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.move
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,14 +15,15 @@ import (
 )
 
 // A probe is a ping by UDP and, after gossipProbeTimeout without an answer, one by TCP.
+// The node's pace stretches both times.
 const (
 	gossipProbeTimeout = 500 * time.Millisecond
 	gossipProbeLasts   = time.Second
 )
 
 // A gossipPort is memberlist's transport, over the node's own port. It also follows memberlist's
-// probes, for two things that memberlist does not tell: whose UDP is blocked, and when the goroutine
-// that probes is free to end.
+// probes, for two things that memberlist does not offer: to tell whose UDP is blocked, and to end a
+// probe early.
 type gossipPort struct {
 	gossip  host.Gossip
 	packets chan *memberlist.Packet
@@ -38,9 +40,9 @@ type gossipPort struct {
 }
 
 type gossipProbe struct {
-	addr     string
-	sent     time.Time
-	answered chan struct{}
+	addr string
+	sent time.Time
+	ping []byte
 }
 
 func newGossipPort(g host.Gossip) *gossipPort {
@@ -88,7 +90,7 @@ func (p *gossipPort) WriteTo(packet []byte, addr string) (time.Time, error) {
 	if err != nil {
 		return now, err
 	}
-	if gossipIsPing(packet) && !p.startProbe(addr, now) {
+	if ping := gossipPing(packet); ping != nil && !p.startProbe(&gossipProbe{addr, now, ping}) {
 		return now, net.ErrClosed // On this memberlist gives up the probe at once.
 	}
 	if p.gossip.Send != nil {
@@ -101,7 +103,7 @@ func (p *gossipPort) DialTimeout(addr string, timeout time.Duration) (net.Conn, 
 	p.mu.Lock()
 	probe := p.probe
 	p.mu.Unlock()
-	overdue := probe != nil && probe.addr == addr && time.Since(probe.sent) >= gossipProbeTimeout
+	overdue := probe != nil && probe.addr == addr && time.Since(probe.sent) >= p.gossip.Pace.Stretch(gossipProbeTimeout)
 
 	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()
@@ -142,23 +144,28 @@ func (c gossipConn) Close() error {
 	return c.Conn.Close()
 }
 
-// gossipIsPing reports whether the first message in one of memberlist's own packets is a ping.
-func gossipIsPing(packet []byte) bool {
-	const ping, compound, checksummed = 0, 7, 12 // Fixed by memberlist's wire protocol.
-	if len(packet) > 5 && packet[0] == checksummed {
+// The first bytes of memberlist's messages, which its wire protocol fixes.
+const pingMessage, ackMessage, compoundMessage, checksummedMessage = 0, 2, 7, 12
+
+// gossipPing returns the body of the first message in one of memberlist's own packets, if that is a ping.
+func gossipPing(packet []byte) []byte {
+	if len(packet) > 5 && packet[0] == checksummedMessage {
 		packet = packet[5:]
 	}
-	if len(packet) > 2 && packet[0] == compound {
+	if len(packet) > 2 && packet[0] == compoundMessage {
 		packet = packet[min(2+2*int(packet[1]), len(packet)):] // A count, and a length for each.
 	}
-	return len(packet) > 0 && packet[0] == ping
+	if len(packet) == 0 || packet[0] != pingMessage {
+		return nil
+	}
+	return slices.Clone(packet[1:])
 }
 
-func (p *gossipPort) startProbe(addr string, now time.Time) bool {
+func (p *gossipPort) startProbe(probe *gossipProbe) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.stopped {
-		p.probe = &gossipProbe{addr, now, make(chan struct{})}
+		p.probe = probe
 	}
 	return !p.stopped
 }
@@ -170,23 +177,19 @@ func (p *gossipPort) NotifyPingComplete(n *memberlist.Node, _ time.Duration, _ [
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.noUDP, n.Name)
-	if p.probe != nil {
-		close(p.probe.answered)
-		p.probe = nil
-	}
+	p.probe = nil
 }
 
-// finishProbe lets no more probes start, and waits for the last. Nothing can interrupt one.
-func (p *gossipPort) finishProbe() {
+// endProbes lets no more probes start, and answers the last itself, since nothing else interrupts one.
+// A ping's body serves as its acknowledgement: memberlist reads the number, and skips the rest.
+func (p *gossipPort) endProbes() {
 	p.mu.Lock()
 	p.stopped = true
 	probe := p.probe
 	p.mu.Unlock()
 	if probe != nil {
-		select {
-		case <-probe.answered:
-		case <-time.After(time.Until(probe.sent.Add(gossipProbeLasts + time.Millisecond))):
-		}
+		ack := append([]byte{ackMessage}, probe.ping...)
+		p.packets <- &memberlist.Packet{Buf: ack, From: net.UDPAddrFromAddrPort(p.gossip.Addr), Timestamp: time.Now()}
 	}
 }
 

@@ -78,7 +78,7 @@ func (d *Discovery) resolve(ctx context.Context, e host.Endpoint) ([]netip.AddrP
 
 // find asks the user's function. One bad entry does not spoil the rest.
 func (d *Discovery) find(ctx context.Context) ([]netip.AddrPort, error) {
-	entries, err := d.cfg.Find(ctx)
+	entries, err := d.cfg.Find(host.WithCaller(ctx, caller{d}))
 	if err != nil {
 		return nil, fmt.Errorf("the discovery function failed: %w", err)
 	}
@@ -102,6 +102,7 @@ func (d *Discovery) find(ctx context.Context) ([]netip.AddrPort, error) {
 // watch keeps a source up to date.
 func (d *Discovery) watch(s *discoverSource) {
 	for pause := discoverSoon; ; pause *= 2 {
+		moved := d.nextMove()
 		ctx, cancel := context.WithTimeout(d.ctx, discoverLookupLasts)
 		addrs, err := s.lookup(ctx)
 		cancel()
@@ -116,12 +117,16 @@ func (d *Discovery) watch(s *discoverSource) {
 		d.poke()
 		d.mu.Unlock()
 
-		pause = min(pause, discoverIdle)
+		pause = min(pause, d.stretch(discoverIdle))
 		if d.alone() {
 			pause = min(pause, s.alone)
 		}
-		if !d.sleep(pause) {
+		select {
+		case <-d.ctx.Done():
 			return
+		case <-moved: // So may the others have.
+			pause = discoverSoon
+		case <-time.After(pause):
 		}
 	}
 }

@@ -1,0 +1,184 @@
+package lan
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/rig/netns"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// patience only ends a test that hangs.
+const patience = time.Minute
+
+// A spec is how a process sets up its node. All have one secret.
+type spec struct {
+	Name, Site, Cluster, Bind, DataDir string
+	Lease                              time.Duration
+}
+
+// A report is a process's answer to each order.
+type report struct {
+	Addr, Why string
+	Members   []string
+	Peers     int  // The addresses that it knows.
+	Holding   bool // It always wants the lock with its own name.
+	Lost      int64
+	Sockets   int // By UDP.
+}
+
+// TestMain lets this binary be the program on a box.
+func TestMain(m *testing.M) {
+	if text := os.Getenv("TEST_AS_BOX"); text != "" {
+		if err := serve(text); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	_ = flag.Set("test.parallel", "32") // A default only. These tests wait for the network, not for cores.
+	os.Exit(m.Run())
+}
+
+func serve(text string) error {
+	var s spec
+	if err := json.Unmarshal([]byte(text), &s); err != nil {
+		return err
+	}
+	node, err := mutex.Start(mutex.Config{
+		Name: s.Name, Cluster: s.Cluster, Bind: s.Bind, DataDir: s.DataDir, Lease: s.Lease,
+		Discover: Peers(s.Site), Expect: 3, Secret: "a secret for the tests alone",
+	})
+	if err != nil {
+		return err
+	}
+	var holding atomic.Bool
+	var lost atomic.Int64
+	go func() {
+		for {
+			hold, err := node.Lock(context.Background(), s.Name)
+			if err != nil {
+				return
+			}
+			holding.Store(true)
+			<-hold.Context().Done()
+			holding.Store(false)
+			lost.Add(1)
+			_ = hold.Unlock()
+		}
+	}()
+	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
+		switch orders.Text() {
+		case "close":
+			err = node.Close()
+		case "babble": // As some device might, to the node's own responder.
+			var c net.Conn
+			if c, err = net.Dial("udp", "127.0.0.1:5353"); err == nil {
+				_, err = c.Write([]byte("no DNS"))
+				c.Close()
+			}
+		}
+		if err != nil {
+			return err
+		}
+		status := node.Status()
+		r := report{
+			Addr: node.Addr(), Why: status.Why, Members: node.Members(), Peers: len(status.Peers),
+			Holding: holding.Load(), Lost: lost.Load(),
+		}
+		for _, table := range []string{"/proc/net/udp", "/proc/net/udp6"} {
+			rows, _ := os.ReadFile(table)
+			r.Sockets += strings.Count(string(rows), ": ")
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A program is a process with a node, on a box.
+type program struct {
+	*netns.Box
+	spec
+	t       *testing.T
+	orders  io.Writer
+	reports *json.Decoder
+	kill    func()
+}
+
+// trio starts a, b and c, at the addresses that a format gives for 1, 2 and 3.
+func trio(t *testing.T, network *netns.Switch, format string, s spec) (all []*program) {
+	for i, name := range []string{"a", "b", "c"} {
+		p := &program{Box: network.Box(fmt.Sprintf(format, i+1)), spec: s, t: t}
+		p.Name += name
+		all = append(all, p)
+	}
+	return all
+}
+
+func start(all ...*program) {
+	for _, p := range all {
+		t := p.t
+		self, err := os.Executable()
+		require.NoError(t, err)
+		text, err := json.Marshal(p.spec)
+		require.NoError(t, err)
+		cmd := p.Enter(exec.Command(self))
+		var stderr strings.Builder
+		cmd.Env, cmd.Stderr = []string{"TEST_AS_BOX=" + string(text)}, &stderr
+		p.orders, err = cmd.StdinPipe()
+		require.NoError(t, err)
+		output, err := cmd.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, cmd.Start())
+		p.reports = json.NewDecoder(output)
+		p.kill = func() {
+			_ = cmd.Process.Kill()
+			_ = cmd.Wait()
+			assert.Empty(t, stderr.String(), "the standard error of %s", p.Name)
+		}
+		t.Cleanup(p.kill)
+	}
+}
+
+func (p *program) order(text string) (r report) {
+	_, err := fmt.Fprintln(p.orders, text)
+	require.NoError(p.t, err)
+	require.NoError(p.t, p.reports.Decode(&r))
+	return r
+}
+
+// gather waits until the programs are one cluster in which each holds its lock, or says what is amiss.
+func gather(limit time.Duration, all ...*program) error {
+	var names []string
+	for _, p := range all {
+		names = append(names, p.Name)
+	}
+	for began := time.Now(); ; time.Sleep(200 * time.Millisecond) {
+		var amiss error
+		for _, p := range all {
+			if r := p.order(""); !r.Holding || r.Why != "" || !slices.Equal(r.Members, names) {
+				amiss = fmt.Errorf("after %v, %s says %+v", limit, p.Name, r)
+			}
+		}
+		if amiss == nil || time.Since(began) > limit {
+			return amiss
+		}
+	}
+}

@@ -1,0 +1,70 @@
+// Package lan finds a node's peers on the local network by multicast DNS, for boxes that get their
+// addresses by DHCP and have no DNS.
+//
+//	node, err := mutex.Start(mutex.Config{
+//		Name: "box1", Discover: lan.Peers("site-7"), Expect: 3, Secret: secret,
+//	})
+//
+// It is no roster: a box that does not answer may still be running, so set Expect as for fixed hosts.
+// Give each box a Name or a DataDir, since the default name is an address.
+package lan
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/host"
+)
+
+// Peers returns a function for the Discover field of mutex.Config. It finds the nodes of the same site on
+// the network of the node's advertised address, and answers theirs until the node is closed. Several nodes
+// may share it, and a function of your own may call it with the context that it was given.
+//
+// A site's name is any text. Letter case and quotes round it do not count, and spaces, dashes and underscores
+// are alike, so "Site 7" is "site-7".
+//
+// Sites do not find each other. But a node remembers its peers' addresses, which DHCP may hand to another
+// site, so sites that share a network and a Secret must each have their own Cluster too.
+func Peers(site string) func(context.Context) ([]string, error) {
+	question, err := questionFor(site)
+	var stations sync.Map // Of each host.Caller, its *station.
+	return func(ctx context.Context) ([]string, error) {
+		if err != nil {
+			return nil, err
+		}
+		node := host.CallerOf(ctx)
+		if node == nil {
+			return nil, errors.New("lan.Peers was not called by a node: set it as Discover, or pass on the context that Discover gets")
+		}
+		entry, known := stations.LoadOrStore(node, &station{question: question})
+		s := entry.(*station)
+		if !known {
+			node.OnClose(func() {
+				s.close()
+				stations.Delete(node)
+			})
+		}
+		return s.ask(ctx, node.Addr())
+	}
+}
+
+// questionFor returns the name that a site's nodes ask for: a subtype of the service, so that no other site
+// spends traffic on an answer. A hash fits any text into a label.
+func questionFor(site string) (string, error) {
+	words := strings.FieldsFunc(strings.ToLower(norm.NFKC.String(input.Value(site))), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.In(r, unicode.Pd, unicode.Pc)
+	})
+	if len(words) == 0 {
+		return "", fmt.Errorf("the site's name is %q: give lan.Peers a name that all its boxes share, such as \"site-7\"", site)
+	}
+	sum := sha256.Sum256([]byte(strings.Join(words, "-")))
+	return fmt.Sprintf("_%x._sub.%s", sum[:8], service), nil
+}

@@ -1,0 +1,87 @@
+package lan
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/host"
+)
+
+// No test in this file gets as far as a socket.
+
+func question(t testing.TB, site string) string {
+	name, err := questionFor(site)
+	require.NoError(t, err)
+	return name
+}
+
+func TestSiteNamesAsPeopleTypeThem(t *testing.T) {
+	assert.Equal(t, "_c0d01eafa85a5b05._sub._peerlock._tcp.local.", question(t, "site-7"), "other releases ask for this")
+	seen := map[string]bool{}
+	for _, alike := range [][]string{
+		{"site-7", "Site 7", " SITE_7\r\n", `"site - 7"`, "\ufeffsite\u20137", "site\u00a0７"},
+		{"Zürich", "ZU\u0308RICH"},
+		{"site-8"}, {"site7"}, {"site-1-1"}, {"site-11"}, {"東京"}, {"a.b/c"}, {strings.Repeat("long", 100)},
+	} {
+		name := question(t, alike[0])
+		assert.False(t, seen[name], alike[0])
+		seen[name] = true
+		for _, site := range alike {
+			assert.Equal(t, name, question(t, site), site)
+		}
+	}
+}
+
+type nodeAt string
+
+func (n nodeAt) Addr() netip.AddrPort { return netip.MustParseAddrPort(string(n)) }
+func (nodeAt) OnClose(func())         {}
+
+func TestMistakesAreNamed(t *testing.T) {
+	onLoopback := host.WithCaller(t.Context(), nodeAt("127.0.0.1:7946"))
+	for _, site := range []string{"", " \n", `""`, "-"} {
+		_, err := Peers(site)(onLoopback)
+		assert.ErrorContains(t, err, "a name that all its boxes share")
+	}
+	_, err := Peers("site-7")(t.Context())
+	assert.ErrorContains(t, err, "set it as Discover")
+	_, err = Peers("site-7")(onLoopback)
+	assert.ErrorContains(t, err, "set Secret")
+}
+
+func answer(t testing.TB, site, addr string) []byte {
+	records := zone{question(t, site), netip.MustParseAddrPort(addr)}.Records(dns.Question{Name: question(t, site), Qtype: dns.TypePTR})
+	packet, err := (&dns.Msg{Answer: records}).Pack()
+	require.NoError(t, err)
+	return packet
+}
+
+func TestOnlyAUsableAnswerOfTheSiteCounts(t *testing.T) {
+	for addr, usable := range map[string]bool{
+		"10.0.0.1:7946": true, "[fd00::1]:7000": true, "169.254.3.4:7946": true,
+		"10.0.0.1:0": false, "127.0.0.1:7946": false, "0.0.0.0:7946": false, "224.0.0.251:7946": false,
+	} {
+		got, ok := readAnswer(answer(t, "a", addr), question(t, "a"))
+		assert.Equal(t, usable, ok, addr)
+		assert.Equal(t, addr, got.String())
+	}
+	_, ok := readAnswer(answer(t, "b", "10.0.0.1:7946"), question(t, "a"))
+	assert.False(t, ok, "another site's answer")
+	assert.Empty(t, zone{question: question(t, "b")}.Records(dns.Question{Name: question(t, "a"), Qtype: dns.TypePTR}))
+}
+
+func FuzzAnswer(f *testing.F) {
+	f.Add(answer(f, "a", "10.0.0.1:7946"))
+	f.Add([]byte("no DNS"))
+	name := question(f, "a")
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		if addr, ok := readAnswer(packet, name); ok {
+			require.True(t, addr.IsValid() && addr.Port() != 0)
+		}
+	})
+}

@@ -1,0 +1,85 @@
+package lan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/rig/netns"
+)
+
+func TestBoxesFindEachOtherAgainWhenAllHaveNewAddresses(t *testing.T) {
+	t.Parallel()
+	for family, format := range map[string]string{"IPv4": "10.%d.0.%%d/24", "IPv6": "fd00:%d::%%d/64"} {
+		t.Run(family, func(t *testing.T) {
+			t.Parallel()
+			all := trio(t, netns.New(t, ""), fmt.Sprintf(format, 1), spec{})
+			for i, p := range all {
+				p.Site, p.DataDir = []string{"site-7", " Site 7\r\n", `"SITE_7"`}[i], t.TempDir()
+			}
+			all[2].Bind = ":7000"
+			start(all...)
+			require.NoError(t, gather(patience, all...))
+
+			renumber := func(subnet int) {
+				for i, p := range all {
+					p.SetAddr(fmt.Sprintf(fmt.Sprintf(format, subnet), i+1))
+				}
+			}
+			before := all[0].order("").Addr
+			renumber(2)
+			time.Sleep(2 * time.Second) // The old leases run out.
+			require.NoError(t, gather(patience, all...), "while running")
+			assert.NotEqual(t, before, all[0].order("").Addr)
+
+			for _, p := range all {
+				p.kill()
+			}
+			renumber(3)
+			start(all...)
+			require.NoError(t, gather(patience, all...), "after a restart")
+		})
+	}
+}
+
+func TestTwoSitesStayApart(t *testing.T) {
+	t.Parallel()
+	network := netns.New(t, "")
+	seven := trio(t, network, "10.0.7.%d/16", spec{Name: "7", Site: "site-7"})
+	eight := trio(t, network, "10.0.8.%d/16", spec{Name: "8", Site: "site-8"})
+	start(slices.Concat(seven, eight)...)
+	require.NoError(t, gather(patience, seven...))
+	require.NoError(t, gather(patience, eight...))
+	time.Sleep(2 * time.Second)
+	for _, p := range slices.Concat(seven, eight) {
+		assert.Equal(t, 2, p.order("").Peers, p.Name)
+	}
+}
+
+func TestAnswersAreNoRosterAndEndWithTheNode(t *testing.T) {
+	t.Parallel()
+	all := trio(t, netns.New(t, ""), "10.0.0.%d/24", spec{Site: "site-7"})
+	a := all[0]
+	start(all[:2]...)
+	require.Eventually(t, func() bool { return strings.Contains(a.order("").Why, "2 of 3") }, patience, 100*time.Millisecond)
+	assert.Greater(t, a.order("babble").Sockets, 1)
+	time.Sleep(time.Second)
+	assert.Empty(t, a.order("").Members)
+	assert.Zero(t, a.order("close").Sockets)
+}
+
+func TestNodesOnOneBoxFindEachOther(t *testing.T) {
+	t.Parallel()
+	box := netns.New(t, "").Box("10.0.0.1/24")
+	var all []*program
+	for _, name := range []string{"a", "b", "c"} {
+		all = append(all, &program{Box: box, spec: spec{Name: name, Site: "site-7", Bind: ":0"}, t: t})
+	}
+	start(all...)
+	require.NoError(t, gather(patience, all...))
+}
