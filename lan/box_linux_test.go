@@ -28,15 +28,15 @@ const patience = time.Minute
 
 // A spec is how a process sets up its node. All have one secret.
 type spec struct {
-	Name, Site, Cluster, Bind, DataDir string
-	Lease                              time.Duration
+	Name, Site, Bind, DataDir string
+	Lease                     time.Duration
 }
 
 // A report is a process's answer to each order.
 type report struct {
 	Addr, Why string
 	Members   []string
-	Peers     int  // The addresses that it knows.
+	Heard     int  // The peers that answer it.
 	Holding   bool // It always wants the lock with its own name.
 	Lost      int64
 	Sockets   int // By UDP.
@@ -61,7 +61,7 @@ func serve(text string) error {
 		return err
 	}
 	node, err := mutex.Start(mutex.Config{
-		Name: s.Name, Cluster: s.Cluster, Bind: s.Bind, DataDir: s.DataDir, Lease: s.Lease,
+		Name: s.Name, Bind: s.Bind, DataDir: s.DataDir, Lease: s.Lease,
 		Discover: Peers(s.Site), Expect: 3, Secret: "a secret for the tests alone",
 	})
 	if err != nil {
@@ -98,8 +98,13 @@ func serve(text string) error {
 		}
 		status := node.Status()
 		r := report{
-			Addr: node.Addr(), Why: status.Why, Members: node.Members(), Peers: len(status.Peers),
+			Addr: node.Addr(), Why: status.Why, Members: node.Members(),
 			Holding: holding.Load(), Lost: lost.Load(),
+		}
+		for _, p := range status.Peers {
+			if p.Heard {
+				r.Heard++
+			}
 		}
 		for _, table := range []string{"/proc/net/udp", "/proc/net/udp6"} {
 			rows, _ := os.ReadFile(table)

@@ -12,6 +12,7 @@ package lan
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -31,10 +32,10 @@ import (
 // A site's name is any text. Letter case and quotes round it do not count, and spaces, dashes and underscores
 // are alike, so "Site 7" is "site-7".
 //
-// Sites do not find each other. But a node remembers its peers' addresses, which DHCP may hand to another
-// site, so sites that share a network and a Secret must each have their own Cluster too.
+// Nodes of two sites neither find nor admit each other, even if they share a Secret and DHCP swaps their
+// addresses. A node with no site, which has Join instead, may be a member of either, and must not lead to both.
 func Peers(site string) func(context.Context) ([]string, error) {
-	question, err := questionFor(site)
+	id, err := siteID(site)
 	var stations sync.Map // Of each host.Caller, its *station.
 	return func(ctx context.Context) ([]string, error) {
 		if err != nil {
@@ -44,7 +45,8 @@ func Peers(site string) func(context.Context) ([]string, error) {
 		if node == nil {
 			return nil, errors.New("lan.Peers was not called by a node: set it as Discover, or pass on the context that Discover gets")
 		}
-		entry, known := stations.LoadOrStore(node, &station{question: question})
+		node.SetSite(id)
+		entry, known := stations.LoadOrStore(node, &station{question: questionFor(id)})
 		s := entry.(*station)
 		if !known {
 			node.OnClose(func() {
@@ -56,15 +58,14 @@ func Peers(site string) func(context.Context) ([]string, error) {
 	}
 }
 
-// questionFor returns the name that a site's nodes ask for: a subtype of the service, so that no other site
-// spends traffic on an answer. A hash fits any text into a label.
-func questionFor(site string) (string, error) {
+// siteID returns a hash of a site's name, however it was typed.
+func siteID(site string) (uint64, error) {
 	words := strings.FieldsFunc(strings.ToLower(norm.NFKC.String(input.Value(site))), func(r rune) bool {
 		return unicode.IsSpace(r) || unicode.In(r, unicode.Pd, unicode.Pc)
 	})
 	if len(words) == 0 {
-		return "", fmt.Errorf("the site's name is %q: give lan.Peers a name that all its boxes share, such as \"site-7\"", site)
+		return 0, fmt.Errorf("the site's name is %q: give a name that all its boxes share, such as \"site-7\"", site)
 	}
 	sum := sha256.Sum256([]byte(strings.Join(words, "-")))
-	return fmt.Sprintf("_%x._sub.%s", sum[:8], service), nil
+	return binary.BigEndian.Uint64(sum[:]), nil
 }

@@ -15,9 +15,9 @@ import (
 // No test in this file gets as far as a socket.
 
 func question(t testing.TB, site string) string {
-	name, err := questionFor(site)
+	id, err := siteID(site)
 	require.NoError(t, err)
-	return name
+	return questionFor(id)
 }
 
 func TestSiteNamesAsPeopleTypeThem(t *testing.T) {
@@ -40,6 +40,7 @@ func TestSiteNamesAsPeopleTypeThem(t *testing.T) {
 type nodeAt string
 
 func (n nodeAt) Addr() netip.AddrPort { return netip.MustParseAddrPort(string(n)) }
+func (nodeAt) SetSite(uint64)         {}
 func (nodeAt) OnClose(func())         {}
 
 func TestMistakesAreNamed(t *testing.T) {

@@ -54,8 +54,8 @@ func TestLinksCarryLittleWhileIdle(t *testing.T) {
 // of rest and the crash and return of the third.
 func TestLinksThatAreNarrow(t *testing.T) {
 	measuring(t)
-	needs := map[time.Duration]int{leases[0]: 1000, leases[1]: 300, leases[2]: 100} // What the manual promises.
-	for _, kbit := range []int{1000, 300, 100, 50, 20} {
+	needs := map[time.Duration]int{leases[0]: 300, leases[1]: 100, leases[2]: 50} // What the manual promises.
+	for _, kbit := range []int{300, 200, 100, 50, 30} {
 		for _, lease := range leases {
 			t.Run(fmt.Sprintf("%dkbit/%v", kbit, lease), func(t *testing.T) {
 				t.Parallel()

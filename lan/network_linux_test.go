@@ -47,18 +47,39 @@ func TestBoxesFindEachOtherAgainWhenAllHaveNewAddresses(t *testing.T) {
 	}
 }
 
-func TestTwoSitesStayApart(t *testing.T) {
+func TestTwoSitesWithOneSecretStayApartWhenTheySwapAddresses(t *testing.T) {
 	t.Parallel()
 	network := netns.New(t, "")
 	seven := trio(t, network, "10.0.7.%d/16", spec{Name: "7", Site: "site-7"})
 	eight := trio(t, network, "10.0.8.%d/16", spec{Name: "8", Site: "site-8"})
-	start(slices.Concat(seven, eight)...)
-	require.NoError(t, gather(patience, seven...))
-	require.NoError(t, gather(patience, eight...))
-	time.Sleep(2 * time.Second)
-	for _, p := range slices.Concat(seven, eight) {
-		assert.Equal(t, 2, p.order("").Peers, p.Name)
+	all := slices.Concat(seven, eight)
+	for _, p := range all {
+		p.DataDir = t.TempDir()
 	}
+	apart := func(when string) {
+		time.Sleep(2 * time.Second) // Old leases run out.
+		require.NoError(t, gather(patience, seven...), when)
+		require.NoError(t, gather(patience, eight...), when)
+		for _, p := range all {
+			require.Equal(t, 2, p.order("").Heard, "%s %s", p.Name, when)
+		}
+	}
+	swap := func(ofSeven, ofEight int) {
+		for i := range seven {
+			seven[i].SetAddr(fmt.Sprintf("10.0.%d.%d/16", ofSeven, i+1))
+			eight[i].SetAddr(fmt.Sprintf("10.0.%d.%d/16", ofEight, i+1))
+		}
+	}
+	start(all...)
+	apart("at first")
+	swap(8, 7)
+	apart("while running")
+	for _, p := range all {
+		p.kill()
+	}
+	swap(7, 8)
+	start(all...)
+	apart("after a restart")
 }
 
 func TestAnswersAreNoRosterAndEndWithTheNode(t *testing.T) {

@@ -15,6 +15,10 @@ const (
 	timeToLive = 10
 )
 
+// questionFor returns the name that a site's nodes ask for: a subtype of the service, so that no other site
+// spends traffic on an answer.
+func questionFor(site uint64) string { return fmt.Sprintf("_%016x._sub.%s", site, service) }
+
 // A zone is what a node answers to its site's question.
 type zone struct {
 	question string

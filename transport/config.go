@@ -40,6 +40,7 @@ type Config struct {
 // An identity is what one end of a connection is and knows.
 type identity struct {
 	cluster  string
+	site     atomic.Uint64                  // Zero unless discovery has named one.
 	addr     atomic.Pointer[netip.AddrPort] // Nil for a client that does not listen.
 	misnamed error                          // Why addr is of no use to other machines, if its owner may not know.
 	versions versions

@@ -50,7 +50,7 @@ func (s security) String() string {
 func (id *identity) hello() *pb.Hello {
 	return &pb.Hello{
 		Cluster: []byte(id.cluster), MinVersion: id.versions.min, MaxVersion: id.versions.max,
-		Security: uint32(id.security()),
+		Security: uint32(id.security()), Site: id.site.Load(),
 	}
 }
 
@@ -58,6 +58,9 @@ func (id *identity) hello() *pb.Hello {
 func (id *identity) judge(h *pb.Hello) (*key, error) {
 	if string(h.Cluster) != id.cluster {
 		return nil, fault(wire.Foreign, "it belongs to cluster %q, not %q; check Cluster and the address", h.Cluster, id.cluster)
+	}
+	if site := id.site.Load(); site != 0 && h.Site != 0 && h.Site != site {
+		return nil, fault(wire.Foreign, "it belongs to another site; if DHCP did not just give it a peer's old address, check the site's name")
 	}
 	if h.MinVersion > id.versions.max || h.MaxVersion < id.versions.min {
 		return nil, fault(wire.Refused, "it speaks wire versions %d to %d, and this side %d to %d; upgrade one release at a time",

@@ -15,6 +15,7 @@ import (
 type peer struct {
 	controls, batches *writer
 	forget            context.CancelFunc
+	foreign           atomic.Bool // The latest attempt to connect met another cluster or site.
 
 	mu    sync.Mutex
 	queue []wire.Control
@@ -39,10 +40,12 @@ func (t *Transport) startPeer(addr string) *peer {
 	}
 	p.controls.failed = func(f wire.Fault) {
 		p.clear() // They would be stale by the time that they arrived.
+		p.foreign.Store(f.Kind == wire.Foreign)
 		t.handlers.Fault(addr, f)
 	}
 	p.controls.met = func(v wire.Version) {
 		version.Store(uint32(v))
+		p.foreign.Store(false)
 		if t.handlers.Met != nil {
 			t.handlers.Met(addr, v)
 		}

@@ -99,14 +99,19 @@ func (t *Transport) Addr() string { return t.id.advertises().String() }
 // Gossip returns discovery's share of the port.
 func (t *Transport) Gossip() host.Gossip {
 	g := host.Gossip{
-		Addr: t.id.advertises(), Network: t.id.network, Pace: t.id.pace, Relocate: t.relocate,
+		Addr: t.id.advertises(), Network: t.id.network, Pace: t.id.pace, Relocate: t.relocate, SetSite: t.id.site.Store,
 		Packets: t.packets.in, Streams: t.door.gossip,
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 			return t.id.connect(ctx, t.life, target{addr: addr, gossip: true})
 		},
 	}
 	if t.packets.usable() {
-		g.Send = t.packets.send
+		g.Send = func(data []byte, to netip.AddrPort) {
+			// A packet names no site, so another's nodes would answer, and never be forgotten.
+			if p := t.known(to.String()); p == nil || !p.foreign.Load() {
+				t.packets.send(data, to)
+			}
+		}
 	}
 	return g
 }

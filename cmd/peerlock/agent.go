@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/peerlock/peerlock/lan"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -24,6 +26,7 @@ type agent struct {
 	credentials credentials
 	algorithm   algorithmFlag
 	http, trace string
+	site        string
 	logLevel    string
 	logJSON     bool
 	tethered    bool
@@ -43,8 +46,14 @@ secret's file are accepted from peers too, for the time of a rollout, and
 those that begin with # are comments.`,
 		Example: `  peerlock agent --bind 127.0.0.1:7946 --expect 1
   peerlock agent --join box1,box2,box3 --expect 3 --secret-file /etc/peerlock/secret \
-      --data-dir /var/lib/peerlock --http :7947`,
-		Args: cobra.NoArgs,
+      --data-dir /var/lib/peerlock --http :7947
+  peerlock agent --lan site-7 --name box1 --expect 3 --secret-file /etc/peerlock/secret`,
+		Args: func(verb *cobra.Command, args []string) error {
+			if verb.Flags().Changed("lan") && (a.site == "" || strings.HasPrefix(a.site, "-")) {
+				return failf(exitUsage, "--lan needs the name that the site's boxes share, as in --lan site-7")
+			}
+			return cobra.NoArgs(verb, args)
+		},
 		RunE: func(verb *cobra.Command, _ []string) error { return a.run(verb.Context()) },
 	}
 	flags := verb.Flags()
@@ -52,6 +61,7 @@ those that begin with # are comments.`,
 	flags.StringVar(&a.cfg.Bind, "bind", "", "the `address` to listen on (default port 7946)")
 	flags.StringVar(&a.cfg.Advertise, "advertise", "", "the `address` that peers dial, if not --bind")
 	flags.StringArrayVar(&a.cfg.Join, "join", nil, "some peers' `addresses` or DNS names, with commas, spaces or lines between")
+	flags.StringVar(&a.site, "lan", "", "find the peers of this `site` on the local network, by mDNS")
 	flags.IntVar(&a.cfg.Expect, "expect", 0, "form the cluster once `N` nodes meet; 0 only joins one")
 	a.algorithm.addFlag(flags)
 	flags.DurationVar(&a.cfg.Lease, "lease", 0, "how long a silent node keeps its locks (default 2s)")
@@ -83,6 +93,9 @@ func (a *agent) run(ctx context.Context) error {
 	cfg := a.cfg
 	cfg.Cluster, cfg.Secret, cfg.TLS, cfg.Insecure = given.Cluster, given.Secret, given.TLS, given.Insecure
 	cfg.Algorithm = a.algorithm.Algorithm
+	if a.site != "" {
+		cfg.Discover = lan.Peers(a.site)
+	}
 	if cfg.Logger, err = a.logger(); err != nil {
 		return err
 	}

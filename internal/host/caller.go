@@ -10,6 +10,10 @@ type Caller interface {
 	// Addr returns the address that the node advertises now.
 	Addr() netip.AddrPort
 
+	// SetSite makes the node refuse those that have set another. It is called before anything that takes time,
+	// since the node is about to dial the addresses that it remembers.
+	SetSite(id uint64)
+
 	// OnClose has f called before the node's Close returns, or at once if it is too late for that.
 	OnClose(f func())
 }

@@ -25,6 +25,8 @@ type Gossip struct {
 	// The error says why peers cannot reach that, and the remedy. It has one caller at a time.
 	Relocate func() (netip.AddrPort, error)
 
+	SetSite func(uint64) // See Caller.
+
 	Send    func(data []byte, to netip.AddrPort) // Never blocks. Nil if the node has no key for packets.
 	Packets <-chan Packet
 

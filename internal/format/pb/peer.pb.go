@@ -68,6 +68,7 @@ type Hello struct {
 	Security      uint32                 `protobuf:"varint,5,opt,name=security,proto3" json:"security,omitempty"` // 0: none. 1: a secret. 2: certificates.
 	Keys          []uint64               `protobuf:"fixed64,6,rep,packed,name=keys,proto3" json:"keys,omitempty"` // Ids of the caller's secrets. The answer has the first that both know.
 	Gossip        bool                   `protobuf:"varint,7,opt,name=gossip,proto3" json:"gossip,omitempty"`     // The connection is for memberlist, not for gRPC.
+	Site          uint64                 `protobuf:"fixed64,8,opt,name=site,proto3" json:"site,omitempty"`        // A hash of the site's name on a LAN, or zero. Two ends that both have one must agree.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,12 +152,19 @@ func (x *Hello) GetGossip() bool {
 	return false
 }
 
+func (x *Hello) GetSite() uint64 {
+	if x != nil {
+		return x.Site
+	}
+	return 0
+}
+
 // Control is a message about views and leases.
 type Control struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // From 1: ping, pong, prepare, promise, accept, accepted, form, vote; and in version 2, ailing.
 	Ack           bool                   `protobuf:"varint,2,opt,name=ack,proto3" json:"ack,omitempty"`
-	From          *Status                `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	From          *Status                `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"` // In version 2, left out if it is that of the control before.
 	View          *View                  `protobuf:"bytes,4,opt,name=view,proto3" json:"view,omitempty"`
 	Echo          *Echo                  `protobuf:"bytes,5,opt,name=echo,proto3" json:"echo,omitempty"`
 	Ballot        uint64                 `protobuf:"varint,6,opt,name=ballot,proto3" json:"ballot,omitempty"`
@@ -717,7 +725,7 @@ var File_peerlock_v1_peer_proto protoreflect.FileDescriptor
 const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x16peerlock/v1/peer.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\x05\n" +
-	"\x03End\"\xbf\x01\n" +
+	"\x03End\"\xd3\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\fR\acluster\x12\x1f\n" +
 	"\vmin_version\x18\x02 \x01(\rR\n" +
@@ -727,7 +735,8 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\x04addr\x18\x04 \x01(\fR\x04addr\x12\x1a\n" +
 	"\bsecurity\x18\x05 \x01(\rR\bsecurity\x12\x12\n" +
 	"\x04keys\x18\x06 \x03(\x06R\x04keys\x12\x16\n" +
-	"\x06gossip\x18\a \x01(\bR\x06gossip\"\x87\x02\n" +
+	"\x06gossip\x18\a \x01(\bR\x06gossip\x12\x12\n" +
+	"\x04site\x18\b \x01(\x06R\x04site\"\x87\x02\n" +
 	"\aControl\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\bR\x03ack\x12'\n" +

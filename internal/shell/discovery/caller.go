@@ -7,6 +7,8 @@ type caller struct{ d *Discovery }
 
 func (c caller) Addr() netip.AddrPort { return c.d.gossip().port.gossip.Addr }
 
+func (c caller) SetSite(id uint64) { c.d.cfg.Gossip.SetSite(id) }
+
 func (c caller) OnClose(f func()) {
 	c.d.mu.Lock()
 	late := c.d.closed

@@ -97,7 +97,12 @@ func Start(cfg Config) (*Discovery, error) {
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	for _, s := range d.sources {
 		if s.lookup != nil {
-			d.workers.Go(func() { d.watch(s) })
+			running := make(chan struct{})
+			d.workers.Go(func() {
+				close(running)
+				d.watch(s)
+			})
+			<-running // So that Find may name a site ahead of the first handshake.
 		}
 	}
 	d.poke()

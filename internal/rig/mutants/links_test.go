@@ -2,6 +2,16 @@ package mutants
 
 import "testing"
 
+func TestSites(t *testing.T) {
+	apart := catcher{pkg: "transport", test: "TestOnlyNodesOfTwoSitesRefuseEachOther"}
+	admits, gossips := apart, apart
+	admits.says, gossips.says = "controls, at [7 8]", "packets, at [7 8]"
+	check(t, []mutant{
+		{name: "another site is admitted", file: "transport/hello.go", old: "h.Site != site", new: "false", caughtBy: admits},
+		{name: "gossip goes to another site", file: "transport/transport.go", old: "!p.foreign.Load()", new: "true", caughtBy: gossips},
+	})
+}
+
 func TestHeartbeats(t *testing.T) {
 	const pkg = "internal/core/views"
 	search := catcher{pkg: pkg, test: "TestASearchSparesThoseThatAnswerAndSlowsDown", says: "Error:"}
