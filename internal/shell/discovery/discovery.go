@@ -29,7 +29,7 @@ const (
 	discoverSelf  = 10 * time.Minute       // for one that leads back to this node, as a load balancer's may not next time,
 	discoverIdle  = 5 * time.Second        // and for everything else.
 
-	// discoverCloseWait bounds Close when Find ignores its context.
+	// discoverCloseWait bounds Close when Find or Roster ignores its context.
 	discoverCloseWait = 2 * time.Second
 )
 
@@ -45,6 +45,10 @@ type Config struct {
 	// five seconds at the default pace, one call at a time. After an error its last answer still counts.
 	// Its context has a host.Caller.
 	Find func(context.Context) ([]string, error)
+
+	// Roster and Listed serve ReadRoster.
+	Roster func(context.Context) ([]string, error)
+	Listed func(read uint64, addrs []string, err error)
 
 	// Hints is called with every change, from one goroutine, and never after Close has returned.
 	// It may call Track and Explain. Until the first call, discovery is still Looking.
@@ -78,6 +82,9 @@ type Discovery struct {
 	joining map[string]bool
 	closers []func() // What Find has asked for, through its caller.
 	closed  bool
+
+	stopRead context.CancelFunc // Ends the latest call of Roster,
+	lastRead chan struct{}      // and this is closed when it has returned.
 }
 
 // Start begins to look for other nodes, and goes on until Close. It does not wait for the network.
