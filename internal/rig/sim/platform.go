@@ -14,9 +14,10 @@ type platform struct {
 	created   int
 	reads     int
 
-	lag  time.Duration // The longest time for which the list is behind.
-	late int           // One answer in so many takes leases; zero for none.
-	down bool          // Reads fail, at once or after a long time.
+	lag    time.Duration // The longest time for which the list is behind.
+	late   int           // One answer in so many takes leases; zero for none.
+	echoes int           // One in so many comes again, as late as any could.
+	down   bool          // Reads fail, at once or after a long time.
 
 	distort func([]string) []string // What a wrong Roster makes of the list, if not nil.
 }
@@ -81,11 +82,15 @@ func (p *process) readRoster(read uint64) {
 				wait, err = 2*w.lease, errTimeout
 			}
 		}
-		p.later(wait, func() {
+		answer := func() {
 			w.logf(p.node, "has read %d of the roster: %v, %v", read, addrs[:min(len(addrs), 2*w.size)], err)
 			p.members.Listed(p.clock(), read, addrs, err)
 			p.stepMembers()
-		})
+		}
+		p.later(wait, answer)
+		if w.oneIn(w.platform.echoes) {
+			p.later(wait+w.upTo(8*w.lease), answer)
+		}
 	})
 }
 

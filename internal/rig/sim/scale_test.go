@@ -13,7 +13,7 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-var large = flag.Bool("large", false, "let TestCosts go up to 64 nodes")
+var large = flag.Bool("large", false, "let the tests of scale go up to 64 nodes")
 
 // A cost is what a grant takes, on average.
 type cost struct {
@@ -106,4 +106,20 @@ func (w *world) allAtOnce() cost {
 	w.finish(w.living())
 	grants := rounds * w.size
 	return cost{float64(w.sent()-before) / float64(grants), (end-start)/time.Duration(grants) - w.latency}
+}
+
+func TestAFullRosterIsReplaced(t *testing.T) {
+	p := plan{size: 9, rostered: true, oneSeed: true, lease: 2 * time.Second, latency: time.Millisecond}
+	if *large {
+		p.size = 64
+	}
+	w := newWorld(p, rand.New(rand.NewPCG(1, 0)), Options{})
+	w.idle = true
+	w.settle(w.reformingTime())
+	w.destroyMost()
+	began, reads := w.now, w.platform.reads
+	w.settle(w.reformingTime())
+	took := w.now - began
+	t.Logf("%d nodes grant again after %v and %d reads", p.size, took, w.platform.reads-reads)
+	assert.LessOrEqual(t, w.platform.reads-reads, 2*p.size+int(40*took.Seconds()))
 }

@@ -101,7 +101,7 @@ func tellReplacement(w *world) {
 func tellScaleUp(w *world) {
 	first := 1 + w.rand.IntN((w.size-1)/2)
 	w.scaleTo(first)
-	w.platform.late = pick(w.rand, 0, 2)
+	w.platform.late, w.platform.echoes = pick(w.rand, 0, 2), 1
 	w.settle(60 * w.lease)
 	w.platform.late, w.platform.lag = 0, pick(w.rand, 0, w.lease, 8*w.lease)
 	w.scaleTo(w.size)
