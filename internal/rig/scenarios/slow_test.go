@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -26,5 +27,27 @@ func TestHoldsOutliveARoundTripThatGrowsToMostOfALease(t *testing.T) {
 		}
 		w.Net.SetDelay(delay)
 		w.serve(forever, a, b, c)
+	})
+}
+
+// A long lease thins out what an idle node sends. It must not slow down what callers wait for.
+func TestALongLeaseDelaysNoJoinCloseOrTakeOver(t *testing.T) {
+	const long, soon = 30 * time.Second, 100 * time.Millisecond
+	scenario(t, func(t *testing.T, w *world) {
+		w.quiet = true // Close would wait for a holder.
+		nodes := w.form(w.specs(3, func(s *spec) { s.Lease = long }))
+		for i, old := range nodes {
+			time.Sleep(time.Second)
+			began := time.Now()
+			assert.NoError(t, old.Close())
+			assert.Less(t, time.Since(began), soon, "Close")
+			w.settle(soon, slices.Delete(slices.Clone(nodes), i, i+1)...)
+			time.Sleep(time.Duration(i) * time.Second)
+			nodes[i] = w.start(old.Spec)
+			w.settle(soon, nodes...)
+		}
+		nodes[0].lock("x")
+		w.isolate(nodes[0], nodes[1:]...)
+		nodes[1].ask("x").granted(long + long/4)
 	})
 }
