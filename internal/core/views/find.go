@@ -42,6 +42,9 @@ func (m *Machine) silentPeer() *peer {
 		if p.heard || p.alias || p.declined() || m.now >= m.doubtEnds(p) {
 			return false
 		}
+		if m.cfg.Roster { // F5: whoever is not listed is dead.
+			return p.seed
+		}
 		return p.seed || p.alive || p.status != nil && p.status.Phase != wire.Free && !m.hearsOf(p.status.Name)
 	})
 }

@@ -106,7 +106,9 @@ func (m *Machine) found() {
 	if m.cfg.Roster {
 		f.cleared = m.awaitRoster(&c)
 		recovering := m.recovery.begun || m.findHeard(func(s *wire.Status) bool { return s.Recovery != 0 }) != nil
-		f.willing, complete = f.willing && !m.unlisted() && (f.cleared || recovering), f.cleared
+		// A vote that fails costs the whole wait again, so none is proposed until all would give theirs.
+		complete = m.await(m.started+listening) && f.cleared && m.listened(m.said)
+		f.willing = f.willing && !m.unlisted() && (complete || recovering)
 	}
 	if m.recovery.begun {
 		complete = m.recovery.id != 0 && m.await(m.recovery.ready) && m.objection() == nil // F4

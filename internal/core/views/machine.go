@@ -103,11 +103,11 @@ func New(cfg Config, saved *wire.State, now wire.Time) *Machine {
 	m.beat.last = longAgo
 	m.recovery.shut = now
 	m.roster.ended = longAgo
-	if cfg.Guests {
-		m.bound = now + outlast(cfg.Lease) // An earlier process may have promised, and left no trace.
-	}
 	if saved != nil {
 		m.state = *saved
+	}
+	if cfg.Guests {
+		m.bound = now + outlast(m.longestLease()) // An earlier process may have promised, and left no trace.
 	}
 	switch {
 	case saved == nil || saved.Name != cfg.Name:

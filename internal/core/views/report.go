@@ -111,17 +111,16 @@ func (m *Machine) whyNoView(c *census, missing []string) string {
 
 // whyNotYet explains founders who have all met.
 func (m *Machine) whyNotYet(c *census) string {
-	switch {
+	switch silent := m.silentPeer(); {
 	case c.waiting != nil:
 		return fmt.Sprintf("%s is still a member of an earlier cluster; its status says why", plain(c.waiting.status.Name))
 	case m.now < m.bound:
 		return "waiting for old leases to run out"
+	case silent != nil:
+		return fmt.Sprintf("%s is silent, and may be a member that has only paused; the cluster forms without it after %v",
+			silent.addr, m.timing().benefit())
 	case c.doubtful != nil && c.doubtful.status.Phase == wire.Free:
 		return fmt.Sprintf("%s is not ready to form a cluster; its status says why", plain(c.doubtful.status.Name))
-	}
-	if p := m.silentPeer(); p != nil {
-		return fmt.Sprintf("%s is silent, and may be a member that has only paused; the cluster forms without it after %v",
-			p.addr, m.timing().benefit())
 	}
 	return "the cluster is about to form"
 }

@@ -77,7 +77,7 @@ func TestRoster(t *testing.T) {
 		{
 			name:     "guests are forgotten at a start",
 			file:     "internal/core/views/machine.go",
-			old:      "m.bound = now + outlast(cfg.Lease)",
+			old:      "m.bound = now + outlast(m.longestLease())",
 			new:      "m.bound = now",
 			caughtBy: breaks("exclusion"),
 		},

@@ -156,7 +156,8 @@ func (c *viewChecker) published(p *process) {
 	}
 	c.checkListed(p)
 	for _, d := range c.owed {
-		if w.now < d.until && d.view.Cluster != v.Cluster {
+		// Founders that were given a shorter lease may have no way to know of the longer one.
+		if w.now < d.until && d.view.Cluster != v.Cluster && d.view.Wait <= v.Lease {
 			w.fail("exclusion", "%s has a lease in %s, while guests of %s count on theirs", p.name, describe(v), describe(d.view))
 		}
 	}
