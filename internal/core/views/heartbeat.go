@@ -44,8 +44,10 @@ func (m *Machine) extraPing(p *peer) wire.Time {
 	case p.alias:
 	case missed && p.pinged < max(p.added, p.answered)+m.timing().benefit():
 		return p.pinged + searchPeriod
-	case missed, p.version == wire.Version1:
+	case missed:
 		return p.pinged + slowPeriod
+	case p.version == wire.Version1:
+		return p.pinged + version1Period
 	}
 	return wire.Never
 }

@@ -17,9 +17,11 @@ const (
 	// searchPeriod is the time between pings to an address that is being looked for.
 	searchPeriod = 250 * time.Millisecond
 
-	// slowPeriod is the same once the search has gone on for long. It is also the most that a node of wire
-	// version 1 expects between pings, whatever the lease.
-	slowPeriod = time.Second
+	// slowPeriod is the same once the search has gone on for long. A healed link is still used within a second.
+	slowPeriod = 500 * time.Millisecond
+
+	// version1Period is the most that a node of wire version 1 expects between pings, whatever the lease.
+	version1Period = time.Second
 
 	// listening is how long a new process gives a running cluster to find it, before it forms another.
 	listening = searchPeriod + 150*time.Millisecond

@@ -40,8 +40,8 @@ func TestHeartbeats(t *testing.T) {
 		{
 			name:     "L1 a node of version 1 waits too long for a ping",
 			file:     pkg + "/heartbeat.go",
-			old:      "case missed, p.version == wire.Version1:",
-			new:      "case missed:",
+			old:      "case p.version == wire.Version1:",
+			new:      "case false:",
 			caughtBy: catcher{pkg: pkg, test: "TestANodeOfVersion1IsPingedEachSecond", says: "Max difference"},
 		},
 	})
