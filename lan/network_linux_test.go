@@ -58,11 +58,11 @@ func TestTwoSitesWithOneSecretStayApartWhenTheySwapAddresses(t *testing.T) {
 	}
 	apart := func(when string) {
 		time.Sleep(2 * time.Second) // Old leases run out.
+		for _, p := range all { // One peer is enough for a lease, so the other may be heard later.
+			require.Eventually(t, func() bool { return p.order("").Heard == 2 }, patience, 100*time.Millisecond, "%s %s", p.Name, when)
+		}
 		require.NoError(t, gather(patience, seven...), when)
 		require.NoError(t, gather(patience, eight...), when)
-		for _, p := range all {
-			require.Equal(t, 2, p.order("").Heard, "%s %s", p.Name, when)
-		}
 	}
 	swap := func(ofSeven, ofEight int) {
 		for i := range seven {
