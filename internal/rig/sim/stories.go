@@ -188,7 +188,7 @@ func tellBrokenLinks(w *world) {
 	}
 	w.drain(kept)
 	w.heal()
-	w.settle(time.Second + w.formingTime()) // After two leases, an address is searched for only once a second.
+	w.settle(w.formingTime())
 }
 
 // tellPowerCut boots a quorum, or everyone, with new addresses and a clock that says 1970.
