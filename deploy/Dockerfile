@@ -2,7 +2,8 @@
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -o /peerlock ./cmd/peerlock
+ARG MAIN=./cmd/peerlock
+RUN CGO_ENABLED=0 go build -trimpath -o /peerlock $MAIN
 
 FROM scratch
 COPY --from=build /peerlock /usr/local/bin/peerlock

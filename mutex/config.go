@@ -22,7 +22,7 @@ import (
 
 const defaultLease = 2 * time.Second
 
-// Config sets up a node. Most programs set Bind, Join, Expect and Secret, and nothing else.
+// Config sets up a node. Most programs set Secret, and either Roster, or Join and Expect.
 type Config struct {
 	// Name must be unique in the cluster, and the same after a restart. The default is the name
 	// that DataDir holds, or else the advertised address.
@@ -48,10 +48,18 @@ type Config struct {
 	// when its context ends.
 	Discover func(context.Context) ([]string, error)
 
-	// Expect is how many nodes must meet to form the cluster. Set it to the number of nodes, or to 3
-	// on three nodes with stable names and to 0 on the rest, which then only ever join. If more nodes
-	// have an Expect than it says, a split network can let them form two clusters. So can those with
-	// an Expect, if they all restart without a DataDir while they are cut off from the rest.
+	// Roster, if set, returns every instance that exists, as entries of Join, and takes the place of
+	// Join and Expect. A cluster then forms, and forms again, whenever all that are listed have met.
+	// Package kubernetes has one for pods.
+	//
+	// The list must be complete as of some instant of the call, or else the call must fail. An instance,
+	// once listed, must stay so until it is dead, healthy or not. So DNS and caches will not do. A node
+	// that has a lease does not need the list. Roster must return when its context ends.
+	Roster func(context.Context) ([]string, error)
+
+	// Expect is how many nodes must meet to form the cluster. Give it to just that many nodes, with stable
+	// names, and 0 to any others, which then only ever join. Otherwise a split network can let two clusters
+	// form: see docs/operations.md.
 	Expect int
 
 	// Algorithm takes effect once every member asks for the same one.
@@ -87,7 +95,7 @@ type Config struct {
 	DataDir string
 
 	// RecoverAfter, if set, makes a node with an Expect call [Node.Recover] by itself once it has
-	// known of no working cluster for this long. It is for fleets whose names never come back.
+	// known of no working cluster for this long. It is for fleets that have neither stable names nor a Roster.
 	//
 	// It gives up exclusion: if the network stays split for longer, each side forms a cluster and
 	// both grant the same names. Nor can fences be relied on to tell the two apart.
@@ -130,9 +138,15 @@ func (c Config) settled() (Config, error) {
 		refuse("Expect is %d: give the number of nodes that form the cluster, up to %d, or 0 only to join one",
 			c.Expect, algo.MaxMembers)
 	}
-	if c.Expect == 0 && len(c.Join) == 0 && c.Discover == nil {
+	if c.Expect == 0 && len(c.Join) == 0 && c.Discover == nil && c.Roster == nil {
 		refuse("Expect is 0 and Join is empty, so this node can neither form a cluster nor find one: " +
-			"set Expect to the number of nodes, or list a member in Join")
+			"set Expect to the number of nodes, list a member in Join, or set Roster")
+	}
+	if c.Roster != nil && c.Expect != 0 {
+		refuse("Roster and Expect are both set: the roster says who must meet, so leave Expect at 0")
+	}
+	if c.Roster != nil && c.RecoverAfter != 0 {
+		refuse("Roster and RecoverAfter are both set: with a roster the cluster heals by itself, so leave RecoverAfter at 0")
 	}
 	if c.Algorithm > TokenRing {
 		refuse("Algorithm is %d: use RicartAgrawala or TokenRing", uint8(c.Algorithm))

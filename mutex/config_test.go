@@ -1,6 +1,7 @@
 package mutex_test
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"strings"
@@ -15,6 +16,7 @@ import (
 )
 
 func TestBadConfigNamesTheSetting(t *testing.T) {
+	nobody := func(context.Context) ([]string, error) { return nil, nil }
 	onNetwork(t, func(t *cluster) {
 		for want, change := range map[string]option{
 			"Name has 129 bytes":      func(c *mutex.Config) { c.Name = strings.Repeat("x", 129) },
@@ -30,6 +32,8 @@ func TestBadConfigNamesTheSetting(t *testing.T) {
 			"Lease is 5ns":            func(c *mutex.Config) { c.Lease = 5 },
 			"Lease is 2h":             func(c *mutex.Config) { c.Lease = 2 * time.Hour },
 			"RecoverAfter is 1s":      func(c *mutex.Config) { c.RecoverAfter = time.Second },
+			"Roster and Expect":       func(c *mutex.Config) { c.Roster = nobody },
+			"Roster and RecoverAfter": func(c *mutex.Config) { c.Roster, c.Expect, c.RecoverAfter = nobody, 0, time.Minute },
 			"Insecure":                func(c *mutex.Config) { c.Insecure = false },
 			"Secret":                  func(c *mutex.Config) { c.Secret = "short" },
 			"AcceptSecrets":           func(c *mutex.Config) { c.AcceptSecrets = []string{"a secret with no Secret"} },

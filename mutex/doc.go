@@ -4,8 +4,7 @@
 // Each process starts one [Node]:
 //
 //	node, err := mutex.Start(mutex.Config{
-//		Bind:   ":7946",
-//		Join:   []string{"billing.internal:7946"},
+//		Join:   []string{"box1", "box2", "box3"}, // Or, in place of these two, a Roster.
 //		Expect: 3,
 //		Secret: os.Getenv("PEERLOCK_SECRET"),
 //	})

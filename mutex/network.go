@@ -37,6 +37,10 @@ func (n *Node) serve(cfg *Config) (err error) {
 	n.views.machine.Discover(n.now(), wire.Hints{Looking: true}) // However late discovery's first word comes.
 	n.discovery, err = membership.Discover(membership.DiscoveryConfig{
 		Gossip: n.transport.Gossip(), Join: cfg.Join, Port: n.joinPort(cfg), Find: cfg.Discover, Logger: n.log,
+		Roster: cfg.Roster,
+		Listed: func(read uint64, addrs []string, err error) {
+			n.stepViews(func(m *membership.Machine, now wire.Time) { m.Listed(now, read, addrs, err) })
+		},
 		Hints: func(h wire.Hints) {
 			n.stepViews(func(m *membership.Machine, now wire.Time) { m.Discover(now, h) })
 		},
@@ -76,6 +80,9 @@ func (n *Node) transmit(step *wire.Step) {
 	if step.Peers != nil {
 		n.transport.Keep(step.Peers)
 		n.discovery.Track(step.Peers)
+	}
+	if step.Read != 0 {
+		n.discovery.ReadRoster(step.Read)
 	}
 	for _, addr := range step.Redial {
 		n.transport.Redial(addr)

@@ -12,13 +12,14 @@ type Status struct {
 	Addr    string   `json:"addr"`
 	Ready   bool     `json:"ready"`             // It can grant locks.
 	Why     string   `json:"why,omitempty"`     // Why it cannot, and what to do.
-	Missing []string `json:"missing,omitempty"` // The members, or those of the last view, that it does not hear.
+	Missing []string `json:"missing,omitempty"` // The members, or those of the last view or the roster, that it does not hear.
 
 	// The view: what the members have agreed on. All are zero while the node is in none.
-	Epoch     uint64        `json:"epoch"` // Counts the views since the cluster formed.
-	Members   []string      `json:"members"`
-	Algorithm Algorithm     `json:"algorithm"`
-	Lease     time.Duration `json:"lease_ns"`
+	Epoch      uint64        `json:"epoch"` // Counts the views since the cluster formed.
+	Members    []string      `json:"members"`
+	Tiebreaker string        `json:"tiebreaker,omitempty"` // The oldest member: of two equal halves, its half goes on.
+	Algorithm  Algorithm     `json:"algorithm"`
+	Lease      time.Duration `json:"lease_ns"`
 
 	Remaining time.Duration `json:"remaining_ns"` // For how long its holds are certain: see [Hold.Remaining].
 	Peers     []Peer        `json:"peers"`        // Sorted by address.
@@ -85,6 +86,7 @@ func (n *Node) Status() Status {
 	}
 	if v := standing.View; v != nil {
 		s.Epoch, s.Members, s.Algorithm, s.Lease = v.Epoch, membersOf(v), Algorithm(v.Algorithm), v.Lease
+		s.Tiebreaker = v.Members[0].Name
 	}
 	for i, p := range report.Peers {
 		s.Peers[i] = Peer(p)

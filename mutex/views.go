@@ -37,7 +37,7 @@ func signal(c chan struct{}) {
 func (n *Node) startViews(cfg *Config, saved *wire.State, wall func() int64) {
 	settings := membership.Config{
 		Name: n.name, Addr: n.Addr(), Expect: cfg.Expect, Algorithm: wire.Algorithm(cfg.Algorithm),
-		Lease: cfg.Lease, RecoverAfter: cfg.RecoverAfter,
+		Lease: cfg.Lease, RecoverAfter: cfg.RecoverAfter, Roster: cfg.Roster != nil,
 		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Wall: wall,
 	}
 	if n.disk != nil {

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/peerlock/peerlock/kubernetes"
 	"github.com/peerlock/peerlock/lan"
 	"github.com/peerlock/peerlock/mutex"
 )
@@ -25,6 +26,7 @@ type agent struct {
 	cfg         mutex.Config
 	credentials credentials
 	algorithm   algorithmFlag
+	selector    string
 	http, trace string
 	site        string
 	logLevel    string
@@ -47,6 +49,7 @@ those that begin with # are comments.`,
 		Example: `  peerlock agent --bind 127.0.0.1:7946 --expect 1
   peerlock agent --join box1,box2,box3 --expect 3 --secret-file /etc/peerlock/secret \
       --data-dir /var/lib/peerlock --http :7947
+  peerlock agent --kubernetes app=peerlock --secret-file /etc/peerlock/secret
   peerlock agent --lan site-7 --name box1 --expect 3 --secret-file /etc/peerlock/secret`,
 		Args: func(verb *cobra.Command, args []string) error {
 			if verb.Flags().Changed("lan") && (a.site == "" || strings.HasPrefix(a.site, "-")) {
@@ -63,6 +66,7 @@ those that begin with # are comments.`,
 	flags.StringArrayVar(&a.cfg.Join, "join", nil, "some peers' `addresses` or DNS names, with commas, spaces or lines between")
 	flags.StringVar(&a.site, "lan", "", "find the peers of this `site` on the local network, by mDNS")
 	flags.IntVar(&a.cfg.Expect, "expect", 0, "form the cluster once `N` nodes meet; 0 only joins one")
+	flags.StringVar(&a.selector, "kubernetes", "", "in place of --join and --expect, the pods that match this `selector`")
 	a.algorithm.addFlag(flags)
 	flags.DurationVar(&a.cfg.Lease, "lease", 0, "how long a silent node keeps its locks (default 2s)")
 	flags.StringVar(&a.cfg.DataDir, "data-dir", "", "the `directory` that keeps this node's vote")
@@ -95,6 +99,12 @@ func (a *agent) run(ctx context.Context) error {
 	cfg.Algorithm = a.algorithm.Algorithm
 	if a.site != "" {
 		cfg.Discover = lan.Peers(a.site)
+	}
+	if a.selector != "" {
+		if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+			return failf(exitUsage, "--kubernetes works only in a pod; elsewhere, use --join and --expect")
+		}
+		cfg.Roster = kubernetes.Pods(a.selector)
 	}
 	if cfg.Logger, err = a.logger(); err != nil {
 		return err

@@ -50,6 +50,9 @@ func printStatus(w io.Writer, s mutex.Status) {
 		fmt.Fprintln(table, "view\tnone")
 	} else {
 		fmt.Fprintf(table, "view\t%d: %s\n", s.Epoch, shownAll(s.Members))
+		if s.Tiebreaker != "" { // A node of the first release does not say.
+			fmt.Fprintf(table, "tiebreaker\t%s\n", shown(s.Tiebreaker))
+		}
 		fmt.Fprintf(table, "algorithm\t%s\n", s.Algorithm)
 		fmt.Fprintf(table, "lease\t%s, with %s certain\n", s.Lease, brief(s.Remaining))
 	}

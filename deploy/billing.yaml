@@ -1,0 +1,99 @@
+# A Go service with a node inside: examples/billing. Change replicas freely, from 0 to 64.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: billing
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: billing
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: billing
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: billing}
+subjects:
+  - {kind: ServiceAccount, name: billing}
+---
+# For the service's own clients. The nodes need none: they dial each other's pods.
+apiVersion: v1
+kind: Service
+metadata:
+  name: billing
+spec:
+  selector: {app: billing}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: billing
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: billing}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: billing
+spec:
+  replicas: 3
+  # Time for a new pod to be admitted before an old one goes.
+  minReadySeconds: 5
+  selector:
+    matchLabels: {app: billing}
+  template:
+    metadata:
+      labels: {app: billing} # What the program gives to kubernetes.Pods. No other pod may have it.
+    spec:
+      serviceAccountName: billing
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: billing}
+      containers:
+        - name: billing
+          image: registry.example.com/billing:1 # Yours.
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: PEERLOCK_SECRET
+              valueFrom:
+                secretKeyRef: {name: billing, key: secret}
+          ports:
+            - {name: http, containerPort: 8080}
+            - {name: peerlock, containerPort: 7946, protocol: TCP}
+            - {name: gossip, containerPort: 7946, protocol: UDP}
+          # Neither waits for the lock. No cluster forms beside old pods that keep crashing, and the rollout that
+          # would remove them waits for new pods to be ready.
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          # No limit on CPU: a throttled node misses heartbeats.
+          resources:
+            requests: {cpu: 100m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

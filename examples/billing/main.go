@@ -1,0 +1,79 @@
+// Billing is a web service with a node inside, as deploy/billing.yaml runs it on Kubernetes. Whichever replicas
+// get the requests, only one at a time works on an invoice.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/kubernetes"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+func main() {
+	host := flag.String("host", "", "the IP `address` to listen on (default: all)")
+	flag.Parse()
+	if err := run(*host); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(host string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	node, err := mutex.Start(mutex.Config{
+		Roster: kubernetes.Pods("app=billing"),
+		Secret: os.Getenv("PEERLOCK_SECRET"),
+		Name:   os.Getenv("POD_NAME"),
+		Bind:   host,
+		Logger: zap.Must(zap.NewProduction()),
+	})
+	if err != nil {
+		return err
+	}
+	defer node.Close() // So the others need not wait for its lease.
+
+	server := &http.Server{Addr: net.JoinHostPort(host, "8080"), Handler: routes(node), ReadTimeout: 10 * time.Second}
+	failed := make(chan error, 1)
+	go func() { failed <- server.ListenAndServe() }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return server.Shutdown(context.Background())
+	}
+}
+
+func routes(node *mutex.Node) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /invoices/{id}", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
+		defer cancel()
+		var fence int64
+		err := node.Do(ctx, "invoice/"+r.PathValue("id"), func(_ context.Context, hold *mutex.Hold) error {
+			fence = hold.Fence() // The work goes here, and hands this to its store.
+			return nil
+		})
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, fence)
+	})
+	// The probes do not ask the node. If the old pods keep crashing, no cluster forms until they are gone, and a
+	// rollout removes them only once new pods are ready.
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(node.Status()) })
+	return mux
+}

@@ -1,0 +1,199 @@
+package kube
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// A kubelet stands in for the scheduler and for every machine. It starts a process before it reports its
+// address, and gives a dead one's address to the next at once, even while the dead pod is listed.
+type kubelet struct {
+	*plane
+	mu      sync.Mutex
+	pods    map[string]*process // By name, including those that are gone.
+	problem error               // Of the last round.
+}
+
+type process struct {
+	name, ip string
+	cmd      *exec.Cmd
+	started  time.Time
+	exited   chan struct{}
+	log      bytes.Buffer
+	reported string
+	stopping bool
+}
+
+func (p *process) alive() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+type pod struct {
+	Metadata struct{ Name, UID, DeletionTimestamp string }
+	Spec     struct {
+		NodeName, ServiceAccountName string
+		Containers                   []struct {
+			Image string
+			Env   []struct {
+				Name      string
+				ValueFrom struct{ SecretKeyRef *struct{ Name, Key string } } // Or else the pod's name.
+			}
+			ReadinessProbe struct{ HTTPGet struct{ Path string } }
+		}
+	}
+}
+
+func startKubelet(p *plane) *kubelet {
+	// Each process finds its credentials in its own folder, as it would in its own file system.
+	out, err := exec.Command("go", "build", "-o", p.dir, "-ldflags=-X github.com/peerlock/peerlock/kubernetes.accountDir=.",
+		"../../../examples/billing", "../../../cmd/peerlock").CombinedOutput()
+	require.NoError(p.t, err, "%s", out)
+	k := &kubelet{plane: p, pods: map[string]*process{}}
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ; p.t.Context().Err() == nil; time.Sleep(200 * time.Millisecond) {
+			k.round()
+		}
+	})
+	p.t.Cleanup(func() {
+		running.Wait()
+		for _, proc := range k.pods {
+			if proc.kill(); p.t.Failed() {
+				p.t.Logf("%s at %s:\n%s", proc.name, proc.ip, &proc.log)
+			}
+		}
+		if p.t.Failed() {
+			p.t.Log("the kubelet's last problem:", k.problem)
+		}
+	})
+	return k
+}
+
+func (k *kubelet) round() {
+	var list struct{ Items []pod }
+	err := k.call(http.MethodGet, "pods?labelSelector=pod-template-hash", "", &list)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, p := range list.Items {
+		err = errors.Join(err, k.tend(&p))
+	}
+	k.problem = err
+}
+
+// tend takes a pod one step further. It restarts no process: a dead one looks like one that keeps crashing.
+func (k *kubelet) tend(p *pod) error {
+	path, proc, deleted := "pods/"+p.Metadata.Name, k.pods[p.Metadata.Name], p.Metadata.DeletionTimestamp != ""
+	switch {
+	case deleted && (proc == nil || !proc.alive()):
+		return k.call(http.MethodDelete, path+"?gracePeriodSeconds=0", "", nil)
+	case deleted && !proc.stopping:
+		proc.stopping = true
+		return proc.cmd.Process.Signal(syscall.SIGTERM)
+	case p.Spec.NodeName == "":
+		return k.call(http.MethodPost, path+"/binding", fmt.Sprintf(`{"metadata": {"name": %q}, "target": {"name": "machine"}}`, p.Metadata.Name), nil)
+	case proc == nil:
+		return k.start(p)
+	}
+	ready := "False"
+	if _, err := proc.ask(http.MethodGet, p.Spec.Containers[0].ReadinessProbe.HTTPGet.Path); err == nil {
+		ready = "True"
+	}
+	if ready == proc.reported {
+		return nil
+	}
+	err := k.call(http.MethodPatch, path+"/status", fmt.Sprintf(`{"status": {"phase": "Running", "podIP": %[1]q, "podIPs": [{"ip": %[1]q}],
+		"conditions": [{"type": "Ready", "status": %q, "lastTransitionTime": %q}]}}`, proc.ip, ready, time.Now().Format(time.RFC3339)), nil)
+	if err == nil {
+		proc.reported = ready
+	}
+	return err
+}
+
+func (k *kubelet) start(p *pod) error {
+	proc := &process{name: p.Metadata.Name, ip: k.freeAddress(), started: time.Now(), exited: make(chan struct{})}
+	container := p.Spec.Containers[0]
+	cmd := exec.Command(filepath.Join(k.dir, "billing"), "-host", proc.ip)
+	if container.Image == "agent" {
+		cmd = exec.Command(filepath.Join(k.dir, "peerlock"), "agent", "--kubernetes", "app=billing", "--bind", proc.ip, "--http", proc.ip+":8080")
+	}
+	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = filepath.Join(k.dir, proc.name), &proc.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Env = []string{"KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT=" + k.port}
+	for _, env := range container.Env {
+		value := proc.name
+		if ref := env.ValueFrom.SecretKeyRef; ref != nil {
+			var secret struct{ Data map[string][]byte }
+			if err := k.call(http.MethodGet, "secrets/"+ref.Name, "", &secret); err != nil {
+				return err
+			}
+			value = string(secret.Data[ref.Key])
+		}
+		cmd.Env = append(cmd.Env, env.Name+"="+value)
+	}
+	if err := k.mountAccount(p, cmd.Dir); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() {
+		_ = cmd.Wait()
+		close(proc.exited)
+	}()
+	proc.cmd, k.pods[proc.name] = cmd, proc
+	return nil
+}
+
+func (k *kubelet) mountAccount(p *pod, dir string) error {
+	var issued struct{ Status struct{ Token string } }
+	request := fmt.Sprintf(`{"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": %q, "uid": %q}}}`, p.Metadata.Name, p.Metadata.UID)
+	if err := k.call(http.MethodPost, "serviceaccounts/"+p.Spec.ServiceAccountName+"/token", request, &issued); err != nil {
+		return err
+	}
+	return errors.Join(os.MkdirAll(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, "token"), []byte(issued.Status.Token), 0o600),
+		os.WriteFile(filepath.Join(dir, "ca.crt"), k.authority, 0o600))
+}
+
+func (k *kubelet) freeAddress() string {
+	taken := k.livingLocked()
+	for i := 1; ; i++ {
+		if ip := fmt.Sprintf("127.79.46.%d", i); !slices.ContainsFunc(taken, func(p *process) bool { return p.ip == ip }) {
+			return ip
+		}
+	}
+}
+
+// living returns the processes that run, by name.
+func (k *kubelet) living() []*process {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.livingLocked()
+}
+
+func (k *kubelet) livingLocked() []*process {
+	all := slices.SortedFunc(maps.Values(k.pods), func(a, b *process) int { return strings.Compare(a.name, b.name) })
+	return slices.DeleteFunc(all, func(p *process) bool { return !p.alive() })
+}
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill()
+	<-p.exited
+}
