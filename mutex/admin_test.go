@@ -55,7 +55,7 @@ func TestPromiseToAClientOutlastsItsHold(t *testing.T) {
 	for name, end := range map[string]func(t *cluster, hangUp func()){
 		"the client falls silent": func(*cluster, func()) {},
 		"the client hangs up":     func(_ *cluster, hangUp func()) { hangUp() },
-		"a stray Unlock":          func(t *cluster, _ func()) { require.NoError(t, t.a.Unlock("job")) },
+		"a stray Unlock":          func(t *cluster, _ func()) { require.ErrorIs(t, t.a.Unlock("job"), mutex.ErrNotHeld) },
 		"the node is cut off":     func(t *cluster, _ func()) { t.cut("a") },
 		"the node closes": func(t *cluster, hangUp func()) {
 			hangUp()

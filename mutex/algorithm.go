@@ -3,6 +3,8 @@ package mutex
 import (
 	"fmt"
 	"strings"
+
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // An Algorithm decides who gets a lock next. Both keep the same promises, and with both a node
@@ -17,15 +19,7 @@ const (
 )
 
 // String returns "ricart-agrawala" or "token-ring".
-func (a Algorithm) String() string {
-	switch a {
-	case RicartAgrawala:
-		return "ricart-agrawala"
-	case TokenRing:
-		return "token-ring"
-	}
-	return fmt.Sprintf("Algorithm(%d)", uint8(a))
-}
+func (a Algorithm) String() string { return wire.Algorithm(a).String() }
 
 // MarshalText returns what String does.
 func (a Algorithm) MarshalText() ([]byte, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -17,7 +18,10 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/host/clock"
+	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/transport"
 )
 
 const defaultLease = 2 * time.Second
@@ -61,6 +65,16 @@ type Config struct {
 	// names, and 0 to any others, which then only ever join. Otherwise a split network can let two clusters
 	// form: see docs/operations.md.
 	Expect int
+
+	// Guest makes this node lock through the members in Join, and never become one: it has no vote, listens on
+	// no port, and costs nobody a view when it comes or goes. Every way of locking works on it, under the same
+	// promises. Its Name need not be unique, and defaults to its machine's name and process id. An entry of Join
+	// with no port gets 7946. The members' Lease and Algorithm apply.
+	Guest bool
+
+	// AllowGuests lets guests lock through this member. Set it on all members. It makes forming the cluster
+	// take a lease longer, since a guest of an earlier cluster may still be holding.
+	AllowGuests bool
 
 	// Algorithm takes effect once every member asks for the same one.
 	Algorithm Algorithm
@@ -121,7 +135,7 @@ type seam = host.Seam //nolint:unused // As above.
 
 // settled returns the Config with its defaults, or all that is wrong with it. Cluster, addresses
 // and credentials are for the transport and discovery to judge.
-func (c Config) settled() (Config, error) {
+func (c Config) settled() (driver.Config, error) {
 	c.Name = strings.TrimSpace(c.Name)
 	c.Join = input.List(c.Join...)
 	c.Lease = cmp.Or(c.Lease, defaultLease)
@@ -138,7 +152,9 @@ func (c Config) settled() (Config, error) {
 		refuse("Expect is %d: give the number of nodes that form the cluster, up to %d, or 0 only to join one",
 			c.Expect, algo.MaxMembers)
 	}
-	if c.Expect == 0 && len(c.Join) == 0 && c.Discover == nil && c.Roster == nil {
+	if c.Guest {
+		c.checkGuest(refuse)
+	} else if c.Expect == 0 && len(c.Join) == 0 && c.Discover == nil && c.Roster == nil {
 		refuse("Expect is 0 and Join is empty, so this node can neither form a cluster nor find one: " +
 			"set Expect to the number of nodes, list a member in Join, or set Roster")
 	}
@@ -157,5 +173,45 @@ func (c Config) settled() (Config, error) {
 	if c.RecoverAfter != 0 && c.RecoverAfter < 2*c.Lease {
 		refuse("RecoverAfter is %v: give at least two leases (%v), or 0 for never", c.RecoverAfter, 2*c.Lease)
 	}
-	return c, errors.Join(problems...)
+	return driver.Config{
+		Name: c.Name, Join: c.Join, Discover: c.Discover, Roster: c.Roster, Lease: c.Lease, Logger: c.Logger, Machine: machineOf(&c),
+		Transport: transport.Config{
+			Cluster: c.Cluster, Bind: c.Bind, Advertise: c.Advertise, Pace: host.Pace(c.Lease),
+			Secret: c.Secret, AcceptSecrets: c.AcceptSecrets, TLS: c.TLS, Insecure: c.Insecure,
+		},
+		Expect: c.Expect, Algorithm: wire.Algorithm(c.Algorithm), RecoverAfter: c.RecoverAfter,
+		DataDir: c.DataDir, Trace: c.Trace, Textbook: c.Textbook, AllowGuests: c.AllowGuests,
+	}, errors.Join(problems...)
+}
+
+func (c *Config) checkGuest(refuse func(format string, args ...any)) {
+	if len(c.Join) == 0 && c.Discover == nil && c.Roster == nil {
+		refuse("Guest is set and Join is empty, so this node can find no host: list some members in Join")
+	}
+	var set []string
+	for setting, is := range map[string]bool{
+		"Bind": c.Bind != "", "Advertise": c.Advertise != "", "Expect": c.Expect != 0, "AllowGuests": c.AllowGuests,
+		"DataDir": c.DataDir != "", "RecoverAfter": c.RecoverAfter != 0, "Trace": c.Trace != nil, "Textbook": c.Textbook,
+	} {
+		if is {
+			set = append(set, setting)
+		}
+	}
+	if slices.Sort(set); set != nil {
+		refuse("a Guest has no port, vote or algorithm of its own: leave %s unset, or make this node a member", strings.Join(set, ", "))
+	}
+}
+
+func machineOf(c *Config) host.Machine {
+	m := host.Attached(c)
+	if m.Network == nil {
+		m.Network = host.System{}
+	}
+	if m.Now == nil {
+		m.Now = clock.New().Now
+	}
+	if m.Wall == nil {
+		m.Wall = func() int64 { return time.Now().UnixNano() }
+	}
+	return m
 }

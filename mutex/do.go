@@ -37,16 +37,16 @@ func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hol
 		return false, err
 	}
 	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, nestKey{n}, h))
-	n.enter()
+	n.d.Enter()
 	h.extras().nest = true
 	h.onEnd(cancel)
-	n.exit()
+	n.d.Exit()
 
 	defer func() {
-		n.enter()
-		n.locks.Release(&h.request)
+		n.d.Enter()
+		n.d.Locks.Release(&h.request)
 		why := h.lost()
-		n.exit()
+		n.d.Exit()
 		if lost = why != nil; lost && err != nil {
 			err = fmt.Errorf("%w: %w", lockError(name, why), err)
 		} else if lost {
@@ -65,7 +65,7 @@ func (n *Node) Lead(ctx context.Context, name string, f func(context.Context, *H
 	for {
 		lost, err := n.do(ctx, name, f)
 		stop := ctx.Err()
-		if n.isClosing() {
+		if n.d.Closing() {
 			stop = ErrClosed
 		}
 		switch {
@@ -87,7 +87,7 @@ func (n *Node) deadlock(r *locks.Request) error {
 	}
 	var steps []string
 	for _, link := range cycle {
-		steps = append(steps, fmt.Sprintf("%q holds %q and waits for %q", cmp.Or(link.Node, n.name), link.Keeps, link.Wants))
+		steps = append(steps, fmt.Sprintf("%q holds %q and waits for %q", cmp.Or(link.Node, n.d.Name), link.Keeps, link.Wants))
 	}
 	return fmt.Errorf("%w: %s; take names in one order, or together with LockAll", ErrDeadlock, strings.Join(steps, ", "))
 }

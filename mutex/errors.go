@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -16,11 +17,11 @@ var (
 	// ErrNotHeld means that a hold was already unlocked, or that there was none.
 	ErrNotHeld = errors.New("not held")
 	// ErrNoQuorum means that this node cannot grant any lock at present.
-	ErrNoQuorum = errors.New("no quorum")
+	ErrNoQuorum = driver.ErrNoQuorum
 	// ErrDeadlock means that a wait within [Node.Do] would never have ended.
 	ErrDeadlock = errors.New("deadlock")
 	// ErrClosed means that Close has been called.
-	ErrClosed = errors.New("node closed")
+	ErrClosed = driver.ErrClosed
 )
 
 // lockError says which lock an error is about.
@@ -29,15 +30,11 @@ func lockError(name string, err error) error {
 }
 
 // nodeError marks an error that is about no lock in particular.
-func nodeError(err error) error { return fmt.Errorf("peerlock: %w", err) }
-
-func checkName(name string) error {
-	if name == "" {
-		return nodeError(fmt.Errorf("the lock name is empty: give one of 1 to %d bytes", wire.MaxLockName))
+func nodeError(err error) error {
+	if err == nil {
+		return nil
 	}
-	if len(name) > wire.MaxLockName {
-		return nodeError(fmt.Errorf("the lock name %.32q... has %d bytes, and %d is the most: shorten it, or lock its hash",
-			name, len(name), wire.MaxLockName))
-	}
-	return nil
+	return fmt.Errorf("peerlock: %w", err)
 }
+
+func checkName(name string) error { return nodeError(wire.CheckLockName(name)) }

@@ -9,14 +9,6 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Why a hold ended before it was unlocked.
-var (
-	errLapsed   = fmt.Errorf("%w: this node's lease ran out", ErrLost)
-	errExpired  = fmt.Errorf("%w: it reached the limit set by ExpireAfter", ErrLost)
-	errEvicted  = fmt.Errorf("%w: an operator evicted this node's holds", ErrLost)
-	errOutstays = fmt.Errorf("%w: %w, and it was not unlocked within a lease", ErrLost, ErrClosed)
-)
-
 var errNoHold = nodeError(fmt.Errorf("%w: the call that was to make this hold failed", ErrNotHeld))
 
 // A Hold is one grant of a lock. It lasts until it is unlocked or lost, and costs no traffic
@@ -29,7 +21,6 @@ type Hold struct {
 
 	// Under the node's mutex.
 	seen  locks.State   // The request's state as of the last change.
-	asked wire.Time     // When the wait began.
 	woken chan struct{} // Closed when the wait ends. Nil if nobody had to wait.
 	more  *holdExtras
 }
@@ -41,9 +32,8 @@ type holdExtras struct {
 	cause   error // Why its contexts end, once they do.
 	lost    error
 	wanted  chan struct{}
-	told    bool      // Wanted has been closed.
-	limit   wire.Time // Zero if it has none.
-	nest    bool      // Do made it.
+	told    bool // Wanted has been closed.
+	nest    bool // Do made it.
 }
 
 func (h *Hold) extras() *holdExtras {
@@ -74,9 +64,9 @@ func (h *Hold) Err() error {
 	if h.certainFor() > 0 {
 		return nil
 	}
-	h.node.enter()
+	h.node.d.Enter()
 	state, lost := h.request.State(), h.lost()
-	h.node.exit()
+	h.node.d.Exit()
 	switch {
 	case state == locks.Held:
 		return nil
@@ -88,21 +78,22 @@ func (h *Hold) Err() error {
 
 // Remaining returns how much longer the hold is certain even if this node is cut off now, or 0 once
 // it has ended. That is a safe timeout for a remote call. On a healthy node it is renewed all the
-// time, and stays between about three quarters and seven eighths of the lease.
+// time, and stays between about three quarters and seven eighths of the lease; on a guest, between
+// a half and seven tenths.
 func (h *Hold) Remaining() time.Duration {
 	if h == nil {
 		return 0
 	}
 	// It goes by the standing that the lock machine has seen, which is the one that an eviction honours.
-	h.node.enter()
-	defer h.node.exit()
-	return max(h.node.locks.Certain(&h.request)-h.node.now(), 0)
+	h.node.d.Enter()
+	defer h.node.d.Exit()
+	return max(h.node.d.Locks.Certain(&h.request)-h.node.d.Now(), 0)
 }
 
 // certainFor takes no lock. A result that is not positive is a doubt, which only a step can settle.
 func (h *Hold) certainFor() time.Duration {
-	now := h.node.now()
-	return h.request.Certain(h.node.standing.Load()) - now
+	now := h.node.d.Now()
+	return h.request.Certain(h.node.d.Standing()) - now
 }
 
 // Context returns a context with the values of the one that the hold was asked for with. It ends on
@@ -115,8 +106,8 @@ func (h *Hold) Context() context.Context {
 		return ctx
 	}
 	values := context.WithoutCancel(h.values)
-	h.node.enter()
-	defer h.node.exit()
+	h.node.d.Enter()
+	defer h.node.d.Exit()
 	x := h.extras()
 	if x.ctx == nil {
 		if x.nest {
@@ -136,8 +127,8 @@ func (h *Hold) Wanted() <-chan struct{} {
 	if h == nil {
 		return nil
 	}
-	h.node.enter()
-	defer h.node.exit()
+	h.node.d.Enter()
+	defer h.node.d.Exit()
 	x := h.extras()
 	if x.wanted == nil {
 		x.wanted = make(chan struct{})
@@ -161,19 +152,9 @@ func (h *Hold) ExpireAfter(d time.Duration) {
 		return
 	}
 	n := h.node
-	n.enter()
-	defer n.exit()
-	h.extras().limit = max(n.stepTime+min(d, wire.Never-n.stepTime), 1)
-	h.applyLimit()
-}
-
-// applyLimit ends the hold at its own limit or at that of Close, whichever comes first.
-func (h *Hold) applyLimit() {
-	at := h.node.closeBy
-	if limit := h.extras().limit; limit != 0 {
-		at = min(at, limit)
-	}
-	h.node.locks.ExpireAt(&h.request, at)
+	n.d.Enter()
+	defer n.d.Exit()
+	n.d.Locks.ExpireAt(&h.request, n.d.Time+min(d, wire.Never-n.d.Time))
 }
 
 // Unlock releases the hold, and never waits for the network. Its error matches [ErrLost] if the hold
@@ -183,9 +164,9 @@ func (h *Hold) Unlock() error {
 	if h == nil {
 		return errNoHold
 	}
-	h.node.enter()
+	h.node.d.Enter()
 	err := h.release()
-	h.node.exit()
+	h.node.d.Exit()
 	if err != nil {
 		return lockError(h.request.Name(), err)
 	}
@@ -193,7 +174,7 @@ func (h *Hold) Unlock() error {
 }
 
 func (h *Hold) release() error {
-	if h.node.locks.Release(&h.request) == locks.Released {
+	if h.node.d.Locks.Release(&h.request) == locks.Released {
 		return ErrNotHeld
 	}
 	return h.lost()
@@ -239,15 +220,11 @@ func (o *observer) Changed() {
 	h.seen = is
 	switch was {
 	case is:
-		h.tellWanted()
-	case locks.Waiting:
-		if is == locks.Held {
-			h.node.waits.add(h.node.stepTime - h.asked)
+		if h.tellWanted(); h.request.Closing() {
+			h.cancel(ErrClosed)
 		}
+	case locks.Waiting:
 		if h.woken != nil {
-			if is == locks.Held {
-				h.node.noteGrant(h.request.Name())
-			}
 			close(h.woken)
 		}
 	case locks.Held:
@@ -256,26 +233,18 @@ func (o *observer) Changed() {
 }
 
 func (h *Hold) ended(state locks.State) {
-	n := h.node
-	n.holds.add(n.stepTime - h.request.Since())
-	if state == locks.Released {
+	switch state {
+	case locks.Released:
 		if h.more != nil {
 			h.cancel(ErrNotHeld)
 		}
 		return
+	case locks.Outstayed:
+		h.extras().lost = fmt.Errorf("%w: %w, and %s", ErrLost, ErrClosed, state.Why())
+	default:
+		h.extras().lost = fmt.Errorf("%w: %s", ErrLost, state.Why())
 	}
-	why := errLapsed
-	switch {
-	case state == locks.Evicted:
-		why = errEvicted
-	case state == locks.Expired && n.stepTime >= n.closeBy:
-		why = errOutstays
-	case state == locks.Expired:
-		why = errExpired
-	}
-	h.extras().lost = why
 	h.cancel(ErrLost)
-	if n.loss.count++; n.loss.count == 1 {
-		n.loss.name, n.loss.why = h.request.Name(), why
-	}
 }
+
+func holdOf(r *locks.Request) *Hold { return (*Hold)(r.Observer.(*observer)) }

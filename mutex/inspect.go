@@ -9,9 +9,6 @@ import (
 	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
-// inspectPatience is how long Inspect waits for a member's answer.
-const inspectPatience = time.Second
-
 // An Inspection says who holds and who waits. It is plain data, and marshals to JSON.
 type Inspection struct {
 	Claims    []Claim  `json:"claims"`              // By name; then holders, latest first; then the rest, oldest first.
@@ -23,6 +20,7 @@ type Inspection struct {
 type Claim struct {
 	Name string `json:"name"`
 	Node string `json:"node"`
+	Host string `json:"host,omitempty"` // The member that Node locks through, if it is a guest.
 
 	// State is one of these:
 	//   - "held";
@@ -37,8 +35,6 @@ type Claim struct {
 	Since     time.Time `json:"since"`                  // When it was granted, or else made, by the clock of the node that asks.
 }
 
-var claimStates = [...]string{locks.Holds: "held", locks.Reserves: "reserved", locks.Blocks: "lost", locks.Waits: "waiting"}
-
 // Inspect asks every member who holds name and who waits for it, or about all names if name is
 // empty. It takes no lock. After a second, or when ctx ends, it makes do with the answers that it
 // has. On a node that is in no cluster, its error matches [ErrNoQuorum].
@@ -51,41 +47,21 @@ func (n *Node) Inspect(ctx context.Context, name string) (Inspection, error) {
 			return Inspection{}, err
 		}
 	}
-	answered := make(answered)
-	query := locks.Query{Observer: answered}
-	n.enter()
-	n.locks.Inspect(&query, name, inspectPatience)
-	n.exit()
-	select {
-	case <-answered:
-	case <-ctx.Done():
-	case <-n.stopped:
-	}
-	n.enter()
-	report, closed := n.locks.Conclude(&query), n.closed
-	n.exit()
-
-	switch {
-	case report.View == nil && closed:
-		return Inspection{}, nodeError(ErrClosed)
-	case report.View == nil:
-		return Inspection{}, nodeError(n.noQuorum())
+	report, err := n.d.Inspect(ctx, name)
+	if err != nil {
+		return Inspection{}, nodeError(err)
 	}
 	now := time.Now().Round(0)
 	found := Inspection{Claims: make([]Claim, len(report.Entries)), Silent: report.Silent, Truncated: report.Cut}
 	for i, e := range report.Entries {
+		node, host := e.Who()
 		found.Claims[i] = Claim{
-			Name: e.Name, Node: e.Node, State: claimStates[e.Stance],
+			Name: e.Name, Node: node, Host: host, State: e.Stance.String(),
 			Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Since: now.Add(-e.For),
 		}
 	}
 	return found, nil
 }
-
-// answered is closed when a query is done.
-type answered chan struct{}
-
-func (a answered) Changed() { close(a) }
 
 // Leader returns the name of the node that leads name, or otherwise holds it exclusively, or "" if
 // none does. If it finds none but some member did not answer, that is an error. Like Inspect, it may
@@ -99,7 +75,7 @@ func (n *Node) Leader(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	for _, c := range found.Claims {
-		if c.State == claimStates[locks.Holds] && !c.Shared && !c.Semaphore {
+		if c.State == locks.Holds.String() && !c.Shared && !c.Semaphore {
 			return c.Node, nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // Lock waits until it has name to itself, among all goroutines of all nodes. A name is any string
@@ -75,26 +76,17 @@ func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, erro
 // takes over from a runner that died, so its tick may stay unfinished. A call that wins, but loses
 // its hold before it can return, fails with [ErrLost].
 func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Hold, error) {
-	if window <= 0 || window > maxWindow {
+	if window <= 0 || window > wire.MaxWindow {
 		return nil, lockError(name, fmt.Errorf("the window is %v: give one above 0 and up to a year", window))
 	}
 	if window < shortWindow {
-		n.noise.Write(zap.WarnLevel, "the window of Once is too short for a round trip, so a tick may run on every replica: "+
+		n.d.Noise.Write(zap.WarnLevel, "the window of Once is too short for a round trip, so a tick may run on every replica: "+
 			"give it a unit, as in 600*time.Second", zap.String("lock", name), zap.Stringer("window", window))
 	}
-	h, err := n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window})
-	if err == nil {
-		n.enter()
-		n.windowsEnd = max(n.windowsEnd, h.asked+window)
-		n.exit()
-	}
-	return h, err
+	return n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window})
 }
 
-const (
-	shortWindow = time.Millisecond
-	maxWindow   = 366 * 24 * time.Hour
-)
+const shortWindow = time.Millisecond
 
 // Unlock releases this node's exclusive hold on name, as [Hold.Unlock] does. As with a sync.Mutex, a
 // stray call releases another goroutine's hold, which Hold.Unlock cannot. For a name that was
@@ -104,11 +96,11 @@ func (n *Node) Unlock(name string) error {
 		return err
 	}
 	err := ErrNotHeld
-	n.enter()
-	if r := n.locks.Holder(name); r != nil {
+	n.d.Enter()
+	if r := n.d.Locks.Holder(name); r != nil {
 		err = holdOf(r).release()
 	}
-	n.exit()
+	n.d.Exit()
 	if err != nil {
 		return lockError(name, err)
 	}
@@ -135,21 +127,13 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	h.request.Observer = (*observer)(h)
 	done := ctx.Err() != nil
 
-	n.enter()
+	n.d.Enter()
 	if !done {
-		n.giveWay(spec.Name)
-	}
-	if n.closed {
-		n.exit()
-		return nil, lockError(spec.Name, ErrClosed)
-	}
-	if !done {
-		h.asked = n.stepTime
-		n.locks.Acquire(&h.request, spec)
+		n.d.Locks.Acquire(&h.request, spec)
 	}
 	if !done && h.seen == locks.Waiting {
 		h.woken = make(chan struct{})
-		n.exit()
+		n.d.Exit()
 		select {
 		case <-h.woken:
 		case <-ctx.Done():
@@ -157,30 +141,35 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 		if h.certainFor() > 0 {
 			return h, nil
 		}
-		n.enter()
+		n.d.Enter()
 	}
-	state, ready := h.seen, n.locks.CanGrant()
-	if !done && state != locks.Held {
-		n.locks.Release(&h.request)
+	state := h.seen
+	if state == locks.Held {
+		n.d.Exit()
+		return h, nil
 	}
-	n.exit()
+	ready := n.d.Locks.CanGrant()
+	if !done {
+		n.d.Locks.Release(&h.request)
+	}
+	n.d.Exit()
 
 	var err error
 	switch {
-	case state == locks.Held:
-		return h, nil
+	case state == locks.Aborted, done && n.d.Closing():
+		err = ErrClosed
 	case state == locks.Waiting && !ready:
-		err = fmt.Errorf("%w: %w", ctx.Err(), n.noQuorum())
+		err = fmt.Errorf("%w: %w", ctx.Err(), n.d.NoQuorum())
 	case state == locks.Waiting:
 		err = ctx.Err()
 	case state == locks.Refused:
 		err = ErrLocked
 	case state == locks.NoQuorum:
-		err = n.noQuorum()
+		err = n.d.NoQuorum()
 	case state == locks.Deadlock:
 		err = n.deadlock(&h.request)
-	case state == locks.Aborted:
-		err = ErrClosed
+	case state == locks.Denied:
+		err = errors.New(h.request.Image().Why)
 	case spec.Window > 0: // Another request would count as a later call, and could run a tick again.
 		err = h.lost()
 	default:

@@ -3,6 +3,8 @@ package mutex
 import (
 	"time"
 
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -62,30 +64,30 @@ type Histogram struct {
 
 // Status describes the node, without asking any other.
 func (n *Node) Status() Status {
-	n.enter()
-	ready, now, standing := n.locks.CanGrant() && !n.closed, n.stepTime, n.standing.Load()
-	closed, stats, waits, holds := n.closed, n.locks.Stats(), n.waits, n.holds
-	n.exit()
-	report := n.report()
+	n.d.Enter()
+	closed := n.d.Closing()
+	ready, now, standing, stats := n.d.Locks.CanGrant() && !closed, n.d.Time, n.d.Standing(), *n.d.Locks.Meter()
+	n.d.Exit()
+	report := n.d.Report()
 
 	s := Status{
-		Name: n.name, Addr: n.Addr(), Ready: ready, Missing: report.Missing,
+		Name: n.d.Name, Addr: n.Addr(), Ready: ready, Missing: report.Missing,
 		Members: []string{}, Peers: make([]Peer, len(report.Peers)),
 		Remaining: max(standing.Notice-now, 0),
 		Stats: Stats{
 			Waiting: stats.Waiting, Held: stats.Held,
 			Refusals: stats.Refusals, Losses: stats.Losses, Deadlocks: stats.Deadlocks,
 			Views: stats.Views, Sent: stats.Sent, Received: stats.Received,
-			Waits: waits.export(), Holds: holds.export(),
+			Waits: histogram(&stats.Waits), Holds: histogram(&stats.Holds),
 		},
 	}
 	if closed && report.Why == "" {
 		s.Why = "this node is closing"
 	} else if !ready {
-		s.Why = whyNot(report)
+		s.Why = driver.WhyNot(report)
 	}
 	if v := standing.View; v != nil {
-		s.Epoch, s.Members, s.Algorithm, s.Lease = v.Epoch, membersOf(v), Algorithm(v.Algorithm), v.Lease
+		s.Epoch, s.Members, s.Algorithm, s.Lease = v.Epoch, v.Sorted(), Algorithm(v.Algorithm), v.Lease
 		s.Tiebreaker = v.Members[0].Name
 	}
 	for i, p := range report.Peers {
@@ -94,32 +96,10 @@ func (n *Node) Status() Status {
 	return s
 }
 
-var bounds = [...]time.Duration{
-	10 * time.Microsecond, 100 * time.Microsecond, 300 * time.Microsecond,
-	time.Millisecond, 3 * time.Millisecond, 10 * time.Millisecond, 30 * time.Millisecond,
-	100 * time.Millisecond, 300 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second,
-	time.Minute, 10 * time.Minute, time.Hour, wire.Never,
-}
-
-// A histogram counts each duration under the first bound that it is within.
-type histogram struct {
-	counts [len(bounds)]uint64
-	nanos  float64
-}
-
-func (h *histogram) add(d time.Duration) {
-	i := 0
-	for d > bounds[i] {
-		i++
-	}
-	h.counts[i]++
-	h.nanos += float64(d)
-}
-
-func (h *histogram) export() Histogram {
-	out := Histogram{Seconds: h.nanos / float64(time.Second), AtMost: map[time.Duration]uint64{}}
-	for i, bound := range bounds {
-		if out.Count += h.counts[i]; bound != wire.Never {
+func histogram(h *locks.Histogram) Histogram {
+	out := Histogram{Seconds: h.Nanos / float64(time.Second), AtMost: map[time.Duration]uint64{}}
+	for i, bound := range locks.Bounds {
+		if out.Count += h.Counts[i]; bound != wire.Never {
 			out.AtMost[bound] = out.Count
 		}
 	}

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"sync/atomic"
@@ -22,11 +21,20 @@ import (
 // is as a person wrote it. It returns once the node has accepted the client, or with the reason and
 // the remedy. ctx bounds only that wait. The caller closes the connection.
 func Dial(ctx context.Context, cfg Config, addr string) (*grpc.ClientConn, error) {
+	dial, err := Dialer(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return dial(ctx, addr)
+}
+
+// Dialer checks cfg once, and returns Dial with it.
+func Dialer(cfg Config) (func(ctx context.Context, addr string) (*grpc.ClientConn, error), error) {
 	id, err := newIdentity(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return id.dial(ctx, context.Background(), addr)
+	return func(ctx context.Context, addr string) (*grpc.ClientConn, error) { return id.dial(ctx, context.Background(), addr) }, nil
 }
 
 // Dial is like the function Dial, with this node's settings. The connection breaks on Close.
@@ -72,7 +80,7 @@ func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.Clien
 			worst = &f
 		}
 	}
-	return nil, errors.New(worst.Detail)
+	return nil, *worst
 }
 
 // client makes the first connection itself, since gRPC would hide why it failed.

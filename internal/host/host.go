@@ -24,6 +24,8 @@ type Machine struct {
 	Network Network
 	Now     func() wire.Time
 	Wall    func() int64 // Nanoseconds since 1970.
+
+	Command bool // The process is "peerlock run", which members serve as a guest even without AllowGuests.
 }
 
 // A Seam carries a Machine in the struct that embeds it, and exports nothing there.

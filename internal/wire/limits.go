@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // A Version is a version of the wire format. Two nodes use the highest that both speak.
 type Version uint32
@@ -18,11 +21,25 @@ const (
 	MaxPeers    = 256 // Addresses that a node keeps in touch with, and entries in Status.Hears or Past.Names.
 
 	MaxLockName = 1024             // Bytes in a name that a caller locks.
+	MaxNote     = 1024             // Bytes in a note.
 	MaxWireName = MaxLockName + 64 // The same on the wire, where a prefix may set hidden names apart.
 
 	MaxBatchMessages = 1024      // Messages in a Batch.
 	MaxBatchBytes    = 256 << 10 // Bytes of names in a Batch.
 
+	MaxWindow = 366 * 24 * time.Hour // Of a Once.
+
 	MinLease = 200 * time.Millisecond
 	MaxLease = time.Hour
 )
+
+// CheckLockName says what is wrong with a name that a caller wants to lock, if anything.
+func CheckLockName(name string) error {
+	switch {
+	case name == "":
+		return fmt.Errorf("the lock name is empty: give one of 1 to %d bytes", MaxLockName)
+	case len(name) > MaxLockName:
+		return fmt.Errorf("the lock name %.32q... has %d bytes, and %d is the most: shorten it, or lock its hash", name, len(name), MaxLockName)
+	}
+	return nil
+}

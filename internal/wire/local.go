@@ -21,6 +21,7 @@ type Standing struct {
 type Needs struct {
 	View    ViewID   // The view that the other fields speak of.
 	NewView bool     // Its fences are running out, or its queues have overflowed.
+	Leave   bool     // The node is closing, and nobody counts on its lease any more.
 	Stalled algo.Set // Members that have taken no lock message for two leases.
 }
 
@@ -41,6 +42,8 @@ type Fault struct {
 	Vacant bool   // No node is there, for the machine has said so. Silence proves nothing.
 	Detail string // A short phrase for people, with the remedy where there is one.
 }
+
+func (f Fault) Error() string { return f.Detail }
 
 // A FaultKind sorts failed connections by what they mean for forming a cluster.
 type FaultKind uint8

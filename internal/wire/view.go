@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -27,6 +28,16 @@ const (
 	RicartAgrawala Algorithm = iota
 	TokenRing
 )
+
+func (a Algorithm) String() string {
+	switch a {
+	case RicartAgrawala:
+		return "ricart-agrawala"
+	case TokenRing:
+		return "token-ring"
+	}
+	return fmt.Sprintf("Algorithm(%d)", uint8(a))
+}
 
 // A Member is one life of a node. A process that starts without its memory is a new incarnation.
 type Member struct {
@@ -72,6 +83,14 @@ func (v *View) Names() []string {
 		names[i] = m.Name
 	}
 	return names
+}
+
+// Sorted returns the members' names in the order of the alphabet, or nil if there is no view.
+func (v *View) Sorted() []string {
+	if v == nil {
+		return nil
+	}
+	return slices.Sorted(slices.Values(v.Names()))
 }
 
 // Margin is the share of a lease that absorbs the difference between clock rates.

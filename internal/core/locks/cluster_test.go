@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -49,7 +48,7 @@ type node struct {
 type flight struct {
 	from, to *node
 	at       wire.Time
-	data     []byte
+	batch    wire.Batch
 }
 
 // fences are the highest so far of one subject.
@@ -92,6 +91,7 @@ func newCluster(t testing.TB, kind wire.Algorithm, size int, cfg Config) *cluste
 	}
 	cfg.Lease, cfg.Marks = lease, c.marks
 	for i := range size {
+		cfg.Brusque = true
 		n := &node{Machine: New(cfg), c: c, name: fmt.Sprint("n", i), standing: &wire.Standing{Until: forever, Notice: forever}}
 		if i < 3 {
 			n.name = "xyz"[i : i+1]
@@ -150,7 +150,7 @@ func (n *node) do(input func()) {
 		to := c.nodes[slices.IndexFunc(c.nodes, func(n *node) bool { return n.name == out.View.Members[member].Name })]
 		for b, ok := n.Pull(member); ok; b, ok = n.Pull(member) {
 			at := c.now + time.Duration(c.random.Int64N(int64(c.jitter)+1))
-			c.flights = append(c.flights, flight{n, to, at, codec.AppendBatch(nil, b)})
+			c.flights = append(c.flights, flight{n, to, at, b})
 			c.batches += min(len(b.Messages), 1)
 		}
 	}
@@ -176,10 +176,7 @@ func (c *cluster) step() bool {
 	i := due[c.random.IntN(len(due))]
 	f := c.flights[i]
 	c.flights = slices.Delete(c.flights, i, i+1)
-	b, err := codec.DecodeBatch(f.data)
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	b := f.batch
 	f.to.do(func() { f.to.Receive(b) })
 	return true
 }
@@ -221,20 +218,24 @@ func (c *cluster) drain() {
 	for _, n := range c.nodes {
 		n.deaf = false
 		n.do(func() {
-			n.Abort()
-			for _, r := range n.requests() {
-				n.Release(r)
+			all := n.requests()
+			for _, waits := range []bool{true, false} {
+				for _, r := range all {
+					if waits == (r.State() == Waiting) {
+						n.Release(r)
+					}
+				}
 			}
 		})
 	}
 	c.run(time.Hour)
 	for _, n := range c.nodes {
 		require.Empty(c.t, n.table.all, "locks left on %s", n.name)
-		require.Empty(c.t, n.timers, "timers left on %s", n.name)
+		require.Equal(c.t, wire.Never, n.timers.Next(), "timers left on %s", n.name)
 		require.Empty(c.t, n.surveys, "surveys left on %s", n.name)
 		require.Zero(c.t, n.detector.waits.Len(), "suspects left on %s", n.name)
-		require.Zero(c.t, n.Stats().Held, "holds counted on %s", n.name)
-		require.Zero(c.t, n.Stats().Waiting, "waits counted on %s", n.name)
+		require.Zero(c.t, n.Meter().Held, "holds counted on %s", n.name)
+		require.Zero(c.t, n.Meter().Waiting, "waits counted on %s", n.name)
 	}
 }
 
@@ -337,4 +338,11 @@ func are(t testing.TB, want State, calls ...*call) {
 
 func having(state State, calls []*call) []*call {
 	return slices.DeleteFunc(slices.Clone(calls), func(r *call) bool { return r.State() != state })
+}
+
+func (n *node) grants() (count uint64) {
+	for _, c := range n.meter.Waits.Counts {
+		count += c
+	}
+	return count
 }

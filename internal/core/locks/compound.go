@@ -21,6 +21,7 @@ func (m *Machine) nextName(r *Request) {
 	if x := r.more; len(x.parts) < len(x.keys) {
 		x.awaits = x.keys[len(x.parts)]
 		m.addPart(r, x.awaits, false)
+		r.changed()
 	} else {
 		m.grant(r)
 	}

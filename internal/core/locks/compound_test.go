@@ -137,7 +137,7 @@ func TestASemaphoreWorksBesideAGateThatIsTakenExclusively(t *testing.T) {
 		holder, waiter := x.enter("s", 1), y.enter("s", 1)
 		old := &call{node: z, spec: Spec{Name: "gate"}}
 		z.do(func() {
-			z.stats.Waiting++
+			z.meter.Waiting++
 			z.enqueue(&old.ticket, &old.Request, gateKey("s"), algo.Exclusive, false)
 			z.settle()
 		})

@@ -17,6 +17,7 @@ type wait struct {
 	limit  int  // It needs any one of this many slots, if key is a gate.
 	nested bool // It has a Within.
 	keeps  []algo.Claim
+	guest  string
 }
 
 // findCycles returns cycles, each beginning with its victim. Without the victims no wait is stuck.

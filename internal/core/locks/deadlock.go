@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"cmp"
 	"container/list"
 	"iter"
 	"time"
@@ -108,7 +109,7 @@ func (m *Machine) failReentry(r *Request, name string) {
 	m.cfg.Marks.Hit("locks: a request is within a hold of its own name")
 	link := Link{Keeps: name, Wants: name}
 	if m.view != nil {
-		link.Node = m.view.Members[m.self].Name
+		link.Node = cmp.Or(r.label().guest, m.view.Members[m.self].Name)
 	}
 	r.more.cycle, r.more.awaits = []Link{link}, lockKey(name)
 	m.fail(r, Deadlock)
@@ -140,7 +141,7 @@ func (m *Machine) suspects() iter.Seq[*Request] {
 
 func (m *Machine) pauseSearch() {
 	m.detector.running = true
-	m.timers.start(m.now+searchPause, m.search)
+	m.timers.Start(m.now+searchPause, m.search)
 }
 
 // search asks the members for their waits, if one of ours that has a Within has lasted a while.
@@ -205,7 +206,7 @@ func (m *Machine) spell(cycle []*wait) []Link {
 	links := make([]Link, len(cycle))
 	before := cycle[len(cycle)-1]
 	for i, w := range cycle {
-		links[i] = Link{Node: m.view.Members[w.member].Name, Keeps: nameOf(before.key), Wants: nameOf(w.key)}
+		links[i] = Link{Node: cmp.Or(w.guest, m.view.Members[w.member].Name), Keeps: nameOf(before.key), Wants: nameOf(w.key)}
 		before = w
 	}
 	return links
@@ -224,7 +225,7 @@ func (m *Machine) waitsUpTo(newest uint64, room int) (a answer) {
 				continue
 			}
 			if w == nil && a.reserve(room) {
-				w = &wait{id: at.id, key: at.lock.key, mode: at.asked(), limit: r.more.limit, nested: r.more.within != nil}
+				w = &wait{id: at.id, key: at.lock.key, mode: at.asked(), limit: r.more.limit, nested: r.more.within != nil, guest: r.label().guest}
 				a.waits = append(a.waits, w)
 			}
 			if !a.reserve(room) {

@@ -49,7 +49,7 @@ func TestOnePhilosopherGivesUp(t *testing.T) {
 				want = append(want, Link{Node: left[i%table.seats].node.name, Keeps: fork(i), Wants: fork(i + 1)})
 			}
 			require.Equal(t, want, victim.Cycle())
-			require.EqualValues(t, 1, victim.node.Stats().Deadlocks)
+			require.EqualValues(t, 1, victim.node.Meter().Deadlocks)
 
 			left[seat].release()
 			c.run(time.Second)

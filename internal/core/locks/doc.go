@@ -5,7 +5,7 @@
 // the head of a queue makes the node's one claim on that name, which the view's algorithm grants.
 // Every exclusive grant takes a claim of its own, so that local callers cannot starve other nodes.
 //
-// A driver repeats three steps, and does so at each Output.Deadline and each new Standing too:
+// Package node repeats three steps, and does so at each Output.Deadline and each new Standing too:
 //
 //  1. Advance, with the time and then the latest Standing, read in that order.
 //  2. Any inputs: Acquire, Release, Receive, Reconnected and so on.

@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"math"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -11,14 +12,24 @@ import (
 // knows how, and all of it is part of the wire format. They do not move the Lamport clock, and are
 // neither traced nor counted. One of an unknown kind is ignored.
 const (
-	askEntries  algo.Kind = iota + 32 // A question.
-	askWaits                          // A question.
-	rowEntry                          // An entry of an answer.
-	rowWait                           // A wait of an answer.
-	rowKeeps                          // What the latest wait keeps.
-	rowEnd                            // The rest of an answer.
-	windowOpen                        // A bulletin.
-	windowEnded                       // A bulletin.
+	askEntries   algo.Kind = iota + 32 // A question.
+	askWaits                           // A question.
+	rowEntry                           // An entry of an answer.
+	rowWait                            // A wait of an answer.
+	rowKeeps                           // What the latest wait keeps.
+	rowEnd                             // The rest of an answer.
+	windowOpen                         // A bulletin.
+	windowEnded                        // A bulletin.
+	rowGuest                           // Whose the latest entry or wait is.
+	rowNote                            // The note of the latest entry.
+	seekHeir                           // Who would take my guests?
+	offerHeir                          // I would.
+	willGuest                          // The start of a Will.
+	willHold                           // A Legacy, with its first key.
+	willKey                            // Another of its keys.
+	willNote                           // Its note.
+	willEnd                            // The end of the Will.
+	willsConfirm                       // I have so many of your wills, and a lease that outlasts their promises.
 )
 
 // handleOwn unpacks one of the node's own messages, and passes it on. Stamp.Time names a survey.
@@ -26,13 +37,72 @@ func (m *Machine) handleOwn(from int, msg *algo.Message) {
 	switch msg.Kind {
 	case askEntries, askWaits:
 		m.reply(from, msg.Stamp.Time, question{waits: msg.Kind == askWaits, name: msg.Name, upTo: uint64(msg.Set)})
-	case rowEntry, rowWait, rowKeeps, rowEnd:
+	case rowEntry, rowWait, rowKeeps, rowEnd, rowGuest, rowNote:
 		if s := m.awaiting(from, msg.Stamp.Time); s != nil && s.answers[from].unpack(msg) {
 			m.answered(s, from)
 		}
 	case windowOpen, windowEnded:
-		span := time.Duration(min(msg.Time, uint64(wire.Never/4)))
-		m.onBulletin(from, bulletin{key: msg.Name, fence: int64(msg.Set), ended: msg.Kind == windowEnded, span: span})
+		m.onBulletin(from, bulletin{key: msg.Name, fence: int64(msg.Set), ended: msg.Kind == windowEnded, span: spanOf(msg)})
+	case seekHeir:
+		m.onSeekHeir(from)
+	case offerHeir:
+		m.heirs = m.heirs.With(from)
+	case willGuest, willHold, willKey, willNote, willEnd:
+		m.unpackWill(from, msg)
+	case willsConfirm:
+		m.confirmed[from] = int(min(msg.Time, math.MaxInt32))
+	}
+}
+
+func spanOf(msg *algo.Message) time.Duration {
+	return time.Duration(min(msg.Time, uint64(wire.Never/4)))
+}
+
+func (m *Machine) signal(to int, kind algo.Kind, count int) {
+	m.links.Send(m.now, to, algo.Message{Kind: kind, Time: uint64(count)})
+}
+
+// packWill returns the messages that carry a will.
+func (m *Machine) packWill(w Will) []algo.Message {
+	rows := []algo.Message{{Kind: willGuest, Name: w.Guest.Name, Set: algo.Set(w.Session), Time: uint64(max(w.Guest.Promised-m.now, 0))}}
+	for _, l := range w.Holds {
+		r := l.Request
+		row := algo.Message{Kind: willHold, Set: algo.Set(r.fence), Time: uint64(m.now - r.since)}
+		row.Stamp.Time = l.ID
+		keys, mode := r.heldKeys()
+		for _, row.Name = range keys {
+			row.Mode = mode
+			rows, row = append(rows, row), algo.Message{Kind: willKey}
+		}
+		if r.more.note != "" {
+			rows = append(rows, algo.Message{Kind: willNote, Name: r.more.note})
+		}
+	}
+	return append(rows, algo.Message{Kind: willEnd})
+}
+
+// unpackWill adds a row to the will that a member is sending, and executes it once it is whole.
+func (m *Machine) unpackWill(from int, row *algo.Message) {
+	if row.Kind == willGuest {
+		left := spanOf(row)
+		m.drafts[from] = &Will{Session: uint64(row.Set), Guest: &Guest{Name: row.Name, Promised: m.now + left + left/50}}
+	}
+	w := m.drafts[from]
+	switch {
+	case w == nil:
+	case row.Kind == willHold && row.Mode.Valid():
+		r := &Request{name: nameOf(row.Name), since: m.now - spanOf(row), fence: int64(row.Set)}
+		r.ticket.mode, r.more = row.Mode, &extras{guest: w.Guest, keys: []string{row.Name}}
+		w.Holds = append(w.Holds, Legacy{ID: row.Stamp.Time, Request: r})
+	case row.Kind == willEnd:
+		m.drafts[from] = nil
+		m.execute(from, w)
+	case len(w.Holds) == 0:
+	case row.Kind == willKey:
+		x := w.Holds[len(w.Holds)-1].Request.more
+		x.keys = append(x.keys, row.Name)
+	case row.Kind == willNote:
+		w.Holds[len(w.Holds)-1].Request.more.note = row.Name
 	}
 }
 
@@ -49,14 +119,25 @@ func (m *Machine) sendAnswer(to int, survey uint64, a answer) {
 		row := algo.Message{Kind: rowEntry, Name: e.key, Mode: e.mode, Time: uint64(e.age), Set: algo.Set(e.fence)}
 		row.Stamp.Node = int(e.stance)
 		m.sendInSurvey(to, survey, row)
+		m.sendLabel(to, survey, e.label)
 	}
 	for _, w := range a.waits {
 		m.sendInSurvey(to, survey, algo.Message{Kind: rowWait, Name: w.key, Mode: w.mode, Set: algo.Set(w.id), Time: uint64(w.limit), Try: w.nested})
+		m.sendLabel(to, survey, label{guest: w.guest})
 		for _, c := range w.keeps {
 			m.sendInSurvey(to, survey, algo.Message{Kind: rowKeeps, Name: c.Name, Mode: c.Mode})
 		}
 	}
 	m.sendInSurvey(to, survey, algo.Message{Kind: rowEnd, Set: algo.Set(a.newest), Try: a.cut})
+}
+
+func (m *Machine) sendLabel(to int, survey uint64, l label) {
+	if l.guest != "" {
+		m.sendInSurvey(to, survey, algo.Message{Kind: rowGuest, Name: l.guest})
+	}
+	if l.note != "" {
+		m.sendInSurvey(to, survey, algo.Message{Kind: rowNote, Name: l.note})
+	}
 }
 
 // unpack adds a row to an answer, and reports whether it was the last.
@@ -65,6 +146,13 @@ func (a *answer) unpack(row *algo.Message) (whole bool) {
 	case row.Kind == rowEnd:
 		a.cut, a.newest = a.cut || row.Try, uint64(row.Set)
 		return true
+	case a.cut:
+	case row.Kind == rowGuest && len(a.waits) > 0:
+		a.waits[len(a.waits)-1].guest = row.Name
+	case row.Kind == rowGuest && len(a.entries) > 0:
+		a.entries[len(a.entries)-1].guest = row.Name
+	case row.Kind == rowNote && len(a.entries) > 0:
+		a.entries[len(a.entries)-1].note = row.Name
 	case !a.reserve(maxRows):
 	case row.Kind == rowEntry && row.Stamp.Node <= int(Waits):
 		a.entries = append(a.entries, entry{

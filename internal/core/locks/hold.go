@@ -5,28 +5,17 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Holder returns the request that has name exclusively, lost or not, or nil. It may have others too.
+// Holder returns this process's request that has name exclusively, lost or not, or nil. It may have others too.
 func (m *Machine) Holder(name string) *Request {
 	l := m.table.find(lockKey(name))
 	if l == nil || l.holders.first == nil {
 		return nil
 	}
 	t := l.holders.first
-	if r := t.request; t.mode == algo.Exclusive && (r.State() == Held || r.State() == Lost) {
+	if r := t.request; t.mode == algo.Exclusive && r.guest() == nil && (r.State() == Held || r.State() == Lost) {
 		return r
 	}
 	return nil
-}
-
-// Holds returns the requests that are Held.
-func (m *Machine) Holds() []*Request {
-	var holds []*Request
-	for _, r := range m.requests() {
-		if r.State() == Held {
-			holds = append(holds, r)
-		}
-	}
-	return holds
 }
 
 // ExpireAt ends a hold at the given time, in place of any earlier limit. It frees the local queue too.
@@ -34,14 +23,23 @@ func (m *Machine) ExpireAt(r *Request, at wire.Time) {
 	if r.State() != Held {
 		return
 	}
+	m.limit(r, at)
+	m.timers.Fire(m.now)
+	m.settle()
+}
+
+// limit ends a hold at the given time, or when Close does if that is sooner.
+func (m *Machine) limit(r *Request, at wire.Time) {
+	why := Expired
+	if at >= m.closeBy {
+		at, why = m.closeBy, Outstayed
+	}
 	r.expires.Store(int64(max(at, 1)))
 	m.arm(r, at, func() {
 		m.cfg.Marks.Hit("locks: a hold expires")
-		m.endHold(r, Expired)
+		m.endHold(r, why)
 		m.letGo(r)
 	})
-	m.timers.fire(m.now)
-	m.settle()
 }
 
 // Evict ends every hold and frees the local queues, and returns how many holds that was. The names
@@ -52,7 +50,7 @@ func (m *Machine) Evict() int {
 		switch r.State() {
 		case Held:
 			m.cfg.Marks.Hit("locks: a hold is evicted")
-			m.Promise(r)
+			r.extras().promised = m.Certain(r)
 			m.endHold(r, Evicted)
 			m.letGo(r)
 			count++
@@ -68,39 +66,21 @@ func (m *Machine) Evict() int {
 // Certain returns the time up to which a hold is certain as of the latest Advance, or zero.
 func (m *Machine) Certain(r *Request) wire.Time { return r.Certain(m.standing) }
 
-// Promise returns the time up to which a hold is certain, or zero, and keeps its names taken until
-// then even if it is released. It is for a holder that cannot be told of the end at once.
-func (m *Machine) Promise(r *Request) wire.Time {
-	until := r.Certain(m.standing)
-	if until != 0 {
-		x := r.extras()
-		x.promised = max(x.promised, until)
+// Standing returns the standing as of the latest Advance, or nil if holds are not valid.
+func (m *Machine) Standing() *wire.Standing {
+	if !m.leased {
+		return nil
 	}
-	return until
+	return m.standing
 }
 
-// Redeem cancels what Promise or Evict has promised, because the holder is known to have stopped.
-func (m *Machine) Redeem(r *Request) {
-	if r.more == nil {
-		return
-	}
-	r.more.promised = 0
-	if r.lingers() && r.firstTicket() != nil {
+// Dismiss ends a guest's hold, whose names stay taken until the guest lets go or its promise has run out.
+func (m *Machine) Dismiss(r *Request) {
+	if r.State() == Held {
+		m.endHold(r, Dismissed)
 		m.letGo(r)
 		m.settle()
 	}
-}
-
-// Owed returns the time before which the node must not give up its lease, because somebody may still
-// count on a hold. It may be in the past.
-func (m *Machine) Owed() wire.Time {
-	until := m.quiet
-	for _, r := range m.requests() {
-		if r.more != nil {
-			until = max(until, r.more.promised)
-		}
-	}
-	return until
 }
 
 // tellHolders lets the holders of a lock know if somebody waits for them.
@@ -121,12 +101,16 @@ func (l *lock) tellHolders() {
 
 // endHold tells a holder that its hold is over. That comes before anything that frees its names.
 func (m *Machine) endHold(r *Request, why State) {
-	m.stats.Held--
+	m.meter.End(r.name, why, m.now-r.since)
 	m.disarm(r)
+	if g := r.guest(); g == nil {
+		m.pinned--
+	} else if why != Released {
+		r.more.promised = g.Promised
+	}
 	if why == Released {
 		m.traceHold(Unlocked, r)
 	} else {
-		m.stats.Losses++
 		m.traceHold(Forfeited, r)
 	}
 	r.set(why)
@@ -134,7 +118,9 @@ func (m *Machine) endHold(r *Request, why State) {
 
 // lose ends a hold with its lease. Its tickets no longer back a claim, but stay in their lines.
 func (m *Machine) lose(r *Request) {
-	m.endHold(r, Lost)
+	if m.endHold(r, Lost); r.guest() != nil {
+		m.dropTickets(r) // The guest itself keeps out its other callers.
+	}
 	for t := range r.tickets() {
 		t.place = stale
 		t.lock.valid--
@@ -144,10 +130,22 @@ func (m *Machine) lose(r *Request) {
 
 // letGo frees the names of a hold that has ended, once it need keep them no longer.
 func (m *Machine) letGo(r *Request) {
-	if x := r.more; x != nil && m.now < max(x.windowEnd, x.promised) {
-		m.cfg.Marks.Hit("locks: a name is kept after its hold")
-		m.arm(r, max(x.windowEnd, x.promised), func() { m.dropTickets(r) })
+	x := r.more
+	if x == nil {
+		m.dropTickets(r)
 		return
+	}
+	if until := max(min(x.windowEnd, m.closeBy), x.promised); m.now < until {
+		m.cfg.Marks.Hit("locks: a name is kept after its hold")
+		if !x.kept {
+			x.kept = true
+			m.pinned++
+		}
+		m.arm(r, until, func() { m.letGo(r) })
+		return
+	}
+	if r.windowIsOpen() {
+		m.endWindow(r)
 	}
 	m.disarm(r)
 	m.dropTickets(r)

@@ -39,7 +39,6 @@ func TestEvictionKeepsNamesForAsLongAsTheyWereCertain(t *testing.T) {
 		x.do(func() { require.Equal(t, 2, x.Evict()) })
 		x.leaseFor(forever)
 		are(t, Evicted, holders...)
-		require.Equal(t, certain, x.Owed())
 		holders[0].release()
 		c.run(certain - c.now - tick)
 		are(t, Waiting, waiters...)
@@ -61,42 +60,39 @@ func TestEvictionClearsLostHolds(t *testing.T) {
 	})
 }
 
-func TestAPromiseOutlastsReleaseUntilItIsRedeemed(t *testing.T) {
+func TestAGuestsPromiseOutlastsItsHoldUntilItLetsGo(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
-		kept, early, late := x.lock("a"), x.lock("b"), x.lock("c")
 		until := x.standing.Notice
-		for _, r := range []*call{kept, early, late} {
-			require.Equal(t, until, x.Promise(&r.Request))
-		}
+		guest := &Guest{Promised: until}
+		kept, late := x.request(Spec{Name: "a", Guest: guest}), x.request(Spec{Name: "c", Guest: guest})
 		x.leaseFor(forever)
-		x.do(func() { x.Redeem(&early.Request) })
-		are(t, Refused, y.try("b"))
-		for _, r := range []*call{kept, early, late} {
-			r.release()
+		for _, r := range []*call{kept, late} {
+			x.do(func() { x.Dismiss(&r.Request) })
 		}
-		require.Zero(t, x.Promise(&kept.Request))
 		are(t, Refused, y.try("c"))
-		x.do(func() { x.Redeem(&late.Request) })
-		are(t, Held, y.try("b"), y.try("c"))
+		late.release()
+		are(t, Held, y.try("c"))
 
 		waiter := y.lock("a")
+		x.do(x.Close)
+		require.False(t, x.Drained())
 		c.run(until - c.now - tick)
 		are(t, Waiting, waiter)
 		c.run(tick)
 		are(t, Held, waiter)
-		require.Zero(t, x.Owed())
+		require.True(t, x.Drained())
 	})
 }
 
 func TestAPromiseOutlastsALeaseThatIsCutShort(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
-		holder, waiter := x.lock("a"), y.lock("a")
-		until := x.Promise(&holder.Request)
+		until := x.standing.Notice
+		x.request(Spec{Name: "a", Guest: &Guest{Promised: until}})
+		waiter := y.lock("a")
 		x.leaseFor(lease / 2)
 		c.run(until - c.now - tick)
-		require.Equal(t, until, x.Owed())
 		are(t, Waiting, waiter)
 		c.run(tick)
 		are(t, Held, waiter)
@@ -193,7 +189,7 @@ func TestHolderFindsOnlyAnExclusiveHold(t *testing.T) {
 		for _, name := range []string{"b", "e", "f", "g"} {
 			require.Nil(t, x.Holder(name), name)
 		}
-		require.Len(t, x.Holds(), 3)
+		require.Equal(t, 3, x.meter.Held)
 	})
 }
 
@@ -218,7 +214,7 @@ func TestLossIsPermanentAndComesBeforeTheNextGrant(t *testing.T) {
 		are(t, Waiting, local)
 		require.Equal(t, Lost, holder.release())
 		are(t, Held, local)
-		require.EqualValues(t, 1, x.Stats().Losses)
+		require.EqualValues(t, 1, x.Meter().Losses)
 	})
 }
 
@@ -231,6 +227,6 @@ func TestNoHoldOutlivesItsTerm(t *testing.T) {
 		require.Zero(t, holder.Certain(&next))
 		x.stand(func(s *wire.Standing) { *s = next })
 		are(t, Lost, holder)
-		require.Equal(t, c.now+lease, x.Owed())
+		require.Equal(t, c.now+lease, x.quiet)
 	})
 }

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/wire"
 )
+
+// InspectPatience is how long an inspection waits for a member's answer.
+const InspectPatience = time.Second
 
 // MaxEntries is how many entries each member adds to a Report at most. It leaves out waiters first.
 const MaxEntries = 1000
@@ -23,9 +25,15 @@ const (
 	Waits
 )
 
+func (s Stance) String() string {
+	return [...]string{Holds: "held", Reserves: "reserved", Blocks: "lost", Waits: "waiting"}[s]
+}
+
 // An Entry is one request at one name.
 type Entry struct {
 	Node      string // Empty for this node while it is in no view.
+	Guest     string // The guest of Node that made the request, if any.
+	Note      string
 	Name      string
 	Semaphore bool // Name is that of a semaphore, which has nothing to do with the lock of that name.
 	Mode      algo.Mode
@@ -34,13 +42,33 @@ type Entry struct {
 	Fence     int64         // Zero if it has not been granted.
 }
 
+// Who returns the node that made the request, and its host if that is a guest.
+func (e *Entry) Who() (node, host string) {
+	if e.Guest != "" {
+		return e.Guest, e.Node
+	}
+	return e.Node, ""
+}
+
 // A Report is what the members said, each at a moment of its own. So a name that changed hands
 // meanwhile may show no holder, or two: the one with the higher fence is the later.
 type Report struct {
-	View    *wire.View // Nil if the node is in none, and so could ask nobody.
-	Entries []Entry    // By name, then by stance. Holders by falling fence, and others oldest first.
-	Silent  []string   // The members that did not answer.
-	Cut     bool       // Some member had more entries than it sent.
+	Alone   bool     // The node is in no view, and so could ask nobody.
+	Entries []Entry  // By name, then by stance. Holders by falling fence, and others oldest first.
+	Silent  []string // The members that did not answer.
+	Cut     bool     // Some member had more entries than it sent.
+}
+
+// Within returns the report with as many entries as fit in a message of about that many bytes.
+func (r Report) Within(bytes int) Report {
+	for i, e := range r.Entries {
+		const overhead = 64
+		if bytes -= len(e.Name) + len(e.Node) + len(e.Guest) + len(e.Note) + overhead; bytes < 0 {
+			r.Entries, r.Cut = r.Entries[:i], true
+			break
+		}
+	}
+	return r
 }
 
 // A Query is one caller's inspection. It is used once.
@@ -58,12 +86,7 @@ func (q *Query) Report() *Report { return q.report }
 // lock. The query is done once all have answered or patience has run out, perhaps during the call.
 func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
 	q.survey.question = func(int) question { return question{name: name} }
-	q.survey.finish = func(s *survey) {
-		q.report = m.report(s, name)
-		if q.Observer != nil {
-			q.Observer.Changed()
-		}
-	}
+	q.survey.finish = func(s *survey) { q.Answer(m.report(s, name)) }
 	m.startSurvey(&q.survey, patience)
 }
 
@@ -76,7 +99,7 @@ func (m *Machine) Conclude(q *Query) *Report {
 }
 
 func (m *Machine) report(s *survey, name string) *Report {
-	r, own := &Report{View: m.view}, m.entries(name, MaxEntries)
+	r, own := &Report{Alone: m.view == nil}, m.entries(name, MaxEntries)
 	if m.view == nil {
 		r.add("", own)
 	}
@@ -102,7 +125,8 @@ func (r *Report) add(node string, a answer) {
 	for _, e := range a.entries {
 		name, role, _ := ParseKey(e.key)
 		r.Entries = append(r.Entries, Entry{
-			Node: node, Name: name, Semaphore: role != Plain, Mode: e.mode, Stance: e.stance, For: e.age, Fence: e.fence,
+			Node: node, Guest: e.guest, Note: e.note, Name: name, Semaphore: role != Plain,
+			Mode: e.mode, Stance: e.stance, For: e.age, Fence: e.fence,
 		})
 	}
 }
@@ -114,6 +138,20 @@ type entry struct {
 	stance Stance
 	age    time.Duration
 	fence  int64
+	label
+}
+
+// A label says whose a request is, and what for.
+type label struct{ guest, note string }
+
+func (r *Request) label() (l label) {
+	if g := r.guest(); g != nil {
+		l.guest = g.Name
+	}
+	if r.more != nil {
+		l.note = r.more.note
+	}
+	return l
 }
 
 // entries lists this node's requests at name, or at every name if it is empty.
@@ -122,7 +160,7 @@ func (m *Machine) entries(name string, room int) (a answer) {
 		if !a.reserve(room) {
 			return false
 		}
-		a.entries = append(a.entries, entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence})
+		a.entries = append(a.entries, entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence, t.request.label()})
 		return true
 	}
 	locks := m.table.all

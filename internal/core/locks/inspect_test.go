@@ -41,13 +41,13 @@ func TestInspectFindsHoldersAndWaiters(t *testing.T) {
 		x.lock("a")
 		c.run(time.Second)
 		for _, n := range c.nodes {
-			stats, lamport := n.Stats(), n.clock.Now()
-			require.Equal(t, &Report{View: c.view, Entries: []Entry{
+			stats, lamport := n.Meter(), n.clock.Now()
+			require.Equal(t, &Report{Entries: []Entry{
 				{Node: "y", Name: "a", Mode: algo.Shared, Stance: Holds, For: 3 * time.Second, Fence: holder.Fence()},
 				{Node: "z", Name: "a", Mode: algo.Exclusive, Stance: Waits, For: 2 * time.Second},
 				{Node: "x", Name: "a", Mode: algo.Exclusive, Stance: Waits, For: time.Second},
 			}}, n.inspect("a").Report())
-			require.Equal(t, stats, n.Stats())
+			require.Equal(t, stats, n.Meter())
 			require.Equal(t, lamport, n.clock.Now())
 		}
 		require.Empty(t, x.inspect("free").Report().Entries)
@@ -116,7 +116,7 @@ func TestInspectInNoViewListsOnlyThisNode(t *testing.T) {
 		before := x.inspect("a")
 		x.stand(func(s *wire.Standing) { s.View = nil })
 		for _, q := range []*Query{before, x.inspect("a")} {
-			require.Nil(t, q.Report().View)
+			require.True(t, q.Report().Alone)
 			require.Equal(t, []string{" waits for a"}, summary(q))
 		}
 	})

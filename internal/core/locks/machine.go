@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/core/delivery"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/lamport"
@@ -23,12 +24,14 @@ type Config struct {
 	Lease    time.Duration // Paces the timers while there is no view.
 	Textbook bool
 	Trace    func(Event) // Called inside the machine, which it must not call.
+	Heir     Heir        // Nil if this node inherits nothing.
 	Marks    algo.Marks
 
 	Cache      int    // How many idle names the algorithm remembers.
 	FenceRange uint64 // How many of a view's fences to use, at most wire.FenceRange.
 	Window     int    // How many messages may be on their way to one member.
 	Backlog    int    // How many may be queued for it, beyond what a view's start takes.
+	Brusque    bool   // No caller gives way, for a test whose clock stands still.
 }
 
 // A Machine is one node's locks.
@@ -38,8 +41,10 @@ type Machine struct {
 	standing *wire.Standing
 	leased   bool      // Holds are valid (L2).
 	quiet    wire.Time // Until then nothing is sent or granted. Zero once it has passed.
-	timers   timers
-	stats    Stats
+	timers   agenda.Agenda
+	meter    Meter
+	closeBy  wire.Time // When Close ends the holds that are left. Never before it is called.
+	pinned   int       // This process's holds, and the requests that keep their names after their end.
 
 	// What lives for one view. All are zero outside a view, and while resting in one.
 	view      *wire.View
@@ -57,6 +62,8 @@ type Machine struct {
 	serial uint64  // The latest id of a ticket or a survey.
 	widest int     // The highest limit of any semaphore so far.
 
+	bequest
+	courtesy courtesy
 	windows  windows
 	surveys  map[uint64]*survey
 	detector detector
@@ -70,8 +77,11 @@ func (m *Machine) Check() error {
 			return fmt.Errorf("lock %q is claimed without a view, or held without a lease", l.key)
 		}
 	}
-	var held, waits int
+	var held, waits, pinned int
 	for _, r := range m.requests() {
+		if r.lingers() || r.State() == Held && r.guest() == nil {
+			pinned++
+		}
 		switch r.State() {
 		case Held:
 			held++
@@ -80,8 +90,10 @@ func (m *Machine) Check() error {
 		}
 	}
 	switch {
-	case held != m.stats.Held || waits != m.stats.Waiting:
-		return fmt.Errorf("%d requests hold and %d wait, but %d and %d are counted", held, waits, m.stats.Held, m.stats.Waiting)
+	case held != m.meter.Held || waits != m.meter.Waiting:
+		return fmt.Errorf("%d requests hold and %d wait, but %d and %d are counted", held, waits, m.meter.Held, m.meter.Waiting)
+	case pinned != m.pinned:
+		return fmt.Errorf("%d requests would hold up Close, but %d are counted", pinned, m.pinned)
 	case m.detector.waits.Len() > waits:
 		return errors.New("a request that does not wait is suspected of a deadlock")
 	case (m.view == nil) != (m.algorithm == nil):
@@ -110,6 +122,7 @@ func New(cfg Config) *Machine {
 	return &Machine{
 		cfg:      cfg,
 		standing: &wire.Standing{},
+		closeBy:  wire.Never,
 		links:    delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks}),
 		table:    table{byKey: map[string]*lock{}},
 		windows:  windows{byKey: map[string]*list.Element{}},
@@ -126,7 +139,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	couldGrant, before := m.CanGrant(), m.standing
 	m.standing = s
 	view := s.View
-	if s.Resting {
+	if s.Resting || m.bequeathed && !sameView(view, m.view) { // F3, G4
 		view = nil
 	}
 
@@ -141,7 +154,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	m.links.Mute(m.now, m.quiet != 0)
 
 	// Timers come first, so that an expired hold is not carried into a new view.
-	m.timers.fire(m.now)
+	m.timers.Fire(m.now)
 	switch {
 	case !sameView(view, m.view):
 		m.install(view, s.Self)
@@ -149,6 +162,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 		m.touchAll()
 	}
 	m.links.Advance(m.now)
+	m.confirmWills()
 	m.settle()
 }
 
@@ -168,12 +182,11 @@ func (m *Machine) View() *wire.View { return m.view }
 
 // CanGrant reports whether the node may hand out a hold now.
 func (m *Machine) CanGrant() bool {
-	return m.leased && m.quiet == 0 && m.clock.Now()+1 < m.cfg.FenceRange
+	return m.leased && m.quiet == 0 && !m.bequeathed && m.clock.Now()+1 < m.cfg.FenceRange
 }
 
-// Quiet makes the node send and grant nothing until the given time. A node that restarts with its
-// seat uses it to honour whatever Request.Certain promised in its previous life.
-func (m *Machine) Quiet(until wire.Time) {
+// hush makes the node send and grant nothing until the given time.
+func (m *Machine) hush(until wire.Time) {
 	if until > m.now {
 		m.quiet = max(m.quiet, until)
 		m.links.Mute(m.now, true)
@@ -189,7 +202,7 @@ func (m *Machine) Lease() time.Duration {
 }
 
 func (m *Machine) deadline() wire.Time {
-	at := min(m.timers.next(), m.links.Deadline())
+	at := min(m.timers.Next(), m.links.Deadline())
 	if m.leased {
 		at = min(at, m.standing.Notice)
 	}
@@ -203,8 +216,10 @@ func (m *Machine) deadline() wire.Time {
 // the names at once, but nobody learns of that before until: the holders need time to stop.
 func (m *Machine) loseAll(until wire.Time) {
 	for _, r := range m.requests() {
-		if r.more != nil {
-			m.Quiet(r.more.promised)
+		if g := r.guest(); g != nil && r.State() == Held {
+			m.hush(g.Promised)
+		} else if r.more != nil {
+			m.hush(r.more.promised)
 		}
 		if r.windowIsOpen() {
 			m.endWindow(r)
@@ -212,14 +227,14 @@ func (m *Machine) loseAll(until wire.Time) {
 		switch {
 		case r.State() == Held:
 			m.cfg.Marks.Hit("locks: a hold is lost")
-			m.Quiet(until)
+			m.hush(until)
 			m.lose(r)
 		case r.State() == Waiting && r.more != nil && r.holdsPart():
 			m.cfg.Marks.Hit("locks: a part is lost before the whole is granted")
 			m.dropTickets(r)
 			m.begin(r)
 		case r.lingers():
-			m.Quiet(until)
+			m.hush(until)
 			m.disarm(r)
 			m.dropTickets(r)
 		}
@@ -229,6 +244,7 @@ func (m *Machine) loseAll(until wire.Time) {
 // install starts a new algorithm that knows only the valid holds. The waiters ask again.
 func (m *Machine) install(view *wire.View, self int) {
 	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
+	m.enterEstate()
 	held := make([]algo.Claim, 0, len(m.table.all))
 	for _, l := range m.table.all {
 		l.contended = false
@@ -253,7 +269,7 @@ func (m *Machine) install(view *wire.View, self int) {
 }
 
 func (m *Machine) startAlgorithm(held []algo.Claim) {
-	m.stats.Views++
+	m.meter.Views++
 	m.trace(Event{Kind: Installed})
 	m.algorithm = newAlgorithm(m.view.Algorithm, algo.Config{
 		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held,

@@ -80,7 +80,7 @@ func TestAQuietNodeNeitherGrantsNorAnswers(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		x.lock("a").release()
 		x.lock("b").release()
-		x.do(func() { x.Quiet(c.now + lease) })
+		x.do(func() { x.hush(c.now + lease) })
 		waiters := []*call{x.lock("a"), y.lock("b")}
 		c.run(lease / 2)
 		c.changeView(x, y, z)
@@ -146,10 +146,10 @@ func TestTheTraceTellsTheStoryOfAHold(t *testing.T) {
 		c.nodes[1].lock("a")
 		var story []EventKind
 		var latest uint64
-		x.SetTrace(func(e Event) {
+		x.cfg.Trace = func(e Event) {
 			require.GreaterOrEqual(t, e.Lamport, latest)
 			story, latest = append(story, e.Kind), e.Lamport
-		})
+		}
 		r := x.lock("a")
 		c.grants[0].release()
 		r.end()

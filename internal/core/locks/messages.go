@@ -26,6 +26,7 @@ func (m *Machine) Receive(b wire.Batch) {
 	if err != nil && m.problem == nil {
 		m.problem = err
 	}
+	m.courtesy.receiving = true
 	for i := range messages {
 		if err := m.handle(b.From, &messages[i]); err != nil {
 			m.confused = true
@@ -35,6 +36,11 @@ func (m *Machine) Receive(b wire.Batch) {
 		}
 		m.settle()
 	}
+	if c := &m.courtesy; c.waits != nil && c.sent != m.meter.Sent { // The peer has had its answer.
+		m.endCourtesy()
+		m.settle()
+	}
+	m.courtesy.receiving = false
 }
 
 // Pull returns the next batch for a member of View, if there is one.
@@ -42,9 +48,6 @@ func (m *Machine) Pull(member int) (wire.Batch, bool) { return m.links.Pull(memb
 
 // Reconnected records that what was pulled for a member of View so far may have been lost.
 func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
-
-// Sent returns how many messages the algorithms have sent.
-func (m *Machine) Sent() uint64 { return m.stats.Sent }
 
 func (m *Machine) handle(from int, msg *algo.Message) error {
 	if msg.Kind >= askEntries {
@@ -55,7 +58,7 @@ func (m *Machine) handle(from int, msg *algo.Message) error {
 		return fmt.Errorf("a message has the impossible Lamport time %d", msg.Time)
 	}
 	m.clock.Observe(msg.Time)
-	m.stats.Received++
+	m.meter.Received++
 	if m.cfg.Trace != nil {
 		m.trace(Event{Kind: Received, Peer: from, Name: msg.Name, Message: *msg})
 	}
@@ -68,7 +71,7 @@ func (m *Machine) handle(from int, msg *algo.Message) error {
 func (m *Machine) send(to int, msg algo.Message) {
 	m.tellEnd(to, m.windows.find(msg.Name))
 	msg.Time = m.clock.Tick()
-	m.stats.Sent++
+	m.meter.Sent++
 	if m.cfg.Trace != nil {
 		m.trace(Event{Kind: Sent, Peer: to, Name: msg.Name, Message: msg})
 	}

@@ -29,9 +29,6 @@ func (m *Machine) leave(t *ticket) {
 	m.touch(l)
 }
 
-// Busy reports whether a local caller holds or waits for the lock of that name.
-func (m *Machine) Busy(name string) bool { return m.busy(lockKey(name)) }
-
 // busy reports whether a local caller holds or waits for key.
 func (m *Machine) busy(key string) bool {
 	l := m.table.find(key)
@@ -92,10 +89,12 @@ func (m *Machine) move(l *lock) bool {
 			m.cfg.Marks.Hit("locks: a grant arrives when none may be handed out")
 		}
 		l.claim, l.granted, l.contended = algo.None, false, false
-		m.algorithm.Release(l.key)
-		m.absorb()
+		if !m.bequeathed { // G4
+			m.algorithm.Release(l.key)
+			m.absorb()
+		}
 
-	case l.claim == algo.None && head != nil && m.CanGrant() && !l.keepsOut(head.mode):
+	case l.claim == algo.None && head != nil && m.CanGrant() && !l.keepsOut(head.mode) && l != m.courtesy.waits:
 		l.claim, l.claimant, l.asked = head.mode, head.id, m.serial
 		m.algorithm.Acquire(l.key, head.mode, head.try)
 		m.absorb()
@@ -109,7 +108,7 @@ func (m *Machine) move(l *lock) bool {
 // mayJoin reports whether a reader may share the claim of other local readers. Once another node
 // waits, only those may that were queued when the claim was made.
 func (m *Machine) mayJoin(l *lock, t *ticket) bool {
-	if l.valid == 0 || l.claim != algo.Shared || t.mode != algo.Shared {
+	if l.valid == 0 || l.claim != algo.Shared || t.mode != algo.Shared || l.keepsOut(t.mode) {
 		return false
 	}
 	if t.id > l.asked && m.algorithm.Contended(l.key) {

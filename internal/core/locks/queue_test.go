@@ -135,7 +135,7 @@ func TestATryNeverQueues(t *testing.T) {
 		are(t, Refused, x.try("a"), y.try("a"), y.try("b"), z.try("b"))
 		holder.release()
 		are(t, Held, y.try("a"))
-		require.EqualValues(t, 2, y.Stats().Refusals)
+		require.EqualValues(t, 2, y.Meter().Refusals)
 	})
 }
 
@@ -223,7 +223,7 @@ func TestAbortEndsOnlyWaits(t *testing.T) {
 	onThree(t, func(t *testing.T, _ *cluster, x, y, _ *node) {
 		holder := x.lock("b")
 		waiters := []*call{x.lock("b"), x.lockAll("a", "b")}
-		x.do(x.Abort)
+		x.do(x.Close)
 		are(t, Aborted, waiters...)
 		are(t, Held, holder, y.lock("a"))
 	})

@@ -194,7 +194,7 @@ func TestNestingInOneOrderNeverFails(t *testing.T) {
 				}
 				w.finish()
 				for _, n := range w.nodes {
-					require.Zero(t, n.Stats().Deadlocks)
+					require.Zero(t, n.Meter().Deadlocks)
 				}
 			})
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -19,9 +20,20 @@ type Spec struct {
 	Names  []string      // Take all of these exclusively, instead of Name.
 	Limit  int           // Take one of this many places at the semaphore Name, up to MaxLimit.
 	Within *Request      // A hold of this machine that cannot end while this request waits. See Request.Cycle.
+	Note   string        // What Inspect shows beside it.
+
+	Guest          *Guest        // The process that it is made for, if that is not this one.
+	Elapsed, Doubt time.Duration // With Window: that process made its call between Elapsed and Elapsed + Doubt ago.
 }
 
-// A State is how far a Request has come. It only moves down this list.
+// A Guest is another process, which cannot be told of a loss at once. So it is told in advance how long its
+// holds are safe, and however they end their names are kept until then, unless it lets go.
+type Guest struct {
+	Name     string
+	Promised wire.Time
+}
+
+// A State is how far a Request has come. It only moves down this list. The numbers are part of the wire format.
 type State uint32
 
 // The states of a Request.
@@ -33,17 +45,35 @@ const (
 	Lost    // The lease is over. It still keeps local callers out.
 	Expired // It reached the limit that ExpireAt set.
 	Evicted
+	Outstayed // It was not released within a lease of Close.
+	Dismissed // It was a guest's, whose host closed with no heir.
 
 	// The end.
 	Released // Or cancelled.
 	Refused  // A try found the name taken.
 	NoQuorum // A try found that the node cannot grant.
 	Deadlock // It waited in a cycle.
-	Aborted
+	Aborted  // Its node is closing.
+	Denied   // A guest is not served, or asks for too much.
 )
 
 // Ended reports whether s is that of a hold which ended before it was released.
-func (s State) Ended() bool { return s == Lost || s == Expired || s == Evicted }
+func (s State) Ended() bool { return s >= Lost && s < Released }
+
+// Why says how a hold came to end in state s.
+func (s State) Why() string {
+	switch s {
+	case Expired:
+		return "it reached the limit set by ExpireAfter"
+	case Evicted:
+		return "an operator evicted this node's holds"
+	case Outstayed:
+		return "it was not unlocked within a lease"
+	case Dismissed:
+		return "the node is closing"
+	}
+	return "this node's lease ran out"
+}
 
 // An Observer learns of each change to a Request, from inside the machine, which it must not call.
 type Observer interface{ Changed() }
@@ -54,6 +84,7 @@ type Request struct {
 
 	state   atomic.Uint32
 	wanted  bool
+	closing bool
 	expires atomic.Int64 // A wire.Time, or zero.
 	name    string
 	since   wire.Time // When it began to wait, and then to hold.
@@ -69,14 +100,19 @@ type extras struct {
 	awaits   string   // and the last that it came to.
 	limit    int
 	guessing bool // It has tried only one slot.
-	timer    *timer
+	timer    *agenda.Timer
 
 	window      time.Duration
-	windowTimer *timer // Nil unless the window is open.
+	windowTimer *agenda.Timer // Nil unless the window is open.
 
 	// Its tickets stay until the later of these, even if it ends earlier.
 	windowEnd wire.Time
 	promised  wire.Time
+	kept      bool // It has ended, and they do stay.
+
+	guest *Guest
+	note  string
+	why   string // Of a denial.
 
 	within    *Request
 	suspected *list.Element // Its place among the detector's waits.
@@ -106,6 +142,16 @@ func (r *Request) Fence() int64 { return r.fence }
 // Wanted reports whether somebody is known to have waited for a hold, here or elsewhere.
 func (r *Request) Wanted() bool { return r.wanted }
 
+// Closing reports whether the node has begun to close during the hold.
+func (r *Request) Closing() bool { return r.closing }
+
+func (r *Request) guest() *Guest {
+	if r.more == nil {
+		return nil
+	}
+	return r.more.guest
+}
+
 // Certain returns the time up to which a granted request holds, going by s, or zero. If that is not
 // in the future, Advance has the last word: s may be stale. It is safe for concurrent use.
 func (r *Request) Certain(s *wire.Standing) wire.Time {
@@ -122,15 +168,21 @@ func (r *Request) Certain(s *wire.Standing) wire.Time {
 // Acquire starts r, which may be granted or fail during the call.
 func (m *Machine) Acquire(r *Request, spec Spec) {
 	r.name, r.since = spec.Name, m.now
-	m.stats.Waiting++
+	m.meter.Begin()
+	if spec.Guest != nil || spec.Note != "" {
+		r.extras().guest, r.more.note = spec.Guest, spec.Note
+	}
 	switch {
+	case m.closeBy != wire.Never && spec.Guest == nil:
+		m.fail(r, Aborted)
+		return
 	case spec.Names != nil:
 		r.name, r.extras().keys = spec.Names[0], sortedKeys(spec.Names)
 	case spec.Limit > 0:
 		r.extras().limit, m.widest = spec.Limit, max(m.widest, spec.Limit)
 	case spec.Window > 0:
 		r.extras().window = spec.Window
-		r.more.windowEnd = m.now + spec.Window
+		r.more.windowEnd, r.since = m.now-spec.Elapsed+spec.Window, m.now-spec.Elapsed-spec.Doubt
 	}
 	if spec.Within != nil && spec.Within.State() != Waiting {
 		r.extras().within = spec.Within
@@ -149,6 +201,7 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 	default:
 		m.enqueue(&r.ticket, r, lockKey(spec.Name), algo.Exclusive, spec.Try)
 	}
+	m.giveWay(r)
 	m.settle()
 	switch {
 	case r.State() != Waiting:
@@ -159,7 +212,8 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 	}
 }
 
-// Release ends r, whether it waits or holds, and returns the state that it was in.
+// Release ends r, whether it waits or holds, and returns the state that it was in. For a guest it means that
+// the guest has let go, or that its promise has run out.
 func (m *Machine) Release(r *Request) State {
 	was := r.State()
 	switch {
@@ -173,22 +227,16 @@ func (m *Machine) Release(r *Request) State {
 		r.set(Released)
 	case was.Ended():
 		r.set(Released)
+		if r.guest() != nil && r.more.kept {
+			r.more.promised = 0
+			m.letGo(r)
+		}
 	}
 	if r.more != nil {
 		r.more.within = nil // The holds round it no longer wait for what is within it.
 	}
 	m.settle()
 	return was
-}
-
-// Abort ends every wait.
-func (m *Machine) Abort() {
-	for _, r := range m.requests() {
-		if r.State() == Waiting {
-			m.fail(r, Aborted)
-		}
-	}
-	m.settle()
 }
 
 // boundTry gives up on a try that has had time to ride out a view change, if the node has no lease.
@@ -230,8 +278,11 @@ func (m *Machine) refused(t *ticket) {
 // grant hands out a hold. The caller has just checked CanGrant.
 func (m *Machine) grant(r *Request) {
 	m.endWait(r)
-	m.stats.Held++
-	m.stats.Grants++
+	m.meter.Grant(m.now - r.since)
+	if r.guest() == nil {
+		m.pinned++
+	}
+	m.noteGrant(r)
 	r.since, r.term, r.fence = m.now, m.standing.Term, m.view.Base+int64(m.clock.Tick())
 	m.traceHold(Granted, r)
 	if r.more != nil && r.more.window > 0 {
@@ -246,19 +297,13 @@ func (m *Machine) grant(r *Request) {
 
 // fail ends a wait without a grant.
 func (m *Machine) fail(r *Request, why State) {
-	switch why {
-	case Refused:
-		m.stats.Refusals++
-	case Deadlock:
-		m.stats.Deadlocks++
-	}
+	m.meter.Fail(why)
 	m.endWait(r)
 	m.dropTickets(r)
 	r.set(why)
 }
 
 func (m *Machine) endWait(r *Request) {
-	m.stats.Waiting--
 	m.acquit(r)
 	m.disarm(r)
 }
@@ -267,12 +312,16 @@ func (m *Machine) dropTickets(r *Request) {
 	m.leave(&r.ticket)
 	if r.more != nil {
 		m.keepParts(r)
+		if r.more.kept {
+			r.more.kept = false
+			m.pinned--
+		}
 	}
 }
 
-// requests returns each request that has a ticket, once.
+// requests returns each request that has a ticket or is inherited, once.
 func (m *Machine) requests() []*Request {
-	var all []*Request
+	all := m.inherited()
 	for _, l := range m.table.all {
 		for _, t := range []*ticket{l.holders.first, l.waiters.first} {
 			for ; t != nil; t = t.next {
@@ -322,4 +371,17 @@ func (r *Request) firstTicket() *ticket {
 		return t
 	}
 	return nil
+}
+
+// arm sets a request's timer. It needs just one: to bound its wait, its hold, or its lingering.
+func (m *Machine) arm(r *Request, at wire.Time, run func()) {
+	m.disarm(r)
+	r.extras().timer = m.timers.Start(at, run)
+}
+
+func (m *Machine) disarm(r *Request) {
+	if r.more != nil {
+		m.timers.Stop(r.more.timer)
+		r.more.timer = nil
+	}
 }

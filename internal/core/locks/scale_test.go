@@ -52,7 +52,7 @@ func TestAMillionNamesLeaveLittleBehind(t *testing.T) {
 			})
 		}
 		c.run(lease)
-		require.EqualValues(t, names, x.Stats().Grants)
+		require.EqualValues(t, names, x.grants())
 		used := heapInUse() - before
 		t.Logf("three nodes keep %.1f MiB", float64(used)/(1<<20))
 		require.Less(t, used, int64(16<<20))
@@ -66,10 +66,10 @@ func TestAViewChangeKeepsAHundredThousandHolds(t *testing.T) {
 		c := newCluster(t, kind, 3, Config{})
 		x, y := c.nodes[0], c.nodes[1]
 		holdMany(x, 0, count)
-		sent := x.Stats().Sent
+		sent := x.Meter().Sent
 		c.changeView(y, x)
-		require.Len(t, x.Holds(), count)
-		require.LessOrEqual(t, x.Stats().Sent-sent, uint64(count))
+		require.Equal(t, count, x.meter.Held)
+		require.LessOrEqual(t, x.Meter().Sent-sent, uint64(count))
 		require.False(t, x.needs.NewView)
 		for i := 0; i < count; i += 997 {
 			are(t, Refused, y.try("invoice/"+strconv.Itoa(i)))
@@ -91,7 +91,7 @@ func TestACachedLockAllocatesNothing(t *testing.T) {
 				x.Output()
 			}))
 		}
-		require.EqualValues(t, 2003, x.Stats().Grants)
+		require.EqualValues(t, 2003, x.grants())
 	})
 }
 
@@ -130,7 +130,7 @@ func BenchmarkViewChange(b *testing.B) {
 				}
 				c.run(time.Second)
 				b.ReportMetric(float64(heapInUse()-before)/float64(count), "B/hold")
-				require.Equal(b, count, c.nodes[0].Stats().Held)
+				require.Equal(b, count, c.nodes[0].Meter().Held)
 			})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/agenda"
 )
 
 // maxRows bounds one member's answer.
@@ -19,7 +20,7 @@ type survey struct {
 	id      uint64
 	silent  algo.Set
 	answers []answer // By member. Only those of members that are not silent are whole.
-	timer   *timer
+	timer   *agenda.Timer
 }
 
 // A question asks who holds and waits for name, or for any name if it is empty. With waits, it asks
@@ -52,7 +53,7 @@ func (a *answer) reserve(room int) bool {
 func (m *Machine) startSurvey(s *survey, patience time.Duration) {
 	m.serial++
 	s.id = m.serial
-	s.timer = m.timers.start(m.now+patience, func() { m.endSurvey(s) })
+	s.timer = m.timers.Start(m.now+patience, func() { m.endSurvey(s) })
 	m.surveys[s.id] = s
 	m.ask(s)
 }
@@ -82,14 +83,14 @@ func (m *Machine) askAgain() {
 
 func (m *Machine) endSurvey(s *survey) {
 	delete(m.surveys, s.id)
-	m.timers.stop(s.timer)
+	m.timers.Stop(s.timer)
 	s.finish(s)
 }
 
 // reply answers as much of a question as fits: lock messages must never overflow because of it.
 func (m *Machine) reply(to int, survey uint64, q question) {
-	room := min(m.links.Room(to)-1, maxRows)
-	if room < 0 {
+	room := min((m.links.Room(to)-1)/3, maxRows) // A row may bring two more, with its label.
+	if m.links.Room(to) == 0 {
 		return
 	}
 	var a answer

@@ -34,7 +34,7 @@ func (l *lock) flaw() string {
 		switch state := t.request.State(); {
 		case t.lock != l || t.place < holding:
 			return "a holder's ticket is out of place"
-		case t != l.holders.first && t.mode.Conflicts(l.holders.first.mode):
+		case t.prev != nil && t.mode.Conflicts(t.prev.mode) && (t.prev.place == holding || t.request.guest() == nil): // An heir may have lost the name.
 			return "its holders conflict"
 		case (t.place == stale) != (state == Lost):
 			return "a ticket and its request disagree on whether it is lost"

@@ -32,25 +32,6 @@ type Event struct {
 	Message algo.Message
 }
 
-// Stats counts what a machine has done.
-type Stats struct {
-	Waiting, Held int // Requests, now.
-
-	Grants    uint64
-	Refusals  uint64 // Tries that found their name taken.
-	Losses    uint64 // Holds that ended before they were released.
-	Deadlocks uint64
-	Sent      uint64 // Messages, each once however often it is repeated.
-	Received  uint64
-	Views     uint64
-}
-
-// Stats returns the counts so far.
-func (m *Machine) Stats() Stats { return m.stats }
-
-// SetTrace replaces Config.Trace.
-func (m *Machine) SetTrace(trace func(Event)) { m.cfg.Trace = trace }
-
 func (m *Machine) trace(e Event) {
 	if m.cfg.Trace != nil {
 		e.At, e.Lamport, e.View, e.Self = m.now, m.clock.Now(), m.view, m.self

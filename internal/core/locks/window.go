@@ -106,7 +106,7 @@ func (m *Machine) late(r *Request) bool {
 // openWindow starts the window of a request that has just been granted.
 func (m *Machine) openWindow(r *Request) {
 	if x := r.more; m.now < x.windowEnd {
-		x.windowTimer = m.timers.start(x.windowEnd, func() { m.endWindow(r) })
+		x.windowTimer = m.timers.Start(x.windowEnd, func() { m.endWindow(r) })
 		m.tellOpen(r)
 	} else {
 		m.cfg.Marks.Hit("locks: a window is over before its grant")
@@ -126,7 +126,7 @@ func (m *Machine) tellOpen(r *Request) {
 // endWindow tells every member that the window of r has ended, now if not before.
 func (m *Machine) endWindow(r *Request) {
 	x := r.more
-	m.timers.stop(x.windowTimer)
+	m.timers.Stop(x.windowTimer)
 	x.windowTimer = nil
 	w := m.windows.touch(lockKey(r.name))
 	w.learnEnd(notice{r.fence, min(x.windowEnd, m.now)})

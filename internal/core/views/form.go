@@ -11,6 +11,7 @@ import (
 
 // forming is an incarnation's part in founding a cluster (F2).
 type forming struct {
+	beside  bool // At the last look, it knew of a node with a lease.
 	willing bool
 	present []uint64  // The founders that it could propose,
 	steady  wire.Time // unchanged since this time.
@@ -101,6 +102,10 @@ func (c *census) rank(s *wire.Status) int {
 // found proposes a cluster, once the right nodes have met and nothing speaks against it.
 func (m *Machine) found() {
 	f, c := &m.forming, m.takeCensus()
+	if m.cfg.Guests && f.beside { // G5: the cluster that it was waiting to join may have died with its promises open.
+		m.bound = max(m.bound, m.now+outlast(m.longestLease()))
+	}
+	f.beside = c.running != nil
 	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.await(m.bound)
 	complete := m.cfg.Expect > 0 && c.counted >= m.cfg.Expect && c.missing == nil
 	if m.cfg.Roster {

@@ -42,6 +42,8 @@ func (m *Machine) extraPing(p *peer) wire.Time {
 	missed := !p.heard && (!m.joined() || m.seat.heard != m.state.View.Everyone())
 	switch {
 	case p.alias:
+	case !p.heard && p.wrote > max(p.pinged, p.ailed): // It is back, and need not wait for the next round to be heard.
+		return p.pinged + m.timing().retry()
 	case missed && p.pinged < max(p.added, p.answered)+m.timing().benefit():
 		return p.pinged + searchPeriod
 	case missed:

@@ -160,7 +160,7 @@ func (m *Machine) Receive(now wire.Time, c wire.Control) {
 func (m *Machine) Need(now wire.Time, needs wire.Needs) {
 	m.now = now
 	m.stale = m.stale || needs != m.needs
-	m.needs = needs
+	m.needs, m.closing.asked = needs, m.closing.asked || needs.Leave
 }
 
 // Step returns what is to be done. It saves the state first, and while it cannot, the node says

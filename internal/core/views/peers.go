@@ -211,8 +211,8 @@ func (m *Machine) note(c *wire.Control) *peer {
 		p.warned = p.warned && p.heard
 		p.answered, p.echoed, p.asked = m.now, max(p.echoed, c.Echo.Sent), wire.Never
 		p.roundTrip, p.heard, p.alias, p.fault = m.now-c.Echo.Sent, true, false, nil
-	} else if !p.heard && m.now >= p.pinged+m.timing().retry() {
-		p.due, m.stale = true, true // It is back, and need not wait for the next round to be heard.
+	} else if !p.heard {
+		m.stale = true
 	}
 	return p
 }

@@ -215,6 +215,8 @@ type Claim struct {
 	Semaphore     bool                   `protobuf:"varint,5,opt,name=semaphore,proto3" json:"semaphore,omitempty"`
 	Fence         int64                  `protobuf:"varint,6,opt,name=fence,proto3" json:"fence,omitempty"`
 	Age           int64                  `protobuf:"varint,7,opt,name=age,proto3" json:"age,omitempty"`
+	Host          []byte                 `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	Note          []byte                 `protobuf:"bytes,9,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +298,20 @@ func (x *Claim) GetAge() int64 {
 		return x.Age
 	}
 	return 0
+}
+
+func (x *Claim) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Claim) GetNote() []byte {
+	if x != nil {
+		return x.Note
+	}
+	return nil
 }
 
 type EvictRequest struct {
@@ -1069,7 +1085,7 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\rLocksResponse\x120\n" +
 	"\x06claims\x18\x01 \x03(\v2\x18.peerlock.admin.v1.ClaimR\x06claims\x12\x16\n" +
 	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x1c\n" +
-	"\ttruncated\x18\x03 \x01(\bR\ttruncated\"\xa3\x01\n" +
+	"\ttruncated\x18\x03 \x01(\bR\ttruncated\"\xcb\x01\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\fR\x04node\x12\x14\n" +
@@ -1077,7 +1093,9 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x06shared\x18\x04 \x01(\bR\x06shared\x12\x1c\n" +
 	"\tsemaphore\x18\x05 \x01(\bR\tsemaphore\x12\x14\n" +
 	"\x05fence\x18\x06 \x01(\x03R\x05fence\x12\x10\n" +
-	"\x03age\x18\a \x01(\x03R\x03age\"8\n" +
+	"\x03age\x18\a \x01(\x03R\x03age\x12\x12\n" +
+	"\x04host\x18\b \x01(\fR\x04host\x12\x12\n" +
+	"\x04note\x18\t \x01(\fR\x04note\"8\n" +
 	"\fEvictRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05local\x18\x02 \x01(\bR\x05local\"?\n" +

@@ -99,8 +99,8 @@ func TestWindows(t *testing.T) {
 		{
 			name:     "a window ends with its hold",
 			file:     "internal/core/locks/hold.go",
-			old:      "m.now < max(x.windowEnd, x.promised)",
-			new:      "m.now < x.promised",
+			old:      "max(min(x.windowEnd, m.closeBy), x.promised)",
+			new:      "x.promised",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAWindowEndsWithTheLease", says: "is held"},
 		},
 		{

@@ -49,7 +49,7 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "a lost name is passed on before the lease ends",
 			file:     "internal/core/locks/machine.go",
-			old:      "m.Quiet(until)\n\t\t\tm.lose(r)",
+			old:      "m.hush(until)\n\t\t\tm.lose(r)",
 			new:      "m.lose(r)",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestLossIsPermanentAndComesBeforeTheNextGrant", says: "is held"},
 		},
@@ -70,8 +70,8 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "F3 a resting node takes part",
 			file:     "internal/core/locks/machine.go",
-			old:      "if s.Resting {",
-			new:      "if false {",
+			old:      "if s.Resting ||",
+			new:      "if false ||",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestARestingNodeTakesNoPart", says: "is held"},
 		},
 		{
@@ -196,15 +196,15 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "eviction frees names at once",
 			file:     "internal/core/locks/hold.go",
-			old:      "m.Promise(r)\n",
+			old:      "r.extras().promised = m.Certain(r)",
 			new:      "",
-			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionKeepsNamesForAsLongAsTheyWereCertain", says: "Not equal"},
+			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionKeepsNamesForAsLongAsTheyWereCertain", says: "is held"},
 		},
 		{
 			name:     "a promise is forgotten with the lease",
 			file:     "internal/core/locks/machine.go",
-			old:      "m.Quiet(r.more.promised)",
-			new:      "_ = r",
+			old:      "m.hush(g.Promised)",
+			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAPromiseOutlastsALeaseThatIsCutShort", says: "is held"},
 		},
 	})

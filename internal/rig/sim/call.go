@@ -21,12 +21,19 @@ type call struct {
 	done  bool
 
 	began, granted time.Duration
-	term, cluster  uint64
-	told           time.Duration // When it learnt that it had lost its hold.
-	promised       wire.Time     // Until then, by its process's clock, it may act without asking.
-	evicted        bool
-	overtaken      bool    // Somebody else has been granted one of its names since.
-	passedBy       []*call // By node, the first to be served while this call waited.
+	origin
+	certain   wire.Time     // In a guest, how long it was certain before the current step.
+	told      time.Duration // When it learnt that it had lost its hold.
+	promised  wire.Time     // Until then, by its process's clock, it may act without asking.
+	evicted   bool
+	overtaken bool    // Somebody else has been granted one of its names since.
+	passedBy  []*call // By node, the first to be served while this call waited.
+}
+
+// An origin is the member that made a grant, and its standing then.
+type origin struct {
+	keeper        *process
+	term, cluster uint64
 }
 
 // begin makes a call. Its process must be running.
@@ -37,8 +44,8 @@ func (p *process) begin(spec locks.Spec, stay time.Duration) *call {
 	if p.w.Log != nil {
 		p.w.logf(p.node, "asks for %v", c)
 	}
-	p.stepLocks(func() { p.locks.Acquire(&c.Request, spec) })
-	if c.Window > 0 && c.State() == locks.Refused {
+	p.stepLocks(func() { p.locker.Acquire(&c.Request, spec) })
+	if c.Window > 0 && c.State() == locks.Refused && p.w.visitors == 0 {
 		c.checkNotSkipped()
 	}
 	return c
@@ -56,7 +63,7 @@ func (c *call) Changed() {
 	}
 	switch {
 	case state == locks.Held:
-		c.granted, c.term, c.cluster = w.now, p.standing.Term, p.standing.View.Cluster
+		c.granted, c.origin = w.now, p.originOf(c)
 		w.holds.granted(c)
 		p.later(0, c.use)
 	case state.Ended():
@@ -64,6 +71,8 @@ func (c *call) Changed() {
 		p.later(w.upTo(pick(w.rand, 0, w.latency, w.lease)), c.end)
 	case state == locks.Deadlock && !w.reckless:
 		w.fail("deadlock", "%s was told that %v waits in a cycle, but all nest in one order", p.name, c)
+	case state == locks.Denied:
+		w.fail("progress", "%s was denied %v: %s", p.name, c, c.Image().Why)
 	case state != locks.Released:
 		p.later(0, c.end)
 	}
@@ -73,6 +82,7 @@ var stateNames = map[locks.State]string{
 	locks.Held: "holds", locks.Lost: "has lost", locks.Expired: "has used up", locks.Evicted: "is evicted from",
 	locks.Released: "lets go of", locks.Refused: "is refused", locks.NoQuorum: "finds no quorum for",
 	locks.Deadlock: "is deadlocked on", locks.Aborted: "stops waiting for",
+	locks.Outstayed: "has outstayed", locks.Dismissed: "is dismissed from",
 }
 
 // end unlocks, or gives up waiting.
@@ -89,7 +99,7 @@ func (c *call) end() {
 	p.calls = slices.DeleteFunc(p.calls, func(other *call) bool { return other == c })
 	p.stepLocks(func() {
 		p.w.holds.releasing(c)
-		p.locks.Release(&c.Request)
+		p.locker.Release(&c.Request)
 	})
 	if c.then != nil {
 		c.then()
@@ -99,6 +109,9 @@ func (c *call) end() {
 // valid reports what Hold.Err would, at this instant, even in a process that is paused.
 func (c *call) valid() bool {
 	p := c.p
+	if p.guest != nil {
+		return !p.dead && p.clock() < p.guest.Certain(&c.Request)
+	}
 	return !p.dead && p.clock() < c.Certain(p.standing)
 }
 

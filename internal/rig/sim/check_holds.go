@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -30,7 +31,7 @@ type record struct {
 func (h *holdChecker) granted(c *call) {
 	w := c.p.w
 	h.grants++
-	if !c.valid() && c.p.clock() >= c.p.standing.Notice {
+	if !c.valid() && (c.p.guest != nil || c.p.clock() >= c.p.standing.Notice) {
 		w.fail("exclusion", "%s was granted %v without a lease", c.p.name, c)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.names()))) {
@@ -62,7 +63,7 @@ func (r *record) checkFence(c *call) {
 	if c.Shared {
 		floor = r.written
 	}
-	if c.Fence() <= floor {
+	if c.Fence() <= floor && (c.Limit == 0 || c.p.guest == nil) { // Places exclude no one, so the news of one can be overtaken.
 		c.p.w.fail("fencing", "%s was granted %v with fence %d, after %d", c.p.name, c, c.Fence(), floor)
 	}
 	if r.used = max(r.used, c.Fence()); !c.Shared {
@@ -125,7 +126,8 @@ func (r *record) checkLimit(c *call) {
 func (r *record) checkOnce(c *call) {
 	w := c.p.w
 	r.ran = slices.DeleteFunc(r.ran, func(last *call) bool {
-		return last.p.dead || !last.p.granting() || last.p.standing.Term != last.term
+		k := last.keeper
+		return k.dead || !k.granting() || k.standing.Term != last.term || k.closing && (k != last.p || w.now >= k.closed+k.locks.Lease()*99/100)
 	})
 	for _, last := range r.ran {
 		if c.began-last.began < last.Window*99/100 {
@@ -147,13 +149,16 @@ func (c *call) checkNotSkipped() {
 	}
 }
 
+// courtesy is how long a caller may give way before its node asks at all.
+const courtesy = time.Millisecond
+
 // checkFair demands that once a wait is known everywhere, no other node is served twice before it. In
 // the ring a reader may read again until the token reaches the writer, which recalls its signature.
 func checkFair(served *call) {
 	w := served.p.w
 	for _, n := range w.nodes {
 		for _, c := range n.proc.calls {
-			if c.State() != locks.Waiting || c.Shared && served.Shared || w.now < c.began+w.propagation() {
+			if c.State() != locks.Waiting || c.Shared && served.Shared || w.now < c.began+courtesy+w.propagation() {
 				continue
 			}
 			if c.passedBy == nil {
@@ -173,6 +178,10 @@ func checkFair(served *call) {
 func (h *holdChecker) ended(c *call) {
 	p := c.p
 	c.told = p.w.now
+	if p.guest != nil {
+		c.endedInGuest()
+		return
+	}
 	if c.State() == locks.Lost && p.standing.Term == c.term && p.clock() < p.standing.Notice {
 		p.w.fail("progress", "%s lost %v, though its lease never lapsed", p.name, c)
 	}
@@ -180,6 +189,9 @@ func (h *holdChecker) ended(c *call) {
 
 // releasing is told of a call that is about to end.
 func (h *holdChecker) releasing(c *call) {
+	if c.p.guest != nil {
+		c.promised = 0 // It lets go.
+	}
 	if c.overtaken && c.State() == locks.Held {
 		c.p.w.fail("exclusion", "%s holds %v again, after another was granted it", c.p.name, c)
 	}

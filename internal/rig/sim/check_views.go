@@ -126,12 +126,16 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 	names := v.Names()
 	var counted int
 	var outsider bool
+	remembered := meeting
+	if w.hosting { // A member runs, for its guests, until its lease is over.
+		remembered += w.lease
+	}
 	for _, n := range w.nodes {
 		inside := slices.Contains(names, n.name)
 		if inside && n.config.Expect > 0 {
 			counted++
 		}
-		outsider = outsider || !inside && !n.retired && !f.touch.Has(n.id) && (c.involves(n) || n.forgot != 0 && n.forgot > f.began-meeting)
+		outsider = outsider || !inside && !n.retired && !f.touch.Has(n.id) && (c.involves(n) || n.forgot != 0 && n.forgot > f.began-remembered)
 	}
 	allowed := counted >= w.expect && !slices.ContainsFunc(f.names, func(name string) bool { return !slices.Contains(names, name) })
 	if outsider && !c.vouching && (allowed || f.recovery) {
@@ -143,7 +147,7 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 
 // died is told of a process that ends.
 func (c *viewChecker) died(p *process) {
-	if p.w.guests && p.leased() {
+	if p.w.hosting && p.guest == nil && p.leased() {
 		c.owed = append(c.owed, debt{p.standing.View, p.when(p.standing.Until)})
 	}
 }
@@ -157,7 +161,7 @@ func (c *viewChecker) published(p *process) {
 	c.checkListed(p)
 	for _, d := range c.owed {
 		// Founders that were given a shorter lease may have no way to know of the longer one.
-		if w.now < d.until && d.view.Cluster != v.Cluster && d.view.Wait <= v.Lease {
+		if w.now < d.until && d.view.Cluster != v.Cluster && d.view.Wait <= v.Lease && c.realm(d.view.Cluster) == c.realm(v.Cluster) {
 			w.fail("exclusion", "%s has a lease in %s, while guests of %s count on theirs", p.name, describe(v), describe(d.view))
 		}
 	}

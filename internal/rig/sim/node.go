@@ -25,6 +25,9 @@ type node struct {
 	proc     *process      // Nil while it is down.
 	instance *instance     // Nil unless a platform runs it.
 
+	near *node         // Of a guest: the member whose part of the network it shares.
+	away time.Duration // Until then a guest reaches nobody.
+
 	durable    bool          // It has a DataDir.
 	saved      *wire.State   // Without a DataDir, what it has in memory, for the checker's eyes.
 	remembers  []string      // The names of its last view, and of those that it accepted since.
@@ -37,7 +40,7 @@ const maxDrift = 4970
 
 func (w *world) newNode(id int) *node {
 	n := &node{w: w, id: id, name: string(rune('a' + id)), durable: w.oneIn(w.disks)}
-	n.config = views.Config{Algorithm: w.algorithm, Lease: w.lease, Roster: w.rostered, Guests: w.guests}
+	n.config = views.Config{Algorithm: w.algorithm, Lease: w.lease, Roster: w.rostered, Guests: w.hosting}
 	if id < w.founders {
 		n.config.Expect, n.config.Roster = w.expect, false
 	}
@@ -94,7 +97,10 @@ func (n *node) crash() {
 
 func (n *node) stop() {
 	n.w.views.died(n.proc)
-	n.proc.dead, n.proc = true, nil
+	n.proc.closeLines()
+	if n.proc.dead, n.proc = true, nil; n.near != nil {
+		return
+	}
 	if !n.durable {
 		n.wipe()
 	}

@@ -20,9 +20,10 @@ type plan struct {
 	disks     int           // One node in so many has a DataDir; zero for none.
 	drift     bool          // Clocks run at the limits of what is assumed.
 	oneSeed   bool          // Join names one node, and gossip finds the others.
+	visitors  int           // How many guests there are.
 	dark      bool          // The address of a node that is down is silent, and refuses no connection.
 	rostered  bool          // A platform lists the nodes, and those without an Expect ask it.
-	guests    bool          // What a node has promised within its lease outlasts it, and its cluster too.
+	hosting   bool          // What a node has promised within its lease outlasts it, and its cluster too.
 
 	cache           int    // Idle names that an algorithm remembers.
 	fenceRange      uint64 // Small, so that ranges run out.
@@ -51,6 +52,7 @@ func newPlan(r *rand.Rand) plan {
 		drift:     r.IntN(2) == 0,
 		oneSeed:   r.IntN(3) == 0,
 		dark:      r.IntN(3) == 0,
+		visitors:  pick(r, 0, 0, 0, 1, 2),
 		cache:     pick(r, 1, 2, 100),
 		textbook:  pick(r, 0, 0, 0, 0, 1, 2),
 		window:    pick(r, 0, 0, 0, 8),
@@ -85,6 +87,7 @@ func newPlan(r *rand.Rand) plan {
 	if p.story.adjust != nil {
 		p.story.adjust(&p, r)
 	}
+	p.hosting = p.hosting || p.visitors > 0
 	return p
 }
 

@@ -4,12 +4,14 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	pure "github.com/peerlock/peerlock/internal/core/node"
 	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A process stands in for the shell in package mutex: it wires the machines to the world.
+// A process stands in for package driver: it connects a member's or a guest's machine to the world.
 type process struct {
 	*node
 	booted   time.Duration
@@ -20,7 +22,13 @@ type process struct {
 	doomed   bool          // It lost power in the middle of this step.
 	dead     bool
 	closing  bool
+	closed   time.Duration // Since when.
 
+	locker locker
+	guest  *guests.Guest // Nil in a member, which has all the rest.
+	lines  []*line
+
+	core       *pure.Node
 	members    *views.Machine
 	connected  map[string]*process // Whom its heartbeats have a connection to, or nil while one is being made.
 	standing   *wire.Standing
@@ -30,11 +38,19 @@ type process struct {
 	recovering bool // It leads a recovery, or has led one and has no lease yet.
 
 	locks    *locks.Machine
-	needs    wire.Needs
+	leaving  bool // It has drained.
 	streams  map[string]*stream
 	calls    []*call
 	ran      *call // The last to be granted a window.
 	locksDue wire.Time
+}
+
+// A locker is what a program uses of either kind of machine.
+type locker interface {
+	Acquire(*locks.Request, locks.Spec)
+	Release(*locks.Request) locks.State
+	ExpireAt(*locks.Request, wire.Time)
+	Inspect(*locks.Query, string, time.Duration)
 }
 
 func newProcess(n *node) *process {
@@ -43,12 +59,12 @@ func newProcess(n *node) *process {
 	cfg := n.config
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Save, cfg.Marks = n.name, n.addr, w.wall, n.save, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
-	p.members = views.New(cfg, n.saved, 0)
-	p.streams, p.connected = map[string]*stream{}, map[string]*process{}
-	p.locks = locks.New(locks.Config{
-		Lease: cfg.Lease, Textbook: w.oneIn(w.textbook), Marks: w.Marks, Trace: p.tracer(),
+	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: cfg.Guests, Locks: locks.Config{
+		Textbook: w.oneIn(w.textbook), Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog,
-	})
+	}}, n.saved, 0)
+	p.members, p.locks, p.locker = p.core.Views, p.core.Locks, p.core.Locks
+	p.streams, p.connected = map[string]*stream{}, map[string]*process{}
 	return p
 }
 
@@ -89,7 +105,9 @@ func (p *process) ring() {
 		p.setAlarm(p.clock() + late)
 		return
 	}
-	p.stepMembers()
+	if p.guest == nil {
+		p.stepMembers()
+	}
 	if !p.dead && p.clock() >= p.locksDue {
 		p.stepLocks(func() {})
 	}
@@ -98,7 +116,7 @@ func (p *process) ring() {
 
 func (p *process) stepMembers() {
 	w := p.w
-	step := p.members.Step(p.clock())
+	step, changed := p.core.StepViews(p.clock())
 	if p.doomed {
 		p.crash()
 		return
@@ -114,7 +132,6 @@ func (p *process) stepMembers() {
 		}
 	}
 	p.recovering = step.Recovering || p.recovering && !p.leased()
-	changed := step.Standing != p.standing
 	if changed {
 		p.standing = step.Standing
 		w.views.published(p)
@@ -147,12 +164,16 @@ func (p *process) stepLocks(input func()) {
 	if p.dead {
 		return
 	}
-	p.locks.Advance(p.clock(), p.standing)
+	if p.guest != nil {
+		p.stepGuest(input)
+		return
+	}
+	p.core.Begin(p.clock())
 	input()
-	if err := p.locks.Check(); err != nil {
+	out, changed := p.core.End()
+	if err := p.core.CheckLocking(); err != nil {
 		p.w.fail("invariant", "%s: %v", p.name, err)
 	}
-	out := p.locks.Output()
 	if out.Problem != nil {
 		p.w.fail("agreement", "%s refuses an honest member's message: %v", p.name, out.Problem)
 	}
@@ -162,19 +183,20 @@ func (p *process) stepLocks(input func()) {
 	p.flush(out.View, out.Due)
 	p.locksDue = out.Deadline
 	p.setAlarm(out.Deadline)
-	if out.Needs != p.needs {
-		p.needs = out.Needs
-		p.members.Need(p.clock(), out.Needs)
+	if p.leaving = out.Needs.Leave; changed {
 		p.stepMembers()
 	}
 }
 
 func (p *process) tracer() func(locks.Event) {
-	if p.w.Log == nil {
+	if p.w.Log == nil && p.w.visitors == 0 {
 		return nil
 	}
 	return func(e locks.Event) {
-		if e.Kind == locks.Sent || e.Kind == locks.Received {
+		if e.Kind == locks.Granted && p.w.visitors > 0 {
+			p.noteGrant(e)
+		}
+		if p.w.Log != nil && (e.Kind == locks.Sent || e.Kind == locks.Received) {
 			m := e.Message
 			verb := map[locks.EventKind]string{locks.Sent: "->", locks.Received: "<-"}[e.Kind]
 			p.w.logf(p.node, "  %s %s %v %q, mode %d, try %v, stamp %v, signed %b",
@@ -197,29 +219,23 @@ func (p *process) pause(span time.Duration) {
 	p.alert = max(p.alert, p.resumes+p.lateness)
 }
 
-// close fails the waiters, gives the holders some time to unlock, and leaves.
+// close calls Close. The holders take up to twice the grace to unlock.
 func (p *process) close(grace time.Duration) {
 	if p.closing {
 		return
 	}
-	p.closing = true
+	p.closing, p.closed = true, p.w.now
 	p.later(0, func() {
 		p.w.logf(p.node, "closes")
-		p.stepLocks(p.locks.Abort)
+		if p.guest != nil {
+			p.stepLocks(p.guest.Close)
+		} else {
+			p.stepLocks(p.core.Close)
+		}
 		for _, c := range p.calls {
 			p.later(p.w.upTo(2*grace), c.end)
 		}
-		p.later(grace, p.leave)
 	})
-}
-
-func (p *process) leave() {
-	if owed := p.locks.Owed(); p.clock() < owed {
-		p.later(p.when(owed)-p.w.now, p.leave)
-		return
-	}
-	p.members.Leave(p.clock())
-	p.stepMembers()
 }
 
 func (p *process) recover() {

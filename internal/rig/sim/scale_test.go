@@ -68,7 +68,7 @@ func calmWorld(algorithm wire.Algorithm, size int, roundTrip time.Duration) *wor
 
 func (w *world) sent() (count uint64) {
 	for _, n := range w.nodes {
-		count += n.proc.locks.Stats().Sent
+		count += n.proc.locks.Meter().Sent
 	}
 	return count
 }

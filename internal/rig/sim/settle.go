@@ -17,7 +17,12 @@ func (w *world) startAll() {
 }
 
 // formingTime is how long nodes that are all up may take to form a cluster, or to join one.
-func (w *world) formingTime() time.Duration { return time.Second }
+func (w *world) formingTime() time.Duration {
+	if w.hosting { // G5
+		return time.Second + w.lease + w.lease/20
+	}
+	return time.Second
+}
 
 // form starts a healthy cluster, and lets it run for a moment.
 func (w *world) form() {

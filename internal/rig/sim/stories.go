@@ -29,18 +29,20 @@ var stories = append([]story{
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
 	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
-	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
+	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.visitors = 1, 2 }},
+	{name: "guests in trouble", tell: tellGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 3 }},
+	{name: "bequests", fewest: 2, tell: tellBequests, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest = 3, 4*p.lease }},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
-	{name: "contention", fewest: 2, tell: tellContention},
+	{name: "contention", fewest: 2, tell: tellContention, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 0 }},
 	{name: "slow report", fewest: 3, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook = 1 }},
 	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
 	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
 	{name: "new address", fewest: 3, tell: tellNewAddress},
 	{name: "copies", fewest: 2, tell: tellCopies, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect, p.founders = 1, 1, p.size }},
-	{name: "guests", tell: tellGuests, adjust: func(p *plan, _ *rand.Rand) { p.guests, p.expect = true, p.founders }},
+	{name: "guests", tell: tellGuests, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect = true, p.founders }},
 }, rosterStories...)
 
 // tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.
@@ -94,8 +96,11 @@ func tellOneFault(w *world) {
 		pick(w.rand, deafen, mute)(w, victim)
 		limit += w.lease / 2 // Those who receive its pings renew its lease until it knows.
 	case 4:
-		victim.proc.close(0)
-		limit = max(victim.proc.when(victim.proc.locks.Owed())-w.now, 0) + 50*time.Millisecond + 10*w.latency
+		p := victim.proc
+		if p.close(0); !w.runUntil(limit, func() bool { return p.leaving }) {
+			w.fail("progress", "%s has not drained within %v", victim.name, limit)
+		}
+		limit = 50*time.Millisecond + 10*w.latency
 	case 5:
 		bounce(w, victim)
 		w.settle(w.lease + w.lease/4 + 500*time.Millisecond)
@@ -138,15 +143,11 @@ func tellCrashLoop(w *world) {
 	w.checkKept(terms, victim)
 }
 
-// tellBriefLife restarts a member and closes it at once, while a client counts on its previous life.
+// tellBriefLife restarts a member and closes it at once, while a guest counts on its previous life.
 func tellBriefLife(w *world) {
 	w.form()
 	w.run(w.upTo(2 * w.lease))
 	victim := w.anyNode()
-	p := victim.proc
-	for _, c := range p.calls {
-		p.stepLocks(func() { c.promised = p.locks.Promise(&c.Request) })
-	}
 	victim.crash()
 	victim.start()
 	w.run(w.upTo(w.lease / 4))
@@ -220,6 +221,7 @@ func tellRollout(w *world) {
 	old := w.views.inUse
 	lease := max(pick(w.rand, w.lease/4, w.lease, 2*w.lease), wire.MinLease)
 	algorithm := pick(w.rand, wire.RicartAgrawala, wire.TokenRing)
+	w.homely = true
 	for _, n := range w.nodes {
 		if v := w.views.inUse; v.Lease != old.Lease || v.Algorithm != old.Algorithm {
 			w.fail("progress", "the settings changed while %s still ran the old ones", n.name)
@@ -236,7 +238,7 @@ func tellRollout(w *world) {
 	if v := w.views.inUse; v.Lease != lease || v.Algorithm != algorithm {
 		w.fail("progress", "the settings did not change when all asked for it")
 	}
-	if w.oneIn(2) { // Old leases may still be running.
+	if w.homely = false; w.oneIn(2) { // Old leases may still be running.
 		w.rage(2*w.lease, isolate, isolate)
 		w.mustHeal()
 	} else if !w.runUntil(2*w.lease, func() bool { return w.views.inUse.Wait == lease }) {

@@ -25,7 +25,7 @@ var rosterStories = []story{
 }
 
 func withRoster(p *plan, r *rand.Rand) {
-	p.rostered, p.expect, p.founders, p.guests = true, 0, 0, r.IntN(3) == 0
+	p.rostered, p.expect, p.founders, p.hosting = true, 0, 0, r.IntN(3) == 0
 }
 
 // reformingTime is how long listed nodes may take to replace a cluster, from when the last has started.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -87,20 +88,16 @@ func (p *process) hangUp(n *node) {
 	}
 }
 
-// memberAt returns the index of the member at addr in the lock machine's view, or -1.
+// memberAt returns the index of another member at addr in the lock machine's view, or -1.
 func (p *process) memberAt(addr string) int {
-	if view := p.locks.View(); view != nil {
-		for i, member := range view.Members {
-			if member.Addr == addr && member.Name != p.name {
-				return i
-			}
-		}
+	if i := p.core.MemberAt(addr); i >= 0 && p.locks.View().Members[i].Name != p.name {
+		return i
 	}
 	return -1
 }
 
 // must stops the history if the codec refuses what an honest node wrote.
-func must[T wire.Batch | wire.Control | wire.State](value T, err error) T {
+func must[T wire.Batch | wire.Control | wire.State | guests.Ask | guests.News](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}

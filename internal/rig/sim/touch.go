@@ -47,5 +47,10 @@ func (p *process) inTouch(recovery bool) algo.Set {
 			touch = touch.With(n.id)
 		}
 	}
+	for other, last := range p.contacts { // G5
+		if p.w.hosting && other.dead && other.proc == nil && last.leased != 0 && now-last.leased < p.lease && !recovery {
+			touch = touch.With(other.id)
+		}
+	}
 	return touch
 }

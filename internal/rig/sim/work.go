@@ -45,7 +45,7 @@ func (w *world) toil() {
 }
 
 func (w *world) volley() {
-	for _, n := range w.nodes {
+	for _, n := range slices.Concat(w.nodes, w.guests) {
 		if p := n.proc; p != nil && !w.oneIn(4) {
 			p.work(1 + w.rand.IntN(2))
 		}
@@ -89,12 +89,7 @@ func (c *call) use() {
 	}
 	switch w.rand.IntN(16) {
 	case 0:
-		p.stepLocks(func() { p.locks.ExpireAt(&c.Request, p.clock()+w.upTo(c.stay)) })
-	case 2: // As for a command that runs in another process.
-		if p.closing {
-			break
-		}
-		p.stepLocks(func() { c.promised = p.locks.Promise(&c.Request) })
+		p.stepLocks(func() { p.locker.ExpireAt(&c.Request, p.clock()+w.upTo(c.stay)) })
 	case 3:
 		c.inspect()
 	case 4, 5, 6, 7, 8, 9:
@@ -108,7 +103,7 @@ func (c *call) use() {
 // inspect asks the cluster who holds what, which must disturb nothing.
 func (c *call) inspect() {
 	p := c.p
-	p.stepLocks(func() { p.locks.Inspect(&locks.Query{}, pick(p.w.rand, "", c.names()[0]), p.w.lease/4) })
+	p.stepLocks(func() { p.locker.Inspect(&locks.Query{}, pick(p.w.rand, "", c.names()[0]), p.w.lease/4) })
 }
 
 // nest takes a second lock inside a hold, as one Do within another does, and reports whether it did.
@@ -129,7 +124,8 @@ func (w *world) drain(nodes algo.Set) {
 	w.idle = true
 	defer func() { w.idle = false }()
 	w.logf(nil, "the work stops")
-	for _, n := range w.nodes {
+	w.sendOffStrays(nodes)
+	for _, n := range slices.Concat(w.nodes, w.guests) {
 		if p := n.proc; p != nil {
 			for _, c := range p.calls {
 				if c.State() == locks.Held && c.inner == nil {
@@ -159,6 +155,12 @@ func (w *world) finish(nodes algo.Set) {
 		for i := range nodes.All() {
 			if calls := w.nodes[i].proc.calls; len(calls) > 0 {
 				stuck = calls[0]
+				return false
+			}
+		}
+		for _, n := range w.guests {
+			if n.proc != nil && len(n.proc.calls) > 0 {
+				stuck = n.proc.calls[0]
 				return false
 			}
 		}

@@ -31,7 +31,10 @@ type world struct {
 	rand     *rand.Rand
 	now      time.Duration
 	events   queue
+	atOnce   int // Events since time last moved.
 	nodes    []*node
+	guests   []*node
+	grants   map[grant]origin
 	net      network
 	storm    storm
 	platform platform
@@ -39,6 +42,7 @@ type world struct {
 	holds    holdChecker
 
 	idle        bool // The programs start nothing new.
+	homely      bool // Nothing happens that may cost a guest a hold.
 	clocksReset bool // Every wall clock says 1970.
 }
 
@@ -69,6 +73,7 @@ func newWorld(p plan, r *rand.Rand, options Options) *world {
 	for i := range p.size {
 		w.nodes = append(w.nodes, w.newNode(i))
 	}
+	w.inviteGuests()
 	return w
 }
 
@@ -104,6 +109,11 @@ func (w *world) runUntil(span time.Duration, done func() bool) bool {
 		}
 		stop := min(end, w.now+w.lease/40)
 		for e, ok := w.events.popUntil(stop); ok; e, ok = w.events.popUntil(stop) {
+			if w.atOnce++; e.at > w.now {
+				w.atOnce = 0
+			} else if w.atOnce > 100_000 {
+				w.fail("progress", "time stands still")
+			}
 			w.now = e.at
 			w.happen(e.event)
 		}

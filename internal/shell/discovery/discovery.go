@@ -59,6 +59,7 @@ type Config struct {
 
 // A Discovery finds the other nodes by gossip. It is safe for concurrent use.
 type Discovery struct {
+	resolver
 	cfg  Config
 	log  *gossipLog
 	warn *quiet.Log

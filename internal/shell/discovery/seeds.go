@@ -1,9 +1,7 @@
 package discovery
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -34,6 +32,7 @@ type discoverSource struct {
 }
 
 func (d *Discovery) addSources() error {
+	d.resolver = resolver{d.cfg.Gossip.Network, d.cfg.Port}
 	for _, entry := range d.cfg.Join {
 		e, err := d.parse(entry)
 		if err != nil {
@@ -48,55 +47,11 @@ func (d *Discovery) addSources() error {
 		d.sources = append(d.sources, s)
 	}
 	if d.cfg.Find != nil {
-		d.sources = append(d.sources, &discoverSource{lookup: d.find, alone: discoverIdle})
+		d.sources = append(d.sources, &discoverSource{lookup: func(ctx context.Context) ([]netip.AddrPort, error) {
+			return d.find(host.WithCaller(ctx, caller{d}), d.cfg.Find)
+		}, alone: discoverIdle})
 	}
 	return nil
-}
-
-func (d *Discovery) parse(entry string) (host.Endpoint, error) {
-	e, err := host.ParseEndpoint(entry, d.cfg.Port)
-	ip, _ := netip.ParseAddr(e.Host)
-	switch {
-	case err != nil:
-	case e.Host == "" || ip.IsUnspecified():
-		err = errors.New("write the host of a peer, such as 127.0.0.1:7946")
-	case e.Port == 0:
-		err = errors.New("write the port on which the peer listens")
-	default:
-		return e, nil
-	}
-	return e, fmt.Errorf("%q is no address: %w", entry, err)
-}
-
-func (d *Discovery) resolve(ctx context.Context, e host.Endpoint) ([]netip.AddrPort, error) {
-	addrs, err := e.Resolve(ctx, d.cfg.Gossip.Network)
-	if err != nil {
-		return nil, fmt.Errorf("the name %q does not resolve (%w); check Join and DNS", e.Host, err)
-	}
-	return addrs, nil
-}
-
-// find asks the user's function. One bad entry does not spoil the rest.
-func (d *Discovery) find(ctx context.Context) ([]netip.AddrPort, error) {
-	entries, err := d.cfg.Find(host.WithCaller(ctx, caller{d}))
-	if err != nil {
-		return nil, fmt.Errorf("the discovery function failed: %w", err)
-	}
-	addrs := []netip.AddrPort{}
-	var first error
-	for _, entry := range entries[:min(len(entries), discoverMaxSeeds)] {
-		e, err := d.parse(entry)
-		if err == nil {
-			var more []netip.AddrPort
-			more, err = d.resolve(ctx, e)
-			addrs = append(addrs, more...)
-		}
-		first = cmp.Or(first, err)
-	}
-	if first != nil {
-		return addrs, fmt.Errorf("from the discovery function, %w", first)
-	}
-	return addrs, nil
 }
 
 // watch keeps a source up to date.

@@ -1,4 +1,5 @@
-package mutex
+// Package tracer writes a node's Trace.
+package tracer
 
 import (
 	"fmt"
@@ -11,18 +12,21 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/trace"
+	"github.com/peerlock/peerlock/internal/shell/background"
+	"github.com/peerlock/peerlock/internal/shell/quiet"
 )
 
 // maxUnwritten is how many events may wait for a slow Config.Trace.
 const maxUnwritten = 1 << 14
 
-// A tracer carries events out of the lock machine, beneath which there must be no I/O.
-type tracer struct {
+// A Tracer carries events out of the lock machine, beneath which there must be no I/O.
+type Tracer struct {
 	mu      sync.Mutex
 	events  []timedEvent
 	skipped int
 	closed  bool
-	wake    chan struct{}
+	wake    background.Bell
+	closing chan struct{}
 	written <-chan struct{} // Closed after the last write.
 }
 
@@ -31,35 +35,37 @@ type timedEvent struct {
 	wall time.Time
 }
 
-func (n *Node) startTracer(w io.Writer) {
-	t := &tracer{wake: make(chan struct{}, 1)}
-	n.locks.SetTrace(t.record)
-	n.trace = t
-	t.written = inBackground(func() {
+// Start begins to write the events of the named node to w.
+func Start(w io.Writer, node string, log *quiet.Log) *Tracer {
+	t := &Tracer{wake: background.NewBell(), closing: make(chan struct{})}
+	t.written = background.Go(func() {
 		for last := false; !last; {
 			select {
 			case <-t.wake:
-			case <-n.stopped:
+			case <-t.closing:
 				last = true
 			}
-			if lines := t.take(n.name); len(lines) > 0 {
+			if lines := t.take(node); len(lines) > 0 {
 				if err := trace.Write(w, lines); err != nil {
-					n.noise.Write(zap.WarnLevel, "cannot write the trace", zap.Error(err))
+					log.Write(zap.WarnLevel, "cannot write the trace", zap.Error(err))
 				}
 			}
 		}
 	})
+	return t
 }
 
-// close waits for the last events of a node that has stopped. If the writer hangs, they are dropped.
-func (t *tracer) close() {
-	await(t.written, hostPatience)
+// Close waits for the last events of a node that has stopped. If the writer hangs, they are dropped.
+func (t *Tracer) Close() {
+	close(t.closing)
+	background.Await(t.written, background.Patience)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.events, t.skipped, t.closed = nil, 0, true
 }
 
-func (t *tracer) record(e locks.Event) {
+// Record never blocks.
+func (t *Tracer) Record(e locks.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
@@ -70,10 +76,10 @@ func (t *tracer) record(e locks.Event) {
 		return
 	}
 	t.events = append(t.events, timedEvent{e, time.Now()})
-	signal(t.wake)
+	t.wake.Ring()
 }
 
-func (t *tracer) take(node string) []trace.Line {
+func (t *Tracer) take(node string) []trace.Line {
 	t.mu.Lock()
 	events, skipped := t.events, t.skipped
 	t.events, t.skipped = nil, 0
@@ -116,7 +122,7 @@ func (e *timedEvent) line(node string) trace.Line {
 	}
 	switch e.Kind {
 	case locks.Installed:
-		line.Members, line.Algorithm = e.View.Names(), Algorithm(e.View.Algorithm).String()
+		line.Members, line.Algorithm = e.View.Names(), e.View.Algorithm.String()
 	case locks.Sent, locks.Received:
 		line.Peer, line.Message, line.Sent = e.View.Members[e.Peer].Name, e.Message.Kind.String(), e.Message.Time
 		line.Mode = traceModes[e.Message.Mode]

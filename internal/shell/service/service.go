@@ -1,11 +1,11 @@
-package mutex
+// Package service is what a member offers to those who are none: the calls of the peerlock command, and the
+// lines of guests. The transport has authenticated them.
+package service
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -13,7 +13,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/format/pb"
+	"github.com/peerlock/peerlock/internal/shell/driver"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // Limits on what clients can ask of a node.
@@ -25,15 +30,19 @@ const (
 	forwardTimeout = 2 * time.Second
 )
 
-// adminServer answers the peerlock command. The transport has authenticated its callers.
-type adminServer struct {
+type server struct {
 	admin.UnimplementedAdminServer
-	node         *Node
+	pb.UnimplementedHostServer
+	node         *driver.Member
+	status       func() ([]byte, error)
 	calls, holds seats
 }
 
-func (n *Node) registerAdmin(server grpc.ServiceRegistrar) {
-	admin.RegisterAdminServer(server, &adminServer{node: n, calls: make(seats, maxAdminCalls), holds: make(seats, maxClientHolds)})
+// Register adds the services of a member. Status returns its mutex.Status as JSON.
+func Register(to grpc.ServiceRegistrar, m *driver.Member, status func() ([]byte, error)) {
+	s := &server{node: m, status: status, calls: make(seats, maxAdminCalls), holds: make(seats, maxClientHolds)}
+	admin.RegisterAdminServer(to, s)
+	pb.RegisterHostServer(to, s)
 }
 
 // seats turns away callers beyond its capacity.
@@ -54,98 +63,97 @@ func (s seats) leave() { <-s }
 // where it means a broken connection.
 func refusal(err error) error {
 	code := codes.FailedPrecondition
-	switch {
-	case errors.Is(err, ErrLocked):
-		code = codes.AlreadyExists
-	case errors.Is(err, ErrNoQuorum), errors.Is(err, ErrClosed):
+	if errors.Is(err, driver.ErrNoQuorum) || errors.Is(err, driver.ErrClosed) {
 		code = codes.Aborted
 	}
-	return status.Error(code, strings.TrimPrefix(err.Error(), "peerlock: "))
+	return status.Error(code, err.Error())
 }
 
-func (s *adminServer) Status(context.Context, *admin.StatusRequest) (*admin.StatusResponse, error) {
+func checkName(name string) error {
+	if err := wire.CheckLockName(name); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return nil
+}
+
+func (s *server) Status(context.Context, *admin.StatusRequest) (*admin.StatusResponse, error) {
 	if err := s.calls.take(); err != nil {
 		return nil, err
 	}
 	defer s.calls.leave()
-	text, err := json.Marshal(s.node.Status())
+	text, err := s.status()
 	return &admin.StatusResponse{Json: text}, err
 }
 
-func (s *adminServer) Locks(ctx context.Context, request *admin.LocksRequest) (*admin.LocksResponse, error) {
+func (s *server) Locks(ctx context.Context, request *admin.LocksRequest) (*admin.LocksResponse, error) {
 	if err := s.calls.take(); err != nil {
 		return nil, err
 	}
 	defer s.calls.leave()
 	name := string(request.GetName())
 	if err := checkName(name); err != nil && name != "" {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return nil, err
 	}
 	found, err := s.node.Inspect(ctx, name)
 	if err != nil {
 		return nil, refusal(err)
 	}
-	response := &admin.LocksResponse{Silent: asBytes(found.Silent), Truncated: found.Truncated}
-	size, now := 0, time.Now()
-	for _, c := range found.Claims {
-		const overhead = 64
-		if size += len(c.Name) + len(c.Node) + overhead; size > maxListing {
-			response.Truncated = true
-			break
-		}
+	report := found.Within(maxListing)
+	response := &admin.LocksResponse{Silent: codec.AsBytes(report.Silent), Truncated: report.Cut}
+	for _, e := range report.Entries {
+		node, host := e.Who()
 		response.Claims = append(response.Claims, &admin.Claim{
-			Name: []byte(c.Name), Node: []byte(c.Node), State: c.State, Shared: c.Shared, Semaphore: c.Semaphore,
-			Fence: c.Fence, Age: int64(now.Sub(c.Since)),
+			Name: []byte(e.Name), Node: []byte(node), Host: []byte(host), Note: []byte(e.Note), State: e.Stance.String(),
+			Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Age: int64(e.For),
 		})
 	}
 	return response, nil
 }
 
-func (s *adminServer) Evict(ctx context.Context, request *admin.EvictRequest) (*admin.EvictResponse, error) {
+func (s *server) Evict(ctx context.Context, request *admin.EvictRequest) (*admin.EvictResponse, error) {
 	if err := s.calls.take(); err != nil {
 		return nil, err
 	}
 	defer s.calls.leave()
 	n, name := s.node, string(request.GetNode())
-	if name == n.name {
-		n.enter()
-		count := n.locks.Evict()
-		n.exit()
-		n.noise.Write(zap.WarnLevel, "evicted by an operator", zap.Int("holds", count))
+	if name == n.Name {
+		n.Enter()
+		count := n.Core.Locks.Evict()
+		n.Exit()
+		n.Noise.Write(zap.WarnLevel, "evicted by an operator", zap.Int("holds", count))
 		return &admin.EvictResponse{Holds: uint64(count)}, nil
 	}
 	if request.GetLocal() {
-		return nil, status.Errorf(codes.NotFound, "its address now belongs to %q", n.name)
+		return nil, status.Errorf(codes.NotFound, "its address now belongs to %q", n.Name)
 	}
 
-	known := n.Status()
 	addr := ""
-	for _, p := range known.Peers {
+	for _, p := range n.Report().Peers {
 		if p.Name == name && name != "" && (addr == "" || p.Member) {
 			addr = p.Addr
 		}
 	}
 	if addr == "" {
-		return nil, status.Errorf(codes.NotFound, "no node is called %.128q; the members are %q", name, known.Members)
+		return nil, status.Errorf(codes.NotFound, "no node is called %.128q; the members are %q", name, n.Standing().View.Sorted())
 	}
 	response, err := s.forwardEvict(ctx, addr, name)
 	if err == nil {
 		return response, nil
 	}
-	if n.awaitDrop(ctx, name, 3*known.Lease) {
+	if s.awaitDrop(ctx, name) {
 		return &admin.EvictResponse{Dropped: true}, nil
 	}
-	why := n.Status().Why
+	why := n.Report().Why
 	if why == "" {
 		why = "other members still hear it, so ask one of them, or stop its process"
 	}
 	return nil, status.Errorf(codes.Aborted, "%q does not answer (%s) and has not been dropped: %s", name, status.Convert(err).Message(), why)
 }
 
-func (s *adminServer) forwardEvict(ctx context.Context, addr, name string) (*admin.EvictResponse, error) {
+func (s *server) forwardEvict(ctx context.Context, addr, name string) (*admin.EvictResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, forwardTimeout)
 	defer cancel()
-	conn, err := s.node.transport.Dial(ctx, addr)
+	conn, err := s.node.Dial(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
@@ -154,11 +162,15 @@ func (s *adminServer) forwardEvict(ctx context.Context, addr, name string) (*adm
 }
 
 // awaitDrop reports whether this node comes to hold a lease in a view without the named one.
-func (n *Node) awaitDrop(ctx context.Context, name string, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *server) awaitDrop(ctx context.Context, name string) bool {
+	view := s.node.Standing().View
+	if view == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*view.Lease)
 	defer cancel()
 	for {
-		if s := n.Status(); s.Ready && !slices.Contains(s.Members, name) {
+		if now := s.node.Standing(); s.node.Now() < now.Notice && !slices.Contains(now.View.Sorted(), name) {
 			return true
 		}
 		select {
@@ -169,13 +181,13 @@ func (n *Node) awaitDrop(ctx context.Context, name string, patience time.Duratio
 	}
 }
 
-func (s *adminServer) Recover(ctx context.Context, request *admin.RecoverRequest) (*admin.RecoverResponse, error) {
+func (s *server) Recover(ctx context.Context, request *admin.RecoverRequest) (*admin.RecoverResponse, error) {
 	if err := s.calls.take(); err != nil {
 		return nil, err
 	}
 	defer s.calls.leave()
 	// The operator may have taken a long time to answer.
-	for _, name := range s.node.Status().Missing {
+	for _, name := range s.node.Report().Missing {
 		if !slices.ContainsFunc(request.GetMissing(), func(given []byte) bool { return string(given) == name }) {
 			return nil, status.Errorf(codes.FailedPrecondition, "%q has gone missing too, so nothing was changed; look again", name)
 		}
@@ -183,13 +195,5 @@ func (s *adminServer) Recover(ctx context.Context, request *admin.RecoverRequest
 	if err := s.node.Recover(ctx); err != nil {
 		return nil, refusal(err)
 	}
-	return &admin.RecoverResponse{Members: asBytes(s.node.Members())}, nil
-}
-
-func asBytes(names []string) [][]byte {
-	all := make([][]byte, len(names))
-	for i, name := range names {
-		all[i] = []byte(name)
-	}
-	return all
+	return &admin.RecoverResponse{Members: codec.AsBytes(s.node.Standing().View.Sorted())}, nil
 }

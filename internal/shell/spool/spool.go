@@ -1,4 +1,5 @@
-package mutex
+// Package spool keeps a slow or hung Logger from holding up a node.
+package spool
 
 import (
 	"slices"
@@ -6,14 +7,16 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/peerlock/peerlock/internal/shell/background"
 )
 
 // maxUnlogged is how many lines may wait for a slow Config.Logger.
 const maxUnlogged = 1024
 
-// A spool writes the log from a goroutine of its own. Otherwise a pipe that nobody reads would stop
+// A Spool writes the log from a goroutine of its own. Otherwise a pipe that nobody reads would stop
 // the timers that renew the lease and end the contexts of lost holds.
-type spool struct {
+type Spool struct {
 	mu      sync.Mutex
 	lines   []logLine // The first is being written.
 	skipped int
@@ -27,12 +30,12 @@ type logLine struct {
 	fields []zap.Field
 }
 
-// wrap returns a logger that writes to logger by way of the spool.
-func (s *spool) wrap(logger *zap.Logger) *zap.Logger {
+// Wrap returns a logger that writes to logger by way of the spool.
+func (s *Spool) Wrap(logger *zap.Logger) *zap.Logger {
 	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return spooledCore{core, s} }))
 }
 
-func (s *spool) add(line logLine) {
+func (s *Spool) add(line logLine) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed || len(s.lines) == maxUnlogged {
@@ -43,11 +46,11 @@ func (s *spool) add(line logLine) {
 		line.fields, s.skipped = append(line.fields, zap.Int("lines_skipped", s.skipped)), 0
 	}
 	if s.lines = append(s.lines, line); len(s.lines) == 1 {
-		s.written = inBackground(s.write)
+		s.written = background.Go(s.write)
 	}
 }
 
-func (s *spool) write() {
+func (s *Spool) write() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ; len(s.lines) > 0; s.lines = slices.Delete(s.lines, 0, 1) {
@@ -58,13 +61,13 @@ func (s *spool) write() {
 	}
 }
 
-// close takes no more lines, and waits for the rest. If the logger hangs, they are dropped.
-func (s *spool) close() {
+// Close takes no more lines, and waits for the rest. If the logger hangs, they are dropped.
+func (s *Spool) Close() {
 	s.mu.Lock()
 	s.closed = true
 	written := s.written
 	s.mu.Unlock()
-	if written != nil && !await(written, hostPatience) {
+	if written != nil && !background.Await(written, background.Patience) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.lines = s.lines[:min(len(s.lines), 1)]
@@ -73,7 +76,7 @@ func (s *spool) close() {
 
 type spooledCore struct {
 	zapcore.Core
-	spool *spool
+	spool *Spool
 }
 
 func (c spooledCore) With(fields []zap.Field) zapcore.Core {

@@ -1,4 +1,4 @@
-package mutex
+package driver
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/format/store"
+	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -21,7 +22,7 @@ type disk struct {
 }
 
 // openDisk returns what the node saved in its previous life, if anything, and takes its name from there.
-func (n *Node) openDisk(cfg *Config) (*wire.State, error) {
+func (m *Member) openDisk(cfg *Config) (*wire.State, error) {
 	if cfg.DataDir == "" {
 		return nil, nil
 	}
@@ -29,8 +30,8 @@ func (n *Node) openDisk(cfg *Config) (*wire.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.disk = &disk{
-		store: s, closing: n.closing, patience: max(hostPatience, cfg.Lease/10),
+	m.disk = &disk{
+		store: s, closing: m.closing, patience: max(background.Patience, cfg.Lease/10),
 		errHangs: fmt.Errorf("DataDir %q does not answer, and stays in use until it does: check its disk", cfg.DataDir),
 	}
 	if saved == nil {
@@ -39,7 +40,7 @@ func (n *Node) openDisk(cfg *Config) (*wire.State, error) {
 	if cfg.Name = cmp.Or(cfg.Name, saved.Name); cfg.Name != saved.Name {
 		err := fmt.Errorf("DataDir %q belongs to the node %q, but Name is %q: use that name, or another directory",
 			cfg.DataDir, saved.Name, cfg.Name)
-		return nil, errors.Join(err, n.closeDisk())
+		return nil, errors.Join(err, m.closeDisk())
 	}
 	return saved, nil
 }
@@ -50,11 +51,11 @@ func (d *disk) Save(state wire.State) error {
 		return d.errHangs
 	}
 	var err error
-	done := inBackground(func() { err = d.store.Save(state) })
+	done := background.Go(func() { err = d.store.Save(state) })
 	select {
 	case <-done:
 	case <-d.closing:
-		if d.hung = !await(done, d.patience); d.hung {
+		if d.hung = !background.Await(done, d.patience); d.hung {
 			return d.errHangs
 		}
 	}
@@ -62,24 +63,14 @@ func (d *disk) Save(state wire.State) error {
 }
 
 // closeDisk frees the directory, but never before a write has ended, which could undo the next node's.
-func (n *Node) closeDisk() error {
-	d := n.disk
+func (m *Member) closeDisk() error {
+	d := m.disk
 	if d == nil {
 		return nil
 	}
 	var err error
-	if !await(inBackground(func() { err = d.store.Close() }), d.patience) {
+	if !background.Await(background.Go(func() { err = d.store.Close() }), d.patience) {
 		return d.errHangs
 	}
 	return err
-}
-
-// inBackground starts work, and returns a channel that is closed when it is done.
-func inBackground(work func()) <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	return done
 }

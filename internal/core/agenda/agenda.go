@@ -1,0 +1,72 @@
+// Package agenda holds what a pure machine means to do at later times.
+package agenda
+
+import (
+	"container/heap"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A Timer is one entry of an Agenda.
+type Timer struct {
+	at    wire.Time
+	index int // In the heap, or -1.
+	run   func()
+}
+
+// An Agenda runs functions when it is told that their time has come. The zero value is empty.
+type Agenda struct{ timers timers }
+
+// Start has run called at the given time.
+func (a *Agenda) Start(at wire.Time, run func()) *Timer {
+	t := &Timer{at: at, run: run}
+	heap.Push(&a.timers, t)
+	return t
+}
+
+// Stop takes back a timer, unless it is nil or has run.
+func (a *Agenda) Stop(t *Timer) {
+	if t != nil && t.index >= 0 {
+		heap.Remove(&a.timers, t.index)
+	}
+}
+
+// Next returns when Fire next has work, or wire.Never.
+func (a *Agenda) Next() wire.Time {
+	if len(a.timers) == 0 {
+		return wire.Never
+	}
+	return a.timers[0].at
+}
+
+// Fire runs what is due, earliest first.
+func (a *Agenda) Fire(now wire.Time) {
+	for a.Next() <= now {
+		heap.Pop(&a.timers).(*Timer).run()
+	}
+}
+
+type timers []*Timer
+
+func (ts *timers) Len() int { return len(*ts) }
+
+func (ts *timers) Less(i, j int) bool { return (*ts)[i].at < (*ts)[j].at }
+
+func (ts *timers) Swap(i, j int) {
+	s := *ts
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = i, j
+}
+
+func (ts *timers) Push(x any) {
+	t := x.(*Timer)
+	t.index = len(*ts)
+	*ts = append(*ts, t)
+}
+
+func (ts *timers) Pop() any {
+	s, n := *ts, len(*ts)-1
+	t := s[n]
+	s[n], *ts, t.index = nil, s[:n], -1
+	return t
+}

@@ -1,0 +1,359 @@
+package guests
+
+import (
+	"container/list"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// HostConfig sets up a Host.
+type HostConfig struct {
+	Allow bool // Config.AllowGuests.
+	Marks algo.Marks
+}
+
+// A Host serves a member's guests. Its driver calls Advance after the lock machine's, and Settle after each input.
+type Host struct {
+	cfg   HostConfig
+	locks *locks.Machine
+	now   wire.Time
+
+	sessions map[uint64]*session
+	byHeard  list.List // Of *session, the longest silent first.
+	weight   int
+	leaving
+}
+
+// A session is one guest's calls. It lasts for a lease after the guest's last word, which outlasts its promise.
+type session struct {
+	*locks.Guest
+	id     uint64
+	rooted bool
+	seat   *Seat // Nil while no line leads to it.
+	heard  wire.Time
+	place  *list.Element
+
+	calls  map[uint64]*call
+	order  list.List // The same, oldest first.
+	dirty  []*call   // Those of which there is news.
+	weight int
+	paced  wire.Time // When it will be back within MaxRate.
+
+	heir, will int // Who has been sent it, and as which of its wills, counting from 1. Zero if nobody has.
+}
+
+type call struct {
+	session *session // Nil once it has ended.
+	id      uint64
+	weight  int
+	place   *list.Element
+	dirty   bool
+
+	request *locks.Request // One of these two.
+	query   *locks.Query
+}
+
+// A Seat is a host's end of a line.
+type Seat struct {
+	Wake func() // Says that Pull may have something. It is called from inside the machine.
+
+	session  *session
+	echo     wire.Time
+	owed     bool
+	view     wire.ViewID // The last that was sent.
+	farewell *News
+	over     bool
+}
+
+// NewHost returns a host with no guests. Attach gives it its lock machine, whose Heir it is.
+func NewHost(cfg HostConfig) *Host {
+	return &Host{cfg: cfg, sessions: map[uint64]*session{}, leaving: leaving{patience: wire.Never}}
+}
+
+// Attach is called once, before any other method.
+func (h *Host) Attach(m *locks.Machine) { h.locks = m }
+
+// Check returns an error if an invariant is broken.
+func (h *Host) Check() error {
+	weight := 0
+	for s := range h.all {
+		if h.sessions[s.id] != s || s.seat != nil && s.seat.session != s || len(s.calls) != s.order.Len() {
+			return fmt.Errorf("the session of %q is misfiled", s.Name)
+		}
+		weight += s.weight
+	}
+	if weight != h.weight || len(h.sessions) != h.byHeard.Len() {
+		return errors.New("the guests are miscounted")
+	}
+	return nil
+}
+
+// all yields the sessions, which may be ended on the way.
+func (h *Host) all(yield func(*session) bool) { each(&h.byHeard, yield) }
+
+func (s *session) all(yield func(*call) bool) { each(&s.order, yield) }
+
+func each[T *session | *call | *errand](l *list.List, yield func(T) bool) {
+	for e := l.Front(); e != nil; {
+		next := e.Next()
+		if !yield(e.Value.(T)) {
+			return
+		}
+		e = next
+	}
+}
+
+// Guests returns how many sessions there are.
+func (h *Host) Guests() int { return len(h.sessions) }
+
+// Advance ends the sessions of guests that have been silent for too long.
+func (h *Host) Advance(now wire.Time) {
+	for h.now = max(h.now, now); h.now >= h.expiry(); {
+		h.cfg.Marks.Hit("guests: a session runs out")
+		h.end(h.byHeard.Front().Value.(*session), News{Farewell: Gone, Detail: "the node heard nothing from this client for a lease"})
+	}
+}
+
+func (h *Host) expiry() wire.Time {
+	if len(h.sessions) == 0 {
+		return wire.Never
+	}
+	s := h.byHeard.Front().Value.(*session)
+	return max(s.heard+h.locks.Lease(), s.Promised)
+}
+
+// Deadline returns when time alone next changes something.
+func (h *Host) Deadline() wire.Time { return min(h.expiry(), h.patience) }
+
+// Receive handles an Ask, and returns how long to wait before reading the next from that line.
+func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
+	if a.Hello != nil && seat.session == nil && !seat.over {
+		h.greet(seat, a.Hello)
+	}
+	s := seat.session
+	if s == nil {
+		return 0
+	}
+	if a.Bye {
+		h.end(s, News{Farewell: Gone})
+		return 0
+	}
+	s.heard, seat.echo = h.now, a.Sent
+	h.byHeard.MoveToBack(s.place)
+	for _, id := range a.Ends {
+		if c := s.calls[id]; c != nil {
+			h.release(c)
+		}
+	}
+	asked := 1
+	for i := range a.Calls {
+		if c := &a.Calls[i]; s.calls[c.ID] == nil && h.phase < dismissing && (h.phase == serving || !s.rooted) {
+			asked += c.weight()
+			h.start(s, c)
+		}
+	}
+	if a.Ping && s.seat != nil {
+		seat.owed = true
+		seat.Wake()
+	}
+	s.paced = max(s.paced, h.now-time.Second/4) + time.Duration(asked)*time.Second/MaxRate
+	return max(s.paced-h.now, 0)
+}
+
+// Hangup reports that a line has broken. Its session may be resumed (G3).
+func (h *Host) Hangup(seat *Seat) {
+	if s := seat.session; s != nil {
+		s.seat = nil
+	}
+	seat.session, seat.over = nil, true
+}
+
+func (h *Host) greet(seat *Seat, hello *Hello) {
+	s := h.sessions[hello.Session]
+	switch {
+	case s != nil && h.phase < bequeathing:
+		h.cfg.Marks.Hit("guests: a session is resumed")
+		s.dismiss(News{Farewell: Gone})
+	case hello.Resume || h.phase != serving:
+		seat.dismiss(News{Farewell: Gone, Detail: "the node is closing, or has restarted"})
+		return
+	case !h.cfg.Allow && !hello.Command:
+		seat.dismiss(News{Farewell: Unwelcome, Detail: "it takes no guests; set AllowGuests (agent --allow-guests) on all members"})
+		return
+	case !h.Willing():
+		seat.dismiss(News{Farewell: Unwelcome, Detail: fmt.Sprintf("it has its limit of %d guests; add members, or close some guests", MaxGuests)})
+		return
+	default:
+		s = h.open(hello.Session, &locks.Guest{Name: hello.Name})
+		s.rooted = hello.Rooted
+	}
+	s.seat, seat.session, seat.owed = seat, s, true
+	seat.Wake()
+	for c := range s.all {
+		c.Changed()
+	}
+	for _, id := range hello.Holds {
+		if s.calls[id] == nil { // It ended while the guest was away, and so was in no will.
+			h.cfg.Marks.Hit("guests: a guest asks after a hold that is gone")
+			h.refuse(s, id, locks.Image{State: locks.Lost})
+		}
+	}
+}
+
+func (h *Host) open(id uint64, g *locks.Guest) *session {
+	s := &session{Guest: g, id: id, heard: h.now, calls: map[uint64]*call{}}
+	h.sessions[id], s.place = s, h.byHeard.PushBack(s)
+	return s
+}
+
+func (h *Host) add(s *session, id uint64, weight int) *call {
+	c := &call{session: s, id: id, weight: weight}
+	s.calls[id], c.place = c, s.order.PushBack(c)
+	s.weight, h.weight = s.weight+weight, h.weight+weight
+	return c
+}
+
+// start makes a guest's call, which queues like the host's own (G1).
+func (h *Host) start(s *session, ask *Call) {
+	weight := ask.weight()
+	switch {
+	case s.weight+weight > MaxWeight || h.weight+weight > MaxHostWeight:
+		h.refuse(s, ask.ID, locks.Image{State: locks.Denied, Why: fmt.Sprintf(
+			"a guest may hold and wait for %d names, and the guests of one member for %d; unlock some, or make this node a member",
+			MaxWeight, MaxHostWeight)})
+	case ask.Inspect:
+		c := h.add(s, ask.ID, weight)
+		c.query = &locks.Query{Observer: c}
+		h.locks.Inspect(c.query, ask.Name, locks.InspectPatience)
+	default:
+		c, spec := h.add(s, ask.ID, weight), ask.Spec
+		if outer := s.calls[ask.Within]; outer != nil {
+			spec.Within = outer.request
+		}
+		if spec.Guest = s.Guest; spec.Window > 0 {
+			spec.Doubt = max(h.now-spec.Elapsed-ask.Made, 0)
+		}
+		c.request = &locks.Request{Observer: c}
+		h.locks.Acquire(c.request, spec)
+	}
+}
+
+// refuse answers a call without making it. A guest that piles up answers which it does not read is sent away.
+func (h *Host) refuse(s *session, id uint64, image locks.Image) {
+	if len(s.calls) >= 2*MaxWeight {
+		s.dismiss(News{Farewell: Gone})
+		return
+	}
+	c := h.add(s, id, 0)
+	c.request = &locks.Request{Observer: c}
+	c.request.Mirror("", image)
+}
+
+// Changed is called from inside the lock machine.
+func (c *call) Changed() {
+	s := c.session
+	if s == nil || s.seat == nil || c.dirty {
+		return
+	}
+	if len(s.dirty) > 2*len(s.calls) { // A guest that does not read must not make the list grow.
+		s.tidy()
+	}
+	c.dirty, s.dirty = true, append(s.dirty, c)
+	s.seat.Wake()
+}
+
+func (s *session) tidy() {
+	all := s.dirty
+	s.dirty = nil
+	for _, c := range all {
+		if c.session != nil {
+			s.dirty = append(s.dirty, c)
+		}
+	}
+}
+
+func (h *Host) release(c *call) {
+	s := c.session
+	delete(s.calls, c.id)
+	s.order.Remove(c.place)
+	s.weight, h.weight, c.session = s.weight-c.weight, h.weight-c.weight, nil
+	if c.query != nil {
+		h.locks.Conclude(c.query)
+	} else {
+		h.locks.Release(c.request)
+	}
+}
+
+// end frees all the names of a session. Its guest has let go or outlived its promise, or an heir has them.
+func (h *Host) end(s *session, farewell News) {
+	s.dismiss(farewell)
+	for c := range s.all { // The waits go first, or they would be granted what the holds free.
+		if !c.granted() {
+			h.release(c)
+		}
+	}
+	for c := range s.all {
+		h.release(c)
+	}
+	delete(h.sessions, s.id)
+	h.byHeard.Remove(s.place)
+}
+
+func (c *call) granted() bool { return c.request != nil && c.request.Fence() != 0 }
+
+// dismiss ends the session's line, if it has one.
+func (s *session) dismiss(farewell News) {
+	if s.seat != nil {
+		s.seat.dismiss(farewell)
+		s.seat = nil
+	}
+}
+
+func (seat *Seat) dismiss(farewell News) {
+	seat.session, seat.farewell, seat.over = nil, &farewell, true
+	seat.Wake()
+}
+
+// Pull returns the next News for a line, if there is any.
+func (h *Host) Pull(seat *Seat) (News, bool) {
+	if farewell := seat.farewell; farewell != nil {
+		seat.farewell, farewell.Lease = nil, h.locks.Lease()
+		return *farewell, true
+	}
+	s := seat.session
+	if s == nil || h.phase >= bequeathing || !seat.owed && len(s.dirty) == 0 {
+		return News{}, false
+	}
+	news := News{Echo: seat.echo, Lease: h.locks.Lease(), Clock: h.now}
+	for long := false; len(s.dirty) > 0 && len(news.Updates) < MaxItems && !long; s.dirty = s.dirty[1:] {
+		c := s.dirty[0]
+		switch c.dirty = false; {
+		case c.session == nil:
+		case c.request != nil:
+			u := Update{ID: c.id, Image: c.request.Image()}
+			news.Updates, long = append(news.Updates, u), u.Cycle != nil
+		case c.query.Report() != nil:
+			news.Updates, long = append(news.Updates, Update{ID: c.id, Report: c.query.Report()}), true
+		}
+	}
+	standing := h.locks.Standing()
+	if seat.owed = len(s.dirty) > 0; seat.owed { // No promise may overtake the news of a loss.
+		seat.Wake()
+		return news, true
+	}
+	if standing == nil {
+		return news, true
+	}
+	if seat.view != standing.View.ViewID {
+		news.View, seat.view = standing.View, standing.View.ViewID
+	}
+	// G2. A promise stays short of a healthy lease, so that an heir's will outlast it.
+	news.Certain = min(standing.Notice-h.now, news.Lease*7/10)
+	s.Promised = max(s.Promised, s.heard+news.Certain+news.Lease/10)
+	return news, true
+}

@@ -1,0 +1,109 @@
+// Package node composes a member's machines into one: views and leases, locks with their delivery, and the host of
+// its guests. The shell and the simulator both drive this, and only do its I/O.
+//
+// A Node has two halves, which may be stepped at once by two goroutines: views, and locking. They share nothing
+// but one atomic value each way, so that neither a slow disk holds up locking, nor any amount of locking the lease.
+//
+//   - A step of views is any inputs to Views, and then StepViews.
+//   - A step of locking is Begin, any inputs to Locks, Guests or the Node, and then End.
+//
+// Each half is stepped at its deadline too, and soon after the other half has asked for that.
+package node
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/views"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Config sets up a Node. The lease and the marks are taken from Views.
+type Config struct {
+	Views       views.Config
+	Locks       locks.Config
+	AllowGuests bool
+}
+
+// A Node is all the decisions of one member.
+type Node struct {
+	Views  *views.Machine
+	Locks  *locks.Machine
+	Guests *guests.Host
+
+	standing atomic.Pointer[wire.Standing] // From views to locking.
+	needs    atomic.Pointer[wire.Needs]    // From locking to views.
+}
+
+// New returns the Node of a process that has just started. Saved is what it last stored, or nil.
+func New(cfg Config, saved *wire.State, now wire.Time) *Node {
+	n := &Node{Guests: guests.NewHost(guests.HostConfig{Allow: cfg.AllowGuests, Marks: cfg.Views.Marks})}
+	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Heir = cfg.Views.Lease, cfg.Views.Marks, n.Guests
+	cfg.Views.Guests = cfg.AllowGuests
+	n.Views, n.Locks = views.New(cfg.Views, saved, now), locks.New(cfg.Locks)
+	n.Guests.Attach(n.Locks)
+	n.standing.Store(&wire.Standing{})
+	n.needs.Store(&wire.Needs{})
+	return n
+}
+
+// Standing returns the latest view and lease. It is safe for concurrent use.
+func (n *Node) Standing() *wire.Standing { return n.standing.Load() }
+
+// StepViews ends a step of views, and reports whether locking is to be stepped. The standing is published before
+// the messages are returned, since one may give up a lease that holders must know to be over.
+func (n *Node) StepViews(now wire.Time) (step wire.Step, changed bool) {
+	n.Views.Need(now, *n.needs.Load())
+	step = n.Views.Step(now)
+	return step, n.standing.Swap(step.Standing) != step.Standing
+}
+
+// Stop takes the place of the last step of views, and ends whatever lease is left.
+func (n *Node) Stop() { n.standing.Store(&wire.Standing{Term: n.standing.Load().Term + 1}) }
+
+// Begin starts a step of locking. The clock is read before the standing, so that a pause between the two cannot
+// make a lease that was renewed in time look lapsed.
+func (n *Node) Begin(now wire.Time) {
+	n.Locks.Advance(now, n.standing.Load())
+	n.Guests.Advance(now)
+}
+
+// End finishes it, and reports whether views are to be stepped.
+func (n *Node) End() (out locks.Output, changed bool) {
+	n.Guests.Settle()
+	out = n.Locks.Output()
+	out.Deadline, out.Needs.Leave = min(out.Deadline, n.Guests.Deadline()), n.Guests.Done()
+	if changed = out.Needs != *n.needs.Load(); changed {
+		n.needs.Store(new(out.Needs))
+	}
+	return out, changed
+}
+
+// Close begins V3: the holders finish, the guests move on, and then the node leaves. Step.Left marks the end.
+func (n *Node) Close() {
+	n.Locks.Close()
+	n.Guests.Close()
+}
+
+// Pull returns the next batch for an address, if there is one. Fresh means that earlier ones may have been lost.
+func (n *Node) Pull(addr string, fresh bool) (wire.Batch, bool) {
+	member := n.MemberAt(addr)
+	if fresh {
+		n.Locks.Reconnected(member)
+	}
+	return n.Locks.Pull(member)
+}
+
+// MemberAt returns the index of the member at addr in the view of locking, or -1.
+func (n *Node) MemberAt(addr string) int {
+	if view := n.Locks.View(); view != nil {
+		return slices.IndexFunc(view.Members, func(m wire.Member) bool { return m.Addr == addr })
+	}
+	return -1
+}
+
+// CheckLocking returns an error if an invariant of that half is broken.
+func (n *Node) CheckLocking() error { return cmp.Or(n.Locks.Check(), n.Guests.Check()) }

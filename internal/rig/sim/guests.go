@@ -1,0 +1,187 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+func (w *world) inviteGuests() {
+	w.grants = map[grant]origin{}
+	for i := range w.visitors {
+		n := &node{w: w, name: fmt.Sprint("g", i), near: w.anyNode()}
+		if w.drift {
+			n.drift = pick[time.Duration](w.rand, -maxDrift, maxDrift)
+		}
+		w.guests = append(w.guests, n)
+		w.after(w.upTo(w.lease), n.startGuest)
+	}
+}
+
+func (n *node) startGuest() {
+	w := n.w
+	if n.proc != nil {
+		return
+	}
+	w.logf(n, "starts beside %s", n.near.name)
+	p := &process{node: n, booted: w.now, alarm: wire.Never}
+	p.guest = guests.NewGuest(guests.Config{
+		Name: n.name, Lease: w.lease, Network: p, Rand: rand.New(rand.NewPCG(w.rand.Uint64(), 0)), Marks: w.Marks,
+	})
+	n.proc, p.locker = p, p.guest
+	p.lookUp()
+}
+
+// guideGuests stands in for DNS.
+func (w *world) guideGuests() {
+	for _, n := range w.guests {
+		if p := n.proc; p != nil {
+			p.later(0, p.lookUp)
+		}
+	}
+}
+
+func (p *process) lookUp() {
+	var seeds []string
+	for _, n := range p.w.nodes {
+		if !n.retired {
+			seeds = append(seeds, n.addr)
+		}
+	}
+	p.stepLocks(func() { p.guest.Discover(seeds, "") })
+}
+
+func (p *process) stepGuest(input func()) {
+	for _, c := range p.calls {
+		c.certain = p.guest.Certain(&c.Request)
+	}
+	p.guest.Advance(p.clock())
+	input()
+	p.locksDue = p.guest.Settle()
+	p.setAlarm(p.locksDue)
+	if err := p.guest.Check(); err != nil {
+		p.w.fail("invariant", "%s: %v", p.name, err)
+	}
+	if p.guest.Done() {
+		p.w.logf(p.node, "has closed")
+		p.stop()
+	}
+}
+
+// A grant is known by its name and fence.
+type grant struct {
+	name  string
+	fence int64
+}
+
+func (p *process) noteGrant(e locks.Event) {
+	name, _, _ := locks.ParseKey(e.Name)
+	p.w.grants[grant{name, e.Fence}] = origin{p, p.standing.Term, e.View.Cluster}
+}
+
+// originOf returns where a call that has just been granted got its grant.
+func (p *process) originOf(c *call) origin {
+	if p.guest == nil {
+		return origin{p, p.standing.Term, p.standing.View.Cluster}
+	}
+	return p.w.grants[grant{c.names()[0], c.Fence()}]
+}
+
+// endedInGuest notes that a holder whom its host has ended may go on for as long as it was promised.
+func (c *call) endedInGuest() {
+	state := c.State()
+	if state == locks.Evicted || state == locks.Dismissed {
+		c.promised = c.certain
+	}
+	if c.p.w.homely && (state == locks.Lost || state == locks.Dismissed) {
+		c.p.w.fail("progress", "the guest %s has lost %v for no good reason", c.p.name, c)
+	}
+}
+
+// troubleGuests adds a fault of some guest's to a storm, and starts those that are down.
+func (w *world) troubleGuests() {
+	for _, n := range w.guests {
+		switch {
+		case n.proc == nil:
+			w.after(w.upTo(w.lease), n.startGuest)
+		case w.oneIn(3):
+			pick(w.rand, resetLines, resetLines, goAway, pause, suspend, closeDown, kill)(w, n)
+		}
+	}
+}
+
+func kill(_ *world, n *node) { n.crash() }
+
+func resetLines(w *world, n *node) {
+	w.logf(n, "has its connections reset")
+	for _, l := range n.proc.lines {
+		l.reset()
+	}
+}
+
+func goAway(w *world, n *node) {
+	n.away = w.now + w.upTo(2*w.lease)
+	w.logf(n, "reaches nobody until %v", n.away)
+}
+
+// sendOffStrays kills the guests that cannot reach all the given members, and lets dead guests' sessions run out.
+func (w *world) sendOffStrays(members algo.Set) {
+	if w.visitors == 0 {
+		return
+	}
+	w.run(w.lease)
+	for _, n := range w.guests {
+		for i := range members.All() {
+			if !n.reaches(w.nodes[i]) {
+				n.crash()
+			}
+		}
+	}
+	w.run(2*w.lease + w.lease/10)
+}
+
+// tellGuestsInTrouble lets guests fail in a healthy cluster, which must cost the members nothing. Nor may broken
+// connections cost the guests anything.
+func tellGuestsInTrouble(w *world) {
+	w.form()
+	terms, views := w.terms(), w.views.count
+	w.homely = w.oneIn(2)
+	for range 12 {
+		w.run(w.lease/10 + w.upTo(w.lease))
+		if n := pick(w.rand, w.guests...); !w.homely {
+			w.troubleGuests()
+		} else if n.proc != nil {
+			resetLines(w, n)
+		}
+	}
+	if w.checkKept(terms, &node{id: -1}); w.views.count != views {
+		w.fail("progress", "guests have cost the members a view")
+	}
+}
+
+// tellBequests closes one member after another, each with a fault close behind.
+func tellBequests(w *world) {
+	w.form()
+	w.run(w.upTo(3 * w.lease))
+	w.storm = storm{raging: true, slow: pick(w.rand, 0, 10, 100), resets: pick(w.rand, 0, 30)}
+	for range 4 {
+		closeDown(w, w.anyNode())
+		for range w.rand.IntN(3) {
+			w.run(w.upTo(pick(w.rand, 4*w.latency, 20*w.latency)))
+			pick(w.rand, closeDown, bounce, crash, cutLink, isolate, mute, pause, evict)(w, w.anyNode())
+		}
+		w.troubleGuests()
+		w.volley()
+		w.run(w.upTo(2 * w.lease))
+		w.heal()
+		w.startAll()
+		w.run(w.upTo(2 * w.lease))
+	}
+	w.storm = storm{}
+	w.mustHeal()
+}

@@ -1,0 +1,107 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/shell/discovery"
+	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/transport"
+)
+
+// A guest is a Node that locks through a member.
+type guest struct {
+	*Node
+	machine  *guests.Guest
+	standing atomic.Pointer[wire.Standing]
+	dial     func(context.Context, string) (*grpc.ClientConn, error)
+	lines    map[*guests.Line]*line // Under the node's mutex.
+
+	life context.Context // Every line ends with it.
+	end  context.CancelFunc
+}
+
+// StartGuest starts a guest.
+func StartGuest(cfg Config) (*Node, error) {
+	g := &guest{Node: newNode(&cfg), lines: map[*guests.Line]*line{}}
+	var err error
+	if g.dial, err = transport.Dialer(cfg.Transport); err != nil {
+		return nil, err
+	}
+	seeds, err := discovery.NewSeeds(cfg.Machine.Network, transport.DefaultPort, cfg.Join, cfg.Discover, cfg.Roster)
+	if err != nil {
+		return nil, err
+	}
+	g.baptise(cmp.Or(cfg.Name, ProcessName()), cfg.Logger)
+	g.machine = guests.NewGuest(guests.Config{Name: g.Name, Lease: cfg.Lease, Command: cfg.Machine.Command, Network: g, Rand: newRand()})
+	g.standing.Store(g.machine.Standing())
+	g.life, g.end = context.WithCancel(context.Background())
+	g.run(g, g.machine, cfg.Lease)
+	g.running.Go(func() { seeds.Follow(g.life, g.homeless, g.discovered) })
+	return g.Node, nil
+}
+
+// ProcessName names this process by its machine and its id.
+func ProcessName() string {
+	machine, _ := os.Hostname()
+	return fmt.Sprintf("%.100s/%d", machine, os.Getpid())
+}
+
+func (g *guest) homeless() bool { return g.Now() >= g.Standing().Notice }
+
+func (g *guest) discovered(addrs []string, err error) {
+	problem := ""
+	if err != nil {
+		problem = err.Error()
+		g.Noise.Write(zap.WarnLevel, "cannot look up members; will keep trying", zap.Error(err))
+	}
+	g.Enter()
+	g.machine.Discover(addrs, problem)
+	g.Exit()
+}
+
+func (g *guest) Addr() string { return "" }
+
+func (g *guest) Standing() *wire.Standing { return g.standing.Load() }
+
+func (g *guest) Report() wire.Report {
+	g.Enter()
+	defer g.Exit()
+	if g.life.Err() != nil {
+		return wire.Report{Why: "this node is closed"}
+	}
+	return g.machine.Report()
+}
+
+func (g *guest) Recover(context.Context) error {
+	return errors.New("cannot recover: a guest has no vote; call Recover on a member, or run peerlock recover")
+}
+
+func (g *guest) begin(now wire.Time) { g.machine.Advance(now) }
+
+func (g *guest) exit() {
+	deadline := g.machine.Settle()
+	if s := g.machine.Standing(); s != g.standing.Load() {
+		g.standing.Store(s)
+	}
+	if g.machine.Done() {
+		g.left.Ring()
+	}
+	g.finish(deadline)
+}
+
+func (g *guest) leave() { g.machine.Close() }
+
+func (g *guest) stop() error {
+	g.end()
+	g.endGoroutines()
+	return nil
+}

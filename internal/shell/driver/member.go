@@ -1,0 +1,180 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/node"
+	"github.com/peerlock/peerlock/internal/core/views"
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/shell/background"
+	"github.com/peerlock/peerlock/internal/shell/discovery"
+	"github.com/peerlock/peerlock/internal/shell/tracer"
+	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/transport"
+)
+
+// A Member is a Node that votes. Its lock machine is the locking half of Core, and viewing drives the other.
+type Member struct {
+	*Node
+	Core *node.Node
+
+	viewing   viewing
+	transport *transport.Transport
+	discovery *discovery.Discovery
+	disk      *disk          // Nil without a DataDir.
+	tracer    *tracer.Tracer // Nil without a Trace.
+}
+
+// StartMember starts a member. Register adds the services that it offers to clients.
+func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*Node, error) {
+	m := &Member{Node: newNode(&cfg)}
+	saved, err := m.openDisk(&cfg)
+	if err != nil {
+		return nil, err
+	}
+	if m.transport, err = transport.Listen(cfg.Transport); err != nil {
+		return nil, errors.Join(err, m.closeDisk())
+	}
+	m.baptise(cmp.Or(cfg.Name, m.Addr()), cfg.Logger)
+	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
+	m.viewing = viewing{turn: make(chan struct{}, 1), nudge: background.NewBell(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never}
+	m.run(m, m.Core.Locks, cfg.Lease)
+	if err := m.serve(&cfg, register); err != nil {
+		close(m.closing)
+		defer m.spool.Close()
+		return nil, errors.Join(err, m.stop())
+	}
+	return m.Node, nil
+}
+
+func (m *Member) coreConfig(cfg *Config) node.Config {
+	core := node.Config{
+		Views: views.Config{
+			Name: m.Name, Addr: m.Addr(), Expect: cfg.Expect, Algorithm: cfg.Algorithm,
+			Lease: cfg.Lease, RecoverAfter: cfg.RecoverAfter, Roster: cfg.Roster != nil, Rand: newRand(), Wall: cfg.Machine.Wall,
+		},
+		Locks:       locks.Config{Textbook: cfg.Textbook},
+		AllowGuests: cfg.AllowGuests,
+	}
+	if m.disk != nil {
+		core.Views.Save = m.disk.Save
+	}
+	if cfg.Trace != nil {
+		m.tracer = tracer.Start(cfg.Trace, m.Name, m.Noise)
+		core.Locks.Trace = m.tracer.Record
+	}
+	return core
+}
+
+func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())) }
+
+// serve starts the traffic. It keeps views from stepping until all is in place.
+func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar)) (err error) {
+	m.viewing.turn <- struct{}{}
+	defer func() { <-m.viewing.turn }()
+
+	m.Core.Views.Discover(m.Now(), wire.Hints{Looking: true}) // However late discovery's first word comes.
+	m.discovery, err = discovery.Start(discovery.Config{
+		Gossip: m.transport.Gossip(), Join: cfg.Join, Port: m.joinPort(cfg), Find: cfg.Discover, Logger: m.Log,
+		Roster: cfg.Roster,
+		Listed: func(read uint64, addrs []string, err error) {
+			m.stepViews(func(v *views.Machine, now wire.Time) { v.Listed(now, read, addrs, err) })
+		},
+		Hints: func(h wire.Hints) { m.stepViews(func(v *views.Machine, now wire.Time) { v.Discover(now, h) }) },
+	})
+	if err != nil {
+		m.viewing.stopped = true
+		return err
+	}
+	m.transport.Serve(transport.Handlers{
+		Control: m.onControl,
+		Fault: func(addr string, f wire.Fault) {
+			m.stepViews(func(v *views.Machine, now wire.Time) { v.Fail(now, addr, f) })
+		},
+		Met: func(addr string, version wire.Version) {
+			m.stepViews(func(v *views.Machine, now wire.Time) { v.Meet(now, addr, version) })
+		},
+		Batch:    m.onBatch,
+		Pull:     m.pull,
+		Register: func(server grpc.ServiceRegistrar) { register(m, server) },
+	})
+	m.running.Go(m.keepViewTime)
+	return nil
+}
+
+// joinPort returns the port for entries of Join that have none: this node's own, unless that was picked at random.
+func (m *Member) joinPort(cfg *Config) uint16 {
+	if bind, err := host.ParseEndpoint(cfg.Transport.Bind, transport.DefaultPort); err == nil && bind.Port == 0 {
+		return transport.DefaultPort
+	}
+	return m.transport.Gossip().Addr.Port()
+}
+
+// Addr returns the IP address and port that peers dial.
+func (m *Member) Addr() string { return m.transport.Addr() }
+
+// Standing returns the latest view and lease.
+func (m *Member) Standing() *wire.Standing { return m.Core.Standing() }
+
+// Dial connects to another member as a client.
+func (m *Member) Dial(ctx context.Context, addr string) (*grpc.ClientConn, error) {
+	return m.transport.Dial(ctx, addr)
+}
+
+// Go runs f, for which Close waits after it has hung up on every client.
+func (m *Member) Go(f func()) { m.running.Go(f) }
+
+func (m *Member) begin(now wire.Time) { m.Core.Begin(now) }
+
+func (m *Member) exit() {
+	out, changed := m.Core.End()
+	m.finish(out.Deadline)
+	if changed {
+		m.viewing.nudge.Ring()
+	}
+	for i := range out.Redial.All() {
+		m.transport.RedialBatches(out.View.Members[i].Addr)
+	}
+	for i := range out.Due.All() {
+		m.transport.Wake(out.View.Members[i].Addr)
+	}
+	if out.Problem != nil {
+		m.Noise.Write(zap.WarnLevel, "a member sent a lock message that makes no sense", zap.Error(out.Problem))
+	}
+}
+
+func (m *Member) onBatch(b wire.Batch) {
+	m.Enter()
+	m.Core.Locks.Receive(b)
+	m.Exit()
+}
+
+func (m *Member) pull(addr string, fresh bool) (wire.Batch, bool) {
+	m.Enter()
+	defer m.Exit()
+	return m.Core.Pull(addr, fresh)
+}
+
+func (m *Member) leave() { m.Core.Close() }
+
+// stop ends every goroutine and frees the port and the directory.
+func (m *Member) stop() error {
+	m.stopViews()
+	if m.discovery != nil {
+		m.discovery.Close()
+	}
+	m.transport.Close()
+	m.endGoroutines()
+	if m.tracer != nil {
+		m.tracer.Close()
+	}
+	return m.closeDisk()
+}

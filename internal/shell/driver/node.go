@@ -1,0 +1,265 @@
+// Package driver runs the pure machines of a member or a guest: it gives them time, connections and a disk, and
+// decides nothing.
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/shell/background"
+	"github.com/peerlock/peerlock/internal/shell/quiet"
+	"github.com/peerlock/peerlock/internal/shell/spool"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Errors that package mutex exports.
+var (
+	ErrNoQuorum = errors.New("no quorum")
+	ErrClosed   = errors.New("node closed")
+)
+
+// A Locker is a locks.Machine, or the guests.Guest that stands in for one.
+type Locker interface {
+	Acquire(*locks.Request, locks.Spec)
+	Release(*locks.Request) locks.State
+	ExpireAt(*locks.Request, wire.Time)
+	Certain(*locks.Request) wire.Time
+	Holder(name string) *locks.Request
+	Inspect(q *locks.Query, name string, patience time.Duration)
+	Conclude(*locks.Query) *locks.Report
+	CanGrant() bool
+	Meter() *locks.Meter
+}
+
+// A Role is what a member and a guest do differently.
+type Role interface {
+	Addr() string
+	Standing() *wire.Standing // It takes no lock.
+	Report() wire.Report
+	Recover(context.Context) error
+
+	begin(now wire.Time)
+	exit()       // It ends with finish.
+	leave()      // Within a step, it begins to close.
+	stop() error // Once it has left, it hangs up on everyone.
+}
+
+// A Node is a running member or guest. Whoever has an input for its lock machine steps that there and then, between
+// Enter and Exit, since waking another goroutine would cost more than all the rest. Nothing between the two may
+// block or do I/O.
+type Node struct {
+	Role
+	Name  string
+	Now   func() wire.Time
+	Log   *zap.Logger
+	Noise *quiet.Log // For what peers can cause at will.
+
+	mu      sync.Mutex
+	Locks   Locker
+	Time    wire.Time // When the current step began.
+	meter   *locks.Meter
+	alarm   *time.Timer
+	alarmAt wire.Time
+	ready   chan struct{} // If not nil, to be closed once the node can grant.
+
+	spool   spool.Spool
+	nudge   background.Bell // Asks for a step.
+	closing chan struct{}   // Closed when Close begins.
+	left    background.Bell // Rung once leaving has run its course.
+	stopped chan struct{}   // Closed when the goroutines are to end.
+	running sync.WaitGroup
+
+	closeCalled atomic.Bool
+	closeDone   chan struct{}
+	closeErr    error
+}
+
+func newNode(cfg *Config) *Node {
+	n := &Node{
+		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewBell(), left: background.NewBell(),
+		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}),
+	}
+	cfg.Logger = n.spool.Wrap(cfg.Logger)
+	cfg.Transport.Logger, cfg.Transport.Network = cfg.Logger, cfg.Machine.Network
+	return n
+}
+
+func (n *Node) baptise(name string, logger *zap.Logger) {
+	n.Name, n.Log = name, logger.With(zap.String("node", name))
+	n.Noise = quiet.New(n.Log)
+}
+
+func (n *Node) run(role Role, machine Locker, lease time.Duration) {
+	n.Role, n.Locks, n.meter, n.alarm = role, machine, machine.Meter(), time.NewTimer(wire.Never)
+	n.running.Go(n.keepTime)
+	n.running.Go(func() { n.explainWaits(2 * lease) })
+}
+
+// keepTime steps the machine when time alone has changed something, or views have.
+func (n *Node) keepTime() {
+	defer n.alarm.Stop()
+	for {
+		select {
+		case <-n.alarm.C:
+		case <-n.nudge:
+		case <-n.stopped:
+			return
+		}
+		n.Enter()
+		n.alarmAt = wire.Never
+		n.Exit()
+	}
+}
+
+// Enter begins a step.
+func (n *Node) Enter() {
+	n.mu.Lock()
+	n.Time = n.Now()
+	n.begin(n.Time)
+}
+
+// Exit ends a step, and does what the machine asks for.
+func (n *Node) Exit() { n.exit() }
+
+func (n *Node) finish(deadline wire.Time) {
+	// An alarm that is overdue may still be far off, since timers do not count a suspend.
+	if deadline < n.alarmAt || n.alarmAt <= n.Time {
+		n.alarmAt = deadline
+		n.alarm.Reset(deadline - n.Time)
+	}
+	if n.ready != nil && n.Locks.CanGrant() {
+		close(n.ready)
+		n.ready = nil
+	}
+	if n.meter.Loss.Count == 0 {
+		n.mu.Unlock()
+		return
+	}
+	lost := n.meter.Loss
+	n.meter.Loss = locks.Loss{}
+	n.mu.Unlock()
+	n.Log.Warn("holds lost", zap.Int("count", lost.Count), zap.String("first", lost.Name), zap.String("error", "hold lost: "+lost.Why.Why()))
+}
+
+// Ready waits until the node can grant. If it can, Ready returns nil even if ctx is done.
+func (n *Node) Ready(ctx context.Context) error {
+	for {
+		n.Enter()
+		ready := n.Locks.CanGrant()
+		if !ready && n.ready == nil {
+			n.ready = make(chan struct{})
+		}
+		wait := n.ready
+		n.Exit()
+		switch {
+		case n.Closing():
+			return ErrClosed
+		case ready:
+			return nil
+		case ctx.Err() != nil:
+			return fmt.Errorf("%w: %w", ctx.Err(), n.NoQuorum())
+		}
+		select {
+		case <-wait:
+		case <-n.closing:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// NoQuorum explains a node that has been found unable to grant.
+func (n *Node) NoQuorum() error { return fmt.Errorf("%w: %s", ErrNoQuorum, WhyNot(n.Report())) }
+
+// WhyNot fills in the reason where it is the lock machine that holds back, and not the lease.
+func WhyNot(r wire.Report) string {
+	if r.Why == "" {
+		return "this node is about to grant again, after a restart, a lost lease or a change of view"
+	}
+	return r.Why
+}
+
+// explainWaits logs why the node cannot grant, once that has lasted longer than a view change does.
+func (n *Node) explainWaits(every time.Duration) {
+	ticker := time.NewTicker(every)
+	defer ticker.Stop()
+	for wasReady := false; ; {
+		select {
+		case <-ticker.C:
+		case <-n.closing:
+			return
+		}
+		ready := n.Now() < n.Standing().Notice
+		if !ready && !wasReady {
+			n.Noise.Write(zap.WarnLevel, "cannot grant locks", zap.String("detail", n.Report().Why))
+		}
+		wasReady = ready
+	}
+}
+
+// Inspect asks every member about a name, or about all. When ctx ends, it makes do with the answers that it has.
+func (n *Node) Inspect(ctx context.Context, name string) (*locks.Report, error) {
+	answered := make(answered)
+	query := locks.Query{Observer: answered}
+	n.Enter()
+	n.Locks.Inspect(&query, name, locks.InspectPatience)
+	n.Exit()
+	select {
+	case <-answered:
+	case <-ctx.Done():
+	case <-n.stopped:
+	}
+	n.Enter()
+	report := n.Locks.Conclude(&query)
+	n.Exit()
+	switch {
+	case !report.Alone:
+		return report, nil
+	case n.Closing():
+		return nil, ErrClosed
+	}
+	return nil, n.NoQuorum()
+}
+
+// answered is closed when a query is done.
+type answered chan struct{}
+
+func (a answered) Changed() { close(a) }
+
+// Closing reports whether Close has been called.
+func (n *Node) Closing() bool {
+	select {
+	case <-n.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close leaves the cluster and ends every goroutine. It may be called twice, or from several goroutines.
+func (n *Node) Close() error {
+	// Not a sync.Once: a second caller's wait for one would stop the clock of testing/synctest.
+	if !n.closeCalled.Swap(true) {
+		n.Enter()
+		close(n.closing)
+		n.leave()
+		n.Exit()
+		<-n.left
+		n.closeErr = n.stop()
+		n.spool.Close()
+		close(n.closeDone)
+	}
+	<-n.closeDone
+	return n.closeErr
+}
+
+func (n *Node) endGoroutines() {
+	close(n.stopped)
+	n.running.Wait()
+}

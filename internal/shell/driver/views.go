@@ -1,0 +1,156 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/core/views"
+	"github.com/peerlock/peerlock/internal/shell/background"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// diskPatience is how long a report waits for views, which only a disk can hold up.
+const diskPatience = 50 * time.Millisecond
+
+// viewing drives the half of a member that keeps its lease. Nothing here takes the mutex of locking, whose holder
+// may be busy with a million names.
+type viewing struct {
+	turn    chan struct{} // A mutex that can be waited for with a timeout.
+	stopped bool
+	alarm   *time.Timer
+	alarmAt wire.Time
+	nudge   background.Bell // Locking needs something new.
+}
+
+// keepViewTime steps views at their deadlines, and when locking asks.
+func (m *Member) keepViewTime() {
+	v := &m.viewing
+	defer v.alarm.Stop()
+	for {
+		m.stepViews(func(*views.Machine, wire.Time) { v.alarmAt = wire.Never })
+		select {
+		case <-v.alarm.C:
+		case <-v.nudge:
+		case <-m.stopped:
+			return
+		}
+	}
+}
+
+func (m *Member) onControl(c wire.Control) {
+	m.stepViews(func(v *views.Machine, now wire.Time) { v.Receive(now, c) })
+}
+
+// stepViews gives the machine an input, and does what it asks for.
+func (m *Member) stepViews(input func(*views.Machine, wire.Time)) {
+	v := &m.viewing
+	v.turn <- struct{}{}
+	if v.stopped {
+		<-v.turn
+		return
+	}
+	now := m.Now()
+	input(m.Core.Views, now)
+	step, changed := m.Core.StepViews(now)
+	m.transmit(&step)
+	if step.Deadline < v.alarmAt {
+		v.alarmAt = step.Deadline
+		v.alarm.Reset(step.Deadline - m.Now())
+	}
+	<-v.turn
+
+	if changed {
+		m.nudge.Ring()
+	}
+	for _, e := range step.Events {
+		m.logEvent(e)
+	}
+	if step.Left {
+		m.left.Ring()
+	}
+}
+
+// transmit does the part of a step that concerns the network. It never blocks.
+func (m *Member) transmit(step *wire.Step) {
+	if step.Peers != nil {
+		m.transport.Keep(step.Peers)
+		m.discovery.Track(step.Peers)
+	}
+	if step.Read != 0 {
+		m.discovery.ReadRoster(step.Read)
+	}
+	for _, addr := range step.Redial {
+		m.transport.Redial(addr)
+	}
+	for _, out := range step.Send {
+		m.transport.Send(out.To, out.Control)
+	}
+}
+
+func (m *Member) logEvent(e wire.Event) {
+	detail := zap.String("detail", e.Detail)
+	switch e.Kind {
+	case wire.Installed:
+		m.Log.Info("new view", zap.Uint64("epoch", e.View.Epoch), zap.Strings("members", e.View.Names()), detail)
+	case wire.LeftView:
+		if !m.Closing() {
+			m.Log.Warn("left the view", detail)
+		}
+	case wire.Lapsed:
+		m.Log.Warn("lease ran out", detail, zap.Strings("missing", m.Report().Missing))
+	case wire.Trouble:
+		m.Log.Warn("needs attention", detail)
+	}
+}
+
+// Report describes the member's views to people.
+func (m *Member) Report() wire.Report {
+	v := &m.viewing
+	select {
+	case v.turn <- struct{}{}:
+	case <-time.After(diskPatience):
+		return wire.Report{Why: "this node is slow to answer; check its load, and the disk of DataDir"}
+	}
+	defer func() { <-v.turn }()
+	if v.stopped {
+		return wire.Report{Why: "this node is closed"}
+	}
+	r := m.Core.Views.Report(m.Now())
+	if m.discovery != nil {
+		m.discovery.Explain(&r)
+	}
+	return r
+}
+
+// Recover starts a recovery (F4), and waits until this node can grant.
+func (m *Member) Recover(ctx context.Context) error {
+	err := ctx.Err()
+	if err == nil {
+		err = ErrClosed
+		m.stepViews(func(v *views.Machine, now wire.Time) {
+			if !m.Closing() {
+				err = v.Recover(now)
+			}
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot recover: %w", err)
+	}
+	if err = m.Ready(ctx); err != nil {
+		m.stepViews((*views.Machine).CancelRecovery)
+	}
+	return err
+}
+
+func (m *Member) stopViews() {
+	v := &m.viewing
+	v.turn <- struct{}{}
+	v.stopped = true
+	m.Core.Stop()
+	<-v.turn
+	m.Enter()
+	m.Exit()
+}
