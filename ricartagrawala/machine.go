@@ -14,8 +14,8 @@ type Machine struct {
 	peers algo.Set // Every other member.
 	clock *lamport.Clock
 	names *algo.Table[lock]
-	out   *algo.Effects
-	marks algo.Marks
+	out   *algo.Effects `state:"-"`
+	marks algo.Marks    `state:"-"`
 }
 
 var _ algo.Algorithm = (*Machine)(nil)
@@ -40,6 +40,35 @@ type claim struct {
 type request struct {
 	mode  algo.Mode
 	stamp lamport.Stamp
+}
+
+// State sums up what the machine remembers.
+func (m *Machine) State() algo.State { return m.names.State() }
+
+// Check returns an error if the machine has broken one of its invariants.
+func (m *Machine) Check() error { return m.names.Check(m.broken) }
+
+// broken says which invariant l breaks between two calls, if any.
+func (m *Machine) broken(l *lock, idle bool) string {
+	switch {
+	case l.mayWrite&^l.mayRead != 0 || l.mayRead&^m.peers != 0:
+		return "a permission is from no peer, or to write but not to read"
+	case idle != (l.claim == claim{}) || idle != (l.mode == algo.None):
+		return "a name must be idle exactly if it has no claim"
+	case l.waits() && (m.missing(l) == 0 || l.stamp.Node != m.self):
+		return "a claim waits with no request out"
+	}
+	others := m.peers
+	for _, theirs := range l.deferred {
+		if !others.Has(theirs.stamp.Node) {
+			return "a deferred request is from no peer, or is its second"
+		}
+		if !l.mode.Conflicts(theirs.mode) || !l.held && theirs.stamp.Before(l.stamp) {
+			return "a request is deferred, and our claim does not come first"
+		}
+		others = others.Without(theirs.stamp.Node)
+	}
+	return ""
 }
 
 // New starts the algorithm in a new view. The claims in cfg.Held hold without any permission: nobody

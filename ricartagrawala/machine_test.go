@@ -43,8 +43,7 @@ func TestContentionAddsNoMessagesAndEntriesFollowTheStamps(t *testing.T) {
 func TestAMemberThatOnlyRepliesRemembersNothing(t *testing.T) {
 	c := algotest.New(t, create, algo.Config{Members: algotest.Names(2), Cache: 8})
 	c.Use(0, "x", algo.Exclusive)
-	busy, idle := explore.Remembered(c.Members[1].Machine)
-	require.Zero(t, busy+idle)
+	require.Zero(t, c.Members[1].Machine.State())
 }
 
 func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {

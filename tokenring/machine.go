@@ -14,8 +14,8 @@ type Machine struct {
 
 	clock *lamport.Clock
 	names *algo.Table[lock]
-	out   *algo.Effects
-	marks algo.Marks
+	out   *algo.Effects `state:"-"`
+	marks algo.Marks    `state:"-"`
 }
 
 var _ algo.Algorithm = (*Machine)(nil)
@@ -62,6 +62,36 @@ const (
 	recalling      // It has the token, and waits for the readers who signed it.
 	holding
 )
+
+// State sums up what the machine remembers.
+func (m *Machine) State() algo.State { return m.names.State() }
+
+// Check returns an error if the machine has broken one of its invariants.
+func (m *Machine) Check() error { return m.names.Check(m.broken) }
+
+// broken says which invariant l breaks between two calls, if any.
+func (m *Machine) broken(l *lock, idle bool) string {
+	reads, writes := l.step == holding && l.mode == algo.Shared, l.step >= recalling && l.mode == algo.Exclusive
+	switch {
+	case (l.step == unclaimed) != (l.mode == algo.None):
+		return "a claim lacks its mode or its step"
+	case idle && (l.step != unclaimed || l.asked || l.owed || !l.used):
+		return "an idle name is needed, or was never used"
+	case writes && (!l.token || (l.signers == 0) != (l.step == holding)):
+		return "a writer must have the token, and hold exactly if nobody else has signed it"
+	case reads && !l.signed:
+		return "a reader holds without its signature"
+	case l.recalled != lamport.Stamp{} && !reads, l.contended && l.step != holding:
+		return "somebody waits for a hold that is over"
+	case l.signers.Has(m.self) || l.signers != 0 && !l.token && !l.unmade:
+		return "the signatures include ours, or are here without the token"
+	case l.unmade && (l.token || l.home != m.self || m.silent == 0), l.probes != nil && !l.unmade:
+		return "only a home that lacks the token and a report may wait for one"
+	case l.askedInVain && !l.asked, l.owedInVain && !l.owed:
+		return "a want is in vain, and does not stand"
+	}
+	return ""
+}
 
 // New starts the algorithm in a new view, and tells the homes what this node still holds.
 func New(cfg algo.Config) *Machine {

@@ -44,7 +44,8 @@ type Config struct {
 	Marks    Marks
 }
 
-// An Algorithm decides when its node's claims hold. It is a pure state machine.
+// An Algorithm decides when its node's claims hold. It is a pure state machine. Its state is every
+// field that it can reach, but for those that decide nothing and say so with the tag `state:"-"`.
 type Algorithm interface {
 	// Acquire starts a claim on a name that has none. It ends up in Effects.Granted, perhaps during
 	// this call. A try may end up in Effects.Refused instead, and is then over.
@@ -57,6 +58,17 @@ type Algorithm interface {
 	// Receive handles a message from another member. One that makes no sense is an error, and
 	// changes nothing.
 	Receive(from int, m Message) error
+	// State sums up what the algorithm remembers, in constant time.
+	State() State
+	// Check returns an error if an invariant is broken, which takes a bug here or in a peer. It
+	// changes nothing, and visits every name.
+	Check() error
+}
+
+// A State is what can be seen of an algorithm from outside.
+type State struct {
+	Busy int // How many names it must keep.
+	Idle int // How many it caches.
 }
 
 // Effects collects what an algorithm wants done. The node empties it after each call.

@@ -118,9 +118,8 @@ func TestTheCacheIsBounded(t *testing.T) {
 		}
 		homes := 0 // A home remembers each token that is in another's cache.
 		for _, m := range c.Members {
-			busy, idle := explore.Remembered(m.Machine)
-			require.Equal(t, cache, idle)
-			homes += busy
+			require.Equal(t, cache, m.Machine.State().Idle)
+			homes += m.Machine.State().Busy
 		}
 		require.LessOrEqual(t, homes, size*cache)
 	})

@@ -1,15 +1,17 @@
 package algo
 
+import "fmt"
+
 // A Table holds what an algorithm knows about each name. A name is either busy, and must be kept, or
 // idle, and kept only as a cache. Its order never depends on that of a map.
 type Table[V any] struct {
-	slots      map[string]*Slot[V]
-	busy, idle Slot[V] // The heads of two circular lists, oldest first.
-	idlers     int     // The length of idle.
-	limit      int     // How long idle may stay.
+	slots      map[string]*Slot[V] `state:"-"` // The lists lead to every slot too.
+	busy, idle Slot[V]             // The heads of two circular lists, oldest first.
+	idlers     int                 // The length of idle.
+	limit      int                 // How long idle may stay.
 
-	last  *Slot[V] // The latest slot found: a release mostly follows the acquire of the same name.
-	spare *Slot[V] // The latest slot dropped, for the next new name.
+	last  *Slot[V] `state:"-"` // The latest slot found: a release mostly follows the acquire of the same name.
+	spare *Slot[V] `state:"-"` // The latest slot dropped, for the next new name.
 }
 
 // A Slot is the place of one name in a Table.
@@ -31,6 +33,9 @@ func NewTable[V any](limit, busy int) *Table[V] {
 
 // Len returns the number of names, busy or idle.
 func (t *Table[V]) Len() int { return len(t.slots) }
+
+// State counts the names.
+func (t *Table[V]) State() State { return State{Busy: len(t.slots) - t.idlers, Idle: t.idlers} }
 
 // Find returns the value of name, or nil.
 func (t *Table[V]) Find(name string) *V {
@@ -89,6 +94,30 @@ func (t *Table[V]) Busy() []*V {
 		values = append(values, &s.Value)
 	}
 	return values
+}
+
+// Check tests the table's own invariants, and asks broken which of its owner's a value breaks, if any.
+func (t *Table[V]) Check(broken func(value *V, idle bool) string) error {
+	var listed State
+	for _, head := range []*Slot[V]{&t.busy, &t.idle} {
+		for s := head.next; s != head; s = s.next {
+			if t.slots[s.Name] != s || s.next.prev != s || s.idle != (head == &t.idle) {
+				return fmt.Errorf("%q is out of place in the table", s.Name)
+			}
+			if what := broken(&s.Value, s.idle); what != "" {
+				return fmt.Errorf("%q: %s", s.Name, what)
+			}
+			if s.idle {
+				listed.Idle++
+			} else {
+				listed.Busy++
+			}
+		}
+	}
+	if listed != t.State() {
+		return fmt.Errorf("the table lists %+v and counts %+v", listed, t.State())
+	}
+	return nil
 }
 
 func (t *Table[V]) unlink(s *Slot[V]) {

@@ -154,8 +154,8 @@ func (r *run) checkWorld() {
 		if m.holds && m.contended != s.contended[r.claim(i).name] {
 			r.fail("contention: it has changed at %c unannounced", memberNames[i])
 		}
-		if s.idle > r.Cache || s.idle > 0 && has(r.Textbook, i) {
-			r.fail("leftovers: %c caches %d names", memberNames[i], s.idle)
+		if s.Idle > r.Cache || s.Idle > 0 && has(r.Textbook, i) {
+			r.fail("leftovers: %c caches %d names", memberNames[i], s.Idle)
 		}
 	}
 	if r.letters == 0 && !r.changing() {
@@ -179,8 +179,8 @@ func (r *run) checkRest() {
 			}
 			m.lapping = r.machines.algorithm.Ring
 		}
-		busy += r.machines.states[m.state].busy
-		idle += r.machines.states[m.state].idle
+		busy += r.machines.states[m.state].Busy
+		idle += r.machines.states[m.state].Idle
 	}
 	if claims == 0 && busy > 0 && (!r.machines.algorithm.Ring || busy > idle) {
 		r.fail("leftovers: nothing is claimed, and %d names are kept outside the caches", busy)

@@ -37,3 +37,13 @@ func TestAMistypedScriptIsAnError(t *testing.T) {
 	_, err := New(Algorithm{}).Explore(Case{Scripts: []string{"lock unlock"}})
 	require.ErrorContains(t, err, `script "lock unlock"`)
 }
+
+func TestOnlyATagKeepsAFieldOutOfTheState(t *testing.T) {
+	type machine struct {
+		algo.Algorithm `state:"-"`
+		last           int
+		hint           int `state:"-"`
+	}
+	require.NotEqual(t, Fingerprint(machine{}), Fingerprint(machine{last: 1}))
+	require.Equal(t, Fingerprint(machine{}), Fingerprint(machine{hint: 1}))
+}

@@ -18,6 +18,7 @@
 //   - fairness: no younger claim overtakes a waiter whose request or recall has reached its node. Once
 //     a wish has gone round the ring, the token serves each other member at most once before it.
 //   - leftovers: no cache outgrows its limit, and in the end nothing but caches is remembered.
+//   - invariant: each machine passes its own Check.
 //   - contract: no error, no panic, and no effect that the contract of package algo rules out.
 //
 // # What is left out

@@ -10,19 +10,12 @@ import (
 )
 
 // Fingerprint returns a string that is equal for two machines exactly if they are in the same state,
-// clock included. It reads their private fields, so that the algorithms need no code for the sake of
-// tests, and a new field cannot be overlooked.
+// clock included. It reads every field that is not tagged `state:"-"`, so a new one cannot be overlooked,
+// and panics at one that it cannot read, such as a map.
 func Fingerprint(machine algo.Algorithm) string {
 	var p printer
 	p.print(reflect.ValueOf(machine))
 	return string(p.bytes)
-}
-
-// Remembered returns how many names a machine must keep, and how many it caches.
-func Remembered(machine algo.Algorithm) (busy, idle int) {
-	table := reflect.ValueOf(machine).Elem().FieldByName("names").Elem()
-	idle = int(table.FieldByName("idlers").Int())
-	return table.FieldByName("slots").Len() - idle, idle
 }
 
 type printer struct {
@@ -43,7 +36,7 @@ func (p *printer) print(v reflect.Value) {
 	case v.Kind() == reflect.String:
 		p.number(uint64(v.Len()))
 		p.bytes = append(p.bytes, v.String()...)
-	case v.Kind() == reflect.Slice:
+	case v.Kind() == reflect.Slice, v.Kind() == reflect.Array:
 		p.number(uint64(v.Len()))
 		for i := range v.Len() {
 			p.print(v.Index(i))
@@ -66,10 +59,6 @@ func (p *printer) print(v reflect.Value) {
 
 func (p *printer) number(n uint64) { p.bytes = binary.AppendUvarint(p.bytes, n) }
 
-// notState names the fields that decide nothing: a machine's outputs, and the ways in which an
-// algo.Table finds or makes a slot quickly. Its lists lead to every slot.
-var notState = []string{"out", "marks", "slots", "last", "spare"}
-
 var fieldCache sync.Map // From a reflect.Type to its stateFields.
 
 func stateFields(t reflect.Type) []int {
@@ -78,7 +67,7 @@ func stateFields(t reflect.Type) []int {
 	}
 	var fields []int
 	for i := range t.NumField() {
-		if !slices.Contains(notState, t.Field(i).Name) {
+		if t.Field(i).Tag.Get("state") != "-" {
 			fields = append(fields, i)
 		}
 	}

@@ -25,9 +25,9 @@ type machines struct {
 type stateID uint32
 
 type state struct {
-	origin     edge
-	contended  [len(lockNames)]bool
-	busy, idle int // How many names it remembers.
+	origin    edge
+	contended [len(lockNames)]bool
+	algo.State
 }
 
 type edge struct {
@@ -65,8 +65,9 @@ type start struct {
 type outcome struct {
 	to stateID
 	algo.Effects
-	sent []uint16 // The numbers of the messages in Sent.
-	err  error
+	sent   []uint16 // The numbers of the messages in Sent.
+	err    error
+	broken error // What Check says afterwards.
 }
 
 func newMachines(a Algorithm) *machines {
@@ -117,6 +118,7 @@ func (ms *machines) compute(e edge) (o *outcome) {
 			o.err = machine.Receive(int(in.peer), msg)
 		}
 	}
+	o.broken = machine.Check()
 	for _, envelope := range o.Sent {
 		envelope.Time = clock.Now()
 		o.sent = append(o.sent, ms.messages.number(envelope.Message))
@@ -144,8 +146,7 @@ func (ms *machines) identify(machine algo.Algorithm, origin edge) stateID {
 	key := Fingerprint(machine)
 	id, known := ms.byPrint[key]
 	if !known {
-		s := state{origin: origin}
-		s.busy, s.idle = Remembered(machine)
+		s := state{origin: origin, State: machine.State()}
 		for i := range s.contended {
 			s.contended[i] = machine.Contended(lockNames[i : i+1])
 		}

@@ -207,6 +207,9 @@ func (r *run) call(i int, in input) {
 	if m.holds && slices.Contains(o.Contended, r.claim(i).lockName()) {
 		m.contended = r.machines.states[m.state].contended[r.claim(i).name]
 	}
+	if o.broken != nil {
+		r.fail("invariant: %c: %v", memberNames[i], o.broken)
+	}
 }
 
 func (r *run) post(from int, e *algo.Envelope, message uint16) {

@@ -99,6 +99,13 @@ func TestRicartAgrawala(t *testing.T) {
 			caughtBy: explorer("eviction", "leftovers:"),
 		},
 		{
+			name:     "R4 a claimed name stays in the cache",
+			file:     "ricartagrawala/machine.go",
+			old:      "m.names.Pin(l.slot)",
+			new:      "",
+			caughtBy: explorer("writers", "invariant:"),
+		},
+		{
 			name:     "a new view forgets what is held",
 			file:     "ricartagrawala/machine.go",
 			old:      "range cfg.Held",

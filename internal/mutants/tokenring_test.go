@@ -22,6 +22,13 @@ func TestTokenRing(t *testing.T) {
 			caughtBy: explorer("cancellation", "contention:"),
 		},
 		{
+			name:     "T1 an unwant outlives its want",
+			file:     "tokenring/contention.go",
+			old:      "l.asked && inVain != l.askedInVain",
+			new:      "inVain != l.askedInVain",
+			caughtBy: explorer("writers", "invariant:"),
+		},
+		{
 			name:     "T2 the token leaves a writer",
 			file:     "tokenring/machine.go",
 			old:      "return l.token && l.mode != algo.Exclusive",

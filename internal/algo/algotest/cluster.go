@@ -14,7 +14,7 @@ import (
 )
 
 // A Cluster is the members of one view and the messages between them. It fails its test if a member
-// rejects a message, or if conflicting claims hold.
+// rejects a message or breaks an invariant, or if conflicting claims hold.
 type Cluster struct {
 	Members  []*Member
 	InFlight []Letter // Oldest first.
@@ -167,6 +167,9 @@ func (m *Member) end(name string) {
 
 func (c *Cluster) absorb(i int) {
 	m := c.Members[i]
+	if err := m.Machine.Check(); err != nil {
+		c.t.Fatalf("%s breaks an invariant: %v", m.Name, err)
+	}
 	for _, e := range m.Effects.Sent {
 		e.Time = m.Clock.Tick()
 		c.InFlight, c.Sent = append(c.InFlight, Letter{i, e}), append(c.Sent, Letter{i, e})
