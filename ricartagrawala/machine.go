@@ -106,6 +106,9 @@ func (m *Machine) Acquire(name string, mode algo.Mode, try bool) {
 	}
 }
 
+// Tick does nothing: the machine starts no timer.
+func (m *Machine) Tick(algo.Timer) {}
+
 // Release ends the claim on name, whether it waits or holds.
 func (m *Machine) Release(name string) {
 	l := m.names.Find(name)

@@ -1,9 +1,9 @@
 // Package algo is the contract between a node and its lock algorithm.
 //
-// An algorithm lives for one view. It sees member indices, never a view or a time, and may rely on
-// messages arriving exactly once and in order. Per name, its node has at most one claim, which
-// either waits or holds: queueing local callers, and letting local readers share a claim, is the
-// node's job.
+// An algorithm lives for one view. It sees member indices, never a view or a time, though it can start
+// a Timer. It may rely on messages arriving exactly once and in order. Per name, its node has at most
+// one claim, which either waits or holds: queueing local callers, and letting local readers share a
+// claim, is the node's job.
 package algo
 
 import "github.com/peerlock/peerlock/lamport"
@@ -58,6 +58,8 @@ type Algorithm interface {
 	// Receive handles a message from another member. One that makes no sense is an error, and
 	// changes nothing.
 	Receive(from int, m Message) error
+	// Tick says that a timer which the algorithm has started has run out.
+	Tick(t Timer)
 	// State sums up what the algorithm remembers, in constant time.
 	State() State
 	// Check returns an error if an invariant is broken, which takes a bug here or in a peer. It
@@ -77,7 +79,11 @@ type Effects struct {
 	Granted   []string // Names whose claims now hold.
 	Refused   []string // Names whose tries failed.
 	Contended []string // Held names for which Algorithm.Contended has changed, either way. Repeats are allowed.
+	Started   Timers   // Starting one that runs already changes nothing.
 }
+
+// Start asks for one Tick of t.
+func (e *Effects) Start(t Timer) { e.Started = e.Started.With(t) }
 
 // Send queues m for another member.
 func (e *Effects) Send(to int, m Message) { e.Sent = append(e.Sent, Envelope{To: to, Message: m}) }

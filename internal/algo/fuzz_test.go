@@ -39,6 +39,8 @@ func play(c *algotest.Cluster, what, which int) {
 	switch {
 	case what < 2:
 		c.Install(algotest.Names(1 + which%8))
+	case what >= 240:
+		c.Tick(i, algo.Timer(what%algo.NumTimers))
 	case what >= 64 && len(c.InFlight) > 0:
 		l := c.InFlight[which%len(c.InFlight)]
 		c.Deliver(l.From, l.To)
@@ -52,7 +54,7 @@ func play(c *algotest.Cluster, what, which int) {
 // drain releases each hold until no claim is left.
 func drain(t *testing.T, c *algotest.Cluster) {
 	for _, name := range names {
-		for c.Settle(); holders(c, name) != 0; c.Settle() {
+		for c.Wait(algo.Short); holders(c, name) != 0; c.Wait(algo.Short) {
 			c.Release(holders(c, name).First(), name)
 		}
 		for _, m := range c.Members {

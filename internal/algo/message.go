@@ -6,9 +6,13 @@ import (
 	"github.com/peerlock/peerlock/lamport"
 )
 
-// A Kind says what a Message means. The numbers are part of the wire format. Those from 32 up are
-// for the node's own messages, which no algorithm sees.
+// A Kind says what a Message means. The numbers are part of the wire format. Those from 32 to 63 are
+// for the node's own messages, which no algorithm sees. A node that speaks only wire version 1 ignores
+// those from 64 up, of which Ricart-Agrawala has 64 to 79 and the token ring 80 to 95.
 type Kind uint8
+
+// ForNode reports whether k is one of the node's own kinds, or one that no algorithm has.
+func (k Kind) ForNode() bool { return k >= 32 && k < 64 || k >= 96 }
 
 // The messages of Ricart-Agrawala.
 const (
@@ -16,6 +20,13 @@ const (
 	Reply                   // You may.
 	Busy                    // Your try has failed. The ring says this too.
 	Cancel                  // I have stopped waiting for your answer. The ring says this too.
+)
+
+// The messages of Ricart-Agrawala's witnesses.
+const (
+	Return   Kind = iota + 64 // I have given up your permission, and wait for none.
+	Report                    // In a new view: I hold this name.
+	Reported                  // In a new view: I have reported all that I hold.
 )
 
 // The messages of the token ring.
@@ -36,6 +47,7 @@ const (
 
 var kindNames = [...]string{
 	Request: "request", Reply: "reply", Busy: "busy", Cancel: "cancel",
+	Return: "return", Report: "holds", Reported: "ready",
 	Want: "want", Pass: "pass", Jump: "jump", Fetch: "fetch", Out: "out", Probe: "probe",
 	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready", Unwant: "unwant", Rewant: "rewant",
 }

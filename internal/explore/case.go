@@ -28,6 +28,7 @@ type Case struct {
 	Cache    int
 	Textbook string // The members in textbook mode.
 	Ahead    string // The members whose clocks start far ahead.
+	Patient  string // The members whose timers run out only while no message is in flight, which makes a case smaller.
 
 	// The members of two views, in the order of the ring. By default there is one view, of everybody. A
 	// member that is dropped stops when the first of the others installs the second view.

@@ -158,7 +158,7 @@ func (r *run) checkWorld() {
 			r.fail("leftovers: %c caches %d names", memberNames[i], s.Idle)
 		}
 	}
-	if r.letters == 0 && !r.changing() {
+	if r.letters == 0 && !r.changing() && !r.runs(algo.Short) {
 		r.checkRest()
 	}
 }
@@ -182,7 +182,7 @@ func (r *run) checkRest() {
 		busy += r.machines.states[m.state].Busy
 		idle += r.machines.states[m.state].Idle
 	}
-	if claims == 0 && busy > 0 && (!r.machines.algorithm.Ring || busy > idle) {
+	if claims == 0 && busy > 0 && !r.runs(algo.Sweep) && (!r.machines.algorithm.Ring || busy > idle) {
 		r.fail("leftovers: nothing is claimed, and %d names are kept outside the caches", busy)
 	}
 }

@@ -1,18 +1,18 @@
 // Package explore visits every interleaving of a small case on the shipped lock algorithms.
 //
 // Up to four members each follow a script. At each step any member may start its next claim, release,
-// cancel or install the next view, and any link may deliver its oldest message. The search is breadth
-// first, so a failure comes with a shortest story that leads to it.
+// cancel or install the next view, any timer may run out, and any link may deliver its oldest message.
+// The search is breadth first, so a failure comes with a shortest story that leads to it.
 //
 // # What is checked
 //
-// A world is at rest when no message is in flight and no view is half installed.
+// A world is at rest when no message is in flight, no short timer runs and no view is half installed.
 //
 //   - exclusion: no two conflicting claims hold at once.
 //   - order: the end of a hold happens before each later conflicting grant, by a chain of messages or
 //     by a new view. That is why fences rise, however the Lamport clocks stand.
-//   - progress: at rest, every try has its answer and every waiter waits for a holder. Messages that
-//     are delivered fairly always come to rest.
+//   - progress: at rest, every try has its answer and every waiter waits for a holder. Messages and
+//     timers that are served fairly always come to rest.
 //   - tries: a try fails only if it had a rival, and rival tries do not all fail.
 //   - contention: at rest, Contended is true exactly if somebody waits, and each change is announced.
 //   - fairness: no younger claim overtakes a waiter whose request or recall has reached its node. Once

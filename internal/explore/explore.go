@@ -33,13 +33,13 @@ type run struct {
 
 	first  world
 	visits []visit // Every world so far, in the order of discovery.
-	moves  []move  // The deliveries that lead from each of them, in the same order.
+	moves  []move  // The deliveries and ticks that lead from each of them, in the same order.
 }
 
 type visit struct {
 	parent    int32
 	step      step   // What led here from the parent.
-	enabled   uint64 // Bit l is set if link l can deliver. All are if a view is half installed.
+	enabled   uint64 // Bit l is set if link l can deliver, or alarm l go off. All are if a view is half installed.
 	firstMove int32
 }
 
@@ -115,7 +115,7 @@ func (r *run) search() error {
 					seen[key], next = to, append(next, r.world)
 					r.visits = append(r.visits, visit{parent: at, step: s})
 				}
-				if s.action == deliver {
+				if s.action == deliver || s.action == tick {
 					r.visits[at].enabled |= 1 << s.who
 					r.moves = append(r.moves, move{to, s.who})
 				}
@@ -163,6 +163,8 @@ func (r *run) describe(s step) string {
 		msg := r.machines.messages.values[r.mail[at].message]
 		return fmt.Sprintf("%c->%c %v %s, stamp %v, signers %b",
 			memberNames[l.from()], memberNames[l.to()], msg.Kind, msg.Name, msg.Stamp, msg.Set)
+	case s.action == tick:
+		return fmt.Sprintf("%c: the %v timer runs out", memberNames[alarm(s.who).member()], alarm(s.who).timer())
 	case s.action == begin:
 		return fmt.Sprintf("%c: %s", memberNames[s.who], strings.Fields(r.Scripts[s.who])[r.members[s.who].done])
 	case s.action == install:

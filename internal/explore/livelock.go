@@ -5,8 +5,9 @@ import (
 	"math"
 )
 
-// findLivelock looks for messages that go round for ever although no link is neglected. Only deliveries
-// can form a cycle, so it finds the strongly connected components of those, by Tarjan's algorithm.
+// findLivelock looks for messages that go round for ever although no link or timer is neglected. Only
+// deliveries and ticks can form a cycle, so it finds the strongly connected components of those, by
+// Tarjan's algorithm.
 func (r *run) findLivelock() error {
 	const finished = math.MaxInt32
 	rank := make([]int32, len(r.visits)) // The place on the stack, from 1.

@@ -42,7 +42,7 @@ type input struct {
 	mode  algo.Mode
 	try   bool
 	peer  uint16 // The sender's index in the view.
-	value uint16 // The number of the message or the start.
+	value uint16 // The number of the message, the start or the timer.
 }
 
 type call uint8
@@ -52,6 +52,7 @@ const (
 	callAcquire
 	callRelease
 	callReceive
+	callTick
 )
 
 // A start is an algo.Config that can be compared.
@@ -116,6 +117,8 @@ func (ms *machines) compute(e edge) (o *outcome) {
 			msg := ms.messages.values[in.value]
 			catchUp(&clock, msg.Time)
 			o.err = machine.Receive(int(in.peer), msg)
+		case callTick:
+			machine.Tick(algo.Timer(in.value))
 		}
 	}
 	o.broken = machine.Check()

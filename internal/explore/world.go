@@ -24,10 +24,11 @@ type holds uint16
 type view uint8
 
 type member struct {
-	state stateID
-	knows holds // The ended holds that happened before.
-	view  view
-	done  uint8 // How many claims of its script are over.
+	state  stateID
+	knows  holds // The ended holds that happened before.
+	view   view
+	done   uint8       // How many claims of its script are over.
+	timers algo.Timers // Those that run.
 	standing
 }
 
@@ -60,13 +61,22 @@ func (l link) view() view { return view(l>>4) + 1 }
 // A step leads from one world to the next.
 type step struct {
 	action action
-	who    uint8 // A member or, for a delivery, a link.
+	who    uint8 // A member; for a delivery, a link; for a tick, an alarm.
 }
+
+// An alarm is one timer of one member. Alarms are numbered after the links.
+type alarm uint8
+
+func alarmOf(i int, t algo.Timer) alarm { return alarm(32 | int(t)<<2 | i) }
+
+func (a alarm) member() int       { return int(a & 3) }
+func (a alarm) timer() algo.Timer { return algo.Timer(a >> 2 & 1) }
 
 type action uint8
 
 const (
 	deliver action = iota
+	tick
 	begin
 	end
 	install
@@ -89,6 +99,11 @@ func (r *run) steps(steps []step) []step {
 		if m.view != 2 && has(r.Second, i) {
 			steps = append(steps, step{install, uint8(i)})
 		}
+		for t := range algo.Timer(algo.NumTimers) {
+			if m.timers.Has(t) && (r.letters == 0 || !has(r.Patient, i)) {
+				steps = append(steps, step{tick, uint8(alarmOf(i, t))})
+			}
+		}
 	}
 	return steps
 }
@@ -97,6 +112,11 @@ func (r *run) take(s step) {
 	switch i := int(s.who); s.action {
 	case deliver:
 		r.deliver(link(s.who))
+	case tick:
+		a := alarm(s.who)
+		m := &r.members[a.member()]
+		m.timers = m.timers.Without(a.timer())
+		r.call(a.member(), input{call: callTick, value: uint16(a.timer())})
 	case begin:
 		r.members[i].waits = true
 		r.noteRivals(i)
@@ -176,7 +196,7 @@ func (r *run) boot(i int, v view) {
 	if m.holds {
 		s.held = algo.Claim{Name: r.claim(i).lockName(), Mode: r.claim(i).mode}
 	}
-	m.state, m.view = 0, v
+	m.state, m.view, m.timers = 0, v, 0
 	r.call(i, input{call: callNew, value: r.machines.starts.number(s)})
 }
 
@@ -188,7 +208,7 @@ func (r *run) call(i int, in input) {
 		r.fail("contract: %c: %v", memberNames[i], o.err)
 		return
 	}
-	m.state = o.to
+	m.state, m.timers = o.to, m.timers|o.Started
 	for k := range o.Sent {
 		r.post(i, &o.Sent[k], o.sent[k])
 	}
@@ -250,6 +270,11 @@ func (r *run) changing() bool {
 		}
 	}
 	return installed > 0 && installed < len(r.Second)
+}
+
+// runs reports whether timer t runs on any member.
+func (r *run) runs(t algo.Timer) bool {
+	return slices.ContainsFunc(r.members[:], func(m member) bool { return m.timers.Has(t) })
 }
 
 // claim returns member i's current claim, or the zero claim.

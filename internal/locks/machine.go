@@ -42,6 +42,7 @@ type Machine struct {
 	view      *wire.View
 	self      int
 	algorithm algo.Algorithm
+	ticks     [algo.NumTimers]*timer // The algorithm's timers. Nil unless they run.
 	clock     lamport.Clock
 	confused  bool // A member's message was refused, so the two may disagree from then on.
 
@@ -191,6 +192,7 @@ func (m *Machine) loseAll(until wire.Time) {
 // install starts a new algorithm that knows only the valid holds. The waiters ask again.
 func (m *Machine) install(view *wire.View, self int) {
 	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
+	m.stopTicks()
 	held := make([]algo.Claim, 0, len(m.table.all))
 	for _, l := range m.table.all {
 		if l.valid > 0 {

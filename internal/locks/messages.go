@@ -47,7 +47,7 @@ func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
 func (m *Machine) Sent() uint64 { return m.stats.Sent }
 
 func (m *Machine) handle(from int, msg *algo.Message) error {
-	if msg.Kind >= askEntries {
+	if msg.Kind.ForNode() {
 		m.onSurvey(from, msg)
 		return nil
 	}
@@ -99,6 +99,9 @@ func (m *Machine) absorb() {
 		default:
 			m.touch(l) // Readers whom a writer kept out may join after all.
 		}
+	}
+	if e.Started != 0 {
+		m.startTicks()
 	}
 	e.Sent, e.Granted, e.Refused, e.Contended = emptied(e.Sent), e.Granted[:0], e.Refused[:0], e.Contended[:0]
 }

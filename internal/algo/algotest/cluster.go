@@ -32,6 +32,7 @@ type Member struct {
 	Machine algo.Algorithm
 	Clock   lamport.Clock
 	Effects algo.Effects
+	Running algo.Timers // They run out only when the test says so.
 
 	claims []*claim
 }
@@ -136,6 +137,30 @@ func (c *Cluster) Deliver(from, to int) {
 	c.absorb(to)
 }
 
+// Tick has a timer of member i run out, if it runs.
+func (c *Cluster) Tick(i int, t algo.Timer) {
+	if m := c.Members[i]; m.Running.Has(t) {
+		m.Running = m.Running.Without(t)
+		m.Machine.Tick(t)
+		c.absorb(i)
+	}
+}
+
+// Wait lets the cluster settle, and the given timers run out on every member, until none of them runs.
+func (c *Cluster) Wait(timers ...algo.Timer) {
+	for rounds, running := 0, true; running; rounds++ {
+		require.Less(c.t, rounds, 1000, "the timers do not come to rest")
+		running = false
+		for _, t := range timers {
+			c.Settle()
+			for i, m := range c.Members {
+				running = running || m.Running.Has(t)
+				c.Tick(i, t)
+			}
+		}
+	}
+}
+
 // Settle delivers messages, oldest first, until none is left. It returns how long that takes if each
 // message takes one unit of time.
 func (c *Cluster) Settle() (delays int) {
@@ -197,6 +222,7 @@ func (c *Cluster) absorb(i int) {
 			c.Story = append(c.Story, fmt.Sprintf("%s learns that %s waits for %s", m.Name, who, name))
 		}
 	}
+	m.Running |= m.Effects.Started
 	m.Effects = algo.Effects{}
 }
 

@@ -24,6 +24,8 @@ var update = flag.Bool("update", false, "rewrite the indented lines of the trans
 //	a lock x         also read, try and release
 //	deliver a b      deliver the oldest message from a to b
 //	settle           deliver everything, oldest first
+//	a tick short     a's short timer runs out; also sweep
+//	idle             settle, and let every timer run out, until nothing is left to do
 func Transcripts(t *testing.T, create func(algo.Config) algo.Algorithm) {
 	files, err := filepath.Glob(filepath.Join("testdata", "*.txt"))
 	require.NoError(t, err)
@@ -75,6 +77,12 @@ func (c *Cluster) obey(words []string) {
 	switch {
 	case words[0] == "settle":
 		c.Settle()
+	case words[0] == "idle":
+		c.Wait(algo.Short, algo.Sweep)
+	case len(words) == 3 && words[1] == "tick":
+		t, known := map[string]algo.Timer{"short": algo.Short, "sweep": algo.Sweep}[words[2]]
+		require.True(c.t, known && c.Members[member(words[0])].Running.Has(t), "%q: no such timer runs", words)
+		c.Tick(member(words[0]), t)
 	case words[0] == "view":
 		c.Install(words[1:])
 	case len(words) == 3 && words[0] == "deliver":
