@@ -10,24 +10,31 @@ import (
 
 // A Machine is one member's part of the algorithm, for one view. It is not safe for concurrent use.
 type Machine struct {
-	self  int
-	peers algo.Set // Every other member.
-	clock *lamport.Clock
-	names *algo.Table[lock]
+	self, size int
+	peers      algo.Set // Every other member.
+	clock      *lamport.Clock
+	names      *algo.Table[lock]
+	running    algo.Timers
+
+	witness
+	returns
+	pace
+
 	out   *algo.Effects `state:"-"`
 	marks algo.Marks    `state:"-"`
 }
 
 var _ algo.Algorithm = (*Machine)(nil)
 
-// A lock is what this node knows about one name.
+// A lock is this node's own part in one name.
 type lock struct {
 	slot *algo.Slot[lock]
 
 	claim
-	mayRead  algo.Set  // The peers whose permission to read we have.
-	mayWrite algo.Set  // The peers whose permission to write we have: a subset of mayRead.
 	deferred []request // The requests that wait for our claim to end, at most one from each peer.
+	permit   algo.Mode // How we may enter without asking (R4).
+	told     algo.Set  // The peers that may have a record of us (W3).
+	stale    bool      // It has been idle since the last sweep.
 }
 
 // A claim is this node's wait or hold. The zero value is no claim.
@@ -35,6 +42,11 @@ type claim struct {
 	request
 	try  bool
 	held bool
+
+	// While it waits:
+	asked, replied algo.Set
+	named          algo.Set // The peers whose replies it needs, whatever the quorum (W2).
+	watch
 }
 
 type request struct {
@@ -42,72 +54,46 @@ type request struct {
 	stamp lamport.Stamp
 }
 
-// State sums up what the machine remembers.
-func (m *Machine) State() algo.State { return m.names.State() }
-
-// Check returns an error if the machine has broken one of its invariants.
-func (m *Machine) Check() error { return m.names.Check(m.broken) }
-
-// broken says which invariant l breaks between two calls, if any.
-func (m *Machine) broken(l *lock, idle bool) string {
-	switch {
-	case l.mayWrite&^l.mayRead != 0 || l.mayRead&^m.peers != 0:
-		return "a permission is from no peer, or to write but not to read"
-	case idle != (l.claim == claim{}) || idle != (l.mode == algo.None):
-		return "a name must be idle exactly if it has no claim"
-	case l.waits() && (m.missing(l) == 0 || l.stamp.Node != m.self):
-		return "a claim waits with no request out"
-	}
-	others := m.peers
-	for _, theirs := range l.deferred {
-		if !others.Has(theirs.stamp.Node) {
-			return "a deferred request is from no peer, or is its second"
-		}
-		if !l.mode.Conflicts(theirs.mode) || !l.held && theirs.stamp.Before(l.stamp) {
-			return "a request is deferred, and our claim does not come first"
-		}
-		others = others.Without(theirs.stamp.Node)
-	}
-	return ""
-}
-
-// New starts the algorithm in a new view. The claims in cfg.Held hold without any permission: nobody
-// else can enter without ours.
+// New starts the algorithm in a new view. The claims in cfg.Held hold without any permission: they are
+// reported, so nobody else can enter without ours (W4).
 func New(cfg algo.Config) *Machine {
-	if cfg.Textbook {
-		cfg.Cache = 0
-	}
+	size := len(cfg.Members)
+	peers := algo.Everyone(size).Without(cfg.Self)
 	m := &Machine{
-		self:  cfg.Self,
-		peers: algo.Everyone(len(cfg.Members)).Without(cfg.Self),
-		clock: cfg.Clock,
-		names: algo.NewTable[lock](cfg.Cache, len(cfg.Held)),
-		out:   cfg.Out,
-		marks: cfg.Marks,
+		self: cfg.Self, size: size, peers: peers, clock: cfg.Clock, out: cfg.Out, marks: cfg.Marks,
+		witness: witness{records: algo.NewTable[record](0, 0), silent: peers, unknown: peers},
+		returns: returns{cache: cfg.Cache, unsent: make([][]string, size)},
 	}
+	if cfg.Textbook { // W5: it treats everybody as the paper does, and they will treat it so.
+		m.cache, m.plain = 0, peers
+	}
+	m.names = algo.NewTable[lock](m.cache, len(cfg.Held))
 	for _, c := range cfg.Held {
 		l := m.open(c.Name)
-		l.mode, l.held = c.Mode, true
+		l.mode, l.held, l.told = c.Mode, true, peers
+	}
+	if !m.swamp() {
+		m.report()
 	}
 	return m
 }
 
-// Acquire starts a claim on a name that has none, and asks the peers whose permission it lacks (R1).
+// Acquire starts a claim on a name that has none. Unless it has the permission already, it asks
+// afresh: the replies of old may name a member that has died since (R1).
 func (m *Machine) Acquire(name string, mode algo.Mode, try bool) {
 	l := m.open(name)
-	l.mode, l.try = mode, try
-	if m.missing(l) == 0 {
-		m.enter(l)
+	l.mode = mode
+	if l.permit >= mode {
+		l.held = true
+		m.out.Granted = append(m.out.Granted, name)
 		return
 	}
-	l.stamp = lamport.Stamp{Time: m.clock.Tick(), Node: m.self}
-	for peer := range m.missing(l).All() {
-		m.ask(l, peer)
-	}
+	m.swamp()
+	l.permit, l.try, l.stamp = algo.None, try, lamport.Stamp{Time: m.clock.Tick(), Node: m.self}
+	l.named = m.rivals(name, mode)
+	m.ask(l, m.firstChoice(l))
+	m.proceed(l)
 }
-
-// Tick does nothing: the machine starts no timer.
-func (m *Machine) Tick(algo.Timer) {}
 
 // Release ends the claim on name, whether it waits or holds.
 func (m *Machine) Release(name string) {
@@ -115,10 +101,8 @@ func (m *Machine) Release(name string) {
 	if l == nil || l.mode == algo.None {
 		return
 	}
-	if !l.held && !l.try { // Nobody defers a try.
-		for peer := range m.missing(l).All() {
-			m.out.Send(peer, algo.Message{Kind: algo.Cancel, Name: name, Stamp: l.stamp})
-		}
+	if !l.held {
+		m.endWait(l, l.ticks > 0 && l.watched())
 	}
 	m.leave(l)
 }
@@ -133,81 +117,107 @@ func (m *Machine) Contended(name string) bool {
 // nothing.
 func (m *Machine) Receive(from int, msg algo.Message) error {
 	if !m.sensible(from, msg) {
-		return fmt.Errorf("ricartagrawala: senseless %v from member %d: mode %d, stamp %v, name %q",
-			msg.Kind, from, msg.Mode, msg.Stamp, msg.Name)
+		return fmt.Errorf("ricartagrawala: senseless %v from member %d: mode %d, stamp %v, name %q, set %b",
+			msg.Kind, from, msg.Mode, msg.Stamp, msg.Name, msg.Set)
 	}
-	l := m.names.Find(msg.Name)
-	switch {
-	case msg.Kind == algo.Request:
-		m.onRequest(l, msg)
-	case msg.Kind == algo.Cancel:
-		m.withdraw(l, from)
-	case l == nil || !l.waits() || l.stamp != msg.Stamp: // R3.
-		m.marks.Hit("ra: an answer comes after its request has ended")
-	case msg.Kind == algo.Reply:
-		m.onReply(l, from)
-	case l.try:
-		m.out.Refused = append(m.out.Refused, msg.Name)
-		m.leave(l)
+	if m.silent.Has(from) && msg.Kind < algo.Return { // W5: its ready would have come first.
+		m.plain = m.plain.With(from)
+	}
+	switch msg.Kind {
+	case algo.Request:
+		m.onRequest(from, msg)
+	case algo.Cancel:
+		m.onCancel(from, msg.Name)
+	case algo.Reply, algo.Busy, algo.Deferred:
+		m.onAnswer(from, msg)
 	default:
-		return fmt.Errorf("ricartagrawala: member %d refused a request for %q that was no try", from, msg.Name)
+		m.onNews(from, msg)
 	}
 	return nil
 }
 
-func (m *Machine) sensible(from int, msg algo.Message) bool {
-	if from < 0 || !m.peers.Has(from) || msg.Name == "" || msg.Mode > algo.Exclusive || msg.Set != 0 {
-		return false
+// Tick handles a timer that has run out.
+func (m *Machine) Tick(t algo.Timer) {
+	m.running = m.running.Without(t)
+	if t == algo.Short {
+		m.hurry()
+	} else {
+		m.sweep()
 	}
-	switch msg.Kind {
-	case algo.Request:
-		return msg.Stamp.Node == from && msg.Mode.Valid()
-	case algo.Cancel:
-		return msg.Stamp.Node == from
-	case algo.Reply, algo.Busy:
-		return msg.Stamp.Node == m.self
-	default:
-		return false
+	for peer := range m.peers.All() {
+		m.flush(peer, "")
 	}
 }
 
-// onRequest replies at once, unless our own claim comes first (R2). l is nil for an unknown name.
-func (m *Machine) onRequest(l *lock, msg algo.Message) {
-	theirs, peer := request{msg.Mode, msg.Stamp}, msg.Stamp.Node
-	if l == nil { // R4: we have no permission to give up, and need not remember that we replied.
-		m.out.Send(peer, algo.Message{Kind: algo.Reply, Name: msg.Name, Stamp: msg.Stamp})
+// State sums up what the machine remembers. Its records of others are among what it must keep.
+func (m *Machine) State() algo.State {
+	s := m.names.State()
+	s.Busy += m.records.Len()
+	return s
+}
+
+// onRequest replies at once, unless our own claim comes first (R2).
+func (m *Machine) onRequest(peer int, msg algo.Message) {
+	theirs, l := request{msg.Mode, msg.Stamp}, m.names.Find(msg.Name)
+	oursFirst := l != nil && l.mode.Conflicts(theirs.mode) && (l.held || l.stamp.Before(theirs.stamp))
+	if oursFirst && msg.Try {
+		m.send(peer, algo.Message{Kind: algo.Busy, Name: msg.Name, Stamp: msg.Stamp})
 		return
 	}
-	oursFirst := l.mode.Conflicts(theirs.mode) && (l.held || l.stamp.Before(theirs.stamp))
+	if !m.unknown.Has(peer) {
+		m.note(peer, msg.Name, msg.Mode)
+	}
 	switch {
-	case oursFirst && msg.Try:
-		m.out.Send(peer, algo.Message{Kind: algo.Busy, Name: msg.Name, Stamp: msg.Stamp})
+	case l == nil:
+		m.testify(algo.Reply, msg.Name, theirs)
 	case oursFirst:
 		l.deferred = append(without(l.deferred, peer), theirs)
 		m.noteContention(l)
+		if l.mode == algo.Shared { // The other readers must learn of the writer now, not when we are done.
+			m.testify(algo.Deferred, msg.Name, theirs)
+		}
 	default:
-		had := !m.missing(l).Has(peer)
 		m.reply(l, theirs)
-		if l.waits() && had && m.missing(l).Has(peer) {
-			m.marks.Hit("ra: an older request takes a permission from a waiter")
-			m.ask(l, peer)
+		if l.waits() && l.mode.Conflicts(theirs.mode) { // W2: we are a witness to our own claim too.
+			l.named = l.named.With(peer)
+			m.proceed(l)
+		} else if l.mode == algo.None && l.permit == algo.None {
+			m.giveBack(l)
 		}
 	}
 }
 
-// onReply takes a permission, and enters if it was the last one missing.
-func (m *Machine) onReply(l *lock, peer int) {
-	l.mayRead = l.mayRead.With(peer)
-	if l.mode == algo.Exclusive {
-		l.mayWrite = l.mayWrite.With(peer)
+// onAnswer handles an answer to a request of ours, if that still waits for it (R3).
+func (m *Machine) onAnswer(peer int, msg algo.Message) {
+	m.noteAnswer(peer, msg.Stamp)
+	l := m.names.Find(msg.Name)
+	if l == nil || !l.waits() || l.stamp != msg.Stamp {
+		m.marks.Hit("ra: an answer comes after its request has ended")
+		return
 	}
-	if m.missing(l) == 0 {
-		m.enter(l)
+	if msg.Kind != algo.Deferred {
+		l.replied = l.replied.With(peer)
 	}
+	switch {
+	case msg.Kind == algo.Busy:
+		m.out.Refused = append(m.out.Refused, msg.Name)
+		m.endWait(l, l.overdue())
+		m.leave(l)
+		return
+	case msg.Kind == algo.Deferred:
+		m.marks.Hit("ra: a reader names the others to a writer")
+		l.named |= msg.Set.With(peer)
+	case m.silent.Has(peer): // W5.
+		l.named = m.peers
+	default:
+		l.named |= msg.Set
+	}
+	m.proceed(l)
 }
 
-// withdraw forgets the deferred request of a peer that has stopped waiting.
-func (m *Machine) withdraw(l *lock, peer int) {
+// onCancel forgets the deferred request of a peer that has stopped waiting for it.
+func (m *Machine) onCancel(peer int, name string) {
+	l := m.names.Find(name)
 	if l == nil {
 		return
 	}
@@ -218,54 +228,63 @@ func (m *Machine) withdraw(l *lock, peer int) {
 	}
 }
 
-func (m *Machine) ask(l *lock, peer int) {
-	m.out.Send(peer, algo.Message{Kind: algo.Request, Name: l.slot.Name, Mode: l.mode, Try: l.try, Stamp: l.stamp})
-}
-
-// reply gives a peer its permission, and gives up as much of ours as conflicts with it (R2).
-func (m *Machine) reply(l *lock, to request) {
-	peer := to.stamp.Node
-	l.mayWrite = l.mayWrite.Without(peer)
-	if to.mode == algo.Exclusive {
-		l.mayRead = l.mayRead.Without(peer)
+// proceed asks whoever has been named, and enters once all those and a quorum have replied (W2).
+func (m *Machine) proceed(l *lock) {
+	m.ask(l, l.named)
+	if l.named&^l.replied != 0 || !m.quorum(l.replied) {
+		m.watchOver(l)
+		return
 	}
-	m.out.Send(peer, algo.Message{Kind: algo.Reply, Name: l.slot.Name, Stamp: to.stamp})
-}
-
-func (m *Machine) enter(l *lock) {
-	l.held = true
+	m.endWait(l, l.overdue())
+	l.permit, l.claim = l.mode, claim{request: request{mode: l.mode}, held: true}
 	m.out.Granted = append(m.out.Granted, l.slot.Name)
 	if len(l.deferred) > 0 {
 		m.noteContention(l)
 	}
 }
 
-// leave ends our claim and answers everybody whom it kept waiting (R3). The permissions that remain
-// are a cache (R4).
+// ask sends our request to those of the given peers that do not have it.
+func (m *Machine) ask(l *lock, peers algo.Set) {
+	for peer := range (peers &^ l.asked).All() {
+		m.send(peer, algo.Message{Kind: algo.Request, Name: l.slot.Name, Mode: l.mode, Try: l.try, Stamp: l.stamp})
+	}
+	l.asked |= peers
+	l.told |= peers
+}
+
+// reply gives a peer its permission, and gives up as much of ours as conflicts with it (R2).
+func (m *Machine) reply(l *lock, to request) {
+	if l.permit = min(l.permit, algo.Shared); to.mode == algo.Exclusive {
+		l.permit = algo.None
+	}
+	m.testify(algo.Reply, l.slot.Name, to)
+}
+
+// endWait withdraws the requests that are unanswered, or a holder would think that it is wanted (R3).
+// late says that the wait has lasted long enough to show who is slow.
+func (m *Machine) endWait(l *lock, late bool) {
+	m.stopWatching(l, late)
+	if !l.try { // Nobody defers a try.
+		for peer := range (l.asked &^ l.replied).All() {
+			m.send(peer, algo.Message{Kind: algo.Cancel, Name: l.slot.Name, Stamp: l.stamp})
+		}
+	}
+}
+
+// leave ends our claim and answers everybody whom it kept waiting (R3).
 func (m *Machine) leave(l *lock) {
 	l.claim = claim{}
 	for _, theirs := range l.deferred {
 		m.reply(l, theirs)
 	}
 	l.deferred = l.deferred[:0]
-	if oldest := m.names.Rest(l.slot); oldest != nil {
-		m.marks.Hit("ra: an idle name is forgotten")
-		m.names.Drop(oldest.slot)
-	}
+	m.rest(l)
 }
 
 func (m *Machine) noteContention(l *lock) {
 	if l.held {
 		m.out.Contended = append(m.out.Contended, l.slot.Name)
 	}
-}
-
-// missing returns the peers whose permission is too weak for our claim.
-func (m *Machine) missing(l *lock) algo.Set {
-	if l.mode == algo.Exclusive {
-		return m.peers &^ l.mayWrite
-	}
-	return m.peers &^ l.mayRead
 }
 
 // open returns the lock of a name that is about to be claimed.
@@ -280,7 +299,15 @@ func (m *Machine) open(name string) *lock {
 		panic("ricartagrawala: two claims on one name")
 	}
 	m.names.Pin(l.slot)
+	l.stale = false
 	return l
+}
+
+func (m *Machine) start(t algo.Timer) {
+	if !m.running.Has(t) {
+		m.running = m.running.With(t)
+		m.out.Start(t)
+	}
 }
 
 func (c *claim) waits() bool { return c.mode != algo.None && !c.held }

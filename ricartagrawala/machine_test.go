@@ -40,12 +40,6 @@ func TestContentionAddsNoMessagesAndEntriesFollowTheStamps(t *testing.T) {
 	require.Len(t, c.Sent, size*2*(size-1))
 }
 
-func TestAMemberThatOnlyRepliesRemembersNothing(t *testing.T) {
-	c := algotest.New(t, create, algo.Config{Members: algotest.Names(2), Cache: 8})
-	c.Use(0, "x", algo.Exclusive)
-	require.Zero(t, c.Members[1].Machine.State())
-}
-
 func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {
 	c := algotest.New(t, create, algo.Config{Members: algotest.Names(3), Cache: 1})
 	c.Acquire(0, "x", algo.Exclusive, false)
@@ -64,7 +58,13 @@ func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {
 		"another's cancel":      {2, algo.Message{Kind: algo.Cancel, Name: "x", Stamp: theirs}},
 		"a reply to another":    {2, algo.Message{Kind: algo.Reply, Name: "x", Stamp: theirs}},
 		"busy for no try":       {1, algo.Message{Kind: algo.Busy, Name: "x", Stamp: ours}},
-		"signatures":            {1, algo.Message{Kind: algo.Reply, Name: "x", Stamp: ours, Set: 1}},
+		"a reply unasked for":   {2, algo.Message{Kind: algo.Reply, Name: "x", Stamp: ours}},
+		"naming the asker":      {1, algo.Message{Kind: algo.Reply, Name: "x", Stamp: ours, Set: 1}},
+		"naming no member":      {1, algo.Message{Kind: algo.Reply, Name: "x", Stamp: ours, Set: 8}},
+		"names in a request":    {1, algo.Message{Kind: algo.Request, Name: "x", Mode: algo.Shared, Stamp: theirs, Set: 4}},
+		"a report of no mode":   {1, algo.Message{Kind: algo.Report, Name: "x"}},
+		"a return of no name":   {1, algo.Message{Kind: algo.Return}},
+		"a ready with a name":   {1, algo.Message{Kind: algo.Reported, Name: "x"}},
 		"the ring's message":    {1, algo.Message{Kind: algo.Pass, Name: "x"}},
 	} {
 		t.Run(name, func(t *testing.T) {

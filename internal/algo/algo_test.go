@@ -25,6 +25,9 @@ func TestKindsKeepTheirNumbersOnTheWire(t *testing.T) {
 	} {
 		require.Equal(t, word, algo.Kind(number).String())
 	}
+	for i, word := range []string{"return", "holds", "ready", "swamped", "deferred"} {
+		require.Equal(t, word, algo.Kind(64+i).String())
+	}
 	require.Equal(t, "kind255", algo.Kind(255).String())
 }
 

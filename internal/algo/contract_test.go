@@ -116,9 +116,11 @@ func TestTheCacheIsBounded(t *testing.T) {
 			c.Use(n%size, name, algo.Shared)
 			c.Use(n/2%size, name, algo.Shared+algo.Mode(n%2))
 		}
-		homes := 0 // A home remembers each token that is in another's cache.
+		c.Wait(algo.Short)
+		homes := 0 // A home, or a witness, remembers each name that is in another's cache.
 		for _, m := range c.Members {
-			require.Equal(t, cache, m.Machine.State().Idle)
+			require.InDelta(t, cache, m.Machine.State().Idle, 1) // The last writer may have taken one away.
+			require.LessOrEqual(t, m.Machine.State().Idle, cache)
 			homes += m.Machine.State().Busy
 		}
 		require.LessOrEqual(t, homes, size*cache)

@@ -94,7 +94,7 @@ func FuzzMessages(f *testing.F) {
 
 func message(name string, b []byte) algo.Message {
 	return algo.Message{
-		Kind: algo.Kind(b[0] % 25), Name: name, Mode: algo.Mode(mostly(b[2], 3)), Try: b[3]%2 == 1,
+		Kind: algo.Kind(b[0]%25) + algo.Return*algo.Kind(b[4]/192), Name: name, Mode: algo.Mode(mostly(b[2], 3)), Try: b[3]%2 == 1,
 		Stamp: lamport.Stamp{Time: uint64(b[4] % 8), Node: mostly(b[5], 3)},
 		Set:   algo.Set(mostly(b[6], 8) * int(b[3]/2%2)),
 	}

@@ -24,9 +24,11 @@ const (
 
 // The messages of Ricart-Agrawala's witnesses.
 const (
-	Return   Kind = iota + 64 // I have given up your permission, and wait for none.
-	Report                    // In a new view: I hold this name.
-	Reported                  // In a new view: I have reported all that I hold.
+	Return   Kind = iota + 64 // I have given this name up: erase your record.
+	Report                    // I hold this name, or may: keep a record.
+	Reported                  // I have made all my reports: go by your records.
+	Swamped                   // I have too many names to report: keep no records, and name me always.
+	Deferred                  // From a reader: you must wait for me, and for those in Set.
 )
 
 // The messages of the token ring.
@@ -47,7 +49,7 @@ const (
 
 var kindNames = [...]string{
 	Request: "request", Reply: "reply", Busy: "busy", Cancel: "cancel",
-	Return: "return", Report: "holds", Reported: "ready",
+	Return: "return", Report: "holds", Reported: "ready", Swamped: "swamped", Deferred: "deferred",
 	Want: "want", Pass: "pass", Jump: "jump", Fetch: "fetch", Out: "out", Probe: "probe",
 	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready", Unwant: "unwant", Rewant: "rewant",
 }
@@ -65,9 +67,9 @@ type Message struct {
 	Kind  Kind
 	Mode  Mode
 	Try   bool
-	Name  string        // Empty in a Ready.
+	Name  string        // Empty in a Ready, a Reported and a Swamped.
 	Stamp lamport.Stamp // The request that this message makes or answers.
-	Set   Set           // The readers who have signed a token.
+	Set   Set           // The members that a witness names, or the readers who have signed a token.
 	Time  uint64        // The sender's Lamport time, which the node fills in.
 }
 

@@ -1,6 +1,9 @@
 package algo
 
-import "fmt"
+import (
+	"fmt"
+	"iter"
+)
 
 // A Table holds what an algorithm knows about each name. A name is either busy, and must be kept, or
 // idle, and kept only as a cache. Its order never depends on that of a map.
@@ -94,6 +97,15 @@ func (t *Table[V]) Busy() []*V {
 		values = append(values, &s.Value)
 	}
 	return values
+}
+
+// Idle yields the values of the idle names, oldest first. The loop may drop or pin the one that it is given.
+func (t *Table[V]) Idle() iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		for s, next := t.idle.next, t.idle.next.next; s != &t.idle && yield(&s.Value); {
+			s, next = next, next.next
+		}
+	}
 }
 
 // Check tests the table's own invariants, and asks broken which of its owner's a value breaks, if any.

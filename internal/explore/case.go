@@ -18,6 +18,8 @@ const (
 type Algorithm struct {
 	New  func(algo.Config) algo.Algorithm
 	Ring bool // It serves in laps, and a home may remember a name that another member caches.
+
+	Released func(algo.Config) algo.Algorithm // As a node of wire version 1 has it, for Case.Released.
 }
 
 // A Case says what the members a, b, c and d do. Sets of members are strings of those letters.
@@ -29,6 +31,9 @@ type Case struct {
 	Textbook string // The members in textbook mode.
 	Ahead    string // The members whose clocks start far ahead.
 	Patient  string // The members whose timers run out only while no message is in flight, which makes a case smaller.
+	Early    int    // How often in one history the timer of a patient member may run out at any moment even so.
+	Released string // The members that run Algorithm.Released.
+	Dies     string // The members that may fall silent at any moment. The others must be a quorum.
 
 	// The members of two views, in the order of the ring. By default there is one view, of everybody. A
 	// member that is dropped stops when the first of the others installs the second view.

@@ -6,11 +6,13 @@ type cases = []explore.Case
 
 func do(scripts ...string) []string { return scripts }
 
-// topics lists the cases. Each runs on both algorithms, in every seating.
-var topics = []struct {
+type topic struct {
 	name       string
 	small, big cases
-}{
+}
+
+// topics lists the cases. Each runs on both algorithms, in every seating.
+var topics = []topic{
 	{
 		name: "writers",
 		small: cases{

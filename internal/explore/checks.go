@@ -169,6 +169,10 @@ func (r *run) checkRest() {
 		m := &r.members[i]
 		waiting, _ := r.rivals(i)
 		switch {
+		case m.dead:
+			continue
+		case (m.holds || m.waits) && r.stalls(r.claim(i).name):
+			claims++
 		case m.holds:
 			if claims++; m.contended != (waiting != 0) {
 				r.fail("contention: %c has Contended %t while %d wait", memberNames[i], m.contended, waiting.Len())
@@ -182,7 +186,7 @@ func (r *run) checkRest() {
 		busy += r.machines.states[m.state].Busy
 		idle += r.machines.states[m.state].Idle
 	}
-	if claims == 0 && busy > 0 && !r.runs(algo.Sweep) && (!r.machines.algorithm.Ring || busy > idle) {
+	if claims == 0 && busy > 0 && r.stalled == [len(lockNames)]bool{} && !r.runs(algo.Sweep) && (!r.machines.algorithm.Ring || busy > idle) {
 		r.fail("leftovers: nothing is claimed, and %d names are kept outside the caches", busy)
 	}
 }

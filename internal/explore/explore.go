@@ -161,12 +161,14 @@ func (r *run) describe(s step) string {
 		l := link(s.who)
 		at := slices.IndexFunc(r.mail[:r.letters], func(x letter) bool { return x.link == l })
 		msg := r.machines.messages.values[r.mail[at].message]
-		return fmt.Sprintf("%c->%c %v %s, stamp %v, signers %b",
+		return fmt.Sprintf("%c->%c %v %s, stamp %v, set %b",
 			memberNames[l.from()], memberNames[l.to()], msg.Kind, msg.Name, msg.Stamp, msg.Set)
 	case s.action == tick:
 		return fmt.Sprintf("%c: the %v timer runs out", memberNames[alarm(s.who).member()], alarm(s.who).timer())
 	case s.action == begin:
 		return fmt.Sprintf("%c: %s", memberNames[s.who], strings.Fields(r.Scripts[s.who])[r.members[s.who].done])
+	case s.action == die:
+		return fmt.Sprintf("%c dies", memberNames[s.who])
 	case s.action == install:
 		return fmt.Sprintf("%c installs the view %s", memberNames[s.who], r.Second)
 	case r.members[s.who].holds:

@@ -22,18 +22,19 @@ var big = flag.Bool("big", false, "also explore the cases that take a minute")
 
 func TestRicartAgrawala(t *testing.T) {
 	exploreAll(t, "ricartagrawala", explore.Algorithm{
-		New: func(cfg algo.Config) algo.Algorithm { return ricartagrawala.New(cfg) },
-	})
+		New:      func(cfg algo.Config) algo.Algorithm { return ricartagrawala.New(cfg) },
+		Released: newReleased,
+	}, witnessTopics())
 }
 
 func TestTokenRing(t *testing.T) {
 	exploreAll(t, "tokenring", explore.Algorithm{
 		New:  func(cfg algo.Config) algo.Algorithm { return tokenring.New(cfg) },
 		Ring: true,
-	})
+	}, topics)
 }
 
-func exploreAll(t *testing.T, pkg string, a explore.Algorithm) {
+func exploreAll(t *testing.T, pkg string, a explore.Algorithm, topics []topic) {
 	t.Parallel()
 	e := explore.New(a)
 	ran, total := 0, 0

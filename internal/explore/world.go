@@ -15,6 +15,8 @@ type world struct {
 	ended   holds                // The holds of the newest view that later conflicting grants must know of.
 	newest  [len(lockNames)]view // The newest view in which each name has been granted.
 	settled [len(lockNames)]bool // A claim has been granted or cancelled since the name last had none.
+	stalled [len(lockNames)]bool // A dead member has a part in the name.
+	early   uint8                // How much of Case.Early is used up.
 }
 
 // holds is a set of claims, by member and place in the script.
@@ -29,12 +31,14 @@ type member struct {
 	view   view
 	done   uint8       // How many claims of its script are over.
 	timers algo.Timers // Those that run.
+	dead   bool
 	standing
 }
 
 // A standing says how a member's current claim fares. It is zero if there is none.
 type standing struct {
 	waits, holds bool
+	stalled      bool  // It was waiting when a member died, and may have been told to ask that.
 	rivalled     bool  // It is a try, and a conflicting claim has existed beside it.
 	contended    bool  // What the algorithm last announced.
 	stamp        uint8 // The time of its latest request or recall.
@@ -64,14 +68,6 @@ type step struct {
 	who    uint8 // A member; for a delivery, a link; for a tick, an alarm.
 }
 
-// An alarm is one timer of one member. Alarms are numbered after the links.
-type alarm uint8
-
-func alarmOf(i int, t algo.Timer) alarm { return alarm(32 | int(t)<<2 | i) }
-
-func (a alarm) member() int       { return int(a & 3) }
-func (a alarm) timer() algo.Timer { return algo.Timer(a >> 2 & 1) }
-
 type action uint8
 
 const (
@@ -80,6 +76,7 @@ const (
 	begin
 	end
 	install
+	die
 )
 
 // steps appends all that can happen next.
@@ -90,6 +87,12 @@ func (r *run) steps(steps []step) []step {
 		}
 	}
 	for i, m := range r.members {
+		if m.dead {
+			continue
+		}
+		if m.view != 0 && has(r.Dies, i) {
+			steps = append(steps, step{die, uint8(i)})
+		}
 		switch {
 		case m.holds, m.waits && r.claim(i).cancel:
 			steps = append(steps, step{end, uint8(i)})
@@ -100,7 +103,7 @@ func (r *run) steps(steps []step) []step {
 			steps = append(steps, step{install, uint8(i)})
 		}
 		for t := range algo.Timer(algo.NumTimers) {
-			if m.timers.Has(t) && (r.letters == 0 || !has(r.Patient, i)) {
+			if m.timers.Has(t) && (!r.isEarly(i) || int(r.early) < r.Early) {
 				steps = append(steps, step{tick, uint8(alarmOf(i, t))})
 			}
 		}
@@ -115,7 +118,9 @@ func (r *run) take(s step) {
 	case tick:
 		a := alarm(s.who)
 		m := &r.members[a.member()]
-		m.timers = m.timers.Without(a.timer())
+		if m.timers = m.timers.Without(a.timer()); r.isEarly(a.member()) {
+			r.early++
+		}
 		r.call(a.member(), input{call: callTick, value: uint16(a.timer())})
 	case begin:
 		r.members[i].waits = true
@@ -125,6 +130,8 @@ func (r *run) take(s step) {
 		r.release(i)
 	case install:
 		r.install(i)
+	case die:
+		r.die(i)
 	}
 	r.checkWorld()
 }
@@ -171,7 +178,7 @@ func (r *run) install(i int) {
 				r.settled[r.claim(j).name] = true
 				r.finish(j)
 			}
-			*m = member{}
+			*m, r.stalled = member{}, [len(lockNames)]bool{}
 		}
 		if m.view != 2 { // Fairness is promised within a view.
 			m.reached, m.lapping, m.passedBy = 0, false, 0
@@ -191,7 +198,7 @@ func (r *run) boot(i int, v view) {
 	m := &r.members[i]
 	s := start{
 		self: strings.IndexByte(r.ring(v), memberNames[i]), members: r.ring(v),
-		cache: r.Cache, textbook: has(r.Textbook, i), ahead: has(r.Ahead, i),
+		cache: r.Cache, textbook: has(r.Textbook, i), ahead: has(r.Ahead, i), released: has(r.Released, i),
 	}
 	if m.holds {
 		s.held = algo.Claim{Name: r.claim(i).lockName(), Mode: r.claim(i).mode}
@@ -258,8 +265,11 @@ func (r *run) post(from int, e *algo.Envelope, message uint16) {
 	r.letters++
 }
 
-// lost reports whether the receiver has left the link's view.
-func (r *run) lost(l link) bool { return l.view() == 1 && r.members[l.to()].view != 1 }
+// lost reports whether the receiver is dead, or has left the link's view.
+func (r *run) lost(l link) bool {
+	to := &r.members[l.to()]
+	return to.dead || l.view() == 1 && to.view != 1
+}
 
 // changing reports whether some members have installed the second view and others have yet to.
 func (r *run) changing() bool {
@@ -270,11 +280,6 @@ func (r *run) changing() bool {
 		}
 	}
 	return installed > 0 && installed < len(r.Second)
-}
-
-// runs reports whether timer t runs on any member.
-func (r *run) runs(t algo.Timer) bool {
-	return slices.ContainsFunc(r.members[:], func(m member) bool { return m.timers.Has(t) })
 }
 
 // claim returns member i's current claim, or the zero claim.

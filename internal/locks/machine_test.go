@@ -126,7 +126,7 @@ func TestNothingIsGrantedBeyondTheRangeOfFences(t *testing.T) {
 func TestAnOverflowIsCuredByANewView(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 2, Config{Backlog: 8, Window: 4})
-		x := c.nodes[0]
+		x := c.nodes[1] // The oldest of two is a quorum, and need ask nobody.
 		var calls []*call
 		for i := range 40 {
 			calls = append(calls, x.start(Spec{Name: fmt.Sprint(i)}))

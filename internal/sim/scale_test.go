@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -42,8 +43,15 @@ func TestCosts(t *testing.T) {
 
 				everyone := float64(2 * (size - 1))
 				if wire.Algorithm(algorithm) == wire.RicartAgrawala {
-					assert.InDelta(t, everyone, cold.messages, 0.001)
-					assert.LessOrEqual(t, contended.messages, everyone)
+					// A request, a reply and a return for each of a quorum. Over slow links it goes on to ask the
+					// rest, and withdraws that.
+					witnesses, rest := (size-1)/2, 0
+					if trip > algo.Short.Period() {
+						rest = size - 1 - witnesses
+					}
+					assert.GreaterOrEqual(t, cold.messages, float64(2*witnesses))
+					assert.LessOrEqual(t, cold.messages, float64(3*witnesses+4*rest))
+					assert.LessOrEqual(t, contended.messages, everyone*1.05) // Each node's last turn ends in returns.
 				} else {
 					assert.LessOrEqual(t, cold.messages, 2.0)
 					assert.InDelta(t, 2, contended.messages, 0.3)

@@ -36,6 +36,7 @@ var stories = []story{
 	{name: "contention", fewest: 2, tell: tellContention},
 	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
+	bystanderStory,
 }
 
 // tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.

@@ -1,0 +1,46 @@
+package explore
+
+import "slices"
+
+// die silences member i, and loses what it has sent. It keeps its claim until it is dropped.
+//
+// This is where the explorer says who may wait for it: the claims on a name that it has used and not
+// yet given back, and those that were under way when it did. It has a part in every name if it is named
+// always, which is so while a member follows the paper, before its ready, and if it has no cache.
+func (r *run) die(i int) {
+	m := &r.members[i]
+	unheard := slices.ContainsFunc(r.mail[:r.letters], func(l letter) bool { return l.link.from() == i })
+	done := !m.waits && !m.holds && m.timers == 0 && !unheard
+
+	var used [len(lockNames)]bool
+	for k, c := range r.scripts[i] {
+		if k < int(m.done) || k == int(m.done) && (m.waits || m.holds) {
+			used[c.name] = true
+		}
+	}
+	swamped := r.Cache == 0 && slices.Contains(used[:], true)
+	for name := range used {
+		r.stalled[name] = r.stalled[name] || r.Textbook+r.Released != "" ||
+			!done && (used[name] || swamped) || unheard && m.view == 2
+	}
+	for j := range r.members {
+		if other := &r.members[j]; other.waits && (used[r.claim(j).name] || swamped || m.view == 2) {
+			other.stalled = true
+		}
+	}
+
+	m.dead, m.timers = true, 0
+	r.letters = uint16(len(slices.DeleteFunc(r.mail[:r.letters], func(l letter) bool {
+		return l.link.from() == i || l.link.to() == i
+	})))
+}
+
+// stalls reports whether claims on a name may be waiting for a dead member, or behind one that does.
+func (r *run) stalls(name int) bool {
+	for i := range r.members {
+		if r.members[i].stalled && r.claim(i).name == name {
+			return true
+		}
+	}
+	return r.stalled[name]
+}

@@ -1,0 +1,66 @@
+package explore_test
+
+import "slices"
+
+// witnessTopics returns the cases for Ricart-Agrawala. Its timers are patient in those that it shares
+// with the ring, and have cases of their own.
+func witnessTopics() []topic {
+	all := slices.Clone(topics)
+	for i, t := range all {
+		all[i].small, all[i].big = patient(t.small), patient(t.big)
+	}
+	return append(all,
+		topic{
+			name: "timers",
+			small: cases{
+				{Scripts: do("lock lock", "read try"), Cache: 1},
+				{Scripts: do("lock? lock lock", "", ""), Cache: 1},
+				{Scripts: do("lock", "read", ""), Cache: 1},
+			},
+			big: slices.Concat(cases{
+				{Scripts: do("lock lock", "try", ""), Cache: 1},
+			}, patient(cases{
+				{Scripts: do("lock", "lock", "read"), Cache: 1, Early: 2},
+				{Scripts: do("lock", "lock", "", ""), Cache: 1, Early: 2},
+			})),
+		},
+		topic{
+			name: "deaths",
+			small: patient(cases{
+				{Scripts: do("lock try:y read", "", ""), Cache: 1, Dies: "a"},
+				{Scripts: do("lock", "read", "lock:y"), Cache: 1, Dies: "a"},
+				{Scripts: do("lock?", "try", ""), Cache: 1, Dies: "a", Early: 1},
+				{Scripts: do("lock", "read:y", ""), Dies: "a"},
+				{Scripts: do("lock", "", "", ""), Cache: 1, Dies: "a"},
+				{Scripts: do("lock", "try", ""), Cache: 1, Dies: "c", Second: "ab"},
+				{Scripts: do("lock", "", ""), Cache: 1, Dies: "a", Second: "abc"},
+			}),
+			big: patient(cases{
+				{Scripts: do("lock", "read", "try"), Cache: 1, Dies: "a", Early: 1},
+				{Scripts: do("lock", "read", "", ""), Cache: 1, Dies: "a"},
+				{Scripts: do("lock", "read:y", ""), Cache: 1, Dies: "a", Second: "abc"},
+			}),
+		},
+		topic{
+			name: "released",
+			small: patient(cases{
+				{Scripts: do("lock read", "read lock?"), Cache: 1, Released: "a", Early: 1},
+				{Scripts: do("lock", "read", "try"), Cache: 1, Released: "a"},
+				{Scripts: do("read lock", "lock", ""), Cache: 1, Released: "ab"},
+				{Scripts: do("lock", "read", ""), Cache: 1, Released: "a", Second: "abc"},
+			}),
+			big: patient(cases{
+				{Scripts: do("lock read", "read", "lock?"), Cache: 1, Released: "a"},
+				{Scripts: do("lock", "read", "try"), Cache: 1, Released: "a", Textbook: "b"},
+			}),
+		},
+	)
+}
+
+func patient(cs cases) cases {
+	cs = slices.Clone(cs)
+	for i := range cs {
+		cs[i].Patient = "abcd"
+	}
+	return cs
+}

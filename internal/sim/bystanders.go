@@ -1,0 +1,81 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+var bystanderStory = story{name: "bystanders", fewest: 3, tell: tellBystanders, adjust: func(p *plan, _ *rand.Rand) {
+	p.algorithm, p.textbook, p.cache, p.window = wire.RicartAgrawala, 0, 100, 0 // Nobody is named always (W5).
+}}
+
+// tellBystanders silences one node, whichever, while the others make calls of every kind, until it has been
+// dropped. Each call has a name to itself: a new one, or one that the victim has used.
+func tellBystanders(w *world) {
+	const names = 24
+	w.idle = true
+	w.form()
+	victim, used := w.anyNode(), map[string]*call{}
+	for i := 0; i < names; i += 2 {
+		victim.proc.later(w.upTo(3*time.Second), func() {
+			name := fmt.Sprint("name/", i)
+			used[name] = victim.proc.begin(locks.Spec{Name: name, Shared: w.oneIn(2)}, 0)
+		})
+	}
+	w.run(3 * time.Second)
+
+	struck := w.now
+	pick(w.rand, crash, isolate, func(w *world, n *node) { n.proc.pause(3 * w.lease) })(w, victim)
+	others := w.living().Without(victim.id)
+	var calls []*call
+	for i := range names {
+		p := w.nodes[(victim.id+1+w.rand.IntN(w.size-1))%w.size].proc
+		p.later(w.upTo(w.lease+w.lease/4), func() { calls = append(calls, p.begin(w.anySpec(fmt.Sprint("name/", i)), 0)) })
+	}
+	w.run(w.lease + w.lease/4)
+	w.finish(others)
+
+	checkBystanders(calls, func(c *call) bool {
+		// A name is given back by the second sweep after its use, and the return may wait for the short timer.
+		memory := (2*algo.Sweep.Period()+algo.Short.Period())*101/100 + w.latency
+		theirs := used[c.names()[0]]
+		return theirs != nil && c.Limit == 0 && !(c.Shared && theirs.Shared) && (theirs.granted == 0 || theirs.granted > struck-memory)
+	})
+	w.heal()
+	w.mustHeal()
+}
+
+func (w *world) anySpec(name string) locks.Spec {
+	return pick(w.rand, locks.Spec{Name: name}, locks.Spec{Name: name, Shared: true}, locks.Spec{Name: name, Try: true},
+		locks.Spec{Name: name, Try: true, Window: w.latency}, locks.Spec{Name: name, Limit: 2}, locks.Spec{Names: []string{name, name + "/2"}})
+}
+
+// checkBystanders demands that only a call on a name that a silent member has a part in waits for it. Any
+// other may be overdue once, which must teach its node to ask elsewhere (W6).
+func checkBystanders(calls []*call, mayWait func(*call) bool) {
+	for _, c := range calls {
+		w := c.p.w
+		trips := 16 * w.latency // Enough to dial, to change the view, and to take two names.
+		switch waited := c.granted - c.began; {
+		case c.granted == 0:
+			w.fail("progress", "%s was not granted %v, which nobody else wanted", c.p.name, c)
+		case waited <= trips:
+		case mayWait(c):
+			w.Marks.Hit("sim: a call waits for a silent member that had just used its name")
+		case waited > trips+2*algo.Short.Period():
+			w.fail("bystanders", "%s waited %v for %v, in which the silent member had no part", c.p.name, waited, c)
+		default:
+			w.Marks.Hit("sim: a bystander asks a silent member first")
+			for _, earlier := range calls {
+				if earlier.p == c.p && earlier.granted < c.began && earlier.granted-earlier.began > trips && !mayWait(earlier) {
+					w.fail("bystanders", "%s was held up on %v, and then again on %v", c.p.name, earlier, c)
+				}
+			}
+		}
+	}
+}
