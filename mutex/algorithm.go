@@ -10,7 +10,7 @@ import (
 type Algorithm uint8
 
 const (
-	// RicartAgrawala asks every other member, and serves requests in order of age. It suits 3 to 7 nodes.
+	// RicartAgrawala asks a quorum and its rivals, and serves requests in order of age. It suits 3 to 7 nodes.
 	RicartAgrawala Algorithm = iota
 	// TokenRing passes a token for each name round the members. It sends fewer messages, and suits up to 32 nodes.
 	TokenRing

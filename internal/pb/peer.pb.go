@@ -590,7 +590,7 @@ func (x *Batch) GetMessages() []*Message {
 // Message is what members say to each other about a name.
 type Message struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // 1 to 255.
+	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // 1 to 255. Ricart-Agrawala has 1 to 4 and 64 to 79: see docs/formats.md.
 	Mode          uint32                 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"` // 0: none. 1: shared. 2: exclusive.
 	Try           bool                   `protobuf:"varint,3,opt,name=try,proto3" json:"try,omitempty"`
 	Name          []byte                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`

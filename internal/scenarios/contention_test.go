@@ -65,18 +65,21 @@ func TestLockingANameAgainSendsNothing(t *testing.T) {
 		w.quiet = true
 		nodes := w.form(w.specs(3))
 		sent := func() (total uint64) {
-			time.Sleep(lease)
 			for _, n := range nodes {
 				total += n.Status().Stats.Sent
 			}
 			return total
 		}
 		for _, n := range nodes {
-			require.NoError(t, n.lock("x").Unlock())
-			before := sent()
-			for range 100 {
-				require.NoError(t, n.lock("x").Unlock())
+			keepUsing := func() { // A name that is left idle for a second is given back.
+				for range 20 {
+					require.NoError(t, n.lock("x").Unlock())
+					time.Sleep(100 * time.Millisecond)
+				}
 			}
+			keepUsing()
+			before := sent()
+			keepUsing()
 			assert.Equal(t, before, sent())
 		}
 		assert.NotZero(t, sent(), "moving the name does take messages")
