@@ -9,6 +9,10 @@ func (m *Machine) open(name string) *lock {
 		m.names.Pin(l.slot)
 		return l
 	}
+	return m.add(name)
+}
+
+func (m *Machine) add(name string) *lock {
 	slot := m.names.Add(name)
 	l := &slot.Value
 	l.slot, l.home = slot, m.homeOf(name)
@@ -18,19 +22,11 @@ func (m *Machine) open(name string) *lock {
 	return l
 }
 
-// onFetch sends the token from its home straight to a member, or says that it cannot (T4).
-func (m *Machine) onFetch(l *lock, from int) {
-	if l.spare() {
-		m.jump(l, from)
-	} else {
-		m.out.Send(from, algo.Message{Kind: algo.Out, Name: l.slot.Name})
-	}
-}
-
 // jump sends a token that is spare and not owed to any member (T4).
 func (m *Machine) jump(l *lock, to int) {
 	msg := algo.Message{Kind: algo.Jump, Name: l.slot.Name, Set: m.giveUp(l)}
 	msg.Stamp.Node = to
+	m.noteBorrower(l, to)
 	m.carry(msg)
 }
 
@@ -58,13 +54,37 @@ func (m *Machine) rest(l *lock) {
 		if oldest := m.names.Rest(l.slot); oldest != nil {
 			m.forget(oldest)
 		}
+		m.sweepLater()
+	}
+}
+
+// sweep forgets the names that have not been claimed since the last one, so that their tokens and
+// signatures are not lost with this node (T8).
+func (m *Machine) sweep() {
+	for l := range m.names.Idle() {
+		if !l.stale {
+			l.stale = true
+			continue
+		}
+		if l.signed && !l.token { // Only where the token is can a signature be struck out.
+			m.marks.Hit("ring: an idle reader fetches the token to unsign it")
+			m.fetch(l)
+		}
+		m.forget(l)
+	}
+	m.sweepLater()
+}
+
+func (m *Machine) sweepLater() {
+	if m.names.State().Idle > 0 {
+		m.out.Start(algo.Sweep)
 	}
 }
 
 // forget gives up our signature and the token. A signed token goes to one of its signers, and so
 // comes home once the last of them has forgotten the name. A home remembers a token that is out (T3).
 func (m *Machine) forget(l *lock) {
-	l.used, l.signed = false, false
+	l.used, l.stale, l.signed = false, false, false
 	if l.token && l.signers != 0 {
 		m.marks.Hit("ring: a forgotten token goes to a signer")
 		m.jump(l, l.signers.First())

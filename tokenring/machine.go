@@ -10,7 +10,11 @@ type Machine struct {
 	self, prev, next int
 	members          []uint64 // The hashes of their names.
 	silent           algo.Set // The members that have not yet reported all that they hold (T5).
+	direct           algo.Set // Those that deal in referrals (T9): not the textbook ones, nor older releases.
 	textbook         bool
+
+	moved []string // The names whose tokens have strayed here since the last sweep (T9).
+	tacit []string // Those whose claims wait behind an assumed want, and have yet to say so (T10).
 
 	clock *lamport.Clock
 	names *algo.Table[lock]
@@ -33,10 +37,15 @@ type lock struct {
 	askedInVain bool // We have since said that nobody waits behind our Want.
 	owedInVain  bool // Our successor has said so of its own.
 
-	home   int
-	unmade bool           // We are the home, and know of no token in this view so far.
-	probes []algo.Message // The tries that wait here while it is unmade, at most one from each member.
-	used   bool           // We have claimed the name, so it is worth a place in the cache.
+	unmade bool // We are the home, and know of no token in this view so far.
+	used   bool // We have claimed the name, so it is worth a place in the cache.
+	stale  bool // But not since the last sweep.
+	astray bool // The name is in Machine.moved.
+
+	home     int
+	borrower algo.Set       // At the home: the member, if any, where the token was last heard of.
+	probes   []algo.Message // The tries that wait here while it is unmade, at most one from each member.
+	circling
 
 	signed   bool          // Our signature is on the token, wherever that is.
 	signers  algo.Set      // The other signatures, while the token is here or unmade.
@@ -48,8 +57,9 @@ type claim struct {
 	mode      algo.Mode
 	try       bool
 	step      step
-	stamp     lamport.Stamp // Gives its age while it seeks, and tells the answers to it from stale ones.
 	contended bool          // Somebody waits for it to stop holding.
+	tacit     bool          // It counts on an assumed want, and has told nobody that it waits.
+	stamp     lamport.Stamp // Gives its age while it seeks, and tells the answers to it from stale ones.
 }
 
 // A step says how far a claim has come. A claim may skip steps, but never goes back.
@@ -57,41 +67,11 @@ type step uint8
 
 const (
 	unclaimed step = iota
-	fetching       // It waits for the home's answer.
+	fetching       // It waits for the answer to its fetch.
 	seeking        // It waits for the token to come round or, if it is a try, for its probe.
 	recalling      // It has the token, and waits for the readers who signed it.
 	holding
 )
-
-// State sums up what the machine remembers.
-func (m *Machine) State() algo.State { return m.names.State() }
-
-// Check returns an error if the machine has broken one of its invariants.
-func (m *Machine) Check() error { return m.names.Check(m.broken) }
-
-// broken says which invariant l breaks between two calls, if any.
-func (m *Machine) broken(l *lock, idle bool) string {
-	reads, writes := l.step == holding && l.mode == algo.Shared, l.step >= recalling && l.mode == algo.Exclusive
-	switch {
-	case (l.step == unclaimed) != (l.mode == algo.None):
-		return "a claim lacks its mode or its step"
-	case idle && (l.step != unclaimed || l.asked || l.owed || !l.used):
-		return "an idle name is needed, or was never used"
-	case writes && (!l.token || (l.signers == 0) != (l.step == holding)):
-		return "a writer must have the token, and hold exactly if nobody else has signed it"
-	case reads && !l.signed:
-		return "a reader holds without its signature"
-	case l.recalled != lamport.Stamp{} && !reads, l.contended && l.step != holding:
-		return "somebody waits for a hold that is over"
-	case l.signers.Has(m.self) || l.signers != 0 && !l.token && !l.unmade:
-		return "the signatures include ours, or are here without the token"
-	case l.unmade && (l.token || l.home != m.self || m.silent == 0), l.probes != nil && !l.unmade:
-		return "only a home that lacks the token and a report may wait for one"
-	case l.askedInVain && !l.asked, l.owedInVain && !l.owed:
-		return "a want is in vain, and does not stand"
-	}
-	return ""
-}
 
 // New starts the algorithm in a new view, and tells the homes what this node still holds.
 func New(cfg algo.Config) *Machine {
@@ -123,22 +103,28 @@ func (m *Machine) Acquire(name string, mode algo.Mode, try bool) {
 	if l.step != unclaimed {
 		panic("tokenring: two claims on one name")
 	}
-	known := l.used || l.asked || l.home == m.self
-	l.claim, l.used = claim{mode: mode, try: try, step: seeking}, true
+	contested := l.asked || l.used && !try // The token is on its way round, or was a moment ago.
+	l.claim, l.used, l.stale = claim{mode: mode, try: try, step: seeking}, true, false
 	if !l.token && !l.mayRead() {
 		l.stamp = m.newStamp()
-		if known || m.textbook {
-			m.seek(l)
-		} else { // T4.
+		if !contested && !m.textbook && m.fetch(l) {
 			l.step = fetching
-			m.out.Send(l.home, algo.Message{Kind: algo.Fetch, Name: name})
+		} else {
+			m.seek(l)
 		}
 	}
 	m.settle(l)
 }
 
-// Tick does nothing: the ring starts no timer.
-func (m *Machine) Tick(algo.Timer) {}
+// Tick does what has waited for a timer.
+func (m *Machine) Tick(t algo.Timer) {
+	if t == algo.Short {
+		m.speakUp()
+	} else {
+		m.sweep()
+		m.tellHomes()
+	}
+}
 
 // Release ends the claim on name, whether it waits or holds.
 func (m *Machine) Release(name string) {
@@ -163,13 +149,12 @@ func (m *Machine) Release(name string) {
 func (m *Machine) settle(l *lock) {
 	m.serve(l)
 	if l.owed && l.spare() { // T2.
-		l.owed, l.owedInVain = false, false
-		m.out.Send(m.next, algo.Message{Kind: algo.Pass, Name: l.slot.Name, Set: m.giveUp(l)})
+		m.pass(l)
 	}
 	m.resumeProbes(l)
 	if !l.token && !l.asked && (l.owed || l.queues()) { // T1.
-		l.asked = true
-		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name})
+		l.asked, l.askedInVain = true, !l.needed()
+		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name, Try: l.askedInVain})
 	}
 	m.noteContention(l)
 	if l.step == unclaimed && !l.asked && !l.owed {
@@ -183,6 +168,9 @@ func (m *Machine) serve(l *lock) {
 	case l.step == unclaimed || l.step == holding:
 	case l.mayRead(), l.token && l.signers == 0:
 		l.step, l.signed = holding, l.mode == algo.Shared
+		if l.streak > 0 && l.mode == algo.Exclusive {
+			l.writer = m.self
+		}
 		m.out.Granted = append(m.out.Granted, l.slot.Name)
 	case l.token && l.step != recalling:
 		// The new stamp makes the answer to an earlier probe stale: whoever has the token decides.
@@ -192,10 +180,13 @@ func (m *Machine) serve(l *lock) {
 }
 
 // onToken takes the token. Our own signature on it counts only if we still remember it.
-func (m *Machine) onToken(l *lock, msg algo.Message) {
-	l.token, l.unmade, l.signers = true, false, msg.Set.Without(m.self)
+func (m *Machine) onToken(l *lock, from int, msg algo.Message) {
+	l.token, l.unmade, l.borrower, l.signers = true, false, 0, msg.Set.Without(m.self)
 	if msg.Kind == algo.Pass { // A jump clears no flag (T4).
-		l.asked, l.askedInVain = false, false
+		m.onPass(l, msg.Stamp)
+	}
+	if msg.Kind == algo.Pass || from != l.home {
+		m.noteStray(l)
 	}
 }
 
@@ -203,9 +194,10 @@ func (m *Machine) onToken(l *lock, msg algo.Message) {
 func (m *Machine) giveUp(l *lock) algo.Set {
 	signers := l.signers
 	if l.signed {
-		signers = signers.With(m.self)
+		signers, l.stale = signers.With(m.self), false // The home needs a sweep to learn where it goes.
 	}
 	l.token, l.signers = false, 0
+	l.streak, l.writer = 0, 0
 	return signers
 }
 

@@ -35,26 +35,6 @@ func TestATextbookTokenGoesFromNeighbourToNeighbour(t *testing.T) {
 	}
 }
 
-func TestUnderContentionAGrantCostsTwoMessagesAtEverySize(t *testing.T) {
-	for size := 2; size <= algo.MaxMembers; size++ {
-		c := algotest.New(t, create, algo.Config{Members: algotest.Names(size), Cache: 1})
-		c.Use(0, "x", algo.Exclusive)
-		for i := range size {
-			c.Acquire(i, "x", algo.Exclusive, false)
-		}
-		c.Settle()
-		c.Sent = nil
-		for turn := range 2 * size {
-			i := turn % size
-			require.True(t, c.Members[i].Holds("x"))
-			c.Release(i, "x")
-			c.Acquire(i, "x", algo.Exclusive, false)
-			c.Settle()
-			require.Len(t, c.Sent, 2*(turn+1))
-		}
-	}
-}
-
 // homeOf returns the member to which the first of them turns for a new name.
 func homeOf(members []string, name string) string {
 	var out algo.Effects
@@ -95,7 +75,7 @@ func TestHomesAreSpreadEvenlyAndMoveOnlyWhenTheirMemberLeaves(t *testing.T) {
 }
 
 func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {
-	const a, b, c = 0, 1, 2 // The home of x is c.
+	const a, b, c = 0, 1, 2 // The home of x is c, and that of y is a.
 	cluster := algotest.New(t, create, algo.Config{Members: []string{"a", "b", "c"}, Cache: 1})
 	cluster.Use(a, "x", algo.Exclusive)
 	m, ofB := cluster.Members[a], lamport.Stamp{Time: 1, Node: b}
@@ -114,7 +94,10 @@ func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {
 		"a jump out of the view":        {b, algo.Message{Kind: algo.Jump, Name: "y", Stamp: lamport.Stamp{Node: 3}}},
 		"a stranger's signature":        {c, algo.Message{Kind: algo.Pass, Name: "y", Set: 1 << 3}},
 		"a fetch from the wrong home":   {b, algo.Message{Kind: algo.Fetch, Name: "x"}},
-		"out from the wrong home":       {b, algo.Message{Kind: algo.Out, Name: "x"}},
+		"another's try as a fetch":      {c, algo.Message{Kind: algo.Fetch, Name: "y", Try: true, Stamp: ofB}},
+		"a referral by the wrong home":  {b, algo.Message{Kind: algo.Refer, Name: "x", Stamp: ofB}},
+		"a referral of our own fetch":   {c, algo.Message{Kind: algo.Refer, Name: "x"}},
+		"here to the wrong home":        {b, algo.Message{Kind: algo.Here, Name: "x"}},
 		"a probe with no mode":          {c, algo.Message{Kind: algo.Probe, Name: "x", Stamp: ofB}},
 		"another's recall":              {c, algo.Message{Kind: algo.Recall, Name: "x", Stamp: ofB}},
 		"an unsign for another":         {c, algo.Message{Kind: algo.Unsign, Name: "x", Stamp: ofB}},

@@ -14,7 +14,7 @@ func (m *Machine) Receive(from int, msg algo.Message) error {
 		return fmt.Errorf("tokenring: senseless %v from member %d: mode %d, stamp %v, signers %b, name %q",
 			msg.Kind, from, msg.Mode, msg.Stamp, msg.Set, msg.Name)
 	case msg.Kind == algo.Ready:
-		m.onReady(from)
+		m.onReady(from, msg.Set)
 	case msg.Kind == algo.Jump && msg.Stamp.Node != m.self:
 		m.carry(msg)
 	default:
@@ -28,13 +28,19 @@ func (m *Machine) Receive(from int, msg algo.Message) error {
 func (m *Machine) handle(l *lock, from int, msg algo.Message) {
 	switch msg.Kind {
 	case algo.Want:
-		l.owed = true
+		m.onWant(l, msg.Try)
 	case algo.Unwant, algo.Rewant: // Either may have crossed the token on its way.
-		l.owedInVain = l.owed && msg.Kind == algo.Unwant
+		if l.owed && l.owedAt == msg.Stamp.Time {
+			l.owedInVain = msg.Kind == algo.Unwant
+		}
 	case algo.Pass, algo.Jump:
-		m.onToken(l, msg)
+		m.onToken(l, from, msg)
 	case algo.Fetch:
-		m.onFetch(l, from)
+		m.onFetch(l, from, msg)
+	case algo.Refer:
+		m.onFetch(l, msg.Stamp.Node, msg)
+	case algo.Here:
+		m.noteBorrower(l, from)
 	case algo.Out:
 		if l.step == fetching {
 			m.seek(l)
@@ -73,9 +79,13 @@ func (m *Machine) expected(from int, msg algo.Message) bool {
 	case algo.Jump:
 		return !m.hasToken(msg.Name)
 	case algo.Fetch:
+		return m.homeOf(msg.Name) == m.self && (!msg.Try || msg.Stamp.Node == from)
+	case algo.Refer:
+		return m.homeOf(msg.Name) == from && msg.Stamp.Node != m.self
+	case algo.Here:
 		return m.homeOf(msg.Name) == m.self
 	case algo.Out:
-		return m.homeOf(msg.Name) == from
+		return m.homeOf(msg.Name) == from || m.direct.Has(from)
 	case algo.Probe:
 		return from == m.prev && msg.Mode.Valid()
 	case algo.Recall, algo.Cancel:

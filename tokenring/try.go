@@ -11,6 +11,8 @@ func (m *Machine) seek(l *lock) {
 	l.step = seeking
 	if l.try {
 		m.out.Send(m.next, algo.Message{Kind: algo.Probe, Name: l.slot.Name, Mode: l.mode, Stamp: l.stamp})
+	} else {
+		m.keepQuiet(l)
 	}
 }
 

@@ -1,12 +1,17 @@
 package tokenring
 
-import "github.com/peerlock/peerlock/internal/algo"
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
 
 // report carries our holds into a new view (T5). A writer keeps its token and a reader its signature;
 // all other tokens and signatures ended with the old view.
 func (m *Machine) report(held []algo.Claim) {
+	m.out.Sent = slices.Grow(m.out.Sent, len(held)+len(m.members))
 	for _, c := range held {
-		l := m.open(c.Name)
+		l := m.add(c.Name)
 		l.mode, l.step, l.used = c.Mode, holding, true
 		if c.Mode == algo.Exclusive {
 			l.token, l.unmade = true, false
@@ -17,8 +22,12 @@ func (m *Machine) report(held []algo.Claim) {
 			m.out.Send(l.home, algo.Message{Kind: algo.Holds, Name: c.Name, Mode: c.Mode})
 		}
 	}
+	ready := algo.Message{Kind: algo.Ready}
+	if !m.textbook { // We deal in referrals. Older releases pass over the set.
+		ready.Set = ready.Set.With(m.self)
+	}
 	for member := range m.silent.All() {
-		m.out.Send(member, algo.Message{Kind: algo.Ready})
+		m.out.Send(member, ready)
 	}
 }
 
@@ -29,6 +38,7 @@ func (m *Machine) onHolds(l *lock, from int, mode algo.Mode) {
 		m.marks.Hit("ring: a token reaches its home before the report of it")
 	case mode == algo.Exclusive:
 		l.unmade = false
+		m.noteBorrower(l, from)
 	default:
 		m.marks.Hit("ring: a home signs for a reported reader")
 		l.signers = l.signers.With(from)
@@ -36,7 +46,10 @@ func (m *Machine) onHolds(l *lock, from int, mode algo.Mode) {
 }
 
 // onReady makes the tokens that nobody has reported, once the last member has spoken.
-func (m *Machine) onReady(from int) {
+func (m *Machine) onReady(from int, direct algo.Set) {
+	if direct.Has(from) {
+		m.direct = m.direct.With(from)
+	}
 	if m.silent = m.silent.Without(from); m.silent != 0 {
 		return
 	}

@@ -44,7 +44,7 @@ const (
 )
 
 var messageColours = map[string]string{
-	"request": blue, "want": blue, "rewant": blue, "fetch": blue, "probe": blue, "recall": blue,
+	"request": blue, "want": blue, "rewant": blue, "fetch": blue, "refer": blue, "probe": blue, "recall": blue,
 	"reply": green, "pass": green, "jump": green, "unsign": green,
 	"busy": red, "out": red,
 }

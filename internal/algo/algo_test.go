@@ -28,6 +28,7 @@ func TestKindsKeepTheirNumbersOnTheWire(t *testing.T) {
 	for i, word := range []string{"return", "holds", "ready", "swamped", "deferred"} {
 		require.Equal(t, word, algo.Kind(64+i).String())
 	}
+	require.Equal(t, []string{"refer", "here"}, []string{algo.Kind(80).String(), algo.Kind(81).String()})
 	require.Equal(t, "kind255", algo.Kind(255).String())
 }
 

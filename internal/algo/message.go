@@ -37,7 +37,7 @@ const (
 	Pass                   // The token, along the ring.
 	Jump                   // The token, bound for the member Stamp.Node.
 	Fetch                  // To the home: send me the token, if you have it.
-	Out                    // From the home: I do not have it.
+	Out                    // To a Fetch: I cannot send it.
 	Probe                  // A try, in search of the token.
 	Recall                 // To a reader: give up your signature.
 	Unsign                 // From a reader: I have given it up.
@@ -47,11 +47,18 @@ const (
 	Rewant                 // To the predecessor: somebody does again.
 )
 
+// The messages by which the token ring goes straight to a token that is away from home.
+const (
+	Refer Kind = iota + 80 // From the home: answer this Fetch of the member Stamp.Node.
+	Here                   // To the home: the token is with me.
+)
+
 var kindNames = [...]string{
 	Request: "request", Reply: "reply", Busy: "busy", Cancel: "cancel",
 	Return: "return", Report: "holds", Reported: "ready", Swamped: "swamped", Deferred: "deferred",
 	Want: "want", Pass: "pass", Jump: "jump", Fetch: "fetch", Out: "out", Probe: "probe",
 	Recall: "recall", Unsign: "unsign", Holds: "holds", Ready: "ready", Unwant: "unwant", Rewant: "rewant",
+	Refer: "refer", Here: "here",
 }
 
 // String returns the kind as one lower-case word.

@@ -37,7 +37,10 @@ func TestTokenRing(t *testing.T) {
 func exploreAll(t *testing.T, pkg string, a explore.Algorithm, topics []topic) {
 	t.Parallel()
 	e := explore.New(a)
-	ran, total := 0, 0
+	ran, total, topics := 0, 0, topics
+	if a.Ring {
+		topics = slices.Concat(topics, ringTopics)
+	}
 	for _, topic := range topics {
 		t.Run(topic.name, func(t *testing.T) {
 			cases := topic.small

@@ -216,6 +216,9 @@ func (r *run) call(i int, in input) {
 		return
 	}
 	m.state, m.timers = o.to, m.timers|o.Started
+	if r.machines.algorithm.Ring && !has(r.Swept, i) {
+		m.timers = m.timers.Without(algo.Sweep)
+	}
 	for k := range o.Sent {
 		r.post(i, &o.Sent[k], o.sent[k])
 	}

@@ -6,13 +6,14 @@ func TestTokenRing(t *testing.T) {
 	explorer := func(topic, says string) catcher {
 		return catcher{pkg: "internal/explore", test: "TestTokenRing/" + topic, says: says}
 	}
+	unit := func(test, says string) catcher { return catcher{pkg: "tokenring", test: test, says: says} }
 	check(t, []mutant{
 		{
 			name:     "T1 a want is not passed on",
 			file:     "tokenring/machine.go",
 			old:      "(l.owed || l.queues())",
 			new:      "l.queues()",
-			caughtBy: explorer("writers", "contention:"),
+			caughtBy: explorer("writers", "invariant:"),
 		},
 		{
 			name:     "T1 a cancelled wait still counts as contention",
@@ -122,8 +123,8 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T7 a reader does not sign",
 			file:     "tokenring/machine.go",
-			old:      "signers = signers.With(m.self)",
-			new:      "",
+			old:      "signers.With(m.self), false",
+			new:      "signers, false",
 			caughtBy: explorer("readers", "exclusion:"),
 		},
 		{
@@ -153,6 +154,118 @@ func TestTokenRing(t *testing.T) {
 			old:      "if l.token && l.signers != 0 {",
 			new:      "if false {",
 			caughtBy: explorer("eviction", "exclusion:"),
+		},
+		{
+			name:     "T8 no sweep is started",
+			file:     "tokenring/home.go",
+			old:      "\t\tm.sweepLater()\n\t}\n}\n\n// sweep forgets",
+			new:      "}\n}\n\n// sweep forgets",
+			caughtBy: explorer("sweeps", "leftovers:"),
+		},
+		{
+			name:     "T8 a name in use is swept",
+			file:     "tokenring/machine.go",
+			old:      "step: seeking}, true, false",
+			new:      "step: seeking}, true, l.stale",
+			caughtBy: unit("TestANameThatStaysInUseCostsNothingThroughSweeps", "Should be empty"),
+		},
+		{
+			name:     "T8 a sweep drops the token",
+			file:     "tokenring/home.go",
+			old:      "\t\tm.forget(l)\n\t}\n\tm.sweepLater()",
+			new:      "m.names.Drop(l.slot)\n}\nm.sweepLater()",
+			caughtBy: explorer("sweeps", "progress:"),
+		},
+		{
+			name:     "T8 an idle signature stays on the token",
+			file:     "tokenring/home.go",
+			old:      "if l.signed && !l.token {",
+			new:      "if false {",
+			caughtBy: unit("TestAnIdleReadersSignatureLeavesATokenThatStaysInUse", "a bystander is sent"),
+		},
+		{
+			name:     "T9 a borrower gives up a token that it writes with",
+			file:     "tokenring/fetch.go",
+			old:      "case l.spare():",
+			new:      "case l.spare(), l.token && msg.Kind == algo.Refer:",
+			caughtBy: explorer("writers", "invariant:"),
+		},
+		{
+			name:     "T9 a borrower without the token is silent",
+			file:     "tokenring/fetch.go",
+			old:      "case !m.refer(l, asker, msg):",
+			new:      "case msg.Kind != algo.Refer && !m.refer(l, asker, msg):",
+			caughtBy: explorer("writers", "contention:"),
+		},
+		{
+			name:     "T9 a try is refused where the token is not",
+			file:     "tokenring/fetch.go",
+			old:      "case l.token && msg.Try:",
+			new:      "case msg.Try:",
+			caughtBy: explorer("tries", "tries:"),
+		},
+		{
+			name:     "T9 a home is not told where its token is",
+			file:     "tokenring/fetch.go",
+			old:      "l.astray = false; l.token {",
+			new:      "l.astray = false; false {",
+			caughtBy: unit("TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder", "a bystander is sent"),
+		},
+		{
+			name:     "T9 a fetch is referred to an older release",
+			file:     "tokenring/fetch.go",
+			old:      "l.borrower.Without(asker) & m.direct",
+			new:      "l.borrower.Without(asker)",
+			caughtBy: unit("TestNoFetchIsReferredToOrForAMemberThatHasNotSaidThatItMay", "Should not be"),
+		},
+		{
+			name:     "T9 a fetch is referred for an older release",
+			file:     "tokenring/fetch.go",
+			old:      " || asker != m.self && !m.direct.Has(asker)",
+			new:      "",
+			caughtBy: unit("TestNoFetchIsReferredToOrForAMemberThatHasNotSaidThatItMay", "Should not be"),
+		},
+		{
+			name:     "T10 a token circles for ever",
+			file:     "tokenring/circle.go",
+			old:      "if stamp.Node != m.self {",
+			new:      "if true {",
+			caughtBy: unit("TestATokenThatNobodyWantsStopsWithinTwoLaps", "do not come to rest"),
+		},
+		{
+			name:     "T10 an idle token keeps its streak",
+			file:     "tokenring/circle.go",
+			old:      "\t\tl.streak = 0\n",
+			new:      "",
+			caughtBy: unit("TestMembersThatTakeTurnsWithoutWaitingSetNoTokenCircling", "should have 2 item"),
+		},
+		{
+			name:     "T10 a streak need not prove that every member counts",
+			file:     "tokenring/circle.go",
+			old:      "streak > uint64(len(m.members))",
+			new:      "streak > 0",
+			caughtBy: unit("TestTranscripts", "Not equal"),
+		},
+		{
+			name:     "T10 an assumed want counts as contention",
+			file:     "tokenring/circle.go",
+			old:      "l.owedAt = true, true, stamp.Time",
+			new:      "l.owedAt = true, false, stamp.Time",
+			caughtBy: explorer("circling", "contention:"),
+		},
+		{
+			name:     "T10 a waiter never speaks up",
+			file:     "tokenring/circle.go",
+			old:      "\t\t\tl.tacit = false\n\t\t\tm.noteContention(l)\n",
+			new:      "l.tacit = false\n",
+			caughtBy: explorer("circling", "contention:"),
+		},
+		{
+			name:     "T10 a rewant that crossed the token counts",
+			file:     "tokenring/receive.go",
+			old:      "l.owed && l.owedAt == msg.Stamp.Time",
+			new:      "l.owed",
+			caughtBy: explorer("circling", "contention:"),
 		},
 	})
 }

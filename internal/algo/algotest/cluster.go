@@ -231,16 +231,20 @@ func (c *Cluster) describe(l Letter) string {
 	if l.Mode == algo.Shared {
 		words = append(words, "shared")
 	}
-	if l.Try {
+	if l.Try && l.Kind == algo.Want {
+		words = append(words, "in vain")
+	} else if l.Try {
 		words = append(words, "try")
 	}
-	if l.Stamp.Time != 0 {
+	if l.Stamp.Time != 0 && (l.Kind == algo.Unwant || l.Kind == algo.Rewant) {
+		words = append(words, fmt.Sprint(l.Stamp.Time))
+	} else if l.Stamp.Time != 0 {
 		words = append(words, fmt.Sprintf("%d.%s", l.Stamp.Time, c.Members[l.Stamp.Node].Name))
-	} else if l.Kind == algo.Jump && l.Stamp.Node != l.To {
+	} else if l.Kind == algo.Refer || l.Kind == algo.Jump && l.Stamp.Node != l.To {
 		words = append(words, "for "+c.Members[l.Stamp.Node].Name)
 	}
 	for signer := range l.Set.All() {
 		words = append(words, "+"+c.Members[signer].Name)
 	}
-	return strings.TrimSpace(strings.Join(words, " "))
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")
 }

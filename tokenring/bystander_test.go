@@ -1,0 +1,134 @@
+package tokenring_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/algo/algotest"
+)
+
+// withSilentMember runs a story in every seating of five members: one that is to fall silent, two
+// others, and a name that has its home anywhere but on the first.
+func withSilentMember(t *testing.T, story func(c *algotest.Cluster, name string, silent, a, b int)) {
+	members := algotest.Names(5)
+	homes := map[int]string{}
+	for n := 0; len(homes) < len(members); n++ {
+		name := fmt.Sprint("name", n)
+		homes[slices.Index(members, homeOf(members, name))] = name
+	}
+	for seating := range 5 * 5 * 5 * 5 {
+		home, silent, a, b := seating%5, seating/5%5, seating/25%5, seating/125
+		if silent != home && silent != a && silent != b && a != b {
+			story(algotest.New(t, create, algo.Config{Members: members, Cache: 1}), homes[home], silent, a, b)
+		}
+	}
+}
+
+// settleWithout fails if a message is sent to the silent member.
+func settleWithout(t *testing.T, c *algotest.Cluster, silent int) {
+	t.Helper()
+	c.Settle()
+	for _, l := range c.Sent {
+		require.NotEqual(t, silent, l.To, "a bystander is sent %v", l.Kind)
+	}
+}
+
+// busySweeps lets three sweeps pass, while one member does something between them.
+func busySweeps(c *algotest.Cluster, between func()) {
+	for range 3 {
+		between()
+		for i := range c.Members {
+			c.Tick(i, algo.Sweep)
+			c.Settle()
+		}
+	}
+}
+
+func TestAnIdleNameCostsTwoMessagesAndNeedsOnlyItsHome(t *testing.T) {
+	for _, mode := range []algo.Mode{algo.Shared, algo.Exclusive} {
+		for _, try := range []bool{false, true} {
+			withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, b int) {
+				c.Use(b, name, mode)
+				c.Use(silent, name, mode)
+				c.Wait(algo.Short, algo.Sweep)
+				for _, m := range c.Members {
+					require.Zero(t, m.Machine.State())
+				}
+				c.Sent = nil
+				c.Acquire(a, name, algo.Exclusive, try)
+				settleWithout(t, c, silent)
+				require.True(t, c.Members[a].Holds(name))
+				require.LessOrEqual(t, len(c.Sent), 2)
+			})
+		}
+	}
+}
+
+func TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder(t *testing.T) {
+	for _, since := range []func(*algotest.Cluster){
+		func(c *algotest.Cluster) { busySweeps(c, func() {}) },
+		func(c *algotest.Cluster) { c.Install(algotest.Names(len(c.Members))) },
+	} {
+		withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, b int) {
+			c.Use(silent, name, algo.Exclusive)
+			c.Acquire(a, name, algo.Exclusive, false)
+			c.Settle()
+			since(c)
+			c.Settle()
+			c.Sent = nil
+			for range 2 {
+				c.Acquire(b, name, algo.Exclusive, true)
+				settleWithout(t, c, silent)
+				require.False(t, c.Members[b].Claims(name))
+			}
+			c.Release(a, name)
+			c.Acquire(b, name, algo.Exclusive, true)
+			settleWithout(t, c, silent)
+			require.True(t, c.Members[b].Holds(name))
+		})
+	}
+}
+
+func TestAnIdleReadersSignatureLeavesATokenThatStaysInUse(t *testing.T) {
+	withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, _ int) {
+		c.Use(silent, name, algo.Shared)
+		busySweeps(c, func() { c.Use(a, name, algo.Shared) })
+		c.Sent = nil
+		c.Use(a, name, algo.Exclusive)
+		settleWithout(t, c, silent)
+	})
+}
+
+func TestANameThatStaysInUseCostsNothingThroughSweeps(t *testing.T) {
+	for _, mode := range []algo.Mode{algo.Shared, algo.Exclusive} {
+		withSilentMember(t, func(c *algotest.Cluster, name string, _, a, _ int) {
+			c.Use(a, name, mode)
+			c.Sent = nil
+			busySweeps(c, func() { c.Use(a, name, mode) })
+			require.Empty(t, c.Sent)
+		})
+	}
+}
+
+// A member of an older release would pass over a referral, and take a borrower's answer for nonsense.
+func TestNoFetchIsReferredToOrForAMemberThatHasNotSaidThatItMay(t *testing.T) {
+	const a, b = 0, 1 // The home of x is c.
+	for _, old := range []int{a, b} {
+		c := algotest.New(t, create, algo.Config{Members: []string{"a", "b", "c"}, Cache: 1})
+		c.Install([]string{"a", "b", "c"})
+		for i := range c.InFlight {
+			if c.InFlight[i].From == old {
+				c.InFlight[i].Set = 0
+			}
+		}
+		c.Use(a, "x", algo.Exclusive)
+		c.Use(b, "x", algo.Exclusive)
+		for _, l := range c.Sent {
+			require.NotEqual(t, algo.Refer, l.Kind)
+		}
+	}
+}

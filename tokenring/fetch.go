@@ -1,0 +1,72 @@
+package tokenring
+
+import "github.com/peerlock/peerlock/internal/algo"
+
+// fetch asks for the token by way of its home, and so of no member that has no part in the name (T4).
+// It reports false if we are the home, and have nobody to ask.
+func (m *Machine) fetch(l *lock) bool {
+	msg := algo.Message{Kind: algo.Fetch, Name: l.slot.Name}
+	if l.try {
+		msg.Try, msg.Mode, msg.Stamp = true, l.mode, l.stamp
+	}
+	if l.home == m.self {
+		return m.refer(l, m.self, msg)
+	}
+	m.out.Send(l.home, msg)
+	return true
+}
+
+// onFetch answers a fetch, at the home or at the member to which that has referred it (T4, T9).
+func (m *Machine) onFetch(l *lock, asker int, msg algo.Message) {
+	switch {
+	case l.spare():
+		m.jump(l, asker)
+	case l.token && msg.Try:
+		m.marks.Hit("ring: a writer refuses the fetch of a try")
+		m.out.Send(asker, algo.Message{Kind: algo.Busy, Name: msg.Name, Stamp: msg.Stamp})
+	case !m.refer(l, asker, msg):
+		m.out.Send(asker, algo.Message{Kind: algo.Out, Name: msg.Name})
+	}
+}
+
+// refer hands a fetch on to the borrower, if there is one and both members will understand. Only a
+// home has a borrower, so no fetch is referred twice.
+func (m *Machine) refer(l *lock, asker int, msg algo.Message) bool {
+	to := l.borrower.Without(asker) & m.direct
+	if to == 0 || m.textbook || asker != m.self && !m.direct.Has(asker) {
+		return false
+	}
+	m.marks.Hit("ring: a home refers a fetch")
+	msg.Kind, msg.Stamp.Node = algo.Refer, asker
+	m.out.Send(to.First(), msg)
+	return true
+}
+
+// noteBorrower has a home remember where its token is. If that is out of date, it costs two messages.
+func (m *Machine) noteBorrower(l *lock, member int) {
+	if l.home == m.self && !l.token && !l.unmade {
+		l.borrower = algo.Set(0).With(member)
+	}
+}
+
+// noteStray records that the token has come without its home knowing. The news waits for a sweep, by
+// which time a token in demand has long gone on.
+func (m *Machine) noteStray(l *lock) {
+	if !l.astray && !m.textbook && m.direct.Has(l.home) {
+		l.astray, m.moved = true, append(m.moved, l.slot.Name)
+		m.out.Start(algo.Sweep)
+	}
+}
+
+// tellHomes says which of the tokens that strayed here have stayed.
+func (m *Machine) tellHomes() {
+	for _, name := range m.moved {
+		if l := m.names.Find(name); l != nil && l.astray {
+			if l.astray = false; l.token {
+				m.marks.Hit("ring: a home is told where its token is")
+				m.out.Send(l.home, algo.Message{Kind: algo.Here, Name: name})
+			}
+		}
+	}
+	m.moved = nil
+}
