@@ -75,7 +75,7 @@ func TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder(t *testing.T) {
 	} {
 		withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, b int) {
 			c.Use(silent, name, algo.Exclusive)
-			c.Acquire(a, name, algo.Exclusive, false)
+			c.Acquire(a, name, algo.Exclusive, true)
 			c.Settle()
 			since(c)
 			c.Settle()
@@ -91,6 +91,21 @@ func TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder(t *testing.T) {
 			require.True(t, c.Members[b].Holds(name))
 		})
 	}
+}
+
+func TestAWaiterThatGaveUpDoesNotHideTheHolderFromItsHome(t *testing.T) {
+	withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, b int) {
+		c.Acquire(a, name, algo.Exclusive, false)
+		c.Settle()
+		c.Acquire(silent, name, algo.Exclusive, false)
+		c.Settle()
+		c.Release(silent, name)
+		busySweeps(c, func() { c.Settle() })
+		c.Sent = nil
+		c.Acquire(b, name, algo.Exclusive, true)
+		settleWithout(t, c, silent)
+		require.False(t, c.Members[b].Claims(name))
+	})
 }
 
 func TestAnIdleReadersSignatureLeavesATokenThatStaysInUse(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 // circling is what it takes to spare the wants while a token is in demand (T10).
 type circling struct {
 	// These two travel with the token, as the stamp of a Pass.
-	streak uint64 // How many passes it has made without lying idle.
+	streak uint64 // How many passes it has made in a row, with no jump.
 	writer int    // The last member to write during the streak, or else the one where that began.
 
 	// The streak of the pass that left a want standing, or zero if the want was sent. An Unwant or
@@ -19,14 +19,6 @@ type circling struct {
 // circles reports whether a pass with this streak leaves its want standing. Such a token has been passed
 // on by every member, so all of them count streaks: one that does not would have ended it.
 func (m *Machine) circles(streak uint64) bool { return streak > uint64(len(m.members)) }
-
-// onWant notes our successor's wish. A token that had to be asked for while it lay idle is in no great demand.
-func (m *Machine) onWant(l *lock, inVain bool) {
-	l.owed, l.owedInVain = true, inVain
-	if l.spare() {
-		l.streak = 0
-	}
-}
 
 // pass sends the token to our successor, which has asked for it.
 func (m *Machine) pass(l *lock) {

@@ -87,13 +87,13 @@ func TestALoneCallerGetsEveryOtherTurnAgainstAGreedyMember(t *testing.T) {
 	require.Greater(t, turns[lone], turns[greedy]*2/3)
 }
 
-func TestMembersThatTakeTurnsWithoutWaitingSetNoTokenCircling(t *testing.T) {
-	c := algotest.New(t, create, algo.Config{Members: algotest.Names(3), Cache: 1})
-	for turn := range 12 {
-		c.Sent = nil
-		c.Use(turn%3, "x", algo.Exclusive)
-		if turn >= 3 {
-			require.Len(t, c.Sent, 2)
+func TestANameTakenInTurnCostsThreeMessagesAtMostAtEverySize(t *testing.T) {
+	for size := 2; size <= algo.MaxMembers; size++ {
+		c := algotest.New(t, create, algo.Config{Members: algotest.Names(size), Cache: 1})
+		for turn := range 2 * size {
+			c.Sent = nil
+			c.Use(size-1-turn%size, "x", algo.Exclusive) // Against the ring.
+			require.LessOrEqual(t, len(c.Sent), 3)
 		}
 	}
 }

@@ -2,6 +2,18 @@ package tokenring
 
 import "github.com/peerlock/peerlock/internal/algo"
 
+// goesDirect reports whether a new claim should begin with a fetch, and not round the ring.
+func (m *Machine) goesDirect(l *lock, try bool) bool {
+	switch {
+	case m.textbook:
+		return false
+	case m.direct.Len() < len(m.members)-1: // Without referrals, a fetch is good only for a token at home.
+		return !l.used && !l.asked
+	default: // Under contention the token is on its way round.
+		return try || !l.asked && !l.rivalled
+	}
+}
+
 // fetch asks for the token by way of its home, and so of no member that has no part in the name (T4).
 // It reports false if we are the home, and have nobody to ask.
 func (m *Machine) fetch(l *lock) bool {
@@ -25,6 +37,9 @@ func (m *Machine) onFetch(l *lock, asker int, msg algo.Message) {
 		m.marks.Hit("ring: a writer refuses the fetch of a try")
 		m.out.Send(asker, algo.Message{Kind: algo.Busy, Name: msg.Name, Stamp: msg.Stamp})
 	case !m.refer(l, asker, msg):
+		if l.token { // The home may think that the asker has it.
+			m.noteStray(l)
+		}
 		m.out.Send(asker, algo.Message{Kind: algo.Out, Name: msg.Name})
 	}
 }
@@ -39,6 +54,9 @@ func (m *Machine) refer(l *lock, asker int, msg algo.Message) bool {
 	m.marks.Hit("ring: a home refers a fetch")
 	msg.Kind, msg.Stamp.Node = algo.Refer, asker
 	m.out.Send(to.First(), msg)
+	if !msg.Try { // It will have the token next, one way or another.
+		l.borrower = algo.Set(0).With(asker).Without(m.self)
+	}
 	return true
 }
 
@@ -49,7 +67,7 @@ func (m *Machine) noteBorrower(l *lock, member int) {
 	}
 }
 
-// noteStray records that the token has come without its home knowing. The news waits for a sweep, by
+// noteStray records that the home may not know that the token is here. The news waits for a sweep, by
 // which time a token in demand has long gone on.
 func (m *Machine) noteStray(l *lock) {
 	if !l.astray && !m.textbook && m.direct.Has(l.home) {

@@ -84,7 +84,7 @@ func (m *Machine) sweepLater() {
 // forget gives up our signature and the token. A signed token goes to one of its signers, and so
 // comes home once the last of them has forgotten the name. A home remembers a token that is out (T3).
 func (m *Machine) forget(l *lock) {
-	l.used, l.stale, l.signed = false, false, false
+	l.used, l.stale, l.rivalled, l.signed = false, false, false, false
 	if l.token && l.signers != 0 {
 		m.marks.Hit("ring: a forgotten token goes to a signer")
 		m.jump(l, l.signers.First())

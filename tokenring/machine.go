@@ -37,10 +37,11 @@ type lock struct {
 	askedInVain bool // We have since said that nobody waits behind our Want.
 	owedInVain  bool // Our successor has said so of its own.
 
-	unmade bool // We are the home, and know of no token in this view so far.
-	used   bool // We have claimed the name, so it is worth a place in the cache.
-	stale  bool // But not since the last sweep.
-	astray bool // The name is in Machine.moved.
+	unmade   bool // We are the home, and know of no token in this view so far.
+	used     bool // We have claimed the name, so it is worth a place in the cache.
+	stale    bool // But not since the last sweep.
+	rivalled bool // Our successor was asking for it when our last claim ended.
+	astray   bool // The name is in Machine.moved.
 
 	home     int
 	borrower algo.Set       // At the home: the member, if any, where the token was last heard of.
@@ -103,11 +104,11 @@ func (m *Machine) Acquire(name string, mode algo.Mode, try bool) {
 	if l.step != unclaimed {
 		panic("tokenring: two claims on one name")
 	}
-	contested := l.asked || l.used && !try // The token is on its way round, or was a moment ago.
+	direct := m.goesDirect(l, try)
 	l.claim, l.used, l.stale = claim{mode: mode, try: try, step: seeking}, true, false
 	if !l.token && !l.mayRead() {
 		l.stamp = m.newStamp()
-		if !contested && !m.textbook && m.fetch(l) {
+		if direct && m.fetch(l) {
 			l.step = fetching
 		} else {
 			m.seek(l)
@@ -135,7 +136,7 @@ func (m *Machine) Release(name string) {
 	if l.step == recalling && !l.try { // Nobody defers a try.
 		m.tellSigners(l, algo.Cancel)
 	}
-	l.claim = claim{}
+	l.claim, l.rivalled = claim{}, l.owed
 	if l.recalled != (lamport.Stamp{}) {
 		m.unsign(l, l.recalled)
 	}

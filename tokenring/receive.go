@@ -28,7 +28,7 @@ func (m *Machine) Receive(from int, msg algo.Message) error {
 func (m *Machine) handle(l *lock, from int, msg algo.Message) {
 	switch msg.Kind {
 	case algo.Want:
-		m.onWant(l, msg.Try)
+		l.owed, l.owedInVain = true, msg.Try
 	case algo.Unwant, algo.Rewant: // Either may have crossed the token on its way.
 		if l.owed && l.owedAt == msg.Stamp.Time {
 			l.owedInVain = msg.Kind == algo.Unwant

@@ -47,9 +47,12 @@ func (m *Machine) touch(l *lock) {
 	}
 }
 
+// touchAll leaves out the locks that are only held, which cannot move, and of which there may be millions.
 func (m *Machine) touchAll() {
 	for _, l := range m.table.all {
-		m.touch(l)
+		if l.valid == 0 || l.waiters.first != nil {
+			m.touch(l)
+		}
 	}
 }
 

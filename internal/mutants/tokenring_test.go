@@ -233,11 +233,18 @@ func TestTokenRing(t *testing.T) {
 			caughtBy: unit("TestATokenThatNobodyWantsStopsWithinTwoLaps", "do not come to rest"),
 		},
 		{
-			name:     "T10 an idle token keeps its streak",
-			file:     "tokenring/circle.go",
-			old:      "\t\tl.streak = 0\n",
-			new:      "",
-			caughtBy: unit("TestMembersThatTakeTurnsWithoutWaitingSetNoTokenCircling", "should have 2 item"),
+			name:     "T9 a home does not expect the asker to get the token",
+			file:     "tokenring/fetch.go",
+			old:      "if !msg.Try {",
+			new:      "if false {",
+			caughtBy: unit("TestANameTakenInTurnCostsThreeMessagesAtMostAtEverySize", "is not less than or equal"),
+		},
+		{
+			name:     "T9 a writer that keeps the token does not tell its home",
+			file:     "tokenring/fetch.go",
+			old:      "if l.token { //",
+			new:      "if false { //",
+			caughtBy: unit("TestAWaiterThatGaveUpDoesNotHideTheHolderFromItsHome", "a bystander is sent"),
 		},
 		{
 			name:     "T10 a streak need not prove that every member counts",

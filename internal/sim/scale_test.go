@@ -53,8 +53,9 @@ func TestCosts(t *testing.T) {
 					assert.LessOrEqual(t, cold.messages, float64(3*witnesses+4*rest))
 					assert.LessOrEqual(t, contended.messages, everyone*1.05) // Each node's last turn ends in returns.
 				} else {
-					assert.LessOrEqual(t, cold.messages, 2.0)
-					assert.InDelta(t, 2, contended.messages, 0.3)
+					assert.LessOrEqual(t, cold.messages, 3.0) // The third takes the token home again.
+					assert.LessOrEqual(t, turns.messages, 4.0)
+					assert.LessOrEqual(t, contended.messages, 2.3)
 				}
 			}
 		}
