@@ -87,6 +87,16 @@ func TestOtherPartsRun(t *testing.T) {
 	}
 }
 
+func TestBystandersRun(t *testing.T) {
+	t.Parallel()
+	out := output(t, "-time=100ms", "-systems=ring", "-leases=2s", "-struck=oldest", "-deploys=3", "-strikes=kill,late,deploy", "bystanders")
+	// Some names are at home on the victim, so a strike that has struck makes some calls wait.
+	for _, strike := range []string{"killed", "answers 300 ms late"} {
+		assert.Regexp(t, strike+` +\| [1-9][\d,]* +\| \d+ +\| [1-9]`, out)
+	}
+	assert.Regexp(t, `rolling deploy of 3 +\| [1-9]`, out)
+}
+
 func TestFloorRuns(t *testing.T) {
 	assert.Regexp(t, `\| gRPC stream +\| [1-9].*\| [1-9]`, output(t, "-rounds=1", "-time=50ms", "floor"))
 }
@@ -139,6 +149,8 @@ func TestBadArgumentsNameTheRemedy(t *testing.T) {
 		"sprint":             "events, floor, limits, race, scale",
 		"-systems=zookeeper": "choose from ring, ra, postgres",
 		"-nodes=2":           "from 3 to 64",
+		"-leases=1h":         "from 200ms to 30s",
+		"-strikes=flood":     "choose from kill, freeze",
 		"-rounds=0":          "must be positive",
 	} {
 		assert.ErrorContains(t, run(t.Context(), []string{arg}, io.Discard, io.Discard), want)

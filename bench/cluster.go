@@ -29,6 +29,9 @@ type cluster struct {
 type shape struct {
 	size, spare int // The spare ones may join later.
 	tapped      bool
+	lease       time.Duration // Zero means the default.
+	dataDirs    bool
+	failover    bool // The clients of a rival may turn to any of its servers.
 }
 
 // withCluster starts a system's servers, calls f, and removes every process and file. It is for f
@@ -52,6 +55,10 @@ func withCluster(ctx context.Context, sys system, shape shape, f func(*cluster) 
 		setup:   Setup{System: sys.key, Witness: filepath.Join(dir, "witness"), Secret: rand.Text(), Tapped: shape.tapped},
 		servers: &servers{ctx: inner, dir: dir},
 		clients: make([]*client, shape.size+shape.spare),
+	}
+	c.setup.Lease, c.setup.Failover = shape.lease, shape.failover
+	if shape.dataDirs {
+		c.setup.DataDirs = dir
 	}
 	defer func() {
 		cancel()

@@ -38,25 +38,35 @@ func serveEtcd(s *servers) error {
 
 type etcdConnection struct{ client *etcd.Client }
 
-// connectEtcd talks to the leader alone, which spares each request a hop.
+// connectEtcd talks to the leader alone, which spares each request a hop, unless it is to fail over.
 func connectEtcd(setup Setup) (connection, error) {
-	client, err := etcd.New(etcd.Config{Endpoints: setup.Addrs, Logger: zap.NewNop()})
+	leader, err := etcdLeader(setup.Addrs)
 	if err != nil {
 		return nil, err
 	}
-	return etcdConnection{client}, awaitServer(func(ctx context.Context) error {
-		for _, addr := range setup.Addrs {
-			status, err := client.Status(ctx, addr)
-			if err != nil {
+	if !setup.Failover {
+		setup.Addrs = setup.Addrs[leader : leader+1]
+	}
+	client, err := etcd.New(etcd.Config{Endpoints: setup.Addrs, Logger: zap.NewNop()})
+	return etcdConnection{client}, err
+}
+
+func etcdLeader(addrs []string) (leader int, err error) {
+	client, err := etcd.New(etcd.Config{Endpoints: addrs, Logger: zap.NewNop()})
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	err = awaitServer(func(ctx context.Context) error {
+		for leader = range addrs {
+			status, err := client.Status(ctx, addrs[leader])
+			if err != nil || status.Leader == status.Header.MemberId {
 				return err
 			}
-			if status.Leader == status.Header.MemberId {
-				client.SetEndpoints(addr)
-				return nil
-			}
 		}
-		return fmt.Errorf("none of %v leads", setup.Addrs)
+		return fmt.Errorf("none of %v leads", addrs)
 	})
+	return leader, err
 }
 
 // locker opens a session for each goroutine, since mutexes that share one do not exclude each other.

@@ -23,13 +23,14 @@ import (
 
 const usage = `Usage: go run . [flags] [part ...]
 
-With no part named it runs all five, in about ten minutes.
+With no part named it runs all six, in about a quarter of an hour.
 
-  race    peerlock against the rivals that are installed
-  events  how long starts, crashes, cuts and restarts take
-  limits  a cached lock, idle cost, many names, many holds, greedy callers
-  floor   bare round trips by TCP and gRPC
-  scale   clusters of 3 to 32 nodes
+  race        peerlock against the rivals that are installed
+  events      how long starts, crashes, cuts and restarts take
+  bystanders  how long others wait when a client or a server fails, rivals included
+  limits      a cached lock, idle cost, many names, many holds, greedy callers
+  floor       bare round trips by TCP and gRPC
+  scale       clusters of 3 to 32 nodes
 
 `
 
@@ -44,6 +45,7 @@ type bench struct {
 	chart     string
 	profiles  string
 	out, log  io.Writer
+	bystanding
 }
 
 func main() {
@@ -59,6 +61,9 @@ func main() {
 
 func run(ctx context.Context, args []string, out, log io.Writer) error {
 	b := &bench{systems: systems, workloads: workloads, sizes: []int{3, 5, 9, 16, 32}, out: out, log: log}
+	b.bystanding = bystanding{
+		strikes: strikes, leases: []time.Duration{lease, 30 * time.Second}, seats: []string{"oldest", "youngest"}, deploys: []int{3, 5, 9},
+	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(log)
 	flags.Usage = func() {
@@ -82,17 +87,36 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 		b.sizes, err = parseSizes(list)
 		return err
 	})
+	flags.Func("strikes", "only these for bystanders, as in `kill,late,deploy`", func(list string) (err error) {
+		b.strikes, err = pick(strikes, list, func(s strike) string { return s.key })
+		return err
+	})
+	flags.Func("struck", "the members that bystanders strikes (default `oldest,youngest`)", func(list string) (err error) {
+		b.seats, err = pick(seats, list, func(seat string) string { return seat })
+		return err
+	})
+	flags.Func("leases", "leases for bystanders; rivals and deploys get the first (default `2s,30s`)", func(list string) (err error) {
+		b.leases, err = parseLeases(list)
+		return err
+	})
+	flags.Func("deploys", "cluster sizes for the rolling deploys of bystanders (default `3,5,9`)", func(list string) (err error) {
+		b.deploys, err = parseSizes(list)
+		return err
+	})
+	flags.IntVar(&b.parallel, "parallel", 8, "how many clusters bystanders runs at once; fewer make less noise")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if b.rounds < 1 || b.duration <= 0 || b.names < 1000 {
-		return errors.New("-rounds and -time must be positive, and -names at least 1000")
+	if b.rounds < 1 || b.parallel < 1 || b.duration <= 0 || b.names < 1000 {
+		return errors.New("-rounds, -parallel and -time must be positive, and -names at least 1000")
 	}
 
-	parts := map[string]func(context.Context) error{"race": b.race, "events": b.events, "scale": b.scale, "limits": b.limits, "floor": b.floor}
+	parts := map[string]func(context.Context) error{
+		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
+	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {
-		chosen = []string{"race", "floor", "events", "limits", "scale"}
+		chosen = []string{"race", "floor", "events", "bystanders", "limits", "scale"}
 	}
 	for _, name := range chosen {
 		if parts[name] == nil {

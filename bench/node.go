@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -23,13 +24,19 @@ type node struct {
 // founders is how many nodes form a cluster. The rest join it.
 const founders = 3
 
-// startNode sets a secret and leaves every tunable at its default.
+func nodeName(process int) string { return fmt.Sprintf("n%02d", process) }
+
+// startNode sets a secret, and leaves at its default every tunable that setup does not name.
 func startNode(setup Setup) (connection, error) {
 	config := mutex.Config{
-		Name:   fmt.Sprintf("n%02d", setup.Process),
+		Name:   nodeName(setup.Process),
 		Bind:   setup.Addrs[setup.Process],
 		Join:   setup.Addrs[:founders],
 		Secret: setup.Secret,
+		Lease:  setup.Lease,
+	}
+	if setup.DataDirs != "" {
+		config.DataDir = filepath.Join(setup.DataDirs, config.Name)
 	}
 	if setup.Process < founders {
 		config.Expect = founders
@@ -70,17 +77,24 @@ func (l *nodeLocker) close() {}
 
 func (w *Worker) node() *node { return w.conn.(*node) }
 
-const settleWithin = 40 * time.Second
+func (w *Worker) settleWithin() time.Duration { return 36*time.Second + 2*w.setup.lease() }
+
+// AwaitView waits until the node's view has so many members.
+func (w *Worker) AwaitView(members int, _ *Nothing) error {
+	for began := time.Now(); len(w.node().Members()) != members; time.Sleep(2 * time.Millisecond) {
+		if time.Since(began) > w.settleWithin() {
+			return fmt.Errorf("the view has %d members after %v, and not %d", len(w.node().Members()), w.settleWithin(), members)
+		}
+	}
+	return nil
+}
 
 // Settle waits until the node's view has so many members and it has locked a new name, and tells when.
 func (w *Worker) Settle(members int, at *time.Time) error {
-	ctx, cancel := context.WithTimeout(context.Background(), settleWithin)
+	ctx, cancel := context.WithTimeout(context.Background(), w.settleWithin())
 	defer cancel()
-	for len(w.node().Members()) != members {
-		if ctx.Err() != nil {
-			return fmt.Errorf("the view has %d of %d members after %v", len(w.node().Members()), members, settleWithin)
-		}
-		time.Sleep(2 * time.Millisecond)
+	if err := w.AwaitView(members, nil); err != nil {
+		return err
 	}
 	hold, err := w.node().Lock(ctx, fmt.Sprint("settle/", w.setup.Process, "/", time.Now().UnixNano()))
 	if err != nil {
@@ -99,6 +113,12 @@ func (w *Worker) Lost(_ Nothing, lost *bool) error {
 // Cut cuts the node off, or joins it again.
 func (w *Worker) Cut(cut bool, _ *Nothing) error {
 	w.node().tap.cut.Store(cut)
+	return nil
+}
+
+// Delay holds back all that the node sends from now on, for so long.
+func (w *Worker) Delay(d time.Duration, _ *Nothing) error {
+	w.node().tap.delay.Store(int64(d))
 	return nil
 }
 

@@ -90,16 +90,21 @@ func each[T any](n int, f func(i int) (T, error)) ([]T, error) {
 	return results, cmp.Or(errs...)
 }
 
-// freeAddrs returns n distinct loopback addresses that were free a moment ago.
+// given holds the addresses that freeAddrs has returned: their owners may be down for a while, and come back.
+var given sync.Map
+
+// freeAddrs returns n loopback addresses that were free a moment ago, and that it has not returned before.
 func freeAddrs(n int) ([]string, error) {
-	addrs := make([]string, n)
-	for i := range addrs {
+	var addrs []string
+	for len(addrs) < n {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, err
 		}
 		defer listener.Close()
-		addrs[i] = listener.Addr().String()
+		if _, taken := given.LoadOrStore(listener.Addr().String(), true); !taken {
+			addrs = append(addrs, listener.Addr().String())
+		}
 	}
 	return addrs, nil
 }

@@ -37,18 +37,37 @@ func (s *servers) logPath() string { return filepath.Join(s.dir, "servers.log") 
 
 // start runs one server, which clients will reach at addr.
 func (s *servers) start(addr string, args ...string) error {
+	cmd, err := s.launch(args)
+	if err == nil {
+		s.addrs, s.running = append(s.addrs, addr), append(s.running, cmd)
+	}
+	return err
+}
+
+func (s *servers) launch(args []string) (*exec.Cmd, error) {
 	log, err := os.OpenFile(s.logPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer log.Close()
 	cmd := s.command(s.program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return err
+	return cmd, cmd.Start()
+}
+
+// kill ends one server without warning.
+func (s *servers) kill(i int) {
+	_ = s.running[i].Process.Kill()
+	_ = s.running[i].Wait()
+}
+
+// revive starts a server that was killed, with what it had stored.
+func (s *servers) revive(i int) error {
+	cmd, err := s.launch(s.running[i].Args[1:])
+	if err == nil {
+		s.running[i] = cmd
 	}
-	s.addrs, s.running = append(s.addrs, addr), append(s.running, cmd)
-	return nil
+	return err
 }
 
 // explain adds the end of the servers' log to an error.

@@ -17,10 +17,12 @@ const lease = 2 * time.Second
 // A system is one way to lock.
 type system struct {
 	key, title string
-	program    string                          // Its server; peerlock has none.
-	serve      func(*servers) error            // Starts the servers.
-	connect    func(Setup) (connection, error) // Runs in each client process.
-	polls      bool                            // Its waiters retry on a timer, so two settings are raced.
+	program    string                            // Its server; peerlock has none.
+	serve      func(*servers) error              // Starts the servers.
+	connect    func(Setup) (connection, error)   // Runs in each client process.
+	polls      bool                              // Its waiters retry on a timer, so two settings are raced.
+	forks      bool                              // Its server has a process for each client, so no one signal freezes it.
+	leader     func(addrs []string) (int, error) // Nil if no server leads.
 }
 
 // The keys of peerlock's two algorithms.
@@ -32,10 +34,10 @@ const (
 var systems = []system{
 	{key: ringKey, title: "token ring", connect: startNode},
 	{key: raKey, title: "Ricart-Agrawala", connect: startNode},
-	{key: "postgres", title: "PostgreSQL", program: "postgres", serve: servePostgres, connect: connectPostgres},
+	{key: "postgres", title: "PostgreSQL", program: "postgres", serve: servePostgres, connect: connectPostgres, forks: true},
 	{key: "redis", title: "Redis", program: "redis-server", serve: serveRedis(1), connect: connectRedis, polls: true},
 	{key: "redlock", title: "Redlock", program: "redis-server", serve: serveRedis(3), connect: connectRedis, polls: true},
-	{key: "etcd", title: "etcd", program: "etcd", serve: serveEtcd, connect: connectEtcd},
+	{key: "etcd", title: "etcd", program: "etcd", serve: serveEtcd, connect: connectEtcd, leader: etcdLeader},
 }
 
 // A connection is one process's access to a system.
@@ -57,6 +59,8 @@ type locker interface {
 }
 
 func (s system) isRival() bool { return s.program != "" }
+
+func (s system) freezes() bool { return s.isRival() && !s.forks }
 
 // find returns the path of the system's server. It follows no link: Debian's redis-server is one, to a
 // program that goes by the name that it is called by.

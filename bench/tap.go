@@ -3,20 +3,23 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// A tap is the real network, but counts the bytes sent and can be cut without root. While it is cut,
-// packets are lost and streams stall, as they do when a cable is pulled. The race does not use it.
+// A tap is the real network, but counts the bytes sent and can be cut or delayed without root. While it
+// is cut, packets are lost and streams stall, as they do when a cable is pulled. The race does not use it.
 type tap struct {
 	host.System
-	cut  atomic.Bool
-	sent atomic.Int64
+	cut   atomic.Bool
+	sent  atomic.Int64
+	delay atomic.Int64 // A time.Duration. It is never lowered, so nothing overtakes.
 }
 
 func (t *tap) stall() {
@@ -40,7 +43,7 @@ func (t *tap) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tappedConn{conn, t}, nil
+	return &tappedConn{Conn: conn, tap: t}, nil
 }
 
 type tappedListener struct {
@@ -53,23 +56,38 @@ func (l tappedListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tappedConn{conn, l.tap}, nil
+	return &tappedConn{Conn: conn, tap: l.tap}, nil
 }
 
 type tappedConn struct {
 	net.Conn
-	tap *tap
+	tap  *tap
+	last atomic.Pointer[sync.WaitGroup] // Done once the latest delayed write is.
 }
 
-func (c tappedConn) Read(data []byte) (int, error) {
+func (c *tappedConn) Read(data []byte) (int, error) {
 	defer c.tap.stall()
 	return c.Conn.Read(data)
 }
 
-func (c tappedConn) Write(data []byte) (int, error) {
+func (c *tappedConn) Write(data []byte) (int, error) {
 	c.tap.stall()
 	c.tap.sent.Add(int64(len(data)))
-	return c.Conn.Write(data)
+	delay := time.Duration(c.tap.delay.Load())
+	if delay == 0 {
+		return c.Conn.Write(data)
+	}
+	late, this := bytes.Clone(data), new(sync.WaitGroup)
+	this.Add(1)
+	before := c.last.Swap(this)
+	time.AfterFunc(delay, func() {
+		defer this.Done()
+		if before != nil {
+			before.Wait()
+		}
+		_, _ = c.Conn.Write(late) // The reader learns of a broken connection.
+	})
+	return len(data), nil
 }
 
 type tappedPackets struct {
@@ -90,5 +108,10 @@ func (c tappedPackets) WriteTo(data []byte, to net.Addr) (int, error) {
 		return len(data), nil
 	}
 	c.tap.sent.Add(int64(len(data)))
+	if delay := time.Duration(c.tap.delay.Load()); delay != 0 {
+		late := bytes.Clone(data)
+		time.AfterFunc(delay, func() { _, _ = c.PacketConn.WriteTo(late, to) })
+		return len(data), nil
+	}
 	return c.PacketConn.WriteTo(data, to)
 }

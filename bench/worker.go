@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type Worker struct {
 	witness *witness
 	lockers []locker // For the next job.
 	holder  locker   // From Hold to Release.
+	caller  *caller  // From Bystand to StandDown.
 }
 
 // Nothing stands for the argument or reply of a method that has none.
@@ -51,7 +53,13 @@ type Setup struct {
 	Witness string
 	Secret  string
 	Tapped  bool // Whether the node's sockets go through a tap.
+
+	Lease    time.Duration // Zero means the default.
+	DataDirs string        // If set, the directory in which each node has a DataDir.
+	Failover bool
 }
+
+func (s Setup) lease() time.Duration { return cmp.Or(s.Lease, lease) }
 
 // Connect comes before all other calls.
 func (w *Worker) Connect(setup Setup, _ *Nothing) (err error) {

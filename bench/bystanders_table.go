@@ -1,0 +1,97 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/lamport"
+	"github.com/peerlock/peerlock/tokenring"
+)
+
+// longWait is what no bystander should have to put up with.
+const longWait = 100 * time.Millisecond
+
+// tallies are the waits of a scene.
+type tallies struct {
+	healthy   waits // Of calls that had ended before the strike.
+	struck    waits // Of all the others.
+	unrelated waits // Of those among them whose names cannot be at home on the victim.
+	looks     waits
+	failed    int
+}
+
+type waits []time.Duration
+
+func (t *tallies) count(call *Call, struck time.Time, related bool) {
+	switch before := call.Due.Add(call.Wait).Before(struck); {
+	case call.Kind == kindLook:
+		if !before {
+			t.looks = append(t.looks, call.Wait)
+		}
+		return
+	case before:
+		t.healthy = append(t.healthy, call.Wait)
+	case related:
+		t.struck = append(t.struck, call.Wait)
+	default:
+		t.struck, t.unrelated = append(t.struck, call.Wait), append(t.unrelated, call.Wait)
+	}
+	if call.Failed {
+		t.failed++
+	}
+}
+
+// mayNeed reports whether a name of the call may have its home on a member of the ring. Those of a
+// semaphore are hidden.
+func (c Call) mayNeed(member, size int) bool {
+	var members []string
+	for i := range size {
+		members = append(members, nodeName(i))
+	}
+	return c.Kind == kindSemaphore || slices.ContainsFunc(c.names(), func(name string) bool {
+		var out algo.Effects
+		ring := tokenring.New(algo.Config{Self: member, Members: members, Clock: new(lamport.Clock), Out: &out})
+		ring.Acquire(name, algo.Exclusive, false)
+		return !slices.ContainsFunc(out.Sent, func(e algo.Envelope) bool { return e.Kind == algo.Fetch })
+	})
+}
+
+func (w waits) percentile(p int) string {
+	if len(w) == 0 {
+		return ""
+	}
+	return seconds(percentile(slices.Sorted(slices.Values(w)), p))
+}
+
+func (w waits) long() string {
+	if len(w) == 0 {
+		return ""
+	}
+	long := slices.DeleteFunc(slices.Clone(w), func(d time.Duration) bool { return d <= longWait })
+	return percent(float64(len(long)) / float64(len(w)))
+}
+
+func printScenes(out io.Writer, all []*scene) {
+	t := table{{"system", "lease", "strike", "calls", "failed", "over 100 ms", "healthy p99", "p99", "longest",
+		"other names: over 100 ms", "p99", "longest", "longest look"}}
+	for _, s := range all {
+		title, others := s.strike.title, waits(nil)
+		if s.strike.key == deploy.key {
+			title = fmt.Sprintf("%s of %d", title, s.size)
+		}
+		if s.system.key == ringKey {
+			others = s.unrelated
+		}
+		t.row(s.system.title, seconds(s.lease.Seconds()), title, number(float64(len(s.struck))), fmt.Sprint(s.failed),
+			s.struck.long(), s.healthy.percentile(99), s.struck.percentile(99), s.struck.percentile(100),
+			others.long(), others.percentile(99), others.percentile(100), s.looks.percentile(100))
+	}
+	t.print(out, fmt.Sprintf("The waits of two bystanders, which start %d calls a second each, from a strike on a third client or a\n"+
+		"server until it is back. Other names have their home on the ring elsewhere than on the third, and leave out\n"+
+		"semaphores. A look is Leader and then Inspect.", callRate))
+}
