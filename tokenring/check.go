@@ -39,8 +39,8 @@ func (m *Machine) broken(l *lock, idle bool) string {
 		return "our successor has asked, and we neither pass nor ask"
 	case l.tacit && l.queues() && len(m.tacit) == 0, l.astray && len(m.moved) == 0:
 		return "news is held back, and no timer will send it"
-	case l.borrower != 0 && (l.home != m.self || l.token || l.unmade || l.borrower.Has(m.self)):
-		return "only a home whose token is out has a borrower"
+	case l.borrower != 0 && (l.home != m.self || l.unmade || l.borrower.Has(m.self)):
+		return "only a home whose token is made has a borrower"
 	}
 	return ""
 }

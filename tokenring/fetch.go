@@ -37,10 +37,8 @@ func (m *Machine) onFetch(l *lock, asker int, msg algo.Message) {
 		m.marks.Hit("ring: a writer refuses the fetch of a try")
 		m.out.Send(asker, algo.Message{Kind: algo.Busy, Name: msg.Name, Stamp: msg.Stamp})
 	case !m.refer(l, asker, msg):
-		if l.token { // The home may think that the asker has it.
-			m.noteStray(l)
-		}
 		m.out.Send(asker, algo.Message{Kind: algo.Out, Name: msg.Name})
+		m.expect(l, asker, msg)
 	}
 }
 
@@ -48,22 +46,32 @@ func (m *Machine) onFetch(l *lock, asker int, msg algo.Message) {
 // home has a borrower, so no fetch is referred twice.
 func (m *Machine) refer(l *lock, asker int, msg algo.Message) bool {
 	to := l.borrower.Without(asker) & m.direct
-	if to == 0 || m.textbook || asker != m.self && !m.direct.Has(asker) {
+	if to == 0 || l.token || m.textbook || asker != m.self && !m.direct.Has(asker) {
 		return false
 	}
 	m.marks.Hit("ring: a home refers a fetch")
 	msg.Kind, msg.Stamp.Node = algo.Refer, asker
 	m.out.Send(to.First(), msg)
-	if !msg.Try { // It will have the token next, one way or another.
-		l.borrower = algo.Set(0).With(asker).Without(m.self)
-	}
+	m.expect(l, asker, msg)
 	return true
 }
 
-// noteBorrower has a home remember where its token is. If that is out of date, it costs two messages.
+// expect has a home assume that an asker who waits will have the token next, one way or another. A
+// borrower that has turned the asker away must put that right, if the token stays with it.
+func (m *Machine) expect(l *lock, asker int, fetch algo.Message) {
+	switch {
+	case fetch.Try:
+	case l.home == m.self:
+		m.noteBorrower(l, asker)
+	default:
+		m.noteStray(l)
+	}
+}
+
+// noteBorrower has a home remember where its token is. If that is out of date, the asker goes round the ring.
 func (m *Machine) noteBorrower(l *lock, member int) {
-	if l.home == m.self && !l.token && !l.unmade {
-		l.borrower = algo.Set(0).With(member)
+	if l.home == m.self && !l.unmade {
+		l.borrower = algo.Set(0).With(member).Without(m.self)
 	}
 }
 

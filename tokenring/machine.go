@@ -44,7 +44,7 @@ type lock struct {
 	astray   bool // The name is in Machine.moved.
 
 	home     int
-	borrower algo.Set       // At the home: the member, if any, where the token was last heard of.
+	borrower algo.Set       // At the home: the member, if any, that is thought to have the token, or to get it next.
 	probes   []algo.Message // The tries that wait here while it is unmade, at most one from each member.
 	circling
 
@@ -182,11 +182,13 @@ func (m *Machine) serve(l *lock) {
 
 // onToken takes the token. Our own signature on it counts only if we still remember it.
 func (m *Machine) onToken(l *lock, from int, msg algo.Message) {
-	l.token, l.unmade, l.borrower, l.signers = true, false, 0, msg.Set.Without(m.self)
+	l.token, l.unmade, l.signers = true, false, msg.Set.Without(m.self)
 	if msg.Kind == algo.Pass { // A jump clears no flag (T4).
 		m.onPass(l, msg.Stamp)
+	} else {
+		l.borrower = 0
 	}
-	if msg.Kind == algo.Pass || from != l.home {
+	if fetched := l.step == fetching && !l.try; msg.Kind == algo.Pass || from != l.home && !fetched {
 		m.noteStray(l)
 	}
 }

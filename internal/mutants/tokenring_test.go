@@ -235,15 +235,15 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T9 a home does not expect the asker to get the token",
 			file:     "tokenring/fetch.go",
-			old:      "if !msg.Try {",
-			new:      "if false {",
+			old:      "\t\tm.noteBorrower(l, asker)\n",
+			new:      "",
 			caughtBy: unit("TestANameTakenInTurnCostsThreeMessagesAtMostAtEverySize", "is not less than or equal"),
 		},
 		{
 			name:     "T9 a writer that keeps the token does not tell its home",
 			file:     "tokenring/fetch.go",
-			old:      "if l.token { //",
-			new:      "if false { //",
+			old:      "\t\tm.noteStray(l)\n",
+			new:      "",
 			caughtBy: unit("TestAWaiterThatGaveUpDoesNotHideTheHolderFromItsHome", "a bystander is sent"),
 		},
 		{
