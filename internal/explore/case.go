@@ -19,7 +19,8 @@ type Algorithm struct {
 	New  func(algo.Config) algo.Algorithm
 	Ring bool // It serves in laps, and a home may remember a name that another member caches.
 
-	Released func(algo.Config) algo.Algorithm // As a node of wire version 1 has it, for Case.Released.
+	Home     func(members []string, self int, name string) bool // If set, a name may always wait for its home.
+	Released func(algo.Config) algo.Algorithm                   // As a node of wire version 1 has it, for Case.Released.
 }
 
 // A Case says what the members a, b, c and d do. Sets of members are strings of those letters.

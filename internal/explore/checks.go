@@ -154,7 +154,7 @@ func (r *run) checkWorld() {
 		if m.holds && m.contended != s.contended[r.claim(i).name] {
 			r.fail("contention: it has changed at %c unannounced", memberNames[i])
 		}
-		if s.Idle > r.Cache || s.Idle > 0 && (has(r.Textbook, i) || has(r.Swept, i) && !m.timers.Has(algo.Sweep)) {
+		if s.Idle > r.Cache || s.Idle > 0 && (has(r.Textbook, i) || has(r.Swept, i) && !m.dead && !m.timers.Has(algo.Sweep)) {
 			r.fail("leftovers: %c caches %d names", memberNames[i], s.Idle)
 		}
 	}

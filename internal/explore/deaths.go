@@ -1,6 +1,9 @@
 package explore
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // die silences member i, and loses what it has sent. It keeps its claim until it is dropped.
 //
@@ -21,7 +24,7 @@ func (r *run) die(i int) {
 	swamped := r.Cache == 0 && slices.Contains(used[:], true)
 	for name := range used {
 		r.stalled[name] = r.stalled[name] || r.Textbook+r.Released != "" ||
-			!done && (used[name] || swamped) || unheard && m.view == 2
+			!done && (used[name] || swamped) || unheard && m.view == 2 || r.isHome(i, name)
 	}
 	for j := range r.members {
 		if other := &r.members[j]; other.waits && (used[r.claim(j).name] || swamped || m.view == 2) {
@@ -43,4 +46,9 @@ func (r *run) stalls(name int) bool {
 		}
 	}
 	return r.stalled[name]
+}
+
+func (r *run) isHome(i, name int) bool {
+	home, ring := r.machines.algorithm.Home, r.ring(r.members[i].view)
+	return home != nil && home(strings.Split(ring, ""), strings.IndexByte(ring, memberNames[i]), lockNames[name:name+1])
 }

@@ -31,16 +31,14 @@ func TestTokenRing(t *testing.T) {
 	exploreAll(t, "tokenring", explore.Algorithm{
 		New:  func(cfg algo.Config) algo.Algorithm { return tokenring.New(cfg) },
 		Ring: true,
-	}, topics)
+		Home: isHome,
+	}, slices.Concat(topics, ringTopics))
 }
 
 func exploreAll(t *testing.T, pkg string, a explore.Algorithm, topics []topic) {
 	t.Parallel()
 	e := explore.New(a)
-	ran, total, topics := 0, 0, topics
-	if a.Ring {
-		topics = slices.Concat(topics, ringTopics)
-	}
+	ran, total := 0, 0
 	for _, topic := range topics {
 		t.Run(topic.name, func(t *testing.T) {
 			cases := topic.small

@@ -1,5 +1,20 @@
 package explore_test
 
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/lamport"
+	"github.com/peerlock/peerlock/tokenring"
+)
+
+// isHome reports whether a member does without a fetch for a new name.
+func isHome(members []string, self int, name string) bool {
+	var out algo.Effects
+	tokenring.New(algo.Config{Members: members, Self: self, Clock: new(lamport.Clock), Out: &out}).Acquire(name, algo.Exclusive, false)
+	return !slices.ContainsFunc(out.Sent, func(e algo.Envelope) bool { return e.Kind == algo.Fetch })
+}
+
 // ringTopics lists the cases for rules that only the ring has.
 var ringTopics = []topic{
 	{
@@ -15,6 +30,16 @@ var ringTopics = []topic{
 		big: cases{
 			{Scripts: do("read", "read", "lock"), Cache: 1, Swept: "abc"},
 			{Scripts: do("read", "lock", "try"), Cache: 1, Swept: "ab", Second: "ab"},
+		},
+	},
+	{
+		// A contended name may wait for any member, so here only one that lives claims each.
+		name: "deaths",
+		small: cases{
+			{Scripts: do("lock try read", "", ""), Cache: 1, Swept: "abc", Dies: "c"},
+			{Scripts: do("read", "try", ""), Cache: 1, Swept: "abc", Dies: "a"},
+			{Scripts: do("lock", "read:y lock", ""), Cache: 1, Swept: "abc", Dies: "a"},
+			{Scripts: do("lock", "", ""), Cache: 1, Swept: "abc", Patient: "abc", Dies: "c", Second: "ab"},
 		},
 	},
 	{
