@@ -24,7 +24,7 @@ func (r *run) die(i int) {
 	swamped := r.Cache == 0 && slices.Contains(used[:], true)
 	for name := range used {
 		r.stalled[name] = r.stalled[name] || r.Textbook+r.Released != "" ||
-			!done && (used[name] || swamped) || unheard && m.view == 2 || r.isHome(i, name)
+			!done && (used[name] || swamped) || unheard && m.view == 2 || r.onItsWay(i, name, used[name])
 	}
 	for j := range r.members {
 		if other := &r.members[j]; other.waits && (used[r.claim(j).name] || swamped || m.view == 2) {
@@ -48,7 +48,16 @@ func (r *run) stalls(name int) bool {
 	return r.stalled[name]
 }
 
-func (r *run) isHome(i, name int) bool {
-	home, ring := r.machines.algorithm.Home, r.ring(r.members[i].view)
-	return home != nil && home(strings.Split(ring, ""), strings.IndexByte(ring, memberNames[i]), lockNames[name:name+1])
+// onItsWay reports whether the token of a name may depend on member i although i is done with it: if i is its
+// home, if two others claim it and so may ask round the ring, or if a want from its own time may be under way.
+func (r *run) onItsWay(i, name int, used bool) bool {
+	home, ring, claimants := r.machines.algorithm.Home, r.ring(r.members[i].view), 0
+	for j, script := range r.scripts {
+		if j != i && slices.ContainsFunc(script, func(c claim) bool { return c.name == name }) {
+			claimants++
+		}
+	}
+	asked := used && (r.letters > 0 || r.machines.states[r.members[i].state].Busy > 0)
+	return home != nil &&
+		(claimants > 1 || asked || home(strings.Split(ring, ""), strings.IndexByte(ring, memberNames[i]), lockNames[name:name+1]))
 }

@@ -33,13 +33,12 @@ var ringTopics = []topic{
 		},
 	},
 	{
-		// A contended name may wait for any member, so here only one that lives claims each.
 		name: "deaths",
 		small: cases{
 			{Scripts: do("lock try read", "", ""), Cache: 1, Swept: "abc", Dies: "c"},
 			{Scripts: do("read", "try", ""), Cache: 1, Swept: "abc", Dies: "a"},
 			{Scripts: do("lock", "read:y lock", ""), Cache: 1, Swept: "abc", Dies: "a"},
-			{Scripts: do("lock", "", ""), Cache: 1, Swept: "abc", Patient: "abc", Dies: "c", Second: "ab"},
+			{Scripts: do("lock", "read", ""), Cache: 1, Swept: "abc", Patient: "abc", Dies: "c", Second: "ab"},
 		},
 	},
 	{
