@@ -14,7 +14,8 @@ import (
 
 const (
 	callRate   = 100 // Per second, on each of two bystanders.
-	maxLockers = 64  // Of one process, for a rival: each may cost the server a connection.
+	minLockers = 8   // Of one process, for a rival: so many connect before the first call.
+	maxLockers = 64  // Each may cost the server a connection.
 )
 
 // A kind is one way to call. The rivals have only the first.
@@ -57,18 +58,15 @@ func (c Call) names() []string {
 // A caller makes calls side by side, each of which unlocks at once.
 type caller struct {
 	*Worker
-	lockers chan locker // For a rival. Nil stands for one that has yet to connect.
+	inside  chan struct{} // For a rival: has an entry for each call that has a locker.
+	idle    chan locker
 	stop    chan struct{}
 	running sync.WaitGroup
 	calls   []*Call
 }
 
 func (w *Worker) newCaller() *caller {
-	c := &caller{Worker: w, lockers: make(chan locker, maxLockers), stop: make(chan struct{})}
-	for range maxLockers {
-		c.lockers <- nil
-	}
-	return c
+	return &caller{Worker: w, inside: make(chan struct{}, maxLockers), idle: make(chan locker, maxLockers), stop: make(chan struct{})}
 }
 
 func (c *caller) plan(s Series, i int) Call {
@@ -86,30 +84,36 @@ func (c *caller) do(call Call) (time.Time, error) {
 	if n, ok := c.conn.(*node); ok {
 		return n.do(ctx, call)
 	}
-	var l locker
 	select {
-	case l = <-c.lockers:
+	case c.inside <- struct{}{}:
+		defer func() { <-c.inside }()
 	case <-ctx.Done():
 		return time.Now(), ctx.Err()
 	}
-	defer func() { c.lockers <- l }()
-	if l == nil {
-		fresh, err := c.conn.locker(ctx, Options{Expiry: c.setup.lease()})
-		if err != nil {
-			return time.Now(), err
-		}
-		l = fresh
+	l, err := c.locker(ctx)
+	if err != nil {
+		return time.Now(), err
 	}
-	_, err := l.lock(ctx, call.Name)
+	_, err = l.lock(ctx, call.Name)
 	at := time.Now()
 	if err == nil {
 		err = l.unlock(ctx)
 	}
-	if err != nil {
+	if err == nil {
+		c.idle <- l
+	} else {
 		go l.close() // It may wait for a server that is gone.
-		l = nil
 	}
 	return at, err
+}
+
+func (c *caller) locker(ctx context.Context) (locker, error) {
+	select {
+	case l := <-c.idle:
+		return l, nil
+	default:
+		return c.conn.locker(ctx, Options{})
+	}
 }
 
 func (n *node) do(ctx context.Context, call Call) (time.Time, error) {
@@ -158,6 +162,13 @@ func (w *Worker) Use(s Series, _ *Nothing) error {
 func (w *Worker) Bystand(old Series, _ *Nothing) error {
 	c, fresh := w.newCaller(), Series{Prefix: old.Prefix + "new/"}
 	_, looks := w.conn.(*node)
+	lockers, err := each(minLockers, func(int) (locker, error) { return c.locker(context.Background()) })
+	if err != nil {
+		return err
+	}
+	for _, l := range lockers {
+		c.idle <- l
+	}
 	w.caller = c
 	c.running.Go(func() {
 		for i, due := 0, time.Now(); ; i, due = i+1, due.Add(time.Second/callRate) {

@@ -59,7 +59,7 @@ func (b *bench) scenes(field []system) (all []*scene) {
 						all = append(all, &scene{system: sys, strike: s, lease: lease, size: size, seats: seats[:1]})
 					}
 				case sys.isRival(): // No client differs from another.
-					all = append(all, &scene{system: sys, strike: s, lease: max(lease, time.Second), size: 3, seats: seats[:1]})
+					all = append(all, &scene{system: sys, strike: s, lease: lease, size: 3, seats: seats[:1]})
 				default:
 					all = append(all, &scene{system: sys, strike: s, lease: lease, size: 3, seats: b.seats})
 				}
@@ -111,6 +111,9 @@ func (s *scene) play(c *cluster, seat string, beat time.Duration) error {
 		return err
 	}
 	victims, span := []int{slices.Index(seats, seat)}, s.lease*3/2+15*time.Second
+	if s.system.isRival() {
+		span = s.lease + time.Second + 3*beat
+	}
 	if s.strike.key == deploy.key {
 		victims, span = nil, 4*time.Second+3*beat
 		for i := range s.size {

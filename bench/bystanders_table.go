@@ -80,14 +80,17 @@ func printScenes(out io.Writer, all []*scene) {
 	t := table{{"system", "lease", "strike", "calls", "failed", "over 100 ms", "healthy p99", "p99", "longest",
 		"other names: over 100 ms", "p99", "longest", "longest look"}}
 	for _, s := range all {
-		title, others := s.strike.title, waits(nil)
+		title, lease, others := s.strike.title, seconds(s.lease.Seconds()), waits(nil)
+		if s.system.isRival() { // It keeps its defaults, since the victim holds nothing that could expire.
+			lease = ""
+		}
 		if s.strike.key == deploy.key {
 			title = fmt.Sprintf("%s of %d", title, s.size)
 		}
 		if s.system.key == ringKey {
 			others = s.unrelated
 		}
-		t.row(s.system.title, seconds(s.lease.Seconds()), title, number(float64(len(s.struck))), fmt.Sprint(s.failed),
+		t.row(s.system.title, lease, title, number(float64(len(s.struck))), fmt.Sprint(s.failed),
 			s.struck.long(), s.healthy.percentile(99), s.struck.percentile(99), s.struck.percentile(100),
 			others.long(), others.percentile(99), others.percentile(100), s.looks.percentile(100))
 	}

@@ -18,6 +18,14 @@ func isHome(members []string, self int, name string) bool {
 // ringTopics lists the cases for rules that only the ring has.
 var ringTopics = []topic{
 	{
+		// A textbook member takes no referrals, so the others must go round the ring.
+		name: "laps",
+		small: cases{
+			{Scripts: do("lock", "try", "try"), Textbook: "c"},
+			{Scripts: do("lock? lock", "read read", ""), Cache: 1, Textbook: "c"},
+		},
+	},
+	{
 		name: "sweeps",
 		small: cases{
 			{Scripts: do("lock read", "read try"), Cache: 1, Swept: "ab"},

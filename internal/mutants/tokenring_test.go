@@ -27,14 +27,14 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/contention.go",
 			old:      "l.asked && inVain != l.askedInVain",
 			new:      "inVain != l.askedInVain",
-			caughtBy: explorer("writers", "invariant:"),
+			caughtBy: explorer("writers", "contract:"),
 		},
 		{
 			name:     "T2 the token leaves a writer",
 			file:     "tokenring/machine.go",
 			old:      "return l.token && l.mode != algo.Exclusive",
 			new:      "return l.token",
-			caughtBy: explorer("writers", "exclusion:"),
+			caughtBy: explorer("writers", "invariant:"),
 		},
 		{
 			name:     "T2 the token is copied",
@@ -48,7 +48,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/machine.go",
 			old:      "\tif m.textbook {\n\t\tl.signed = false\n\t}\n",
 			new:      "if l.token && l.owed {\nreturn\n}\n",
-			caughtBy: explorer("writers", "progress:"),
+			caughtBy: explorer("writers", "invariant:"),
 		},
 		{
 			name:     "T3 a home forgets that its token is out",
@@ -104,7 +104,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/try.go",
 			old:      "(l.step >= recalling || l.stamp.Before(probe.Stamp))",
 			new:      "true",
-			caughtBy: explorer("tries", "tries:"),
+			caughtBy: explorer("laps", "tries:"),
 		},
 		{
 			name:     "T6 a probe goes round only once",
@@ -132,7 +132,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/readers.go",
 			old:      "case l.step != holding || l.mode != algo.Shared:",
 			new:      "case true:",
-			caughtBy: explorer("readers", "exclusion:"),
+			caughtBy: explorer("readers", "invariant:"),
 		},
 		{
 			name:     "T7 a reader reads on after a recall",
@@ -146,7 +146,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/readers.go",
 			old:      "l.step == recalling && l.stamp == msg.Stamp",
 			new:      "l.step == recalling",
-			caughtBy: explorer("cancellation", "exclusion:"),
+			caughtBy: explorer("laps", "exclusion:"),
 		},
 		{
 			name:     "T7 a signed token is forgotten",
@@ -174,7 +174,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/home.go",
 			old:      "\t\tm.forget(l)\n\t}\n\tm.sweepLater()",
 			new:      "m.names.Drop(l.slot)\n}\nm.sweepLater()",
-			caughtBy: explorer("sweeps", "progress:"),
+			caughtBy: explorer("sweeps", "leftovers:"),
 		},
 		{
 			name:     "T8 an idle signature stays on the token",
@@ -247,11 +247,11 @@ func TestTokenRing(t *testing.T) {
 			caughtBy: unit("TestAWaiterThatGaveUpDoesNotHideTheHolderFromItsHome", "a bystander is sent"),
 		},
 		{
-			name:     "T10 a streak need not prove that every member counts",
+			name:     "T10 a single lap is streak enough",
 			file:     "tokenring/circle.go",
 			old:      "streak > uint64(len(m.members))",
-			new:      "streak > 0",
-			caughtBy: unit("TestTranscripts", "Not equal"),
+			new:      "streak >= uint64(len(m.members))",
+			caughtBy: explorer("circling", "contention:"),
 		},
 		{
 			name:     "T10 an assumed want counts as contention",
