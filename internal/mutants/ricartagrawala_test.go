@@ -119,14 +119,14 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/witness.go",
 			old:      "r.writers | r.readers\n",
 			new:      "r.writers\n",
-			caughtBy: explorer("readers", "exclusion:"),
+			caughtBy: explorer("readers", "fairness:"),
 		},
 		{
 			name:     "W1 writers are not named to a reader",
 			file:     "ricartagrawala/witness.go",
 			old:      "return m.unknown | r.writers\n",
 			new:      "return m.unknown\n",
-			caughtBy: explorer("readers", "exclusion:"),
+			caughtBy: explorer("readers", "fairness:"),
 		},
 		{
 			name:     "W1 a reader keeps the other readers from a writer",
@@ -147,7 +147,7 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/machine.go",
 			old:      "l.named = m.rivals(name, mode)",
 			new:      "l.named = m.unknown",
-			caughtBy: explorer("writers", "exclusion:"),
+			caughtBy: explorer("writers", "fairness:"),
 		},
 		{
 			name:     "W2 a waiter ignores whom it lets in",
@@ -168,7 +168,7 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/giveback.go",
 			old:      "m.flush(peer, msg.Name)",
 			new:      "",
-			caughtBy: explorer("writers", "exclusion:"),
+			caughtBy: explorer("writers", "fairness:"),
 		},
 		{
 			name:     "W3 a sweep keeps idle names",
@@ -231,7 +231,7 @@ func TestRicartAgrawala(t *testing.T) {
 			file:     "ricartagrawala/witness.go",
 			old:      "m.unknown.With(peer)",
 			new:      "m.unknown.Without(peer)",
-			caughtBy: explorer("eviction", "exclusion:"),
+			caughtBy: catcher{pkg: "internal/algo", test: "FuzzSchedules", says: "is granted"},
 		},
 		{
 			name:     "W5 a member stays swamped",
