@@ -236,7 +236,7 @@ func (m *Machine) proceed(l *lock) {
 		return
 	}
 	m.endWait(l, l.overdue())
-	l.permit, l.claim = l.mode, claim{request: request{mode: l.mode}, held: true}
+	l.permit, l.claim = l.mode, claim{request: l.request, held: true}
 	m.out.Granted = append(m.out.Granted, l.slot.Name)
 	if len(l.deferred) > 0 {
 		m.noteContention(l)

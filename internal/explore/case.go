@@ -31,7 +31,7 @@ type Case struct {
 	Cache    int
 	Textbook string // The members in textbook mode.
 	Ahead    string // The members whose clocks start far ahead.
-	Swept    string // On the ring, the only members that sweep, since each makes a case many times larger.
+	Swept    string // The only members that sweep, since each makes a case many times larger.
 	Patient  string // The members whose timers run out only while no message is in flight, which makes a case smaller.
 	Early    int    // How often in one history the timer of a patient member may run out at any moment even so.
 	Released string // The members that run Algorithm.Released.

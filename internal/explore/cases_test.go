@@ -30,6 +30,7 @@ var topics = []topic{
 		small: cases{
 			{Scripts: do("read read lock", "lock read"), Cache: 1},
 			{Scripts: do("read read", "read", "lock"), Cache: 1},
+			{Scripts: do("lock read lock", "read", ""), Cache: 1},
 			{Scripts: do("read", "lock", "lock"), Cache: 1, Ahead: "a"},
 		},
 		big: cases{

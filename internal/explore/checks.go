@@ -186,7 +186,11 @@ func (r *run) checkRest() {
 		busy += r.machines.states[m.state].Busy
 		idle += r.machines.states[m.state].Idle
 	}
-	if claims == 0 && busy > 0 && r.stalled == [len(lockNames)]bool{} && !r.runs(algo.Sweep) && (!r.machines.algorithm.Ring || busy > idle) {
+	keepers := len(r.Scripts) - 1 // Of a record of one cached name: its witnesses, or its home.
+	if r.machines.algorithm.Ring {
+		keepers = 1
+	}
+	if claims == 0 && busy > keepers*idle && r.stalled == [len(lockNames)]bool{} && !r.runs(algo.Sweep) {
 		r.fail("leftovers: nothing is claimed, and %d names are kept outside the caches", busy)
 	}
 }

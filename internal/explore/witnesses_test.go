@@ -2,15 +2,15 @@ package explore_test
 
 import "slices"
 
-// witnessTopics returns the cases for Ricart-Agrawala. Its timers are patient in those that it shares
-// with the ring, and have cases of their own.
+// witnessTopics returns the cases for Ricart-Agrawala. In those that it shares with the ring its timers
+// are patient, and nobody sweeps. In its own, everybody does.
 func witnessTopics() []topic {
 	all := slices.Clone(topics)
 	for i, t := range all {
 		all[i].small, all[i].big = patient(t.small), patient(t.big)
 	}
-	return append(all,
-		topic{
+	own := []topic{
+		{
 			name: "timers",
 			small: cases{
 				{Scripts: do("lock lock", "read try"), Cache: 1},
@@ -24,7 +24,7 @@ func witnessTopics() []topic {
 				{Scripts: do("lock", "lock", "", ""), Cache: 1, Early: 2},
 			})),
 		},
-		topic{
+		{
 			name: "deaths",
 			small: patient(cases{
 				{Scripts: do("lock try:y read", "", ""), Cache: 1, Dies: "a"},
@@ -41,7 +41,7 @@ func witnessTopics() []topic {
 				{Scripts: do("lock", "read:y", ""), Cache: 1, Dies: "a", Second: "abc"},
 			}),
 		},
-		topic{
+		{
 			name: "released",
 			small: patient(cases{
 				{Scripts: do("lock read", "read lock?"), Cache: 1, Released: "a", Early: 1},
@@ -54,7 +54,15 @@ func witnessTopics() []topic {
 				{Scripts: do("lock", "read", "try"), Cache: 1, Released: "a", Textbook: "b"},
 			}),
 		},
-	)
+	}
+	for _, t := range own {
+		for _, cs := range []cases{t.small, t.big} {
+			for i := range cs {
+				cs[i].Swept = "abcd"
+			}
+		}
+	}
+	return append(all, own...)
 }
 
 func patient(cs cases) cases {

@@ -216,7 +216,7 @@ func (r *run) call(i int, in input) {
 		return
 	}
 	m.state, m.timers = o.to, m.timers|o.Started
-	if r.machines.algorithm.Ring && !has(r.Swept, i) {
+	if !has(r.Swept, i) {
 		m.timers = m.timers.Without(algo.Sweep)
 	}
 	for k := range o.Sent {
