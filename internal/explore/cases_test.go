@@ -21,7 +21,7 @@ var topics = []topic{
 			{Scripts: do("lock lock", "lock", "lock"), Cache: 1},
 		},
 		big: cases{
-			{Scripts: do("lock lock lock", "lock lock lock", "lock lock"), Cache: 1, Ahead: "b"},
+			{Scripts: do("lock lock", "lock lock", "lock"), Cache: 1, Ahead: "b"},
 			{Scripts: do("lock lock", "lock", "lock", ""), Cache: 1},
 		},
 	},
@@ -34,7 +34,7 @@ var topics = []topic{
 			{Scripts: do("read", "lock", "lock"), Cache: 1, Ahead: "a"},
 		},
 		big: cases{
-			{Scripts: do("read lock read", "read read", "lock read"), Cache: 1},
+			{Scripts: do("read lock", "read", "lock read"), Cache: 1},
 			{Scripts: do("read read", "read", "lock", ""), Cache: 1},
 		},
 	},
@@ -101,8 +101,8 @@ var topics = []topic{
 		},
 		big: cases{
 			{Scripts: do("lock", "read", "try"), Cache: 1, Second: "abc"},
-			{Scripts: do("try", "try", "try"), Second: "abc"},
-			{Scripts: do("lock?", "read", "lock"), First: "ab", Second: "abc"},
+			{Scripts: do("try", "try", ""), Second: "abc"},
+			{Scripts: do("lock?", "read", ""), First: "ab", Second: "abc"},
 			{Scripts: do("read", "lock", "", "lock"), Cache: 1, First: "abc", Second: "abd"},
 			{Scripts: do("read", "lock", "try"), Textbook: "abc", Second: "abc"},
 		},

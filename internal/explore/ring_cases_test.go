@@ -64,4 +64,13 @@ var ringTopics = []topic{
 			{Scripts: do("lock lock lock", "lock lock lock"), Cache: 1, Swept: "ab", Second: "ab"},
 		},
 	},
+	{
+		name: "long", // Too large for Ricart-Agrawala, whose states also differ in whom a claim has asked.
+		big: cases{
+			{Scripts: do("lock lock lock", "lock lock lock", "lock lock"), Cache: 1, Ahead: "b"},
+			{Scripts: do("read lock read", "read read", "lock read"), Cache: 1},
+			{Scripts: do("try", "try", "try"), Second: "abc"},
+			{Scripts: do("lock?", "read", "lock"), First: "ab", Second: "abc"},
+		},
+	},
 }

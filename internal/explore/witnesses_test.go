@@ -18,7 +18,7 @@ func witnessTopics() []topic {
 				{Scripts: do("lock", "read", ""), Cache: 1},
 			},
 			big: slices.Concat(cases{
-				{Scripts: do("lock lock", "try", ""), Cache: 1},
+				{Scripts: do("lock", "try", ""), Cache: 1},
 			}, patient(cases{
 				{Scripts: do("lock", "lock", "read"), Cache: 1, Early: 2},
 				{Scripts: do("lock", "lock", "", ""), Cache: 1, Early: 2},

@@ -44,7 +44,7 @@ func tellBystanders(w *world) {
 		// A name is given back by the second sweep after its use, and the return may wait for the short timer.
 		memory := (2*algo.Sweep.Period()+algo.Short.Period())*101/100 + w.latency
 		theirs := used[c.names()[0]]
-		return theirs != nil && c.Limit == 0 && !(c.Shared && theirs.Shared) && (theirs.granted == 0 || theirs.granted > struck-memory)
+		return theirs != nil && c.Limit == 0 && (!c.Shared || !theirs.Shared) && (theirs.granted == 0 || theirs.granted > struck-memory)
 	})
 	w.heal()
 	w.mustHeal()

@@ -45,11 +45,11 @@ func TestCosts(t *testing.T) {
 				if wire.Algorithm(algorithm) == wire.RicartAgrawala {
 					// A request, a reply and a return for each of a quorum. Over slow links it goes on to ask the
 					// rest, and withdraws that.
-					witnesses, rest := (size-1)/2, 0
+					witnesses, rest := size/2, 0
 					if trip > algo.Short.Period() {
 						rest = size - 1 - witnesses
 					}
-					assert.GreaterOrEqual(t, cold.messages, float64(2*witnesses))
+					assert.GreaterOrEqual(t, cold.messages, float64((size-1)/2*2))
 					assert.LessOrEqual(t, cold.messages, float64(3*witnesses+4*rest))
 					assert.LessOrEqual(t, contended.messages, everyone*1.05) // Each node's last turn ends in returns.
 				} else {

@@ -236,11 +236,12 @@ func (c *Cluster) describe(l Letter) string {
 	} else if l.Try {
 		words = append(words, "try")
 	}
-	if l.Stamp.Time != 0 && (l.Kind == algo.Unwant || l.Kind == algo.Rewant) {
+	switch {
+	case l.Stamp.Time != 0 && (l.Kind == algo.Unwant || l.Kind == algo.Rewant):
 		words = append(words, fmt.Sprint(l.Stamp.Time))
-	} else if l.Stamp.Time != 0 {
+	case l.Stamp.Time != 0:
 		words = append(words, fmt.Sprintf("%d.%s", l.Stamp.Time, c.Members[l.Stamp.Node].Name))
-	} else if l.Kind == algo.Refer || l.Kind == algo.Jump && l.Stamp.Node != l.To {
+	case l.Kind == algo.Refer || l.Kind == algo.Jump && l.Stamp.Node != l.To:
 		words = append(words, "for "+c.Members[l.Stamp.Node].Name)
 	}
 	for signer := range l.Set.All() {
