@@ -7,9 +7,10 @@ import (
 
 // circling is what it takes to spare the wants while a token is in demand (T10).
 type circling struct {
-	// These two travel with the token, as the stamp of a Pass.
-	streak uint64 // How many passes it has made in a row, with no jump.
-	writer int    // The last member to write during the streak, or else the one where that began.
+	// These travel with the token, as the Stamp and Try of a Pass.
+	streak  uint64 // How many passes it has made in a row, with no jump.
+	writer  int    // The last member to write during the streak, or else the one where that began.
+	crowded bool   // That writer had more callers waiting.
 
 	// The streak of the pass that left a want standing, or zero if the want was sent. An Unwant or
 	// Rewant repeats it, so that one which has crossed the token is not taken for news of the next want.
@@ -19,6 +20,18 @@ type circling struct {
 // circles reports whether a pass with this streak leaves its want standing. Such a token has been passed
 // on by every member, so all of them count streaks: one that does not would have ended it.
 func (m *Machine) circles(streak uint64) bool { return streak > uint64(len(m.members)) }
+
+// noteWrite records that we have written. Between two members with queues of callers the streak ends: they
+// ask again at once, and get far more done if each may serve its own until the other's want arrives.
+func (m *Machine) noteWrite(l *lock) {
+	crowded := !m.textbook && m.queued != nil && m.queued(l.slot.Name)
+	if crowded && l.crowded && l.writer != m.self {
+		l.streak = 0
+	}
+	if l.crowded, l.writer = crowded, 0; l.streak > 0 {
+		l.writer = m.self
+	}
+}
 
 // pass sends the token to our successor, which has asked for it.
 func (m *Machine) pass(l *lock) {
@@ -35,11 +48,13 @@ func (m *Machine) pass(l *lock) {
 		m.marks.Hit("ring: a token circles")
 		l.owed, l.owedInVain, l.owedAt = true, true, stamp.Time
 	}
-	m.out.Send(m.next, algo.Message{Kind: algo.Pass, Name: l.slot.Name, Stamp: stamp, Set: m.giveUp(l)})
+	msg := algo.Message{Kind: algo.Pass, Name: l.slot.Name, Stamp: stamp, Try: l.crowded}
+	msg.Set = m.giveUp(l)
+	m.out.Send(m.next, msg)
 }
 
 // onPass ends our want or, as the sender did, assumes the next. A lap that had no other writer ends the streak.
-func (m *Machine) onPass(l *lock, stamp lamport.Stamp) {
+func (m *Machine) onPass(l *lock, stamp lamport.Stamp, crowded bool) {
 	l.asked, l.askedInVain, l.askedAt = false, false, 0
 	if m.textbook {
 		return
@@ -48,7 +63,7 @@ func (m *Machine) onPass(l *lock, stamp lamport.Stamp) {
 		l.asked, l.askedInVain, l.askedAt = true, true, stamp.Time
 	}
 	if stamp.Node != m.self {
-		l.streak, l.writer = stamp.Time, stamp.Node
+		l.streak, l.writer, l.crowded = stamp.Time, stamp.Node, crowded
 	}
 }
 

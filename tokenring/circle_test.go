@@ -67,7 +67,10 @@ func TestAnAssumedWantIsNoContentionUntilItsWaiterSpeaks(t *testing.T) {
 // The greedy member takes the name again whenever it can, and a message takes as long as twenty of its holds.
 func TestALoneCallerGetsEveryOtherTurnAgainstAGreedyMember(t *testing.T) {
 	const greedy, lone = 0, 2
-	c := algotest.New(t, create, algo.Config{Members: algotest.Names(3), Cache: 1})
+	c := algotest.New(t, func(cfg algo.Config) algo.Algorithm {
+		cfg.Queued = func(string) bool { return cfg.Self == greedy }
+		return create(cfg)
+	}, algo.Config{Members: algotest.Names(3), Cache: 1})
 	c.Use(greedy, "x", algo.Exclusive)
 	c.Acquire(greedy, "x", algo.Exclusive, false)
 	c.Acquire(lone, "x", algo.Exclusive, false)
@@ -85,6 +88,20 @@ func TestALoneCallerGetsEveryOtherTurnAgainstAGreedyMember(t *testing.T) {
 		}
 	}
 	require.Greater(t, turns[lone], turns[greedy]*2/3)
+}
+
+func TestNoTokenCirclesAmongMembersThatAllHaveQueues(t *testing.T) {
+	c := algotest.New(t, create, algo.Config{Members: algotest.Names(3), Cache: 1, Queued: func(string) bool { return true }})
+	c.Use(0, "x", algo.Exclusive)
+	for i := range c.Members {
+		c.Acquire(i, "x", algo.Exclusive, false)
+	}
+	c.Settle()
+	c.Sent = nil
+	for range 5 {
+		lap(t, c)
+	}
+	require.Len(t, c.Sent, 5*3*2)
 }
 
 func TestANameTakenInTurnCostsThreeMessagesAtMostAtEverySize(t *testing.T) {

@@ -16,10 +16,11 @@ type Machine struct {
 	moved []string // The names whose tokens have strayed here since the last sweep (T9).
 	tacit []string // Those whose claims wait behind an assumed want, and have yet to say so (T10).
 
-	clock *lamport.Clock
-	names *algo.Table[lock]
-	out   *algo.Effects `state:"-"`
-	marks algo.Marks    `state:"-"`
+	clock  *lamport.Clock
+	names  *algo.Table[lock]
+	out    *algo.Effects          `state:"-"`
+	marks  algo.Marks             `state:"-"`
+	queued func(name string) bool `state:"-"`
 }
 
 var _ algo.Algorithm = (*Machine)(nil)
@@ -90,6 +91,7 @@ func New(cfg algo.Config) *Machine {
 		names:    algo.NewTable[lock](cfg.Cache, len(cfg.Held)),
 		out:      cfg.Out,
 		marks:    cfg.Marks,
+		queued:   cfg.Queued,
 	}
 	for _, name := range cfg.Members {
 		m.members = append(m.members, hash(name))
@@ -136,6 +138,9 @@ func (m *Machine) Release(name string) {
 	if l.step == recalling && !l.try { // Nobody defers a try.
 		m.tellSigners(l, algo.Cancel)
 	}
+	if l.step == holding && l.mode == algo.Exclusive && (l.streak > 0 || l.owed) {
+		m.noteWrite(l)
+	}
 	l.claim, l.rivalled = claim{}, l.owed
 	if l.recalled != (lamport.Stamp{}) {
 		m.unsign(l, l.recalled)
@@ -169,9 +174,6 @@ func (m *Machine) serve(l *lock) {
 	case l.step == unclaimed || l.step == holding:
 	case l.mayRead(), l.token && l.signers == 0:
 		l.step, l.signed = holding, l.mode == algo.Shared
-		if l.streak > 0 && l.mode == algo.Exclusive {
-			l.writer = m.self
-		}
 		m.out.Granted = append(m.out.Granted, l.slot.Name)
 	case l.token && l.step != recalling:
 		// The new stamp makes the answer to an earlier probe stale: whoever has the token decides.
@@ -184,7 +186,7 @@ func (m *Machine) serve(l *lock) {
 func (m *Machine) onToken(l *lock, from int, msg algo.Message) {
 	l.token, l.unmade, l.signers = true, false, msg.Set.Without(m.self)
 	if msg.Kind == algo.Pass { // A jump clears no flag (T4).
-		m.onPass(l, msg.Stamp)
+		m.onPass(l, msg.Stamp, msg.Try)
 	} else {
 		l.borrower = 0
 	}
@@ -200,7 +202,7 @@ func (m *Machine) giveUp(l *lock) algo.Set {
 		signers, l.stale = signers.With(m.self), false // The home needs a sweep to learn where it goes.
 	}
 	l.token, l.signers = false, 0
-	l.streak, l.writer = 0, 0
+	l.streak, l.writer, l.crowded = 0, 0, false
 	return signers
 }
 

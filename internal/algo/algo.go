@@ -42,6 +42,9 @@ type Config struct {
 	Textbook bool           // No caching and no shortcuts. Members need not agree on this.
 	Out      *Effects       // Where every call, the constructor included, appends its effects.
 	Marks    Marks
+
+	// Queued, if set, reports during a Release whether more of the node's callers wait for the name. It is a hint.
+	Queued func(name string) bool
 }
 
 // An Algorithm decides when its node's claims hold. It is a pure state machine. Its state is every

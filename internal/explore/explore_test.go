@@ -29,7 +29,11 @@ func TestRicartAgrawala(t *testing.T) {
 
 func TestTokenRing(t *testing.T) {
 	exploreAll(t, "tokenring", explore.Algorithm{
-		New:  func(cfg algo.Config) algo.Algorithm { return tokenring.New(cfg) },
+		New: func(cfg algo.Config) algo.Algorithm {
+			// All but b say that they have queues, so that some streaks go on and some end.
+			cfg.Queued = func(string) bool { return cfg.Members[cfg.Self] != "b" }
+			return tokenring.New(cfg)
+		},
 		Ring: true,
 		Home: isHome,
 	}, slices.Concat(topics, ringTopics))

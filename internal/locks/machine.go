@@ -219,7 +219,7 @@ func (m *Machine) startAlgorithm(held []algo.Claim) {
 	m.trace(Event{Kind: Installed})
 	m.algorithm = newAlgorithm(m.view.Algorithm, algo.Config{
 		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held,
-		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks,
+		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks, Queued: m.queued,
 	})
 	m.absorb()
 }

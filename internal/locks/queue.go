@@ -38,6 +38,12 @@ func (m *Machine) busy(key string) bool {
 	return l != nil && !l.idle()
 }
 
+// queued reports whether a local caller waits for key.
+func (m *Machine) queued(key string) bool {
+	l := m.table.find(key)
+	return l != nil && l.waiters.first != nil
+}
+
 func (l *lock) idle() bool { return l.holders.first == nil && l.waiters.first == nil }
 
 func (m *Machine) touch(l *lock) {

@@ -274,5 +274,12 @@ func TestTokenRing(t *testing.T) {
 			new:      "l.owed",
 			caughtBy: explorer("circling", "contention:"),
 		},
+		{
+			name:     "T10 a token circles among crowds",
+			file:     "tokenring/circle.go",
+			old:      "if crowded && l.crowded && l.writer != m.self {",
+			new:      "if false {",
+			caughtBy: unit("TestNoTokenCirclesAmongMembersThatAllHaveQueues", "should have 30 item"),
+		},
 	})
 }
