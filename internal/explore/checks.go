@@ -187,7 +187,7 @@ func (r *run) checkRest() {
 		idle += r.machines.states[m.state].Idle
 	}
 	keepers := len(r.Scripts) - 1 // Of a record of one cached name: its witnesses, or its home.
-	if r.machines.algorithm.Ring {
+	if r.machines.algorithm.Home != nil {
 		keepers = 1
 	}
 	if claims == 0 && busy > keepers*idle && r.stalled == [len(lockNames)]bool{} && !r.runs(algo.Sweep) {
