@@ -10,12 +10,17 @@ type Machine struct {
 	self, prev, next int
 	members          []uint64 // The hashes of their names.
 	silent           algo.Set // The members that have not yet reported all that they hold (T5).
+	direct           algo.Set // Those that deal in referrals (T9): not the textbook ones, nor older releases.
 	textbook         bool
 
-	clock *lamport.Clock
-	names *algo.Table[lock]
-	out   *algo.Effects
-	marks algo.Marks
+	moved []string // The names whose tokens have strayed here since the last sweep (T9).
+	tacit []string // Those whose claims wait behind an assumed want, and have yet to say so (T10).
+
+	clock  *lamport.Clock
+	names  *algo.Table[lock]
+	out    *algo.Effects          `state:"-"`
+	marks  algo.Marks             `state:"-"`
+	queued func(name string) bool `state:"-"`
 }
 
 var _ algo.Algorithm = (*Machine)(nil)
@@ -33,10 +38,16 @@ type lock struct {
 	askedInVain bool // We have since said that nobody waits behind our Want.
 	owedInVain  bool // Our successor has said so of its own.
 
-	home   int
-	unmade bool           // We are the home, and know of no token in this view so far.
-	probes []algo.Message // The tries that wait here while it is unmade, at most one from each member.
-	used   bool           // We have claimed the name, so it is worth a place in the cache.
+	unmade   bool // We are the home, and know of no token in this view so far.
+	used     bool // We have claimed the name, so it is worth a place in the cache.
+	stale    bool // But not since the last sweep.
+	rivalled bool // Our successor was asking for it when our last claim ended.
+	astray   bool // The name is in Machine.moved.
+
+	home     int
+	borrower algo.Set       // At the home: the member, if any, that is thought to have the token, or to get it next.
+	probes   []algo.Message // The tries that wait here while it is unmade, at most one from each member.
+	circling
 
 	signed   bool          // Our signature is on the token, wherever that is.
 	signers  algo.Set      // The other signatures, while the token is here or unmade.
@@ -48,8 +59,9 @@ type claim struct {
 	mode      algo.Mode
 	try       bool
 	step      step
-	stamp     lamport.Stamp // Gives its age while it seeks, and tells the answers to it from stale ones.
 	contended bool          // Somebody waits for it to stop holding.
+	tacit     bool          // It counts on an assumed want, and has told nobody that it waits.
+	stamp     lamport.Stamp // Gives its age while it seeks, and tells the answers to it from stale ones.
 }
 
 // A step says how far a claim has come. A claim may skip steps, but never goes back.
@@ -57,7 +69,7 @@ type step uint8
 
 const (
 	unclaimed step = iota
-	fetching       // It waits for the home's answer.
+	fetching       // It waits for the answer to its fetch.
 	seeking        // It waits for the token to come round or, if it is a try, for its probe.
 	recalling      // It has the token, and waits for the readers who signed it.
 	holding
@@ -79,6 +91,7 @@ func New(cfg algo.Config) *Machine {
 		names:    algo.NewTable[lock](cfg.Cache, len(cfg.Held)),
 		out:      cfg.Out,
 		marks:    cfg.Marks,
+		queued:   cfg.Queued,
 	}
 	for _, name := range cfg.Members {
 		m.members = append(m.members, hash(name))
@@ -93,18 +106,27 @@ func (m *Machine) Acquire(name string, mode algo.Mode, try bool) {
 	if l.step != unclaimed {
 		panic("tokenring: two claims on one name")
 	}
-	known := l.used || l.asked || l.home == m.self
-	l.claim, l.used = claim{mode: mode, try: try, step: seeking}, true
+	direct := m.goesDirect(l, try)
+	l.claim, l.used, l.stale = claim{mode: mode, try: try, step: seeking}, true, false
 	if !l.token && !l.mayRead() {
 		l.stamp = m.newStamp()
-		if known || m.textbook {
-			m.seek(l)
-		} else { // T4.
+		if direct && m.fetch(l) {
 			l.step = fetching
-			m.out.Send(l.home, algo.Message{Kind: algo.Fetch, Name: name})
+		} else {
+			m.seek(l)
 		}
 	}
 	m.settle(l)
+}
+
+// Tick does what has waited for a timer.
+func (m *Machine) Tick(t algo.Timer) {
+	if t == algo.Short {
+		m.speakUp()
+	} else {
+		m.sweep()
+		m.tellHomes()
+	}
 }
 
 // Release ends the claim on name, whether it waits or holds.
@@ -116,7 +138,10 @@ func (m *Machine) Release(name string) {
 	if l.step == recalling && !l.try { // Nobody defers a try.
 		m.tellSigners(l, algo.Cancel)
 	}
-	l.claim = claim{}
+	if l.step == holding && l.mode == algo.Exclusive && (l.streak > 0 || l.owed) {
+		m.noteWrite(l)
+	}
+	l.claim, l.rivalled = claim{}, l.owed
 	if l.recalled != (lamport.Stamp{}) {
 		m.unsign(l, l.recalled)
 	}
@@ -130,14 +155,13 @@ func (m *Machine) Release(name string) {
 func (m *Machine) settle(l *lock) {
 	m.serve(l)
 	if l.owed && l.spare() { // T2.
-		l.owed, l.owedInVain = false, false
-		m.out.Send(m.next, algo.Message{Kind: algo.Pass, Name: l.slot.Name, Set: m.giveUp(l)})
+		m.pass(l)
 	}
 	m.resumeProbes(l)
 	// T1. A Want for a token that is yet to be made here would go round to its sender, and pass for a waiter.
 	if !l.token && !l.unmade && !l.asked && (l.owed || l.queues()) {
-		l.asked = true
-		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name})
+		l.asked, l.askedInVain = true, !l.needed()
+		m.out.Send(m.prev, algo.Message{Kind: algo.Want, Name: l.slot.Name, Try: l.askedInVain})
 	}
 	m.noteContention(l)
 	if l.step == unclaimed && !l.asked && !l.owed {
@@ -160,10 +184,15 @@ func (m *Machine) serve(l *lock) {
 }
 
 // onToken takes the token. Our own signature on it counts only if we still remember it.
-func (m *Machine) onToken(l *lock, msg algo.Message) {
+func (m *Machine) onToken(l *lock, from int, msg algo.Message) {
 	l.token, l.unmade, l.signers = true, false, msg.Set.Without(m.self)
 	if msg.Kind == algo.Pass { // A jump clears no flag (T4).
-		l.asked, l.askedInVain = false, false
+		m.onPass(l, msg.Stamp, msg.Try)
+	} else {
+		l.borrower = 0
+	}
+	if fetched := l.step == fetching && !l.try; msg.Kind == algo.Pass || from != l.home && !fetched {
+		m.noteStray(l)
 	}
 }
 
@@ -171,9 +200,10 @@ func (m *Machine) onToken(l *lock, msg algo.Message) {
 func (m *Machine) giveUp(l *lock) algo.Set {
 	signers := l.signers
 	if l.signed {
-		signers = signers.With(m.self)
+		signers, l.stale = signers.With(m.self), false // The home needs a sweep to learn where it goes.
 	}
 	l.token, l.signers = false, 0
+	l.streak, l.writer, l.crowded = 0, 0, false
 	return signers
 }
 

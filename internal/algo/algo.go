@@ -1,9 +1,9 @@
 // Package algo is the contract between a node and its lock algorithm.
 //
-// An algorithm lives for one view. It sees member indices, never a view or a time, and may rely on
-// messages arriving exactly once and in order. Per name, its node has at most one claim, which
-// either waits or holds: queueing local callers, and letting local readers share a claim, is the
-// node's job.
+// An algorithm lives for one view. It sees member indices, never a view or a time, though it can start
+// a Timer. It may rely on messages arriving exactly once and in order. Per name, its node has at most
+// one claim, which either waits or holds: queueing local callers, and letting local readers share a
+// claim, is the node's job.
 package algo
 
 import "github.com/peerlock/peerlock/lamport"
@@ -42,9 +42,13 @@ type Config struct {
 	Textbook bool           // No caching and no shortcuts. Members need not agree on this.
 	Out      *Effects       // Where every call, the constructor included, appends its effects.
 	Marks    Marks
+
+	// Queued, if set, reports during a Release whether more of the node's callers wait for the name. It is a hint.
+	Queued func(name string) bool
 }
 
-// An Algorithm decides when its node's claims hold. It is a pure state machine.
+// An Algorithm decides when its node's claims hold. It is a pure state machine. Its state is every
+// field that it can reach, but for those that decide nothing and say so with the tag `state:"-"`.
 type Algorithm interface {
 	// Acquire starts a claim on a name that has none. It ends up in Effects.Granted, perhaps during
 	// this call. A try may end up in Effects.Refused instead, and is then over.
@@ -57,6 +61,19 @@ type Algorithm interface {
 	// Receive handles a message from another member. One that makes no sense is an error, and
 	// changes nothing.
 	Receive(from int, m Message) error
+	// Tick says that a timer which the algorithm has started has run out.
+	Tick(t Timer)
+	// State sums up what the algorithm remembers, in constant time.
+	State() State
+	// Check returns an error if an invariant is broken, which takes a bug here or in a peer. It
+	// changes nothing, and visits every name.
+	Check() error
+}
+
+// A State is what can be seen of an algorithm from outside.
+type State struct {
+	Busy int // How many names it must keep.
+	Idle int // How many it caches.
 }
 
 // Effects collects what an algorithm wants done. The node empties it after each call.
@@ -65,7 +82,11 @@ type Effects struct {
 	Granted   []string // Names whose claims now hold.
 	Refused   []string // Names whose tries failed.
 	Contended []string // Held names for which Algorithm.Contended has changed, either way. Repeats are allowed.
+	Started   Timers   // Starting one that runs already changes nothing.
 }
+
+// Start asks for one Tick of t.
+func (e *Effects) Start(t Timer) { e.Started = e.Started.With(t) }
 
 // Send queues m for another member.
 func (e *Effects) Send(to int, m Message) { e.Sent = append(e.Sent, Envelope{To: to, Message: m}) }

@@ -50,6 +50,7 @@ type Machine struct {
 	view      *wire.View
 	self      int
 	algorithm algo.Algorithm
+	ticks     [algo.NumTimers]*agenda.Timer // The algorithm's timers. Nil unless they run.
 	clock     lamport.Clock
 	confused  bool // A member's message was refused, so the two may disagree from then on.
 
@@ -245,6 +246,7 @@ func (m *Machine) loseAll(until wire.Time) {
 func (m *Machine) install(view *wire.View, self int) {
 	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
 	m.enterEstate()
+	m.stopTicks()
 	held := make([]algo.Claim, 0, len(m.table.all))
 	for _, l := range m.table.all {
 		l.contended = false
@@ -273,7 +275,7 @@ func (m *Machine) startAlgorithm(held []algo.Claim) {
 	m.trace(Event{Kind: Installed})
 	m.algorithm = newAlgorithm(m.view.Algorithm, algo.Config{
 		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held,
-		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks,
+		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks, Queued: m.queued,
 	})
 	m.absorb()
 }

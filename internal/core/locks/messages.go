@@ -50,7 +50,7 @@ func (m *Machine) Pull(member int) (wire.Batch, bool) { return m.links.Pull(memb
 func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
 
 func (m *Machine) handle(from int, msg *algo.Message) error {
-	if msg.Kind >= askEntries {
+	if msg.Kind.ForNode() {
 		m.handleOwn(from, msg)
 		return nil
 	}
@@ -100,6 +100,9 @@ func (m *Machine) absorb() {
 			l.contended = m.algorithm.Contended(key)
 			m.touch(l) // Its holders are wanted, or readers whom a writer kept out may join after all.
 		}
+	}
+	if e.Started != 0 {
+		m.startTicks()
 	}
 	e.Sent, e.Granted, e.Refused, e.Contended = emptied(e.Sent), e.Granted[:0], e.Refused[:0], e.Contended[:0]
 }

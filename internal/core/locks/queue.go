@@ -35,6 +35,12 @@ func (m *Machine) busy(key string) bool {
 	return l != nil && !l.idle()
 }
 
+// queued reports whether a local caller waits for key.
+func (m *Machine) queued(key string) bool {
+	l := m.table.find(key)
+	return l != nil && l.waiters.first != nil
+}
+
 func (l *lock) idle() bool { return l.holders.first == nil && l.waiters.first == nil }
 
 func (m *Machine) touch(l *lock) {
@@ -44,9 +50,12 @@ func (m *Machine) touch(l *lock) {
 	}
 }
 
+// touchAll leaves out the locks that are only held, which cannot move, and of which there may be millions.
 func (m *Machine) touchAll() {
 	for _, l := range m.table.all {
-		m.touch(l)
+		if l.valid == 0 || l.waiters.first != nil {
+			m.touch(l)
+		}
 	}
 }
 

@@ -110,7 +110,8 @@ func (m *Machine) reviewRecovery() {
 		if !p.heard || p.status.Recovery == 0 || p.status.Recovery == p.recovery {
 			continue
 		}
-		if p.recovery = p.status.Recovery; m.joined() {
+		// One that is listed here has only yet to learn that its recovery has succeeded.
+		if p.recovery = p.status.Recovery; m.joined() && m.belongs(p.status) < 0 {
 			m.cfg.Marks.Hit("views: heeded a recovery")
 			m.leaveForRecovery(p.status.Name + " leads a recovery")
 		}

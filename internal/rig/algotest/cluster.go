@@ -14,7 +14,7 @@ import (
 )
 
 // A Cluster is the members of one view and the messages between them. It fails its test if a member
-// rejects a message, or if conflicting claims hold.
+// rejects a message or breaks an invariant, or if conflicting claims hold.
 type Cluster struct {
 	Members  []*Member
 	InFlight []Letter // Oldest first.
@@ -32,6 +32,7 @@ type Member struct {
 	Machine algo.Algorithm
 	Clock   lamport.Clock
 	Effects algo.Effects
+	Running algo.Timers // They run out only when the test says so.
 
 	claims []*claim
 }
@@ -136,6 +137,30 @@ func (c *Cluster) Deliver(from, to int) {
 	c.absorb(to)
 }
 
+// Tick has a timer of member i run out, if it runs.
+func (c *Cluster) Tick(i int, t algo.Timer) {
+	if m := c.Members[i]; m.Running.Has(t) {
+		m.Running = m.Running.Without(t)
+		m.Machine.Tick(t)
+		c.absorb(i)
+	}
+}
+
+// Wait lets the cluster settle, and the given timers run out on every member, until none of them runs.
+func (c *Cluster) Wait(timers ...algo.Timer) {
+	for rounds, running := 0, true; running; rounds++ {
+		require.Less(c.t, rounds, 1000, "the timers do not come to rest")
+		running = false
+		for _, t := range timers {
+			c.Settle()
+			for i, m := range c.Members {
+				running = running || m.Running.Has(t)
+				c.Tick(i, t)
+			}
+		}
+	}
+}
+
 // Settle delivers messages, oldest first, until none is left. It returns how long that takes if each
 // message takes one unit of time.
 func (c *Cluster) Settle() (delays int) {
@@ -167,6 +192,9 @@ func (m *Member) end(name string) {
 
 func (c *Cluster) absorb(i int) {
 	m := c.Members[i]
+	if err := m.Machine.Check(); err != nil {
+		c.t.Fatalf("%s breaks an invariant: %v", m.Name, err)
+	}
 	for _, e := range m.Effects.Sent {
 		e.Time = m.Clock.Tick()
 		c.InFlight, c.Sent = append(c.InFlight, Letter{i, e}), append(c.Sent, Letter{i, e})
@@ -194,6 +222,7 @@ func (c *Cluster) absorb(i int) {
 			c.Story = append(c.Story, fmt.Sprintf("%s learns that %s waits for %s", m.Name, who, name))
 		}
 	}
+	m.Running |= m.Effects.Started
 	m.Effects = algo.Effects{}
 }
 
@@ -202,16 +231,21 @@ func (c *Cluster) describe(l Letter) string {
 	if l.Mode == algo.Shared {
 		words = append(words, "shared")
 	}
-	if l.Try {
+	if l.Try && l.Kind == algo.Want {
+		words = append(words, "in vain")
+	} else if l.Try {
 		words = append(words, "try")
 	}
-	if l.Stamp.Time != 0 {
+	switch {
+	case l.Stamp.Time != 0 && (l.Kind == algo.Unwant || l.Kind == algo.Rewant):
+		words = append(words, fmt.Sprint(l.Stamp.Time))
+	case l.Stamp.Time != 0:
 		words = append(words, fmt.Sprintf("%d.%s", l.Stamp.Time, c.Members[l.Stamp.Node].Name))
-	} else if l.Kind == algo.Jump && l.Stamp.Node != l.To {
+	case l.Kind == algo.Refer || l.Kind == algo.Jump && l.Stamp.Node != l.To:
 		words = append(words, "for "+c.Members[l.Stamp.Node].Name)
 	}
 	for signer := range l.Set.All() {
 		words = append(words, "+"+c.Members[signer].Name)
 	}
-	return strings.TrimSpace(strings.Join(words, " "))
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")
 }

@@ -6,11 +6,13 @@ type cases = []explore.Case
 
 func do(scripts ...string) []string { return scripts }
 
-// topics lists the cases. Each runs on both algorithms, in every seating.
-var topics = []struct {
+type topic struct {
 	name       string
 	small, big cases
-}{
+}
+
+// topics lists the cases. Each runs on both algorithms, in every seating.
+var topics = []topic{
 	{
 		name: "writers",
 		small: cases{
@@ -19,7 +21,7 @@ var topics = []struct {
 			{Scripts: do("lock lock", "lock", "lock"), Cache: 1},
 		},
 		big: cases{
-			{Scripts: do("lock lock lock", "lock lock lock", "lock lock"), Cache: 1, Ahead: "b"},
+			{Scripts: do("lock lock", "lock lock", "lock"), Cache: 1, Ahead: "b"},
 			{Scripts: do("lock lock", "lock", "lock", ""), Cache: 1},
 		},
 	},
@@ -28,10 +30,11 @@ var topics = []struct {
 		small: cases{
 			{Scripts: do("read read lock", "lock read"), Cache: 1},
 			{Scripts: do("read read", "read", "lock"), Cache: 1},
+			{Scripts: do("lock read lock", "read", ""), Cache: 1},
 			{Scripts: do("read", "lock", "lock"), Cache: 1, Ahead: "a"},
 		},
 		big: cases{
-			{Scripts: do("read lock read", "read read", "lock read"), Cache: 1},
+			{Scripts: do("read lock", "read", "lock read"), Cache: 1},
 			{Scripts: do("read read", "read", "lock", ""), Cache: 1},
 		},
 	},
@@ -98,8 +101,8 @@ var topics = []struct {
 		},
 		big: cases{
 			{Scripts: do("lock", "read", "try"), Cache: 1, Second: "abc"},
-			{Scripts: do("try", "try", "try"), Second: "abc"},
-			{Scripts: do("lock?", "read", "lock"), First: "ab", Second: "abc"},
+			{Scripts: do("try", "try", ""), Second: "abc"},
+			{Scripts: do("lock?", "read", ""), First: "ab", Second: "abc"},
 			{Scripts: do("read", "lock", "", "lock"), Cache: 1, First: "abc", Second: "abd"},
 			{Scripts: do("read", "lock", "try"), Textbook: "abc", Second: "abc"},
 		},

@@ -154,11 +154,11 @@ func (r *run) checkWorld() {
 		if m.holds && m.contended != s.contended[r.claim(i).name] {
 			r.fail("contention: it has changed at %c unannounced", memberNames[i])
 		}
-		if s.idle > r.Cache || s.idle > 0 && has(r.Textbook, i) {
-			r.fail("leftovers: %c caches %d names", memberNames[i], s.idle)
+		if s.Idle > r.Cache || s.Idle > 0 && (has(r.Textbook, i) || has(r.Swept, i) && !m.dead && !m.timers.Has(algo.Sweep)) {
+			r.fail("leftovers: %c caches %d names", memberNames[i], s.Idle)
 		}
 	}
-	if r.letters == 0 && !r.changing() {
+	if r.letters == 0 && !r.changing() && !r.runs(algo.Short) {
 		r.checkRest()
 	}
 }
@@ -169,6 +169,10 @@ func (r *run) checkRest() {
 		m := &r.members[i]
 		waiting, _ := r.rivals(i)
 		switch {
+		case m.dead:
+			continue
+		case (m.holds || m.waits) && r.stalls(r.claim(i).name):
+			claims++
 		case m.holds:
 			if claims++; m.contended != (waiting != 0) {
 				r.fail("contention: %c has Contended %t while %d wait", memberNames[i], m.contended, waiting.Len())
@@ -179,10 +183,14 @@ func (r *run) checkRest() {
 			}
 			m.lapping = r.machines.algorithm.Ring
 		}
-		busy += r.machines.states[m.state].busy
-		idle += r.machines.states[m.state].idle
+		busy += r.machines.states[m.state].Busy
+		idle += r.machines.states[m.state].Idle
 	}
-	if claims == 0 && busy > 0 && (!r.machines.algorithm.Ring || busy > idle) {
+	keepers := len(r.Scripts) - 1 // Of a record of one cached name: its witnesses, or its home.
+	if r.machines.algorithm.Home != nil {
+		keepers = 1
+	}
+	if claims == 0 && busy > keepers*idle && r.stalled == [len(lockNames)]bool{} && !r.runs(algo.Sweep) {
 		r.fail("leftovers: nothing is claimed, and %d names are kept outside the caches", busy)
 	}
 }

@@ -22,18 +22,24 @@ var big = flag.Bool("big", false, "also explore the cases that take a minute")
 
 func TestRicartAgrawala(t *testing.T) {
 	exploreAll(t, "ricartagrawala", explore.Algorithm{
-		New: func(cfg algo.Config) algo.Algorithm { return ricartagrawala.New(cfg) },
-	})
+		New:      func(cfg algo.Config) algo.Algorithm { return ricartagrawala.New(cfg) },
+		Released: newReleased,
+	}, witnessTopics())
 }
 
 func TestTokenRing(t *testing.T) {
 	exploreAll(t, "tokenring", explore.Algorithm{
-		New:  func(cfg algo.Config) algo.Algorithm { return tokenring.New(cfg) },
+		New: func(cfg algo.Config) algo.Algorithm {
+			// All but b say that they have queues, so that some streaks go on and some end.
+			cfg.Queued = func(string) bool { return cfg.Members[cfg.Self] != "b" }
+			return tokenring.New(cfg)
+		},
 		Ring: true,
-	})
+		Home: isHome,
+	}, slices.Concat(topics, ringTopics))
 }
 
-func exploreAll(t *testing.T, pkg string, a explore.Algorithm) {
+func exploreAll(t *testing.T, pkg string, a explore.Algorithm, topics []topic) {
 	t.Parallel()
 	e := explore.New(a)
 	ran, total := 0, 0

@@ -25,9 +25,9 @@ type machines struct {
 type stateID uint32
 
 type state struct {
-	origin     edge
-	contended  [len(lockNames)]bool
-	busy, idle int // How many names it remembers.
+	origin    edge
+	contended [len(lockNames)]bool
+	algo.State
 }
 
 type edge struct {
@@ -42,7 +42,7 @@ type input struct {
 	mode  algo.Mode
 	try   bool
 	peer  uint16 // The sender's index in the view.
-	value uint16 // The number of the message or the start.
+	value uint16 // The number of the message, the start or the timer.
 }
 
 type call uint8
@@ -52,6 +52,7 @@ const (
 	callAcquire
 	callRelease
 	callReceive
+	callTick
 )
 
 // A start is an algo.Config that can be compared.
@@ -59,14 +60,16 @@ type start struct {
 	self, cache     int
 	members         string
 	textbook, ahead bool
+	released        bool
 	held            algo.Claim
 }
 
 type outcome struct {
 	to stateID
 	algo.Effects
-	sent []uint16 // The numbers of the messages in Sent.
-	err  error
+	sent   []uint16 // The numbers of the messages in Sent.
+	err    error
+	broken error // What Check says afterwards.
 }
 
 func newMachines(a Algorithm) *machines {
@@ -115,8 +118,11 @@ func (ms *machines) compute(e edge) (o *outcome) {
 			msg := ms.messages.values[in.value]
 			catchUp(&clock, msg.Time)
 			o.err = machine.Receive(int(in.peer), msg)
+		case callTick:
+			machine.Tick(algo.Timer(in.value))
 		}
 	}
+	o.broken = machine.Check()
 	for _, envelope := range o.Sent {
 		envelope.Time = clock.Now()
 		o.sent = append(o.sent, ms.messages.number(envelope.Message))
@@ -136,6 +142,9 @@ func (ms *machines) create(s start, clock *lamport.Clock, out *algo.Effects) alg
 	if s.held.Mode != algo.None {
 		cfg.Held = []algo.Claim{s.held}
 	}
+	if s.released {
+		return ms.algorithm.Released(cfg)
+	}
 	return ms.algorithm.New(cfg)
 }
 
@@ -144,8 +153,7 @@ func (ms *machines) identify(machine algo.Algorithm, origin edge) stateID {
 	key := Fingerprint(machine)
 	id, known := ms.byPrint[key]
 	if !known {
-		s := state{origin: origin}
-		s.busy, s.idle = Remembered(machine)
+		s := state{origin: origin, State: machine.State()}
 		for i := range s.contended {
 			s.contended[i] = machine.Contended(lockNames[i : i+1])
 		}

@@ -15,6 +15,8 @@ type world struct {
 	ended   holds                // The holds of the newest view that later conflicting grants must know of.
 	newest  [len(lockNames)]view // The newest view in which each name has been granted.
 	settled [len(lockNames)]bool // A claim has been granted or cancelled since the name last had none.
+	stalled [len(lockNames)]bool // A dead member has a part in the name.
+	early   uint8                // How much of Case.Early is used up.
 }
 
 // holds is a set of claims, by member and place in the script.
@@ -24,16 +26,19 @@ type holds uint16
 type view uint8
 
 type member struct {
-	state stateID
-	knows holds // The ended holds that happened before.
-	view  view
-	done  uint8 // How many claims of its script are over.
+	state  stateID
+	knows  holds // The ended holds that happened before.
+	view   view
+	done   uint8       // How many claims of its script are over.
+	timers algo.Timers // Those that run.
+	dead   bool
 	standing
 }
 
 // A standing says how a member's current claim fares. It is zero if there is none.
 type standing struct {
 	waits, holds bool
+	stalled      bool  // It was waiting when a member died, and may have been told to ask that.
 	rivalled     bool  // It is a try, and a conflicting claim has existed beside it.
 	contended    bool  // What the algorithm last announced.
 	stamp        uint8 // The time of its latest request or recall.
@@ -60,16 +65,18 @@ func (l link) view() view { return view(l>>4) + 1 }
 // A step leads from one world to the next.
 type step struct {
 	action action
-	who    uint8 // A member or, for a delivery, a link.
+	who    uint8 // A member; for a delivery, a link; for a tick, an alarm.
 }
 
 type action uint8
 
 const (
 	deliver action = iota
+	tick
 	begin
 	end
 	install
+	die
 )
 
 // steps appends all that can happen next.
@@ -80,6 +87,12 @@ func (r *run) steps(steps []step) []step {
 		}
 	}
 	for i, m := range r.members {
+		if m.dead {
+			continue
+		}
+		if m.view != 0 && has(r.Dies, i) {
+			steps = append(steps, step{die, uint8(i)})
+		}
 		switch {
 		case m.holds, m.waits && r.claim(i).cancel:
 			steps = append(steps, step{end, uint8(i)})
@@ -89,6 +102,11 @@ func (r *run) steps(steps []step) []step {
 		if m.view != 2 && has(r.Second, i) {
 			steps = append(steps, step{install, uint8(i)})
 		}
+		for t := range algo.Timer(algo.NumTimers) {
+			if m.timers.Has(t) && (!r.isEarly(i) || int(r.early) < r.Early) {
+				steps = append(steps, step{tick, uint8(alarmOf(i, t))})
+			}
+		}
 	}
 	return steps
 }
@@ -97,6 +115,13 @@ func (r *run) take(s step) {
 	switch i := int(s.who); s.action {
 	case deliver:
 		r.deliver(link(s.who))
+	case tick:
+		a := alarm(s.who)
+		m := &r.members[a.member()]
+		if m.timers = m.timers.Without(a.timer()); r.isEarly(a.member()) {
+			r.early++
+		}
+		r.call(a.member(), input{call: callTick, value: uint16(a.timer())})
 	case begin:
 		r.members[i].waits = true
 		r.noteRivals(i)
@@ -105,6 +130,8 @@ func (r *run) take(s step) {
 		r.release(i)
 	case install:
 		r.install(i)
+	case die:
+		r.die(i)
 	}
 	r.checkWorld()
 }
@@ -151,7 +178,7 @@ func (r *run) install(i int) {
 				r.settled[r.claim(j).name] = true
 				r.finish(j)
 			}
-			*m = member{}
+			*m, r.stalled = member{}, [len(lockNames)]bool{}
 		}
 		if m.view != 2 { // Fairness is promised within a view.
 			m.reached, m.lapping, m.passedBy = 0, false, 0
@@ -171,12 +198,12 @@ func (r *run) boot(i int, v view) {
 	m := &r.members[i]
 	s := start{
 		self: strings.IndexByte(r.ring(v), memberNames[i]), members: r.ring(v),
-		cache: r.Cache, textbook: has(r.Textbook, i), ahead: has(r.Ahead, i),
+		cache: r.Cache, textbook: has(r.Textbook, i), ahead: has(r.Ahead, i), released: has(r.Released, i),
 	}
 	if m.holds {
 		s.held = algo.Claim{Name: r.claim(i).lockName(), Mode: r.claim(i).mode}
 	}
-	m.state, m.view = 0, v
+	m.state, m.view, m.timers = 0, v, 0
 	r.call(i, input{call: callNew, value: r.machines.starts.number(s)})
 }
 
@@ -188,7 +215,10 @@ func (r *run) call(i int, in input) {
 		r.fail("contract: %c: %v", memberNames[i], o.err)
 		return
 	}
-	m.state = o.to
+	m.state, m.timers = o.to, m.timers|o.Started
+	if !has(r.Swept, i) {
+		m.timers = m.timers.Without(algo.Sweep)
+	}
 	for k := range o.Sent {
 		r.post(i, &o.Sent[k], o.sent[k])
 	}
@@ -206,6 +236,9 @@ func (r *run) call(i int, in input) {
 	}
 	if m.holds && slices.Contains(o.Contended, r.claim(i).lockName()) {
 		m.contended = r.machines.states[m.state].contended[r.claim(i).name]
+	}
+	if o.broken != nil {
+		r.fail("invariant: %c: %v", memberNames[i], o.broken)
 	}
 }
 
@@ -235,8 +268,11 @@ func (r *run) post(from int, e *algo.Envelope, message uint16) {
 	r.letters++
 }
 
-// lost reports whether the receiver has left the link's view.
-func (r *run) lost(l link) bool { return l.view() == 1 && r.members[l.to()].view != 1 }
+// lost reports whether the receiver is dead, or has left the link's view.
+func (r *run) lost(l link) bool {
+	to := &r.members[l.to()]
+	return to.dead || l.view() == 1 && to.view != 1
+}
 
 // changing reports whether some members have installed the second view and others have yet to.
 func (r *run) changing() bool {

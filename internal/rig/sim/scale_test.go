@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -42,11 +43,19 @@ func TestCosts(t *testing.T) {
 
 				everyone := float64(2 * (size - 1))
 				if wire.Algorithm(algorithm) == wire.RicartAgrawala {
-					assert.InDelta(t, everyone, cold.messages, 0.001)
-					assert.LessOrEqual(t, contended.messages, everyone)
+					// A request, a reply and a return for each of a quorum. Over slow links it goes on to ask the
+					// rest, and withdraws that.
+					witnesses, rest := size/2, 0
+					if trip > algo.Short.Period() {
+						rest = size - 1 - witnesses
+					}
+					assert.GreaterOrEqual(t, cold.messages, float64((size-1)/2*2))
+					assert.LessOrEqual(t, cold.messages, float64(3*witnesses+4*rest))
+					assert.LessOrEqual(t, contended.messages, everyone*1.05) // Each node's last turn ends in returns.
 				} else {
-					assert.LessOrEqual(t, cold.messages, 2.0)
-					assert.InDelta(t, 2, contended.messages, 0.3)
+					assert.LessOrEqual(t, cold.messages, 3.0) // The third takes the token home again.
+					assert.LessOrEqual(t, turns.messages, 4.0)
+					assert.LessOrEqual(t, contended.messages, 2.3)
 				}
 			}
 		}

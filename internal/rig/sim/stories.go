@@ -39,6 +39,7 @@ var stories = append([]story{
 	{name: "slow report", fewest: 3, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook = 1 }},
 	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
+	bystanderStory,
 	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
 	{name: "new address", fewest: 3, tell: tellNewAddress},
 	{name: "copies", fewest: 2, tell: tellCopies, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect, p.founders = 1, 1, p.size }},
