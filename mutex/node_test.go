@@ -150,8 +150,9 @@ func TestRestartedNodeKeepsWhatItPromised(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		dirs := dataDirs(t)
 		t.form(dirs)
-		t.lock(t.a, "x")
+		hold := t.lock(t.a, "x")
 		waiter := t.queue(t.b, "x")
+		certain := hold.Remaining()
 
 		// The copy is the disk as a crash would leave it, with no time spent in closing.
 		t.hosts["a"].Crash()
@@ -159,10 +160,11 @@ func TestRestartedNodeKeepsWhatItPromised(t *testing.T) {
 		dirs(&old)
 		require.NoError(t, os.CopyFS(copied, os.DirFS(old.DataDir)))
 		began := time.Now()
-		t.start("a", func(cfg *mutex.Config) { cfg.DataDir = copied })
+		a := t.start("a", func(cfg *mutex.Config) { cfg.DataDir = copied })
 		t.unlock(waiter.granted())
-		require.GreaterOrEqual(t, time.Since(began), lease+lease/40)
-		require.Equal(t, []string{"a", "b", "c"}, t.b.Members())
+		require.GreaterOrEqual(t, time.Since(began), certain+lease/10)
+		require.NoError(t, a.Ready(t.patiently()))
+		require.Equal(t, []string{"a", "b", "c"}, a.Members())
 	})
 }
 

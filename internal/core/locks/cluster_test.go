@@ -228,7 +228,7 @@ func (c *cluster) drain() {
 			}
 		})
 	}
-	c.run(time.Hour)
+	c.run(time.Hour + 3*algo.Sweep.Period())
 	for _, n := range c.nodes {
 		require.Empty(c.t, n.table.all, "locks left on %s", n.name)
 		require.Equal(c.t, wire.Never, n.timers.Next(), "timers left on %s", n.name)

@@ -93,6 +93,7 @@ func TestOfTriesThatWaitOutTheirWindowsOneWins(t *testing.T) {
 			c.changeView(x, y, z)
 			z.lock(once.Name).release()
 			z.deaf = true
+			z.hush(c.now + lease + 1) // Or it would give the name back.
 			tries := []*call{x.request(once), y.request(once)}
 			c.run(lease)
 			z.loseFlights()
@@ -111,10 +112,10 @@ func TestOfTriesThatWaitOutTheirWindowsOneWins(t *testing.T) {
 	})
 }
 
-// Only on the ring does a name reach a node that hears nothing from its last holder.
+// A name can reach a node that hears nothing from the winner of its window.
 func TestTheEndOfAWindowTravelsWithItsName(t *testing.T) {
 	c := newCluster(t, wire.TokenRing, 3, Config{})
-	x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
+	x, y, z := c.nodes[0], c.nodes[2], c.nodes[1] // The name is at home on y.
 	delay := func(from, to *node, d time.Duration) {
 		for i, f := range c.flights {
 			if f.from == from && f.to == to {
@@ -129,7 +130,7 @@ func TestTheEndOfAWindowTravelsWithItsName(t *testing.T) {
 	delay(x, z, time.Hour)
 	c.run(time.Second / 2)
 	late := z.start(everySecond)
-	delay(z, x, time.Second)
+	delay(z, y, time.Second*3/4)
 	c.run(time.Second / 2)
 	require.Equal(t, Held, y.lock("job").release())
 	c.run(time.Second / 2)
