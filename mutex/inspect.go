@@ -21,6 +21,7 @@ type Claim struct {
 	Name string `json:"name"`
 	Node string `json:"node"`
 	Host string `json:"host,omitempty"` // The member that Node locks through, if it is a guest.
+	Note string `json:"note,omitempty"` // From [WithNote]. It may hold any bytes, so quote it before you print it.
 
 	// State is one of these:
 	//   - "held";
@@ -56,7 +57,7 @@ func (n *Node) Inspect(ctx context.Context, name string) (Inspection, error) {
 	for i, e := range report.Entries {
 		node, host := e.Who()
 		found.Claims[i] = Claim{
-			Name: e.Name, Node: node, Host: host, State: e.Stance.String(),
+			Name: e.Name, Node: node, Host: host, Note: e.Note, State: e.Stance.String(),
 			Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Since: now.Add(-e.For),
 		}
 	}

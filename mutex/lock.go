@@ -111,6 +111,10 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if err := checkName(spec.Name); err != nil {
 		return nil, err
 	}
+	var err error
+	if spec.Note, err = noteOf(ctx); err != nil {
+		return nil, lockError(spec.Name, err)
+	}
 	if outer, ok := ctx.Value(nestKey{n}).(*Hold); ok {
 		spec.Within = &outer.request
 	}
