@@ -115,7 +115,7 @@ func TestOfTriesThatWaitOutTheirWindowsOneWins(t *testing.T) {
 // A name can reach a node that hears nothing from the winner of its window.
 func TestTheEndOfAWindowTravelsWithItsName(t *testing.T) {
 	c := newCluster(t, wire.TokenRing, 3, Config{})
-	x, y, z := c.nodes[0], c.nodes[2], c.nodes[1] // The name is at home on y.
+	x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
 	delay := func(from, to *node, d time.Duration) {
 		for i, f := range c.flights {
 			if f.from == from && f.to == to {
@@ -130,6 +130,7 @@ func TestTheEndOfAWindowTravelsWithItsName(t *testing.T) {
 	delay(x, z, time.Hour)
 	c.run(time.Second / 2)
 	late := z.start(everySecond)
+	delay(z, x, time.Second*3/4)
 	delay(z, y, time.Second*3/4)
 	c.run(time.Second / 2)
 	require.Equal(t, Held, y.lock("job").release())
