@@ -31,10 +31,10 @@ func targets(ring, ra float64) map[string]float64 {
 
 var (
 	// Reading the clock twice would be a fifth of the cost of a cached lock, hence the sample.
-	repeat       = workload{Name: "repeat", Goroutines: []int{1}, Names: 1, Sample: 16, targets: targets(300, 300)}
-	cold         = workload{Name: "cold", Goroutines: []int{1}, targets: targets(1.5, 0.9)}
-	coldParallel = workload{Name: "cold-parallel", Goroutines: []int{32, 32, 32}, targets: targets(5, 4)}
-	zipf         = workload{Name: "zipf", Goroutines: []int{16, 16, 16}, Names: zipfNames, targets: targets(4, 3)}
+	repeat       = workload{Name: "repeat", Goroutines: []int{1}, Names: 1, Sample: 16, targets: targets(200, 200)}
+	cold         = workload{Name: "cold", Goroutines: []int{1}, targets: targets(1.5, 1.1)}
+	coldParallel = workload{Name: "cold-parallel", Goroutines: []int{32, 32, 32}, targets: targets(8, 6)}
+	zipf         = workload{Name: "zipf", Goroutines: []int{16, 16, 16}, Names: zipfNames, targets: targets(5, 4)}
 	contended    = workload{Name: "contended", Goroutines: []int{1, 1, 1}, Names: 1, targets: targets(2, 1.5)}
 	working      = workload{Name: "contended-100us", Goroutines: []int{1, 1, 1}, Names: 1, Work: 100 * time.Microsecond, targets: targets(1.2, 1.2)}
 

@@ -57,6 +57,7 @@ type Machine struct {
 	links   *delivery.Links
 	effects algo.Effects
 	problem error
+	output Output
 
 	table  table
 	dirty  []*lock // Locks that may be able to move.
@@ -167,14 +168,16 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	m.settle()
 }
 
-// Output returns what has gathered since the previous Output.
-func (m *Machine) Output() Output {
-	out := Output{View: m.view, Needs: m.links.Needs(), Deadline: m.deadline(), Problem: m.problem}
-	out.Due, out.Redial = m.links.Take()
-	if m.confused || m.clock.Now() >= m.cfg.FenceRange/2 {
-		out.Needs.NewView = true
+// Output returns what has gathered since the previous Output. It is valid until the next.
+func (m *Machine) Output() *Output {
+	out := &m.output
+	if out.View != m.view || out.Problem != nil || m.problem != nil { // Most steps are spared the write barriers.
+		out.View, out.Problem, m.problem = m.view, m.problem, nil
 	}
-	m.problem = nil
+	out.Needs = m.links.Needs()
+	out.Needs.NewView = out.Needs.NewView || m.confused || m.clock.Now() >= m.cfg.FenceRange/2
+	out.Due, out.Redial = m.links.Take()
+	out.Deadline = m.deadline()
 	return out
 }
 

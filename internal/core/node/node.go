@@ -71,8 +71,8 @@ func (n *Node) Begin(now wire.Time) {
 	n.Guests.Advance(now)
 }
 
-// End finishes it, and reports whether views are to be stepped.
-func (n *Node) End() (out locks.Output, changed bool) {
+// End finishes it, and reports whether views are to be stepped. The output is valid until the next Begin.
+func (n *Node) End() (out *locks.Output, changed bool) {
 	n.Guests.Settle()
 	out = n.Locks.Output()
 	out.Deadline, out.Needs.Leave = min(out.Deadline, n.Guests.Deadline()), n.Guests.Done()

@@ -247,3 +247,50 @@ func TestLargestCliquePrefersOlderMembers(t *testing.T) {
 func TestAPeersNameStaysText(t *testing.T) {
 	assert.Equal(t, `b, "\x1b[2Jc"`, list([]string{"b", "\x1b[2Jc"}))
 }
+
+func TestNoViewBeginsThatASilentMemberWouldSitOut(t *testing.T) {
+	b := newBench(3, "a", "b", "c")
+	b.run(time.Second)
+	a := b.nodes[0]
+	old := a.last.Standing.View
+	b.isolate("c")
+	a.Need(b.now, wire.Needs{View: old.ViewID, NewView: true})
+	b.step(a)
+	b.run(2 * testLease)
+	assert.Equal(t, []string{"a", "b"}, a.names())
+	assert.Equal(t, old.Epoch+1, a.last.Standing.View.Epoch, "a view had the silent member")
+}
+
+func TestFullDisksAreNamedAsTheCause(t *testing.T) {
+	b := newBench(3, "a", "b", "c")
+	b.run(time.Second)
+	a := b.nodes[0]
+	b.nodes[1].diskFull, b.nodes[2].diskFull = true, true
+	a.Need(b.now, wire.Needs{View: a.last.Standing.View.ViewID, NewView: true})
+	b.step(a)
+	b.run(2 * testLease)
+
+	why := a.Report(b.now).Why
+	assert.Contains(t, why, "cannot save to its DataDir")
+	assert.NotContains(t, why, "Recover")
+	require.ErrorContains(t, a.Recover(b.now), "cannot save to its DataDir")
+	full := b.nodes[1].Report(b.now)
+	assert.Contains(t, full.Why, "no space left on device")
+	assert.NotContains(t, full.Missing, "a")
+}
+
+func TestARecoveryThatIsGivenUpSparesAnothers(t *testing.T) {
+	b := newBench(5, "a", "b", "c", "d", "e")
+	b.run(time.Second)
+	b.cut = func(from, to string) bool { return from > "b" || to > "b" }
+	b.run(2 * testLease)
+	for _, n := range b.nodes[:2] {
+		require.NoError(t, n.Recover(b.now))
+		b.step(n)
+	}
+	b.run(testLease / 2)
+	b.nodes[0].CancelRecovery(b.now)
+	b.step(b.nodes[0])
+	b.run(2 * testLease)
+	assert.Equal(t, []string{"a", "b"}, b.nodes[0].names())
+}

@@ -41,6 +41,20 @@ func TestViews(t *testing.T) {
 			caughtBy: breaks("progress"),
 		},
 		{
+			name:     "V2 a view begins that a silent member will sit out",
+			file:     "internal/core/views/agree.go",
+			old:      "return alive == v.Everyone()",
+			new:      "return true",
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestNoViewBeginsThatASilentMemberWouldSitOut", says: "had the silent member"},
+		},
+		{
+			name:     "F3 a node that cannot save does not say so",
+			file:     "internal/core/views/machine.go",
+			old:      "out.Kind == wire.Pong && p != nil",
+			new:      "false && p != nil",
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestFullDisksAreNamedAsTheCause", says: "does not contain"},
+		},
+		{
 			name:     "V3 a node consents to its drop and keeps its lease",
 			file:     "internal/core/views/close.go",
 			old:      "m.endLease()",

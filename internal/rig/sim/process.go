@@ -170,7 +170,8 @@ func (p *process) stepLocks(input func()) {
 	}
 	p.core.Begin(p.clock())
 	input()
-	out, changed := p.core.End()
+	output, changed := p.core.End()
+	out := *output
 	if err := p.core.CheckLocking(); err != nil {
 		p.w.fail("invariant", "%s: %v", p.name, err)
 	}

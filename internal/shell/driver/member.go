@@ -136,18 +136,23 @@ func (m *Member) begin(now wire.Time) { m.Core.Begin(now) }
 
 func (m *Member) exit() {
 	out, changed := m.Core.End()
-	m.finish(out.Deadline)
 	if changed {
 		m.viewing.nudge.Ring()
 	}
-	for i := range out.Redial.All() {
-		m.transport.RedialBatches(out.View.Members[i].Addr)
+	if out.Due|out.Redial == 0 && out.Problem == nil {
+		m.finish(out.Deadline)
+		return
 	}
-	for i := range out.Due.All() {
-		m.transport.Wake(out.View.Members[i].Addr)
+	todo := *out
+	m.finish(todo.Deadline)
+	for i := range todo.Redial.All() {
+		m.transport.RedialBatches(todo.View.Members[i].Addr)
 	}
-	if out.Problem != nil {
-		m.Noise.Write(zap.WarnLevel, "a member sent a lock message that makes no sense", zap.Error(out.Problem))
+	for i := range todo.Due.All() {
+		m.transport.Wake(todo.View.Members[i].Addr)
+	}
+	if todo.Problem != nil {
+		m.Noise.Write(zap.WarnLevel, "a member sent a lock message that makes no sense", zap.Error(todo.Problem))
 	}
 }
 
