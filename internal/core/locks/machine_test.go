@@ -160,7 +160,7 @@ func TestTheTraceTellsTheStoryOfAHold(t *testing.T) {
 // receive gives x the next batch from member 1, and returns what that makes it say.
 func receive(x *node, first uint64, messages ...algo.Message) Output {
 	x.Receive(wire.Batch{View: x.view.ViewID, From: 1, First: first, Messages: messages})
-	return x.Output()
+	return *x.Output()
 }
 
 // lonely returns the first node of three, which has heard nothing from the others.
