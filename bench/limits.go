@@ -19,7 +19,7 @@ func (b *bench) limits(ctx context.Context) error {
 		t.put("measure", sys.title)
 		for _, trial := range []trial{
 			b.idleCost, b.cachedCost, b.crowd, b.greed,
-			manyNames(b.names / 10), manyNames(b.names), manyHolds(b.names / 100), manyHolds(b.names / 10),
+			manyNames(b.names / 10), manyNames(b.names), manyHolds(b.names / 10), manyHolds(b.names),
 		} {
 			err := withCluster(ctx, sys, shape{size: 3, spare: 1}, func(c *cluster) error {
 				if _, err := c.form(); err != nil {

@@ -72,7 +72,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	}
 	flags.IntVar(&b.rounds, "rounds", 5, "rounds of the race; events takes three at most")
 	flags.DurationVar(&b.duration, "time", time.Second, "length of each run of a workload")
-	flags.IntVar(&b.names, "names", 1_000_000, "distinct names that limits locks; it holds a tenth as many")
+	flags.IntVar(&b.names, "names", 1_000_000, "distinct names that limits locks, and holds")
 	flags.StringVar(&b.chart, "chart", "", "draw the race in this SVG `file`")
 	flags.StringVar(&b.profiles, "profiles", "", "write the race's CPU profiles to this `directory`")
 	flags.Func("systems", "only these, as in `ring,postgres`", func(list string) (err error) {
