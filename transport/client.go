@@ -34,7 +34,9 @@ func Dialer(cfg Config) (func(ctx context.Context, addr string) (*grpc.ClientCon
 	if err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context, addr string) (*grpc.ClientConn, error) { return id.dial(ctx, context.Background(), addr) }, nil
+	return func(ctx context.Context, addr string) (*grpc.ClientConn, error) {
+		return id.dial(ctx, context.Background(), addr)
+	}, nil
 }
 
 // Dial is like the function Dial, with this node's settings. The connection breaks on Close.

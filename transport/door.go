@@ -18,8 +18,8 @@ type door struct {
 	grpc, gossip chan net.Conn
 
 	mu       sync.Mutex
-	greeting []*conn // Oldest first.
-	admitted map[*conn]bool
+	greeting []*conn        // Oldest first.
+	admitted map[*conn]bool // True for a member's.
 }
 
 func newDoor(life context.Context, addr net.Addr) *door {
@@ -56,17 +56,23 @@ func (d *door) greeted(c *conn) bool {
 	return i >= 0
 }
 
-// admit counts c as authenticated.
-func (d *door) admit(c *conn) error {
+// admit counts c as authenticated. Members and clients have a limit each, so that no crowd keeps a heartbeat out.
+func (d *door) admit(c *conn, member bool) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.greeted(c) {
 		return net.ErrClosed
 	}
-	if len(d.admitted) >= maxInbound {
+	alike := 0
+	for _, other := range d.admitted {
+		if other == member {
+			alike++
+		}
+	}
+	if alike >= maxInbound {
 		return fault(wire.Unreachable, "this node has its limit of %d connections; close some clients", maxInbound)
 	}
-	d.admitted[c] = true
+	d.admitted[c] = member
 	return nil
 }
 

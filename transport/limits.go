@@ -23,7 +23,7 @@ const (
 	maxControls      = 64                // Queued for one peer. The oldest gives way.
 	maxPackets       = 64                // Queued each way. The newest is dropped.
 	maxGreeting      = 256               // Inbound connections that have yet to authenticate. The oldest gives way.
-	maxInbound       = 1024              // Those that have. The newest is refused.
+	maxInbound       = 1024              // Those that have, of members and again of clients. The newest is refused.
 	maxStreams       = 128               // Calls at once on one connection.
 )
 

@@ -101,6 +101,22 @@ func TestAuthenticatedConnectionsAreBounded(t *testing.T) {
 	})
 }
 
+func TestACrowdOfClientsKeepsNoMemberOut(t *testing.T) {
+	simulate(t, func(t *testing.T, network *memnet.Network) {
+		a, b := start(t, network.Host(ipA), Config{Insecure: true}), start(t, network.Host(ipB), Config{Insecure: true})
+		dial, err := Dialer(Config{Insecure: true, Network: network.Host("10.0.1.1")})
+		require.NoError(t, err)
+		for range maxInbound {
+			client, err := dial(t.Context(), addrB)
+			require.NoError(t, err)
+			defer client.Close()
+		}
+		_, err = dial(t.Context(), addrB)
+		require.Error(t, err)
+		requireVerdict(t, a, b, 0, "")
+	})
+}
+
 func TestTheConnectionOfAVanishedPeerIsClosed(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		a, b, hostA, _ := pair(t, network)

@@ -90,7 +90,7 @@ func (t *Transport) welcome(c *conn) error {
 	if err != nil {
 		return err
 	}
-	if err := t.door.admit(c); err != nil {
+	if err := t.door.admit(c, len(hello.Addr) > 0); err != nil {
 		return err
 	}
 	if _, err := c.Write(digest); err != nil {

@@ -45,7 +45,10 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 	}
 	m.baptise(cmp.Or(cfg.Name, m.Addr()), cfg.Logger)
 	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
-	m.viewing = viewing{turn: make(chan struct{}, 1), nudge: background.NewBell(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never}
+	m.viewing = viewing{
+		turn: make(chan struct{}, 1), asking: make(chan struct{}, 1),
+		nudge: background.NewBell(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never,
+	}
 	m.run(m, m.Core.Locks, cfg.Lease)
 	if err := m.serve(&cfg, register); err != nil {
 		close(m.closing)

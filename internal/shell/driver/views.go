@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -19,6 +20,7 @@ const diskPatience = 50 * time.Millisecond
 // may be busy with a million names.
 type viewing struct {
 	turn    chan struct{} // A mutex that can be waited for with a timeout.
+	asking  chan struct{} // Reports take this first, so that however many wait, a heartbeat waits for one.
 	stopped bool
 	alarm   *time.Timer
 	alarmAt wire.Time
@@ -60,13 +62,17 @@ func (m *Member) stepViews(input func(*views.Machine, wire.Time)) {
 		v.alarmAt = step.Deadline
 		v.alarm.Reset(step.Deadline - m.Now())
 	}
+	var missing []string // Found within this turn, lest a reader of heartbeats queue up with the reports.
+	if slices.ContainsFunc(step.Events, func(e wire.Event) bool { return e.Kind == wire.Lapsed }) {
+		missing = m.Core.Views.Report(now).Missing
+	}
 	<-v.turn
 
 	if changed {
 		m.nudge.Ring()
 	}
 	for _, e := range step.Events {
-		m.logEvent(e)
+		m.logEvent(e, missing)
 	}
 	if step.Left {
 		m.left.Ring()
@@ -90,7 +96,7 @@ func (m *Member) transmit(step *wire.Step) {
 	}
 }
 
-func (m *Member) logEvent(e wire.Event) {
+func (m *Member) logEvent(e wire.Event, missing []string) {
 	detail := zap.String("detail", e.Detail)
 	switch e.Kind {
 	case wire.Installed:
@@ -100,7 +106,7 @@ func (m *Member) logEvent(e wire.Event) {
 			m.Log.Warn("left the view", detail)
 		}
 	case wire.Lapsed:
-		m.Log.Warn("lease ran out", detail, zap.Strings("missing", m.Report().Missing))
+		m.Log.Warn("lease ran out", detail, zap.Strings("missing", missing))
 	case wire.Trouble:
 		m.Log.Warn("needs attention", detail)
 	}
@@ -109,12 +115,15 @@ func (m *Member) logEvent(e wire.Event) {
 // Report describes the member's views to people.
 func (m *Member) Report() wire.Report {
 	v := &m.viewing
-	select {
-	case v.turn <- struct{}{}:
-	case <-time.After(diskPatience):
-		return wire.Report{Why: "this node is slow to answer; check its load, and the disk of DataDir"}
+	patience := time.After(diskPatience)
+	for _, gate := range []chan struct{}{v.asking, v.turn} {
+		select {
+		case gate <- struct{}{}:
+			defer func() { <-gate }()
+		case <-patience:
+			return wire.Report{Why: "this node is slow to answer; check its load, and the disk of DataDir"}
+		}
 	}
-	defer func() { <-v.turn }()
 	if v.stopped {
 		return wire.Report{Why: "this node is closed"}
 	}
