@@ -20,17 +20,17 @@ import (
 )
 
 const (
-	// Joins and lookups are repeated after discoverSoon, then twice as long each time, up to a limit
+	// Joins and lookups are repeated after lookSoon, then twice as long each time, up to a limit
 	// that the node's pace stretches.
-	discoverSoon = 50 * time.Millisecond
+	lookSoon = 50 * time.Millisecond
 
-	discoverAlone = 250 * time.Millisecond // The limit for a node that knows no other,
-	discoverAgain = 2 * time.Second        // for joining an address that does not answer,
-	discoverSelf  = 10 * time.Minute       // for one that leads back to this node, as a load balancer's may not next time,
-	discoverIdle  = 5 * time.Second        // and for everything else.
+	lookAlone = 250 * time.Millisecond // The limit for a node that knows no other,
+	lookAgain = 2 * time.Second        // for joining an address that does not answer,
+	lookSelf  = 10 * time.Minute       // for one that leads back to this node, as a load balancer's may not next time,
+	lookIdle  = 5 * time.Second        // and for everything else.
 
-	// discoverCloseWait bounds Close when Find or Roster ignores its context.
-	discoverCloseWait = 2 * time.Second
+	// closeWait bounds Close when Find or Roster ignores its context.
+	closeWait = 2 * time.Second
 )
 
 // Config says where to look for other nodes, and whom to tell.
@@ -76,7 +76,7 @@ type Discovery struct {
 	lost    string // Why the machine does not have the advertised address.
 	moved   bool
 	move    chan struct{} // Closed and replaced when the node has an address again, old or new.
-	sources []*discoverSource
+	sources []*source
 	tracked []string
 	alive   map[string]bool
 	dead    map[string]time.Time
@@ -163,7 +163,7 @@ func (d *Discovery) Close() {
 		}()
 		select {
 		case <-done:
-		case <-time.After(discoverCloseWait):
+		case <-time.After(closeWait):
 		}
 		d.runClosers()
 		d.log.mute()
@@ -207,7 +207,7 @@ func (d *Discovery) review() wire.Hints {
 	}
 	h := wire.Hints{
 		Seeds: seeds, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
-		Looking: slices.ContainsFunc(d.sources, func(s *discoverSource) bool { return s.lookup != nil && !s.asked }),
+		Looking: slices.ContainsFunc(d.sources, func(s *source) bool { return s.lookup != nil && !s.asked }),
 		Lost:    d.lost,
 	}
 	if d.moved {
@@ -220,20 +220,20 @@ func (d *Discovery) review() wire.Hints {
 // least twice: nodes that join together do not see each other the first time, and UDP may be blocked.
 func (d *Discovery) join(addr string) {
 	swaps := 0
-	for pause := discoverSoon; ; pause *= 2 {
+	for pause := lookSoon; ; pause *= 2 {
 		switch err := d.gossip().swap(addr); {
 		case err == nil:
 			swaps++
-			pause = min(pause, d.stretch(discoverIdle))
+			pause = min(pause, d.stretch(lookIdle))
 			if swaps == 1 {
-				pause = discoverSoon
+				pause = lookSoon
 			}
 		case errors.Is(err, host.ErrSelf):
-			pause = min(pause, discoverSelf)
+			pause = min(pause, lookSelf)
 		case d.alone():
-			pause = min(pause, d.stretch(discoverAlone))
+			pause = min(pause, d.stretch(lookAlone))
 		default:
-			pause = min(pause, d.stretch(discoverAgain))
+			pause = min(pause, d.stretch(lookAgain))
 		}
 		if !d.sleep(pause) {
 			return

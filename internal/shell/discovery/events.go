@@ -14,8 +14,8 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// gossipMourns is how long a node that gossip gave up on is reported as dead.
-const gossipMourns = 30 * time.Second
+// mourning is how long a node that gossip gave up on is reported as dead.
+const mourning = 30 * time.Second
 
 // gossipEvents copies memberlist's news into a Discovery. It is called under memberlist's lock, so it
 // neither blocks nor calls back. The timers of a run outlast it, and their news is ignored.
@@ -57,7 +57,7 @@ func (e gossipEvents) NotifyLeave(n *memberlist.Node) {
 		return
 	}
 	delete(d.alive, n.Name)
-	maps.DeleteFunc(d.dead, func(_ string, since time.Time) bool { return time.Since(since) > gossipMourns })
+	maps.DeleteFunc(d.dead, func(_ string, since time.Time) bool { return time.Since(since) > mourning })
 	if len(d.dead) < wire.MaxPeers {
 		d.dead[n.Name] = time.Now()
 	}

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// gossipUncounted is what memberlist adds to a packet beyond its own limit: a checksum and a length.
-	gossipUncounted = 5 + 2
+	// uncounted is what memberlist adds to a packet beyond its own limit: a checksum and a length.
+	uncounted = 5 + 2
 
-	// discoverMoves is how often the machine's addresses are looked at.
-	discoverMoves = time.Second
+	// lookForMoves is how often the machine's addresses are looked at.
+	lookForMoves = time.Second
 )
 
 // A gossipRun is memberlist under one address, which it cannot change.
@@ -41,11 +41,11 @@ func (d *Discovery) startGossip(addr netip.AddrPort) error {
 	c.Name, c.Transport, c.Ping = run.self, run.port, run.port
 	c.Events, c.Alive = events, events
 	c.Logger = log.New(d.log, "", 0)
-	c.TCPTimeout, c.PushPullInterval = d.stretch(discoverAgain), d.stretch(c.PushPullInterval)
+	c.TCPTimeout, c.PushPullInterval = d.stretch(lookAgain), d.stretch(c.PushPullInterval)
 	c.EnableCompression = false
-	c.UDPBufferSize = host.MaxPacket - gossipUncounted
+	c.UDPBufferSize = host.MaxPacket - uncounted
 	// Heartbeats already judge every link, so probes stay plain: one at a time, of a fixed length.
-	c.ProbeInterval, c.ProbeTimeout = d.stretch(gossipProbeLasts), d.stretch(gossipProbeTimeout)
+	c.ProbeInterval, c.ProbeTimeout = d.stretch(probeLasts), d.stretch(probeTimeout)
 	c.IndirectChecks, c.AwarenessMaxMultiplier = 0, 1
 	var err error
 	if run.list, err = memberlist.Create(c); err != nil {
@@ -87,7 +87,7 @@ func (r *gossipRun) stop() {
 
 // follow moves gossip to each new address of the node, and notes when the machine has lost the address.
 func (d *Discovery) follow() {
-	for d.sleep(discoverMoves) {
+	for d.sleep(lookForMoves) {
 		addr, err := d.cfg.Gossip.Relocate()
 		old := d.gossip()
 		if addr.String() != old.self {

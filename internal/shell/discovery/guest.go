@@ -39,7 +39,7 @@ func NewSeeds(network host.Network, port uint16, join []string, more ...func(con
 // ctx ends. A lookup that fails takes no address away.
 func (s *Seeds) Follow(ctx context.Context, needed func() bool, report func(addrs []string, err error)) {
 	found := make([][]netip.AddrPort, len(s.lookups))
-	for pause := discoverAlone; ctx.Err() == nil; pause = min(2*pause, discoverAgain) {
+	for pause := lookAlone; ctx.Err() == nil; pause = min(2*pause, lookAgain) {
 		if needed() {
 			err := s.lookUp(ctx, found)
 			var addrs []string
@@ -47,7 +47,7 @@ func (s *Seeds) Follow(ctx context.Context, needed func() bool, report func(addr
 				addrs = append(addrs, addr.String())
 			}
 			slices.Sort(addrs)
-			report(slices.Compact(addrs[:min(len(addrs), discoverMaxSeeds)]), err)
+			report(slices.Compact(addrs[:min(len(addrs), maxSeeds)]), err)
 		}
 		select {
 		case <-time.After(pause):
@@ -57,7 +57,7 @@ func (s *Seeds) Follow(ctx context.Context, needed func() bool, report func(addr
 }
 
 func (s *Seeds) lookUp(ctx context.Context, found [][]netip.AddrPort) error {
-	ctx, cancel := context.WithTimeout(ctx, discoverIdle)
+	ctx, cancel := context.WithTimeout(ctx, lookIdle)
 	defer cancel()
 	errs := make([]error, len(found))
 	var lookups sync.WaitGroup

@@ -14,11 +14,11 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// A probe is a ping by UDP and, after gossipProbeTimeout without an answer, one by TCP.
+// A probe is a ping by UDP and, after probeTimeout without an answer, one by TCP.
 // The node's pace stretches both times.
 const (
-	gossipProbeTimeout = 500 * time.Millisecond
-	gossipProbeLasts   = time.Second
+	probeTimeout = 500 * time.Millisecond
+	probeLasts   = time.Second
 )
 
 // A gossipPort is memberlist's transport, over the node's own port. It also follows memberlist's
@@ -103,7 +103,7 @@ func (p *gossipPort) DialTimeout(addr string, timeout time.Duration) (net.Conn, 
 	p.mu.Lock()
 	probe := p.probe
 	p.mu.Unlock()
-	overdue := probe != nil && probe.addr == addr && time.Since(probe.sent) >= p.gossip.Pace.Stretch(gossipProbeTimeout)
+	overdue := probe != nil && probe.addr == addr && time.Since(probe.sent) >= p.gossip.Pace.Stretch(probeTimeout)
 
 	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()

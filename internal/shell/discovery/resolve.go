@@ -47,7 +47,7 @@ func (r resolver) find(ctx context.Context, find func(context.Context) ([]string
 	}
 	addrs := []netip.AddrPort{}
 	var first error
-	for _, entry := range entries[:min(len(entries), discoverMaxSeeds)] {
+	for _, entry := range entries[:min(len(entries), maxSeeds)] {
 		e, err := r.parse(entry)
 		if err == nil {
 			var more []netip.AddrPort

@@ -20,7 +20,7 @@ func (d *Discovery) ReadRoster(read uint64) {
 	if d.stopRead != nil {
 		d.stopRead()
 	}
-	ctx, cancel := context.WithTimeout(d.ctx, discoverLookupLasts)
+	ctx, cancel := context.WithTimeout(d.ctx, lookupLasts)
 	before, done := d.lastRead, make(chan struct{})
 	d.stopRead, d.lastRead = cancel, done
 	d.workers.Go(func() {

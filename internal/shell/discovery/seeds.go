@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	// discoverLookupLasts bounds one lookup of a name, or one call of Find.
-	discoverLookupLasts = 10 * time.Second
+	// lookupLasts bounds one lookup of a name, or one call of Find.
+	lookupLasts = 10 * time.Second
 
-	// discoverMaxSeeds leaves room among the peers for the nodes that the seeds lead to.
-	discoverMaxSeeds = wire.MaxPeers / 2
+	// maxSeeds leaves room among the peers for the nodes that the seeds lead to.
+	maxSeeds = wire.MaxPeers / 2
 )
 
-// A discoverSource is one entry of Join, or Find.
-type discoverSource struct {
+// A source is one entry of Join, or Find.
+type source struct {
 	lookup func(context.Context) ([]netip.AddrPort, error) // Nil for an IP address.
 	alone  time.Duration                                   // The longest pause while no other node is known.
 
@@ -38,7 +38,7 @@ func (d *Discovery) addSources() error {
 		if err != nil {
 			return fmt.Errorf("the Join entry %w", err)
 		}
-		s := &discoverSource{alone: 2 * discoverAlone}
+		s := &source{alone: 2 * lookAlone}
 		if ip, err := netip.ParseAddr(e.Host); err == nil {
 			s.addrs = []netip.AddrPort{netip.AddrPortFrom(ip, e.Port)}
 		} else {
@@ -47,18 +47,18 @@ func (d *Discovery) addSources() error {
 		d.sources = append(d.sources, s)
 	}
 	if d.cfg.Find != nil {
-		d.sources = append(d.sources, &discoverSource{lookup: func(ctx context.Context) ([]netip.AddrPort, error) {
+		d.sources = append(d.sources, &source{lookup: func(ctx context.Context) ([]netip.AddrPort, error) {
 			return d.find(host.WithCaller(ctx, caller{d}), d.cfg.Find)
-		}, alone: discoverIdle})
+		}, alone: lookIdle})
 	}
 	return nil
 }
 
 // watch keeps a source up to date.
-func (d *Discovery) watch(s *discoverSource) {
-	for pause := discoverSoon; ; pause *= 2 {
+func (d *Discovery) watch(s *source) {
+	for pause := lookSoon; ; pause *= 2 {
 		moved := d.nextMove()
-		ctx, cancel := context.WithTimeout(d.ctx, discoverLookupLasts)
+		ctx, cancel := context.WithTimeout(d.ctx, lookupLasts)
 		addrs, err := s.lookup(ctx)
 		cancel()
 		if err != nil && d.ctx.Err() == nil {
@@ -72,7 +72,7 @@ func (d *Discovery) watch(s *discoverSource) {
 		d.poke()
 		d.mu.Unlock()
 
-		pause = min(pause, d.stretch(discoverIdle))
+		pause = min(pause, d.stretch(lookIdle))
 		if d.alone() {
 			pause = min(pause, s.alone)
 		}
@@ -80,7 +80,7 @@ func (d *Discovery) watch(s *discoverSource) {
 		case <-d.ctx.Done():
 			return
 		case <-moved: // So may the others have.
-			pause = discoverSoon
+			pause = lookSoon
 		case <-time.After(pause):
 		}
 	}
@@ -91,7 +91,7 @@ func (d *Discovery) seeds() []string {
 	var seeds []string
 	for _, s := range d.sources {
 		for _, addr := range s.addrs {
-			if text := addr.String(); text != d.run.self && len(seeds) < discoverMaxSeeds && !slices.Contains(seeds, text) {
+			if text := addr.String(); text != d.run.self && len(seeds) < maxSeeds && !slices.Contains(seeds, text) {
 				seeds = append(seeds, text)
 			}
 		}
