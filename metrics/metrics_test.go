@@ -2,6 +2,7 @@ package metrics_test
 
 import (
 	"testing"
+	"testing/synctest"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
@@ -9,41 +10,45 @@ import (
 
 	"github.com/peerlock/peerlock/metrics"
 	"github.com/peerlock/peerlock/mutex"
+	"github.com/peerlock/peerlock/mutex/mutextest"
 )
 
 func TestCollectorFollowsTheNode(t *testing.T) {
 	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
 		t.Run(algorithm.String(), func(t *testing.T) {
-			node, err := mutex.Start(mutex.Config{Bind: "127.0.0.1:0", Expect: 1, Algorithm: algorithm})
-			require.NoError(t, err)
-			defer node.Close()
-			registry := prometheus.NewPedanticRegistry()
-			registry.MustRegister(metrics.NewCollector(node))
-
-			kept, err := node.Lock(t.Context(), "kept")
-			require.NoError(t, err)
-			_, err = node.TryLock(t.Context(), "kept")
-			require.ErrorIs(t, err, mutex.ErrLocked)
-			lost, err := node.Lock(t.Context(), "lost")
-			require.NoError(t, err)
-			lost.ExpireAfter(0)
-			require.ErrorIs(t, lost.Unlock(), mutex.ErrLost)
-
-			values := gather(t, registry)
-			for name, want := range map[string]float64{
-				"ready": 1, "members": 1, "held": 1, "waiting": 0, "lease_seconds": 2, "view_changes_total": 1,
-				"grants_total": 2, "refusals_total": 1, "losses_total": 1, "wait_seconds": 2, "hold_seconds": 1,
-			} {
-				require.Contains(t, values, "peerlock_"+name)
-				require.Equal(t, want, values["peerlock_"+name], name)
-			}
-			require.Positive(t, values["peerlock_lease_remaining_seconds"])
-
-			require.NoError(t, kept.Unlock())
-			require.NoError(t, node.Close())
-			require.Zero(t, gather(t, registry)["peerlock_ready"])
+			synctest.Test(t, func(t *testing.T) {
+				follow(t, mutextest.New(t, 1, func(c *mutex.Config) { c.Algorithm = algorithm }).Node(0))
+			})
 		})
 	}
+}
+
+func follow(t *testing.T, node *mutex.Node) {
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(metrics.NewCollector(node))
+
+	kept, err := node.Lock(t.Context(), "kept")
+	require.NoError(t, err)
+	_, err = node.TryLock(t.Context(), "kept")
+	require.ErrorIs(t, err, mutex.ErrLocked)
+	lost, err := node.Lock(t.Context(), "lost")
+	require.NoError(t, err)
+	lost.ExpireAfter(0)
+	require.ErrorIs(t, lost.Unlock(), mutex.ErrLost)
+
+	values := gather(t, registry)
+	for name, want := range map[string]float64{
+		"ready": 1, "members": 1, "held": 1, "waiting": 0, "lease_seconds": 2, "view_changes_total": 1,
+		"grants_total": 2, "refusals_total": 1, "losses_total": 1, "wait_seconds": 2, "hold_seconds": 1,
+	} {
+		require.Contains(t, values, "peerlock_"+name)
+		require.Equal(t, want, values["peerlock_"+name], name)
+	}
+	require.Positive(t, values["peerlock_lease_remaining_seconds"])
+
+	require.NoError(t, kept.Unlock())
+	require.NoError(t, node.Close())
+	require.Zero(t, gather(t, registry)["peerlock_ready"])
 }
 
 // gather checks that each metric is well named and has no label, and returns its value or count.

@@ -2,41 +2,41 @@ package mutex_test
 
 import (
 	"context"
-	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/rig/bubble"
 	"github.com/peerlock/peerlock/internal/rig/memnet"
+	"github.com/peerlock/peerlock/internal/rig/testbed"
 	"github.com/peerlock/peerlock/mutex"
 )
 
 // lease is the default. All time in these tests is virtual, so durations are exact and say nothing of speed.
 const lease = 2 * time.Second
 
-// A cluster is nodes a, b and c on a network in memory. Unlike that of package mutextest, it can
-// start a node late, twice, or on a clock of the test's own.
+// A cluster is nodes a, b and c on a testbed. Unlike that of package mutextest, it can start a
+// node late, twice, or on a clock of the test's own.
 type cluster struct {
 	*testing.T
 	algorithm mutex.Algorithm
+	bed       *testbed.Bed
 	network   *memnet.Network
 	hosts     map[string]*memnet.Host
 	a, b, c   *mutex.Node
 }
 
-type option func(*mutex.Config)
+type option = func(*mutex.Config)
 
 // onNetwork runs test in a bubble for each algorithm, with no node started. A goroutine that
 // outlives its node fails the bubble.
 func onNetwork(t *testing.T, test func(t *cluster)) {
 	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
 		t.Run(algorithm.String(), func(t *testing.T) {
-			bubble.Test(t, func(t *testing.T) {
-				test(&cluster{T: t, algorithm: algorithm, network: memnet.New(), hosts: map[string]*memnet.Host{}})
+			synctest.Test(t, func(t *testing.T) {
+				bed := testbed.New(t)
+				test(&cluster{T: t, algorithm: algorithm, bed: bed, network: bed.Net, hosts: map[string]*memnet.Host{}})
 			})
 		})
 	}
@@ -55,26 +55,28 @@ func (t *cluster) form(options ...option) {
 	t.ready(t.a, t.b, t.c)
 }
 
-func (t *cluster) config(name string, options ...option) mutex.Config {
-	ip := fmt.Sprintf("10.0.0.%d", name[0]-'a'+1)
-	t.hosts[name] = t.network.Host(ip)
-	cfg := mutex.Config{
+func (t *cluster) spec(name string) testbed.Spec {
+	ip := testbed.IP(int(name[0] - 'a'))
+	return testbed.Spec{IP: ip, Config: mutex.Config{
 		Name: name, Bind: ip, Join: []string{"10.0.0.1", "10.0.0.2", "10.0.0.3"},
 		Expect: 3, Algorithm: t.algorithm, Insecure: true,
-	}
-	host.Attach(&cfg, host.Machine{Network: t.hosts[name]})
-	for _, apply := range options {
-		apply(&cfg)
-	}
+	}}
+}
+
+// config is for a test of Start itself.
+func (t *cluster) config(name string, options ...option) mutex.Config {
+	node, cfg := t.bed.Prepare(t.spec(name), options...)
+	t.hosts[name] = node.Host
 	return cfg
 }
 
 func (t *cluster) start(name string, options ...option) *mutex.Node {
 	t.Helper()
-	node, err := mutex.Start(t.config(name, options...))
+	node, err := t.bed.Start(t.spec(name), options...)
 	require.NoError(t, err)
+	t.hosts[name] = node.Host
 	t.Cleanup(func() { require.NoError(t, node.Close()) })
-	return node
+	return node.Node
 }
 
 func (t *cluster) ready(nodes ...*mutex.Node) {

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/rig/testbed"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -84,11 +83,13 @@ func (c *counting) Dial(ctx context.Context, addr string) (net.Conn, error) {
 func TestAJoinEntryThatIsAnAliasOfTheNodeItself(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		for _, secure := range []func(*spec){func(*spec) {}, withSecret, certificate(t)} {
-			cfg := w.specs(1, secure)[0].Config
-			cfg.Advertise, cfg.Join = testbed.IP(0), []string{"localhost", "192.168.0.1"}
-			machine := &counting{Network: w.Net.Host(testbed.IP(0), "192.168.0.1")}
-			host.Attach(&cfg, host.Machine{Network: machine})
-			n, err := mutex.Start(cfg)
+			cfg := w.specs(1, secure)[0]
+			cfg.Advertise, cfg.Join = cfg.IP, []string{"localhost", "192.168.0.1"}
+			machine := &counting{}
+			n, err := w.Start(cfg, func(c *mutex.Config) {
+				machine.Network = w.Net.Host(cfg.IP, "192.168.0.1")
+				host.Attach(c, host.Machine{Network: machine})
+			})
 			require.NoError(t, err)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			assert.NoError(t, n.Ready(ctx))

@@ -63,11 +63,21 @@ func Specs(size int, name func(i int) string) []Spec {
 	return specs
 }
 
-// Start starts a node on a new machine, which takes the place of any other with its address.
-func (b *Bed) Start(spec Spec) (*Node, error) {
+// Prepare makes a new machine, which takes the place of any other with its address, and returns what would start
+// a node there. The changes are not kept in Spec, and may replace parts of the machine.
+func (b *Bed) Prepare(spec Spec, changes ...func(*mutex.Config)) (*Node, mutex.Config) {
 	n := &Node{Spec: spec, Host: b.Net.Host(spec.IP), bed: b, clock: clock{start: time.Now(), skew: spec.Skew}}
 	cfg := spec.Config
 	host.Attach(&cfg, host.Machine{Network: n.Host, Now: n.clock.now, Wall: n.clock.wall})
+	for _, change := range changes {
+		change(&cfg)
+	}
+	return n, cfg
+}
+
+// Start prepares a machine, and starts its node.
+func (b *Bed) Start(spec Spec, changes ...func(*mutex.Config)) (*Node, error) {
+	n, cfg := b.Prepare(spec, changes...)
 	var err error
 	if n.Node, err = mutex.Start(cfg); err != nil {
 		return nil, err
