@@ -114,9 +114,19 @@ func (h *Host) Guests() int { return len(h.sessions) }
 // Advance ends the sessions of guests that have been silent for too long.
 func (h *Host) Advance(now wire.Time) {
 	for h.now = max(h.now, now); h.now >= h.expiry(); {
+		s := h.byHeard.Front().Value.(*session)
+		if s.rooted && s.seat != nil && !s.grantedBy(h.now-h.locks.Lease()) {
+			h.hear(s) // This node may have been paused, and such a guest would not ask again.
+			continue
+		}
 		h.cfg.Marks.Hit("guests: a session runs out")
-		h.end(h.byHeard.Front().Value.(*session), News{Farewell: Gone, Detail: "the node heard nothing from this client for a lease"})
+		h.end(s, News{Farewell: Gone, Detail: "the node heard nothing from this client for a lease"})
 	}
+}
+
+func (h *Host) hear(s *session) {
+	s.heard = h.now
+	h.byHeard.MoveToBack(s.place)
 }
 
 func (h *Host) expiry() wire.Time {
@@ -143,8 +153,8 @@ func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
 		h.end(s, News{Farewell: Gone})
 		return 0
 	}
-	s.heard, seat.echo = h.now, a.Sent
-	h.byHeard.MoveToBack(s.place)
+	h.hear(s)
+	seat.echo = a.Sent
 	for _, id := range a.Ends {
 		if c := s.calls[id]; c != nil {
 			h.release(c)
@@ -176,14 +186,14 @@ func (h *Host) Hangup(seat *Seat) {
 func (h *Host) greet(seat *Seat, hello *Hello) {
 	s := h.sessions[hello.Session]
 	switch {
+	case !h.cfg.Allow && !hello.Command: // Not even as an heir, since this node would not keep G5.
+		seat.dismiss(News{Farewell: Unwelcome, Detail: "it takes no guests; set AllowGuests (agent --allow-guests) on all members"})
+		return
 	case s != nil && h.phase < bequeathing:
 		h.cfg.Marks.Hit("guests: a session is resumed")
 		s.dismiss(News{Farewell: Gone})
 	case hello.Resume || h.phase != serving:
 		seat.dismiss(News{Farewell: Gone, Detail: "the node is closing, or has restarted"})
-		return
-	case !h.cfg.Allow && !hello.Command:
-		seat.dismiss(News{Farewell: Unwelcome, Detail: "it takes no guests; set AllowGuests (agent --allow-guests) on all members"})
 		return
 	case !h.Willing():
 		seat.dismiss(News{Farewell: Unwelcome, Detail: fmt.Sprintf("it has its limit of %d guests; add members, or close some guests", MaxGuests)})
@@ -305,6 +315,16 @@ func (h *Host) end(s *session, farewell News) {
 }
 
 func (c *call) granted() bool { return c.request != nil && c.request.Fence() != 0 }
+
+// grantedBy reports whether the session has a call that was granted no later than t.
+func (s *session) grantedBy(t wire.Time) bool {
+	for c := range s.all {
+		if c.granted() && c.request.Since() <= t {
+			return true
+		}
+	}
+	return false
+}
 
 // dismiss ends the session's line, if it has one.
 func (s *session) dismiss(farewell News) {

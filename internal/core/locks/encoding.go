@@ -30,6 +30,7 @@ const (
 	willNote                           // Its note.
 	willEnd                            // The end of the Will.
 	willsConfirm                       // I have so many of your wills, and a lease that outlasts their promises.
+	willWindow                         // What is left of the latest Legacy's window.
 )
 
 // handleOwn unpacks one of the node's own messages, and passes it on. Stamp.Time names a survey.
@@ -47,7 +48,7 @@ func (m *Machine) handleOwn(from int, msg *algo.Message) {
 		m.onSeekHeir(from)
 	case offerHeir:
 		m.heirs = m.heirs.With(from)
-	case willGuest, willHold, willKey, willNote, willEnd:
+	case willGuest, willHold, willKey, willNote, willWindow, willEnd:
 		m.unpackWill(from, msg)
 	case willsConfirm:
 		m.confirmed[from] = int(min(msg.Time, math.MaxInt32))
@@ -77,6 +78,9 @@ func (m *Machine) packWill(w Will) []algo.Message {
 		if r.more.note != "" {
 			rows = append(rows, algo.Message{Kind: willNote, Name: r.more.note})
 		}
+		if r.windowIsOpen() {
+			rows = append(rows, algo.Message{Kind: willWindow, Time: uint64(r.more.windowEnd - m.now)})
+		}
 	}
 	return append(rows, algo.Message{Kind: willEnd})
 }
@@ -103,6 +107,8 @@ func (m *Machine) unpackWill(from int, row *algo.Message) {
 		x.keys = append(x.keys, row.Name)
 	case row.Kind == willNote:
 		w.Holds[len(w.Holds)-1].Request.more.note = row.Name
+	case row.Kind == willWindow:
+		w.Holds[len(w.Holds)-1].Request.more.windowEnd = m.now + spanOf(row)
 	}
 }
 

@@ -206,3 +206,42 @@ func TestANodeRemembersBoundedlyManyWindows(t *testing.T) {
 		}
 	})
 }
+
+// An executor is an heir that takes every will, and keeps the last.
+type executor struct{ will *Will }
+
+func (*executor) Willing() bool { return true }
+
+func (e *executor) Inherit(w *Will) bool {
+	e.will = w
+	return true
+}
+
+func TestAWindowGoesToTheHeirWithItsHold(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
+		heir, guest := &executor{}, &Guest{Name: "guest"}
+		c := newCluster(t, kind, 3, Config{Heir: heir})
+		x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
+		hourly := Spec{Name: "job", Try: true, Window: time.Hour}
+		won := x.request(Spec{Name: "job", Try: true, Window: time.Hour, Guest: guest})
+		x.leaseFor(10 * lease)
+		x.do(x.Close)
+		x.do(func() { x.Bequeath(1, Will{Guest: guest, Holds: []Legacy{{Request: &won.Request}}}) })
+		c.deliver()
+		won.release()
+		c.run(10 * lease)
+		c.changeView(y, z)
+
+		y.do(func() { y.Release(heir.will.Holds[0].Request) })
+		c.run(time.Minute)
+		are(t, Refused, z.request(hourly), y.request(hourly))
+
+		y.deaf = true
+		late := z.request(hourly)
+		c.run(time.Hour)
+		y.deaf = false
+		c.deliver()
+		are(t, Refused, late)
+		are(t, Held, z.request(hourly))
+	})
+}

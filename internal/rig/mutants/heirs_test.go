@@ -1,0 +1,37 @@
+package mutants
+
+import "testing"
+
+func TestHeirsAndTheReleasedCommand(t *testing.T) {
+	window := catcher{pkg: "internal/core/locks", test: "TestAWindowGoesToTheHeirWithItsHold", says: "is held"}
+	check(t, []mutant{
+		{
+			name:     "a will leaves out the window",
+			file:     "internal/core/locks/encoding.go",
+			old:      "if r.windowIsOpen() {",
+			new:      "if false {",
+			caughtBy: window,
+		},
+		{
+			name:     "a host ends a window that it has bequeathed",
+			file:     "internal/core/locks/bequest.go",
+			old:      "m.timers.Stop(x.windowTimer)\n\t\tx.windowTimer, x.windowEnd = nil, 0",
+			new:      "_ = x",
+			caughtBy: window,
+		},
+		{
+			name:     "an heir serves guests that it does not allow",
+			file:     "internal/core/guests/host.go",
+			old:      "case !h.cfg.Allow && !hello.Command:",
+			new:      "case !h.cfg.Allow && !hello.Command && s == nil:",
+			caughtBy: catcher{pkg: "internal/core/guests", test: "TestAnHeirThatTakesNoGuestsServesOnlyTheCommand", says: "wrong guest"},
+		},
+		{
+			name:     "a host that has paused ends the wait of the released command",
+			file:     "internal/core/guests/host.go",
+			old:      "if s.rooted && s.seat != nil &&",
+			new:      "if false &&",
+			caughtBy: catcher{pkg: "internal/core/guests", test: "TestARootedWaitOutlastsAPauseOfItsHost", says: "has been ended"},
+		},
+	})
+}
