@@ -192,6 +192,9 @@ func (h *Host) greet(seat *Seat, hello *Hello) {
 	case s != nil && h.phase < bequeathing:
 		h.cfg.Marks.Hit("guests: a session is resumed")
 		s.dismiss(News{Farewell: Gone})
+	case hello.Resume && h.phase == serving && !h.cfg.Allow:
+		seat.dismiss(News{Farewell: Forgotten, Detail: "the node has restarted"})
+		return
 	case hello.Resume || h.phase != serving:
 		seat.dismiss(News{Farewell: Gone, Detail: "the node is closing, or has restarted"})
 		return

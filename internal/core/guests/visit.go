@@ -33,6 +33,7 @@ type Line struct {
 type visit struct {
 	id      uint64
 	host    string    // Where it was last known to be.
+	backer  string    // Who last answered for it.
 	line    *Line     // Nil between two.
 	begun   bool      // Some host has answered for it.
 	notice  wire.Time // G2: its holds are certain until then.
@@ -226,7 +227,7 @@ func (g *Guest) Receive(l *Line, news News) {
 	if !v.leaving {
 		l.silent = wire.Never
 	}
-	v.begun, v.host, v.misses = true, l.Addr, 0
+	v.begun, v.host, v.backer, v.misses = true, l.Addr, l.Addr, 0
 	g.lease, g.detail = news.Lease, news.Detail
 	delete(g.faults, l.Addr)
 	g.learn(news.View)
@@ -252,6 +253,8 @@ func (g *Guest) farewell(l *Line, news News) {
 		g.cfg.Marks.Hit("guests: a guest follows its holds to an heir")
 		g.hangUp(v)
 		v.host, v.misses = news.Detail, 0
+	case news.Farewell == Forgotten && l.Addr == v.backer: // Its names may be granted again within a second.
+		g.drop(v)
 	case news.Farewell == Unwelcome:
 		l.heard = false
 		g.Broke(l, wire.Fault{Kind: wire.Refused, Detail: news.Detail})

@@ -323,7 +323,7 @@ type News struct {
 	Lease         int64                  `protobuf:"varint,4,opt,name=lease,proto3" json:"lease,omitempty"`
 	Clock         int64                  `protobuf:"varint,5,opt,name=clock,proto3" json:"clock,omitempty"`
 	View          *View                  `protobuf:"bytes,6,opt,name=view,proto3" json:"view,omitempty"`
-	Farewell      uint32                 `protobuf:"varint,7,opt,name=farewell,proto3" json:"farewell,omitempty"` // 0: none. 1: gone. 2: moved. 3: unwelcome.
+	Farewell      uint32                 `protobuf:"varint,7,opt,name=farewell,proto3" json:"farewell,omitempty"` // 0: none. 1: gone. 2: moved. 3: unwelcome. 4: forgotten.
 	Detail        []byte                 `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
