@@ -7,7 +7,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/rig/algotest"
-	"github.com/peerlock/peerlock/internal/rig/explore"
+	"github.com/peerlock/peerlock/internal/search"
 	"github.com/peerlock/peerlock/lamport"
 	"github.com/peerlock/peerlock/ricartagrawala"
 )
@@ -68,9 +68,9 @@ func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {
 		"the ring's message":    {1, algo.Message{Kind: algo.Pass, Name: "x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			before := explore.Fingerprint(m.Machine)
+			before := search.Fingerprint(m.Machine)
 			require.Error(t, m.Machine.Receive(bad.from, bad.msg))
-			require.Equal(t, before, explore.Fingerprint(m.Machine))
+			require.Equal(t, before, search.Fingerprint(m.Machine))
 			require.Zero(t, m.Effects)
 		})
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/rig/algotest"
-	"github.com/peerlock/peerlock/internal/rig/explore"
+	"github.com/peerlock/peerlock/internal/search"
 	"github.com/peerlock/peerlock/lamport"
 )
 
@@ -78,9 +78,9 @@ func FuzzMessages(f *testing.F) {
 					machine.Release(name)
 					machine.Acquire(name, algo.Shared+algo.Mode(b[2]%2), b[3]%2 == 1)
 				} else {
-					before := explore.Fingerprint(machine)
+					before := search.Fingerprint(machine)
 					if machine.Receive(mostly(b[7], 3), message(name, b)) != nil {
-						require.Equal(t, before, explore.Fingerprint(machine))
+						require.Equal(t, before, search.Fingerprint(machine))
 						require.Zero(t, out)
 					}
 				}

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/search"
 	"github.com/peerlock/peerlock/ricartagrawala"
 )
 
@@ -44,6 +45,6 @@ func TestOnlyATagKeepsAFieldOutOfTheState(t *testing.T) {
 		last           int
 		hint           int `state:"-"`
 	}
-	require.NotEqual(t, Fingerprint(machine{}), Fingerprint(machine{last: 1}))
-	require.Equal(t, Fingerprint(machine{}), Fingerprint(machine{hint: 1}))
+	require.NotEqual(t, search.Fingerprint(machine{}), search.Fingerprint(machine{last: 1}))
+	require.Equal(t, search.Fingerprint(machine{}), search.Fingerprint(machine{hint: 1}))
 }

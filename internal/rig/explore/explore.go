@@ -3,11 +3,11 @@ package explore
 import (
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"strings"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/search"
 )
 
 // maxWorlds keeps a case to a few gigabytes.
@@ -31,21 +31,7 @@ type run struct {
 	world
 	failure error
 
-	first  world
-	visits []visit // Every world so far, in the order of discovery.
-	moves  []move  // The deliveries and ticks that lead from each of them, in the same order.
-}
-
-type visit struct {
-	parent    int32
-	step      step   // What led here from the parent.
-	enabled   uint64 // Bit l is set if link l can deliver, or alarm l go off. All are if a view is half installed.
-	firstMove int32
-}
-
-type move struct {
-	to   int32
-	link uint8
+	first world
 }
 
 // Explore visits every world that a case can reach, and returns how many there are. The error of a failed
@@ -61,10 +47,7 @@ func (e *Explorer) Explore(c Case) (worlds int, err error) {
 	if r.form(); r.failure != nil {
 		return 0, r.failure
 	}
-	if err = r.search(); err == nil {
-		err = r.findLivelock()
-	}
-	return len(r.visits), err
+	return r.search()
 }
 
 // form makes the first world, in which the first view is at rest.
@@ -85,55 +68,24 @@ func (r *run) form() {
 	r.first = r.world
 }
 
-func (r *run) search() error {
-	low, high := maphash.MakeSeed(), maphash.MakeSeed()
-	hash := func() [2]uint64 {
-		return [2]uint64{maphash.Comparable(low, r.world), maphash.Comparable(high, r.world)}
+func (r *run) search() (worlds int, err error) {
+	s := search.Search[world, step]{
+		World: &r.world, Limit: maxWorlds, Steps: r.steps,
+		Take:     func(s step) error { r.take(s); return r.failure },
+		Restless: func() bool { return !r.changing() },
+		Due:      func(s step) bool { return s.action == deliver || s.action == tick },
 	}
-	seen := map[[2]uint64]int32{hash(): 0}
-	r.visits = []visit{{}}
-	var steps []step
-	var level, next []world
-	at := int32(0)
-	for level = []world{r.first}; len(level) > 0; level, next = next, level[:0] {
-		for k := range level {
-			r.world = level[k]
-			r.visits[at].firstMove = int32(len(r.moves))
-			if r.changing() {
-				r.visits[at].enabled = ^uint64(0)
-			}
-			steps = r.steps(steps[:0])
-			for _, s := range steps {
-				r.world = level[k]
-				if r.take(s); r.failure != nil {
-					return r.tell(r.failure, append(r.pathTo(at), s))
-				}
-				key := hash()
-				to, known := seen[key]
-				if !known {
-					to = int32(len(r.visits))
-					seen[key], next = to, append(next, r.world)
-					r.visits = append(r.visits, visit{parent: at, step: s})
-				}
-				if s.action == deliver || s.action == tick {
-					r.visits[at].enabled |= 1 << s.who
-					r.moves = append(r.moves, move{to, s.who})
-				}
-			}
-			if at++; len(r.visits) > maxWorlds {
-				return fmt.Errorf("more than %d worlds: shorten the scripts of %+v", maxWorlds, r.Case)
-			}
-		}
+	switch path, err := s.Run(); {
+	case errors.Is(err, search.ErrTooLarge):
+		return s.Len(), fmt.Errorf("more than %d worlds: shorten the scripts of %+v", maxWorlds, r.Case)
+	case err != nil:
+		return s.Len(), r.tell(err, path)
 	}
-	return nil
-}
-
-func (r *run) pathTo(at int32) (path []step) {
-	for ; at != 0; at = r.visits[at].parent {
-		path = append(path, r.visits[at].step)
+	if path, cycle := s.FairCycle(); cycle != nil {
+		failure := fmt.Errorf("progress: messages can go round for ever, as in the last %d steps", len(cycle))
+		return s.Len(), r.tell(failure, append(path, cycle...))
 	}
-	slices.Reverse(path)
-	return path
+	return s.Len(), nil
 }
 
 // tell adds to a failure the case and the steps that led to it.

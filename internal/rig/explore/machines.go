@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/search"
 	"github.com/peerlock/peerlock/lamport"
 )
 
@@ -150,7 +151,7 @@ func (ms *machines) create(s start, clock *lamport.Clock, out *algo.Effects) alg
 
 // identify returns the number of the state that machine is in, having come by origin.
 func (ms *machines) identify(machine algo.Algorithm, origin edge) stateID {
-	key := Fingerprint(machine)
+	key := search.Fingerprint(machine)
 	id, known := ms.byPrint[key]
 	if !known {
 		s := state{origin: origin, State: machine.State()}
