@@ -8,6 +8,9 @@ import (
 	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
+// Note is an event that no trace has: its Message is written beside its node.
+const Note trace.Event = "note"
+
 // A Diagram is the events of some nodes, in an order that follows cause and effect.
 type Diagram struct{ events []*event }
 

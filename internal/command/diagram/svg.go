@@ -154,6 +154,9 @@ func (c *canvas) event(e *event) {
 	case trace.Lose:
 		colour = red
 		beside("strong", red, "loses"+c.suffix(e))
+	case Note:
+		colour = grey
+		beside("note", "", clip(e.Message, 24))
 	case trace.Gap:
 		c.text(x, y+4, "note middle", "", fmt.Sprintf("%d events were not traced", e.Skipped))
 		return
