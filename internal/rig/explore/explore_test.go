@@ -14,6 +14,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/rig/explore"
+	"github.com/peerlock/peerlock/internal/rig/race"
 	"github.com/peerlock/peerlock/ricartagrawala"
 	"github.com/peerlock/peerlock/tokenring"
 )
@@ -48,6 +49,8 @@ func exploreAll(t *testing.T, pkg string, a explore.Algorithm, topics []topic) {
 			cases := topic.small
 			if *big {
 				cases = slices.Concat(cases, topic.big)
+			} else if race.Enabled { // The detector makes a case far slower, and has nothing to find in one.
+				cases = cases[:min(len(cases), 1)]
 			}
 			for _, c := range cases {
 				sum := 0
@@ -63,7 +66,7 @@ func exploreAll(t *testing.T, pkg string, a explore.Algorithm, topics []topic) {
 		})
 	}
 	t.Logf("%d worlds in all", total)
-	if ran == len(topics) {
+	if ran == len(topics) && !race.Enabled {
 		for _, branch := range rareBranches(t, pkg) {
 			assert.Contains(t, e.Marks(), branch, "no case reaches this branch")
 		}

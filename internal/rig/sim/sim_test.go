@@ -21,12 +21,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/rig/race"
 )
 
 const sample = 2000
 
+// scaled cuts a count under the race detector, which makes a history far slower and has nothing to find in one.
+func scaled(count uint64) uint64 {
+	if race.Enabled {
+		return count / 20
+	}
+	return count
+}
+
 var (
-	histories = flag.Uint64("histories", sample, "how many histories TestHistories runs")
+	histories = flag.Uint64("histories", scaled(sample), "how many histories TestHistories runs")
 	first     = flag.Uint64("first", 0, "the seed of the first one")
 	failures  = flag.Int64("failures", 1, "how many failures to report before stopping")
 	promise   = flag.String("promise", "", "report only the histories that break this promise")
@@ -91,7 +100,7 @@ func TestReplay(t *testing.T) {
 }
 
 func TestOneSeedGivesOneHistory(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range scaled(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			var once, again bytes.Buffer
 			_ = Run(seed, Options{Log: &once})
