@@ -62,8 +62,8 @@ type Config struct {
 	Roster func(context.Context) ([]string, error)
 
 	// Expect is how many nodes must meet to form the cluster. Give it to just that many nodes, with stable
-	// names, and 0 to any others, which then only ever join. Otherwise a split network can let two clusters
-	// form: see docs/operations.md.
+	// names, and 0 to any others, which then only ever join. The promises depend on that: see "Expect" in
+	// docs/operations.md.
 	Expect int
 
 	// Guest makes this node lock through the members in Join, and never become one: it has no vote, listens on

@@ -6,7 +6,7 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// A Standing is a snapshot of a node's view and lease, which the membership machine publishes for
+// A Standing is a snapshot of a node's view and lease, which the machine of views publishes for
 // the lock machine. It is replaced, never changed.
 type Standing struct {
 	View    *View  // Nil while the node is in none.
@@ -17,7 +17,7 @@ type Standing struct {
 	Notice  Time   // A tenth of a lease earlier: from then on the node grants nothing and its holds are lost.
 }
 
-// Needs is what the lock machine asks of the membership machine.
+// Needs is what the lock machine asks of the machine of views.
 type Needs struct {
 	View    ViewID   // The view that the other fields speak of.
 	NewView bool     // Its fences are running out, or its queues have overflowed.

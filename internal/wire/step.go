@@ -1,6 +1,6 @@
 package wire
 
-// A Step is all that the membership machine has wanted done since the previous Step.
+// A Step is all that the machine of views has wanted done since the previous Step.
 type Step struct {
 	Send       []Outgoing
 	Redial     []string  // Addresses that have gone silent: their connections may be dead.

@@ -256,7 +256,7 @@ func (ls *Links) Take() (due, redial algo.Set) {
 	return due, redial
 }
 
-// Needs returns what the links ask of membership.
+// Needs returns what the links ask of views.
 func (ls *Links) Needs() wire.Needs {
 	if ls.view == nil {
 		return wire.Needs{}

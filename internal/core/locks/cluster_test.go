@@ -18,7 +18,7 @@ const (
 	forever = 1000 * time.Hour
 )
 
-// A cluster is some machines on a simulated clock and network. The test plays membership's part. At
+// A cluster is some machines on a simulated clock and network. The test plays the part of views. At
 // every grant the cluster checks exclusion and fences.
 type cluster struct {
 	t       testing.TB
