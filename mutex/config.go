@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/shell/driver"
+	"github.com/peerlock/peerlock/internal/shell/spool"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -119,6 +121,9 @@ type Config struct {
 	// never waits for it, and lines are skipped if it falls far behind; Close waits a second at most.
 	Logger *zap.Logger
 
+	// LogHandler gets the same lines as Logger, on the same terms, for programs that use log/slog.
+	LogHandler slog.Handler
+
 	// Trace, if set, gets a line of JSON for each message, grant and view, which "peerlock diagram"
 	// draws. Locking never waits for it, and lines are skipped if it falls behind; Close waits a
 	// second at most.
@@ -140,6 +145,9 @@ func (c Config) settled() (driver.Config, error) {
 	c.Join = input.List(c.Join...)
 	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.Logger = cmp.Or(c.Logger, zap.NewNop())
+	if c.LogHandler != nil {
+		c.Logger = spool.Tee(c.Logger, c.LogHandler)
+	}
 
 	var problems []error
 	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }

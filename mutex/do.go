@@ -10,6 +10,8 @@ import (
 	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
+var errNoFunction = errors.New("the function is nil: give one to run")
+
 // A nestKey finds, in a context, the hold of the innermost Do on a node.
 type nestKey struct{ node *Node }
 
@@ -30,7 +32,7 @@ func (n *Node) Do(ctx context.Context, name string, f func(context.Context, *Hol
 // do also reports whether its own hold was lost, which the error cannot: f may return any.
 func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hold) error) (lost bool, err error) {
 	if f == nil {
-		return false, lockError(name, errors.New("the function is nil: give one to run"))
+		return false, lockError(name, errNoFunction)
 	}
 	h, err := n.Lock(ctx, name)
 	if err != nil {
@@ -64,11 +66,7 @@ func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hol
 func (n *Node) Lead(ctx context.Context, name string, f func(context.Context, *Hold) error) error {
 	for {
 		lost, err := n.do(ctx, name, f)
-		stop := ctx.Err()
-		if n.d.Closing() {
-			stop = ErrClosed
-		}
-		switch {
+		switch stop := n.stopped(ctx); {
 		case stop == nil && lost:
 		case stop == nil || errors.Is(err, stop):
 			return err
@@ -78,6 +76,14 @@ func (n *Node) Lead(ctx context.Context, name string, f func(context.Context, *H
 			return fmt.Errorf("%w: %w", lockError(name, stop), err)
 		}
 	}
+}
+
+// stopped returns why a campaign is over, or nil.
+func (n *Node) stopped(ctx context.Context) error {
+	if n.d.Closing() {
+		return ErrClosed
+	}
+	return ctx.Err()
 }
 
 func (n *Node) deadlock(r *locks.Request) error {

@@ -46,7 +46,7 @@ func TestLockAllBlamesTheNameThatWasTaken(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		defer t.unlock(t.lock(t.b, "m"))
 		err := errorOf(t.a.LockAll(t.within(time.Second), "z", "a", "m"))
-		require.EqualError(t, err, `peerlock: lock "m": context deadline exceeded`)
+		require.EqualError(t, err, `peerlock: lock "m": context deadline exceeded: held by "b" for 1s`)
 	})
 }
 

@@ -2,7 +2,6 @@ package mutex
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -38,7 +37,8 @@ type Claim struct {
 
 // Inspect asks every member who holds name and who waits for it, or about all names if name is
 // empty. It takes no lock. After a second, or when ctx ends, it makes do with the answers that it
-// has. On a node that is in no cluster, its error matches [ErrNoQuorum].
+// has. For one name it does so about 40 ms after those that may hold it have answered, so a member that
+// has no part in it is listed as silent, but not waited for. On a node that is in no cluster, its error matches [ErrNoQuorum].
 //
 // Each member answers at a moment of its own, so a name that changes hands meanwhile may show no
 // holder, or two. Use it to look, never to decide who may act.
@@ -52,40 +52,19 @@ func (n *Node) Inspect(ctx context.Context, name string) (Inspection, error) {
 	if err != nil {
 		return Inspection{}, nodeError(err)
 	}
-	now := time.Now().Round(0)
+	now := time.Now()
 	found := Inspection{Claims: make([]Claim, len(report.Entries)), Silent: report.Silent, Truncated: report.Cut}
 	for i, e := range report.Entries {
-		node, host := e.Who()
-		found.Claims[i] = Claim{
-			Name: e.Name, Node: node, Host: host, Note: e.Note, State: e.Stance.String(),
-			Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Since: now.Add(-e.For),
-		}
+		found.Claims[i] = claimOf(e, now)
 	}
 	return found, nil
 }
 
-// Leader returns the name of the node that leads name, or otherwise holds it exclusively, or "" if
-// none does. If it finds none but some member did not answer, that is an error. Like Inspect, it may
-// be out of date by the time it returns: only a hold of your own is certain.
-func (n *Node) Leader(ctx context.Context, name string) (string, error) {
-	if err := checkName(name); err != nil {
-		return "", err
+// claimOf returns an entry that was made at the given time.
+func claimOf(e locks.Entry, at time.Time) Claim {
+	node, host := e.Who()
+	return Claim{
+		Name: e.Name, Node: node, Host: host, Note: e.Note, State: e.Stance.String(),
+		Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Since: at.Round(0).Add(-e.For),
 	}
-	found, err := n.Inspect(ctx, name)
-	if err != nil {
-		return "", err
-	}
-	for _, c := range found.Claims {
-		if c.State == locks.Holds.String() && !c.Shared && !c.Semaphore {
-			return c.Node, nil
-		}
-	}
-	if len(found.Silent) == 0 {
-		return "", nil
-	}
-	err = fmt.Errorf("cannot tell who leads: no answer from %q; ask again", found.Silent)
-	if ctx.Err() != nil {
-		err = fmt.Errorf("%w: %w", ctx.Err(), err)
-	}
-	return "", lockError(name, err)
 }

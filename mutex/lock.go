@@ -18,7 +18,8 @@ import (
 //
 // The context bounds the wait, not the hold. A wait that it ends leaves nothing held or queued, and
 // its error matches ctx.Err(). If this node could not grant at all, the error also matches
-// [ErrNoQuorum] and says why.
+// [ErrNoQuorum] and says why. Otherwise, at a deadline, it names the holder, its note and its age,
+// if the members could tell in the last half second, or the second half of a shorter wait.
 func (n *Node) Lock(ctx context.Context, name string) (*Hold, error) {
 	return n.acquire(ctx, locks.Spec{Name: name})
 }
@@ -129,7 +130,7 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	h := &Hold{node: n, values: ctx}
 	h.request.Observer = (*observer)(h)
-	done := ctx.Err() != nil
+	done, obstacle := ctx.Err() != nil, ""
 
 	n.d.Enter()
 	if !done {
@@ -138,10 +139,7 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if !done && h.seen == locks.Waiting {
 		h.woken = make(chan struct{})
 		n.d.Exit()
-		select {
-		case <-h.woken:
-		case <-ctx.Done():
-		}
+		obstacle = h.await(ctx, &spec)
 		if h.certainFor() > 0 {
 			return h, nil
 		}
@@ -164,6 +162,8 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 		err = ErrClosed
 	case state == locks.Waiting && !ready:
 		err = fmt.Errorf("%w: %w", ctx.Err(), n.d.NoQuorum())
+	case state == locks.Waiting && obstacle != "":
+		err = fmt.Errorf("%w: %s", ctx.Err(), obstacle)
 	case state == locks.Waiting:
 		err = ctx.Err()
 	case state == locks.Refused:

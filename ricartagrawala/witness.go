@@ -38,6 +38,11 @@ func (m *Machine) rivals(name string, mode algo.Mode) algo.Set {
 	}
 }
 
+// Parties names whom a writer would have to ask.
+func (m *Machine) Parties(name string) algo.Parties {
+	return algo.Parties{Named: m.rivals(name, algo.Exclusive), Basis: algo.Witness}
+}
+
 // testify answers a request, and names its rivals (W1). A peer that follows the paper asks them anyway.
 func (m *Machine) testify(kind algo.Kind, name string, to request) {
 	peer, msg := to.stamp.Node, algo.Message{Kind: kind, Name: name, Stamp: to.stamp}

@@ -22,6 +22,19 @@ func (m *Machine) add(name string) *lock {
 	return l
 }
 
+// Parties names the readers, if the token is here. Otherwise a home has a guess at where it is.
+func (m *Machine) Parties(name string) (p algo.Parties) {
+	if m.hasToken(name) {
+		p.Basis = algo.Custody
+	}
+	if l := m.names.Find(name); l != nil && l.token {
+		p.Named = l.signers
+	} else if l != nil {
+		p.Named = l.borrower
+	}
+	return p
+}
+
 // jump sends a token that is spare and not owed to any member (T4).
 func (m *Machine) jump(l *lock, to int) {
 	msg := algo.Message{Kind: algo.Jump, Name: l.slot.Name, Set: m.giveUp(l)}

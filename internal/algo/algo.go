@@ -58,6 +58,8 @@ type Algorithm interface {
 	// Contended reports whether another member is known to wait for the claim that holds name. It
 	// turns false again when that member stops waiting.
 	Contended(name string) bool
+	// Parties says who else may hold name, as far as this member knows. It changes nothing.
+	Parties(name string) Parties
 	// Receive handles a message from another member. One that makes no sense is an error, and
 	// changes nothing.
 	Receive(from int, m Message) error
@@ -69,6 +71,22 @@ type Algorithm interface {
 	// changes nothing, and visits every name.
 	Check() error
 }
+
+// Parties is one member's word on who else may hold a name.
+type Parties struct {
+	Named Set
+	Basis Basis
+}
+
+// A Basis says how far such a word goes. The numbers are part of the wire format.
+type Basis uint8
+
+// The bases.
+const (
+	Hearsay Basis = iota // It rules nobody out.
+	Witness              // In any quorum of witnesses, some member is or names each holder.
+	Custody              // This member is or names each holder.
+)
 
 // A State is what can be seen of an algorithm from outside.
 type State struct {

@@ -182,7 +182,7 @@ func (g *Guest) Release(r *locks.Request) locks.State {
 // fail ends a wait without a grant.
 func (g *Guest) fail(e *errand, image locks.Image) {
 	if e.query != nil {
-		g.answer(e, &locks.Report{Alone: true})
+		g.answer(e, &locks.Report{Alone: true, Denial: image.Why})
 		return
 	}
 	g.meter.Fail(image.State)
@@ -206,8 +206,10 @@ func (g *Guest) update(v *visit, u *Update) {
 	switch {
 	case e == nil:
 		v.ends = append(v.ends, u.ID)
+	case e.Watch && u.Report != nil:
+		e.query.Answer(u.Report)
 	case e.query != nil:
-		g.answer(e, cmp.Or(u.Report, &locks.Report{Alone: true}))
+		g.answer(e, cmp.Or(u.Report, &locks.Report{Alone: true, Denial: u.Why}))
 	case e.image.State == locks.Held && u.State.Ended():
 		g.endHold(e, u.State)
 	case e.image.State == locks.Held && u.Wanted:
@@ -216,6 +218,7 @@ func (g *Guest) update(v *visit, u *Update) {
 	case e.image.State != locks.Waiting:
 	case u.State == locks.Waiting:
 		e.image.Awaited = u.Awaited
+		e.show()
 	case u.State == locks.Held:
 		e.offered, e.image.Wanted, v.offers = u.Fence, u.Wanted, append(v.offers, e)
 	case u.State.Ended():
@@ -295,7 +298,9 @@ func (g *Guest) Inspect(q *locks.Query, name string, patience time.Duration) {
 
 // Conclude ends a query, unless it is done already.
 func (g *Guest) Conclude(q *locks.Query) *locks.Report {
-	if e := g.byQuery[q]; e != nil {
+	if e := g.byQuery[q]; e != nil && q.Report() != nil {
+		g.forget(e)
+	} else if e != nil {
 		report := &locks.Report{Alone: true}
 		if g.CanGrant() {
 			report = &locks.Report{Silent: g.standing.View.Names()}

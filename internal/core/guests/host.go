@@ -242,7 +242,11 @@ func (h *Host) start(s *session, ask *Call) {
 	case ask.Inspect:
 		c := h.add(s, ask.ID, weight)
 		c.query = &locks.Query{Observer: c}
-		h.locks.Inspect(c.query, ask.Name, locks.InspectPatience)
+		if ask.Watch {
+			h.locks.Watch(c.query, ask.Name)
+		} else {
+			h.locks.Inspect(c.query, ask.Name, locks.InspectPatience)
+		}
 	default:
 		c, spec := h.add(s, ask.ID, weight), ask.Spec
 		if outer := s.calls[ask.Within]; outer != nil {

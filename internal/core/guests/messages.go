@@ -46,12 +46,13 @@ type Call struct {
 	ID      uint64
 	Within  uint64 // The ID of a hold, or zero.
 	Inspect bool
+	Watch   bool      // With Inspect: of the holders alone, and again at each change.
 	Made    wire.Time // With a Window: by the host's clock, the call was made no earlier.
 	locks.Spec
 }
 
 func (c *Call) weight() int {
-	if c.Inspect {
+	if c.Inspect && !c.Watch {
 		return inspectionWeight
 	}
 	return max(len(c.Names), c.Limit, 1)

@@ -33,15 +33,26 @@ const (
 	willWindow                         // What is left of the latest Legacy's window.
 )
 
+const (
+	rowParties algo.Kind = iota + 52 // Who else may hold the name that was asked about.
+	unwatch                          // Drop my post.
+)
+
 // handleOwn unpacks one of the node's own messages, and passes it on. Stamp.Time names a survey.
 func (m *Machine) handleOwn(from int, msg *algo.Message) {
 	switch msg.Kind {
 	case askEntries, askWaits:
-		m.reply(from, msg.Stamp.Time, question{waits: msg.Kind == askWaits, name: msg.Name, upTo: uint64(msg.Set)})
-	case rowEntry, rowWait, rowKeeps, rowEnd, rowGuest, rowNote:
-		if s := m.awaiting(from, msg.Stamp.Time); s != nil && s.answers[from].unpack(msg) {
+		m.reply(from, msg.Stamp.Time, question{waits: msg.Kind == askWaits, watch: msg.Try, name: msg.Name, upTo: uint64(msg.Set)})
+	case rowEntry, rowWait, rowKeeps, rowEnd, rowGuest, rowNote, rowParties:
+		if w := m.watches[msg.Stamp.Time]; w != nil {
+			if w.drafts[from].unpack(msg) {
+				m.onChange(w, from, w.drafts[from])
+			}
+		} else if s := m.awaiting(from, msg.Stamp.Time); s != nil && s.answers[from].unpack(msg) {
 			m.answered(s, from)
 		}
+	case unwatch:
+		m.unpost(from, msg.Stamp.Time, msg.Name)
 	case windowOpen, windowEnded:
 		m.onBulletin(from, bulletin{key: msg.Name, fence: int64(msg.Set), ended: msg.Kind == windowEnded, span: spanOf(msg)})
 	case seekHeir:
@@ -117,7 +128,11 @@ func (m *Machine) sendQuestion(to int, survey uint64, q question) {
 	if q.waits {
 		kind = askWaits
 	}
-	m.sendInSurvey(to, survey, algo.Message{Kind: kind, Name: q.name, Set: algo.Set(q.upTo)})
+	m.sendInSurvey(to, survey, algo.Message{Kind: kind, Name: q.name, Set: algo.Set(q.upTo), Try: q.watch})
+}
+
+func (m *Machine) sendUnwatch(to int, id uint64, name string) {
+	m.sendInSurvey(to, id, algo.Message{Kind: unwatch, Name: name})
 }
 
 func (m *Machine) sendAnswer(to int, survey uint64, a answer) {
@@ -133,6 +148,9 @@ func (m *Machine) sendAnswer(to int, survey uint64, a answer) {
 		for _, c := range w.keeps {
 			m.sendInSurvey(to, survey, algo.Message{Kind: rowKeeps, Name: c.Name, Mode: c.Mode})
 		}
+	}
+	if a.posts || a.parties != (algo.Parties{}) {
+		m.sendInSurvey(to, survey, algo.Message{Kind: rowParties, Set: a.parties.Named, Time: uint64(a.parties.Basis)})
 	}
 	m.sendInSurvey(to, survey, algo.Message{Kind: rowEnd, Set: algo.Set(a.newest), Try: a.cut})
 }
@@ -152,6 +170,8 @@ func (a *answer) unpack(row *algo.Message) (whole bool) {
 	case row.Kind == rowEnd:
 		a.cut, a.newest = a.cut || row.Try, uint64(row.Set)
 		return true
+	case row.Kind == rowParties:
+		a.posts, a.parties = true, algo.Parties{Named: row.Set, Basis: algo.Basis(min(row.Time, math.MaxUint8))}
 	case a.cut:
 	case row.Kind == rowGuest && len(a.waits) > 0:
 		a.waits[len(a.waits)-1].guest = row.Name

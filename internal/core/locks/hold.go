@@ -102,6 +102,7 @@ func (l *lock) tellHolders() {
 // endHold tells a holder that its hold is over. That comes before anything that frees its names.
 func (m *Machine) endHold(r *Request, why State) {
 	m.meter.End(r.name, why, m.now-r.since)
+	m.stir(r)
 	m.disarm(r)
 	if g := r.guest(); g == nil {
 		m.pinned--

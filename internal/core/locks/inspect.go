@@ -57,6 +57,7 @@ type Report struct {
 	Entries []Entry  // By name, then by stance. Holders by falling fence, and others oldest first.
 	Silent  []string // The members that did not answer.
 	Cut     bool     // Some member had more entries than it sent.
+	Denial  string   // Why a guest was not served.
 }
 
 // Within returns the report with as many entries as fit in a message of about that many bytes.
@@ -73,26 +74,32 @@ func (r Report) Within(bytes int) Report {
 
 // A Query is one caller's inspection. It is used once.
 type Query struct {
-	Observer Observer // Optional. It learns that the query is done.
+	Observer Observer // Optional. It learns of each report.
 
 	survey survey
+	watch  *watch
 	report *Report
 }
 
-// Report returns the result, or nil if the query is not done.
+// Report returns the result or, of a watch, the latest. It is nil until there is one.
 func (q *Query) Report() *Report { return q.report }
 
 // Inspect asks every member who holds and waits for name, or for any name if it is empty. It takes no
-// lock. The query is done once all have answered or patience has run out, perhaps during the call.
+// lock. The query is done once all have answered or patience has run out, perhaps during the call; or, for one
+// name, soon after all that may hold it have answered.
 func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
 	q.survey.question = func(int) question { return question{name: name} }
 	q.survey.finish = func(s *survey) { q.Answer(m.report(s, name)) }
+	began := m.now
+	q.survey.heard = func() { m.hasten(&q.survey, name, began) }
 	m.startSurvey(&q.survey, patience)
 }
 
 // Conclude ends a query with the answers that it has so far, unless it is done already.
 func (m *Machine) Conclude(q *Query) *Report {
-	if q.report == nil {
+	if q.watch != nil {
+		m.endWatch(q.watch)
+	} else if q.report == nil {
 		m.endSurvey(&q.survey)
 	}
 	return q.report
@@ -113,11 +120,15 @@ func (m *Machine) report(s *survey, name string) *Report {
 			r.add(node, a)
 		}
 	}
+	r.sort()
+	return r
+}
+
+func (r *Report) sort() {
 	slices.SortStableFunc(r.Entries, func(a, b Entry) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Stance, b.Stance),
 			cmp.Compare(b.Fence, a.Fence), cmp.Compare(b.For, a.For))
 	})
-	return r
 }
 
 func (r *Report) add(node string, a answer) {
@@ -154,13 +165,17 @@ func (r *Request) label() (l label) {
 	return l
 }
 
+func (m *Machine) entryOf(t *ticket, stance Stance) entry {
+	return entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence, t.request.label()}
+}
+
 // entries lists this node's requests at name, or at every name if it is empty.
 func (m *Machine) entries(name string, room int) (a answer) {
 	add := func(t *ticket, stance Stance) bool {
 		if !a.reserve(room) {
 			return false
 		}
-		a.entries = append(a.entries, entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence, t.request.label()})
+		a.entries = append(a.entries, m.entryOf(t, stance))
 		return true
 	}
 	locks := m.table.all

@@ -31,6 +31,7 @@ type Config struct {
 	FenceRange uint64 // How many of a view's fences to use, at most wire.FenceRange.
 	Window     int    // How many messages may be on their way to one member.
 	Backlog    int    // How many may be queued for it, beyond what a view's start takes.
+	Slots      int    // How many of a semaphore's slots an inspection looks into, at most MaxLimit.
 	Brusque    bool   // No caller gives way, for a test whose clock stands still.
 }
 
@@ -57,7 +58,7 @@ type Machine struct {
 	links   *delivery.Links
 	effects algo.Effects
 	problem error
-	output Output
+	output  Output
 
 	table  table
 	dirty  []*lock // Locks that may be able to move.
@@ -65,6 +66,7 @@ type Machine struct {
 	widest int     // The highest limit of any semaphore so far.
 
 	bequest
+	watching
 	courtesy courtesy
 	windows  windows
 	surveys  map[uint64]*survey
@@ -100,7 +102,7 @@ func (m *Machine) Check() error {
 		return errors.New("a request that does not wait is suspected of a deadlock")
 	case (m.view == nil) != (m.algorithm == nil):
 		return errors.New("the view and its algorithm do not come and go together")
-	case len(m.dirty) > 0 || len(m.effects.Sent) > 0:
+	case len(m.dirty) > 0 || len(m.stirred) > 0 || len(m.effects.Sent) > 0:
 		return errors.New("an input has left work undone")
 	}
 	return cmp.Or(m.table.check(), m.windows.check(m.now), m.links.Check())
@@ -121,6 +123,7 @@ func New(cfg Config) *Machine {
 	cfg.Cache = cmp.Or(cfg.Cache, defaultCache)
 	cfg.FenceRange = cmp.Or(cfg.FenceRange, wire.FenceRange)
 	cfg.Backlog = cmp.Or(cfg.Backlog, defaultBacklog)
+	cfg.Slots = cmp.Or(cfg.Slots, MaxLimit)
 	return &Machine{
 		cfg:      cfg,
 		standing: &wire.Standing{},
@@ -129,6 +132,7 @@ func New(cfg Config) *Machine {
 		table:    table{byKey: map[string]*lock{}},
 		windows:  windows{byKey: map[string]*list.Element{}},
 		surveys:  map[uint64]*survey{},
+		watching: watching{watches: map[uint64]*watch{}, posts: map[string][]post{}},
 	}
 }
 
@@ -165,6 +169,9 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	}
 	m.links.Advance(m.now)
 	m.confirmWills()
+	if m.leased != wasLeased {
+		m.eachWatch(m.publish)
+	}
 	m.settle()
 }
 
@@ -267,6 +274,8 @@ func (m *Machine) install(view *wire.View, self int) {
 		m.startAlgorithm(held)
 	}
 	m.askAgain()
+	clear(m.posts)
+	m.eachWatch(m.beginWatch)
 	for _, b := range early {
 		m.Receive(b)
 	}

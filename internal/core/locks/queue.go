@@ -73,6 +73,9 @@ func (m *Machine) settle() {
 		}
 	}
 	m.dirty = emptied(m.dirty)
+	if len(m.stirred) > 0 {
+		m.answerPosts()
+	}
 }
 
 // move takes one step at a lock, and reports whether there was one to take.

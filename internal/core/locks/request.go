@@ -285,6 +285,7 @@ func (m *Machine) grant(r *Request) {
 	m.noteGrant(r)
 	r.since, r.term, r.fence = m.now, m.standing.Term, m.view.Base+int64(m.clock.Tick())
 	m.traceHold(Granted, r)
+	m.stir(r)
 	if r.more != nil && r.more.window > 0 {
 		m.openWindow(r)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // maxRows bounds one member's answer.
@@ -16,18 +17,24 @@ const maxRows = 4096
 type survey struct {
 	question func(member int) question
 	finish   func(*survey) // Called once.
+	heard    func()        // Optional. Called whenever it goes on waiting.
 
 	id      uint64
 	silent  algo.Set
 	answers []answer // By member. Only those of members that are not silent are whole.
 	timer   *agenda.Timer
+
+	hastened bool // It waits only for members that cannot be holders.
+	deadline wire.Time
 }
 
 // A question asks who holds and waits for name, or for any name if it is empty. With waits, it asks
-// instead which waits keep others waiting, up to the ticket upTo.
+// instead which waits keep others waiting, up to the ticket upTo. With watch, it asks who holds the lock of
+// name, once the digest of that is not upTo.
 type question struct {
 	name  string
 	waits bool
+	watch bool
 	upTo  uint64
 }
 
@@ -37,7 +44,9 @@ type answer struct {
 	waits   []*wait
 	rows    int
 	cut     bool   // There were more rows.
-	newest  uint64 // The member's newest ticket.
+	newest  uint64 // The member's newest ticket or, for a watch, the digest.
+	parties algo.Parties
+	posts   bool // The member can keep a question: it is not of wire version 1.
 }
 
 // reserve counts one more row if the answer has room for it, and reports whether it had.
@@ -53,13 +62,19 @@ func (a *answer) reserve(room int) bool {
 func (m *Machine) startSurvey(s *survey, patience time.Duration) {
 	m.serial++
 	s.id = m.serial
-	s.timer = m.timers.Start(m.now+patience, func() { m.endSurvey(s) })
+	s.deadline = m.now + patience
 	m.surveys[s.id] = s
 	m.ask(s)
 }
 
+func (m *Machine) endSurveyAt(s *survey, at wire.Time) {
+	m.timers.Stop(s.timer)
+	s.timer = m.timers.Start(at, func() { m.endSurvey(s) })
+}
+
 func (m *Machine) ask(s *survey) {
-	s.silent, s.answers = 0, nil
+	s.silent, s.answers, s.hastened = 0, nil, false
+	m.endSurveyAt(s, s.deadline)
 	if m.view != nil {
 		s.silent, s.answers = m.peers(), make([]answer, len(m.view.Members))
 	}
@@ -68,9 +83,7 @@ func (m *Machine) ask(s *survey) {
 			m.sendQuestion(member, s.id, s.question(member))
 		}
 	}
-	if s.silent == 0 {
-		m.endSurvey(s)
-	}
+	m.review(s)
 }
 
 // askAgain moves the surveys to a new view.
@@ -89,8 +102,12 @@ func (m *Machine) endSurvey(s *survey) {
 
 // reply answers as much of a question as fits: lock messages must never overflow because of it.
 func (m *Machine) reply(to int, survey uint64, q question) {
-	room := min((m.links.Room(to)-1)/3, maxRows) // A row may bring two more, with its label.
-	if m.links.Room(to) == 0 {
+	if q.watch {
+		m.post(to, survey, q)
+		return
+	}
+	room := min((m.links.Room(to)-2)/3, maxRows) // A row may bring two more, with its label.
+	if m.links.Room(to) < 2 {
 		return
 	}
 	var a answer
@@ -98,6 +115,7 @@ func (m *Machine) reply(to int, survey uint64, q question) {
 		a = m.waitsUpTo(q.upTo, room)
 	} else {
 		a = m.entries(q.name, min(room, MaxEntries))
+		a.parties = m.parties(q.name, true)
 	}
 	a.newest = m.serial
 	m.sendAnswer(to, survey, a)
@@ -113,7 +131,14 @@ func (m *Machine) awaiting(member int, id uint64) *survey {
 }
 
 func (m *Machine) answered(s *survey, member int) {
-	if s.silent = s.silent.Without(member); s.silent == 0 {
+	s.silent = s.silent.Without(member)
+	m.review(s)
+}
+
+func (m *Machine) review(s *survey) {
+	if s.silent == 0 {
 		m.endSurvey(s)
+	} else if s.heard != nil {
+		s.heard()
 	}
 }

@@ -23,7 +23,7 @@ func FromAsk(a guests.Ask) *pb.Ask {
 	}
 	out.Calls = convert(a.Calls, func(c guests.Call) *pb.Call {
 		return &pb.Call{
-			Id: c.ID, Within: c.Within, Inspect: c.Inspect, Name: []byte(c.Name), Names: AsBytes(c.Names),
+			Id: c.ID, Within: c.Within, Inspect: c.Inspect, Watch: c.Watch, Name: []byte(c.Name), Names: AsBytes(c.Names),
 			Shared: c.Shared, Try: c.Try, Limit: uint32(c.Limit), Note: []byte(c.Note),
 			Window: int64(c.Window), Elapsed: int64(c.Elapsed), Made: int64(c.Made),
 		}
@@ -46,11 +46,11 @@ func ToAsk(in *pb.Ask) (guests.Ask, error) {
 }
 
 func (c *checker) call(in *pb.Call) guests.Call {
-	out := guests.Call{ID: in.Id, Within: in.Within, Inspect: in.Inspect, Made: wire.Time(in.Made), Spec: locks.Spec{
+	out := guests.Call{ID: in.Id, Within: in.Within, Inspect: in.Inspect, Watch: in.Watch, Made: wire.Time(in.Made), Spec: locks.Spec{
 		Names: convert(in.Names, c.lockName), Shared: in.Shared, Try: in.Try, Limit: int(min(in.Limit, locks.MaxLimit)),
 		Note: string(in.Note), Window: c.span(in.Window), Elapsed: c.span(in.Elapsed),
 	}}
-	if !in.Inspect || len(in.Name) > 0 {
+	if !in.Inspect || in.Watch || len(in.Name) > 0 {
 		out.Name = c.lockName(in.Name)
 	}
 	kinds := 0
@@ -59,7 +59,7 @@ func (c *checker) call(in *pb.Call) guests.Call {
 			kinds++
 		}
 	}
-	c.require(in.Id != 0 && kinds <= 1 && (in.Try || in.Window == 0), "a call is of no one kind")
+	c.require(in.Id != 0 && kinds <= 1 && (in.Try || in.Window == 0) && (in.Inspect || !in.Watch), "a call is of no one kind")
 	c.require(in.Limit <= locks.MaxLimit && len(in.Note) <= wire.MaxNote && out.Window <= wire.MaxWindow, "a limit, note or window is too large")
 	c.span(max(in.Made, -in.Made))
 	return out

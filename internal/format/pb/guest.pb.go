@@ -196,6 +196,7 @@ type Call struct {
 	Window        int64                  `protobuf:"varint,10,opt,name=window,proto3" json:"window,omitempty"`
 	Elapsed       int64                  `protobuf:"varint,11,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // Since the call, at least.
 	Made          int64                  `protobuf:"zigzag64,12,opt,name=made,proto3" json:"made,omitempty"`     // The earliest time of the call, by the host's clock.
+	Watch         bool                   `protobuf:"varint,15,opt,name=watch,proto3" json:"watch,omitempty"`     // With inspect: report the holders alone, and again at each change.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +313,13 @@ func (x *Call) GetMade() int64 {
 		return x.Made
 	}
 	return 0
+}
+
+func (x *Call) GetWatch() bool {
+	if x != nil {
+		return x.Watch
+	}
+	return false
 }
 
 // News is a message from a host.
@@ -770,7 +778,7 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x16\n" +
 	"\x06resume\x18\x03 \x01(\bR\x06resume\x12\x14\n" +
 	"\x05holds\x18\x04 \x03(\x04R\x05holds\x12\x18\n" +
-	"\acommand\x18\x05 \x01(\bR\acommand\"\x8c\x02\n" +
+	"\acommand\x18\x05 \x01(\bR\acommand\"\xa2\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06within\x18\x02 \x01(\x04R\x06within\x12\x18\n" +
@@ -784,7 +792,8 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x06window\x18\n" +
 	" \x01(\x03R\x06window\x12\x18\n" +
 	"\aelapsed\x18\v \x01(\x03R\aelapsed\x12\x12\n" +
-	"\x04made\x18\f \x01(\x12R\x04made\"\xea\x01\n" +
+	"\x04made\x18\f \x01(\x12R\x04made\x12\x14\n" +
+	"\x05watch\x18\x0f \x01(\bR\x05watch\"\xea\x01\n" +
 	"\x04News\x12-\n" +
 	"\aupdates\x18\x01 \x03(\v2\x13.peerlock.v1.UpdateR\aupdates\x12\x12\n" +
 	"\x04echo\x18\x02 \x01(\x03R\x04echo\x12\x18\n" +

@@ -33,6 +33,8 @@ func newReleased(cfg algo.Config) algo.Algorithm {
 func (m *released) Tick(algo.Timer)   {}
 func (m *released) State() algo.State { return algo.State{} }
 func (m *released) Check() error      { return nil }
+func (*released) Parties(string) algo.Parties { return algo.Parties{} }
+
 func (m *released) Contended(name string) bool {
 	return m.held && name == m.claim.Name && len(m.deferred) > 0
 }

@@ -24,9 +24,10 @@ type process struct {
 	closing  bool
 	closed   time.Duration // Since when.
 
-	locker locker
-	guest  *guests.Guest // Nil in a member, which has all the rest.
-	lines  []*line
+	locker   locker
+	watching *look
+	guest    *guests.Guest // Nil in a member, which has all the rest.
+	lines    []*line
 
 	core       *pure.Node
 	members    *views.Machine
@@ -51,6 +52,8 @@ type locker interface {
 	Release(*locks.Request) locks.State
 	ExpireAt(*locks.Request, wire.Time)
 	Inspect(*locks.Query, string, time.Duration)
+	Watch(*locks.Query, string)
+	Conclude(*locks.Query) *locks.Report
 }
 
 func newProcess(n *node) *process {
@@ -61,7 +64,7 @@ func newProcess(n *node) *process {
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
 	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: cfg.Guests, Locks: locks.Config{
 		Textbook: w.oneIn(w.textbook), Trace: p.tracer(),
-		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog,
+		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog, Slots: 3,
 	}}, n.saved, 0)
 	p.members, p.locks, p.locker = p.core.Views, p.core.Locks, p.core.Locks
 	p.streams, p.connected = map[string]*stream{}, map[string]*process{}

@@ -91,19 +91,15 @@ func (c *call) use() {
 	case 0:
 		p.stepLocks(func() { p.locker.ExpireAt(&c.Request, p.clock()+w.upTo(c.stay)) })
 	case 3:
-		c.inspect()
+		p.inspect(pick(w.rand, "", c.names()[0], w.anyName()))
+	case 10:
+		p.watch(w.anyName())
 	case 4, 5, 6, 7, 8, 9:
 		if c.nest() {
 			return
 		}
 	}
 	p.later(c.stay, c.end)
-}
-
-// inspect asks the cluster who holds what, which must disturb nothing.
-func (c *call) inspect() {
-	p := c.p
-	p.stepLocks(func() { p.locker.Inspect(&locks.Query{}, pick(p.w.rand, "", c.names()[0]), p.w.lease/4) })
 }
 
 // nest takes a second lock inside a hold, as one Do within another does, and reports whether it did.
@@ -143,6 +139,7 @@ func (w *world) drain(nodes algo.Set) {
 	if w.oneIn(4) {
 		w.raiseLimit(nodes)
 	}
+	w.checkWatches(nodes)
 	w.raceTries(nodes)
 }
 

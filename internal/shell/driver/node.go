@@ -33,6 +33,7 @@ type Locker interface {
 	Certain(*locks.Request) wire.Time
 	Holder(name string) *locks.Request
 	Inspect(q *locks.Query, name string, patience time.Duration)
+	Watch(q *locks.Query, name string)
 	Conclude(*locks.Query) *locks.Report
 	CanGrant() bool
 	Meter() *locks.Meter
@@ -68,6 +69,7 @@ type Node struct {
 	alarm   *time.Timer
 	alarmAt wire.Time
 	ready   chan struct{} // If not nil, to be closed once the node can grant.
+	peeks   map[string]*Watch
 
 	spool   spool.Spool
 	nudge   background.Bell // Asks for a step.
@@ -84,7 +86,7 @@ type Node struct {
 func newNode(cfg *Config) *Node {
 	n := &Node{
 		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewBell(), left: background.NewBell(),
-		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}),
+		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[string]*Watch{},
 	}
 	cfg.Logger = n.spool.Wrap(cfg.Logger)
 	cfg.Transport.Logger, cfg.Transport.Network = cfg.Logger, cfg.Machine.Network

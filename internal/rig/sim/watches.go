@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A look is an inspection or a watch.
+type look struct {
+	locks.Query
+	p       *process
+	name    string
+	watch   bool
+	began   time.Duration
+	overdue wire.Time // From then on an inspection may lack anybody.
+}
+
+// inspect asks the cluster who holds what, which must disturb nothing.
+func (p *process) inspect(name string) {
+	patience := p.w.lease / 4
+	l := &look{p: p, name: name, began: p.w.now, overdue: p.clock() + patience}
+	l.Observer = l
+	p.stepLocks(func() { p.locker.Inspect(&l.Query, name, patience) })
+}
+
+// watch follows a name, in place of the one that the process has followed so far.
+func (p *process) watch(name string) {
+	old := p.watching
+	l := &look{p: p, name: name, watch: true, began: p.w.now}
+	l.Observer, p.watching = l, l
+	p.stepLocks(func() {
+		if p.locker.Watch(&l.Query, name); old != nil {
+			p.locker.Conclude(&old.Query)
+		}
+	})
+}
+
+// Changed demands that a report which did not wait for everybody has each hold of the view that has lasted throughout (I1).
+func (l *look) Changed() {
+	p, r := l.p, l.Report()
+	if p.guest != nil || r.Alone || r.Cut || len(r.Silent) > 0 && (l.watch || p.clock() >= l.overdue) {
+		return
+	}
+	for _, n := range p.w.nodes {
+		if n.proc == nil || n.proc.locks.View() == nil || n.proc.locks.View().ViewID != p.locks.View().ViewID {
+			continue
+		}
+		for _, c := range n.proc.calls {
+			if c.State() == locks.Held && c.granted < l.began && c.valid() && slices.Contains(c.names(), l.name) && (c.Limit == 0 || !l.watch) &&
+				!slices.ContainsFunc(r.Entries, func(e locks.Entry) bool { return e.Fence == c.Fence() }) {
+				p.w.fail("inspection", "%s has not waited to hear that %s holds %v", p.name, n.name, c)
+			}
+		}
+	}
+}
+
+// checkWatches demands that the watches, whatever they have been through, see a hold begin and end (I2).
+func (w *world) checkWatches(nodes algo.Set) {
+	name := w.anyName()
+	var watchers []*process
+	for i, n := range slices.Concat(w.nodes, w.guests) {
+		if p := n.proc; p != nil && (i >= len(w.nodes) || nodes.Has(i)) && !p.closing && p.watching != nil && p.watching.name == name {
+			watchers = append(watchers, p)
+		}
+	}
+	if watchers == nil {
+		return
+	}
+	var c *call
+	mustSee := func(what string) {
+		var blind *process
+		if !w.runUntil(8*w.lease, func() bool {
+			for _, blind = range watchers {
+				r := blind.watching.Report()
+				if c == nil || c.State() == locks.Waiting || r == nil || r.Alone {
+					return false
+				}
+				if held := c.State() == locks.Held; held != (len(r.Entries) > 0) || held && r.Entries[0].Fence != c.Fence() {
+					return false
+				}
+			}
+			return true
+		}) {
+			w.fail("watch", "%s does not see that a hold of %s has %s, but %+v", blind.name, name, what, blind.watching.Report())
+		}
+	}
+	p := w.nodes[nodes.First()].proc
+	p.later(0, func() { c = p.begin(locks.Spec{Name: name}, wire.Never) })
+	mustSee("begun")
+	p.later(0, func() { c.end() })
+	w.finish(nodes)
+	mustSee("ended")
+	w.Marks.Hit("sim: a watch sees a hold begin and end")
+}

@@ -1,0 +1,211 @@
+package mutex_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/mutex"
+	"github.com/peerlock/peerlock/mutex/mutextest"
+)
+
+// A ledger records who runs which part, and fails the test if two do.
+type ledger struct {
+	t      testing.TB
+	linger time.Duration // How long a function takes to return.
+
+	mu     sync.Mutex
+	holds  map[int]*mutex.Hold
+	counts map[string]int
+	starts int
+}
+
+func newLedger(t testing.TB) *ledger {
+	return &ledger{t: t, holds: map[int]*mutex.Hold{}, counts: map[string]int{}}
+}
+
+func (l *ledger) work(who string) func(context.Context, int, *mutex.Hold) error {
+	return func(ctx context.Context, part int, hold *mutex.Hold) error {
+		l.mu.Lock()
+		assert.Error(l.t, l.holds[part].Err(), "part %d has two owners", part)
+		l.holds[part] = hold
+		l.counts[who]++
+		l.starts++
+		l.mu.Unlock()
+		<-ctx.Done()
+		time.Sleep(l.linger)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.counts[who]--; l.counts[who] == 0 {
+			delete(l.counts, who)
+		}
+		return ctx.Err()
+	}
+}
+
+func (l *ledger) join(ctx context.Context, t *cluster, who string, node *mutex.Node, count int) *call {
+	return t.run(func() error { return node.Share(ctx, "work", count, l.work(who)) })
+}
+
+// shows checks how many parts each caller has, and how many have been started since the last check.
+func (l *ledger) shows(counts map[string]int, starts int) {
+	l.t.Helper()
+	synctest.Wait()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	require.Equal(l.t, counts, l.counts)
+	require.Equal(l.t, starts, l.starts)
+	l.starts = 0
+}
+
+func TestShareIsEvenAndMovesNoMoreThanItMust(t *testing.T) {
+	withVisitor(t, func(t *cluster, g *mutex.Node) {
+		l := newLedger(t)
+		ctx, leave := context.WithCancel(t.Context())
+		a := l.join(ctx, t, "a", t.a, 64)
+		l.shows(map[string]int{"a": 64}, 64)
+		b := l.join(t.Context(), t, "b", t.b, 64)
+		l.shows(map[string]int{"a": 32, "b": 32}, 32)
+		l.join(t.Context(), t, "c", t.c, 64)
+		l.shows(map[string]int{"a": 22, "b": 21, "c": 21}, 21)
+		guest := l.join(t.Context(), t, "g", g, 64)
+		l.shows(map[string]int{"a": 16, "b": 16, "c": 16, "g": 16}, 16)
+		require.NoError(t, g.Close())
+		require.ErrorIs(t, guest.result(), mutex.ErrClosed)
+		l.shows(map[string]int{"a": 22, "b": 21, "c": 21}, 16)
+
+		t.cut("c")
+		time.Sleep(2 * lease)
+		l.shows(map[string]int{"a": 32, "b": 32}, 21)
+		t.network.Heal()
+		time.Sleep(5 * lease)
+		l.shows(map[string]int{"a": 22, "b": 21, "c": 21}, 21)
+
+		leave()
+		require.ErrorIs(t, a.result(), context.Canceled)
+		l.shows(map[string]int{"b": 32, "c": 32}, 22)
+		t.crash("b", t.b)
+		require.ErrorIs(t, b.result(), mutex.ErrClosed)
+		time.Sleep(2 * lease)
+		l.shows(map[string]int{"c": 64}, 32)
+	})
+}
+
+func TestAPartMovesOnlyOnceItsFunctionHasReturned(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		l := newLedger(t)
+		l.linger = 3 * lease
+		ctx, leave := context.WithCancel(t.Context())
+		a, b := l.join(ctx, t, "a", t.a, 4), l.join(ctx, t, "b", t.b, 4)
+		time.Sleep(l.linger - time.Millisecond)
+		l.shows(map[string]int{"a": 4}, 4)
+		time.Sleep(time.Second)
+		l.shows(map[string]int{"a": 2, "b": 2}, 2)
+		leave()
+		require.Error(t, errors.Join(a.result(), b.result()))
+		require.Empty(t, l.counts)
+	})
+}
+
+func TestSharersMayDisagreeOnTheCount(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		l := newLedger(t)
+		l.join(t.Context(), t, "a", t.a, 4)
+		l.join(t.Context(), t, "b", t.b, 6)
+		l.shows(map[string]int{"a": 2, "b": 4}, 8)
+		l.join(t.Context(), t, "b again", t.b, 6)
+		l.shows(map[string]int{"a": 2, "b": 2, "b again": 2}, 2)
+		l.join(t.Context(), t, "c", t.c, 1)
+		l.shows(map[string]int{"a": 2, "b": 2, "b again": 2}, 0)
+		leader, err := t.c.Leader(t.patiently(), "work/5")
+		require.NoError(t, err)
+		require.Equal(t, "b", leader)
+	})
+}
+
+func TestASharerResignsWhenItsFunctionReturns(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		l := newLedger(t)
+		l.join(t.Context(), t, "a", t.a, 6)
+		l.shows(map[string]int{"a": 6}, 6)
+		for _, want := range []error{errors.New("disk full"), nil} {
+			fail := make(chan error)
+			b := t.run(func() error {
+				return t.b.Share(t.Context(), "work", 6, func(ctx context.Context, _ int, _ *mutex.Hold) error {
+					select {
+					case err := <-fail:
+						return err
+					case <-ctx.Done():
+						return errors.New("recalled")
+					}
+				})
+			})
+			l.shows(map[string]int{"a": 3}, 0)
+			fail <- want
+			require.Equal(t, want, b.result())
+			l.shows(map[string]int{"a": 6}, 3)
+		}
+	})
+}
+
+func TestAPartThatIsLostIsTakenAgain(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		l := newLedger(t)
+		l.join(t.Context(), t, "a", t.a, 3)
+		l.shows(map[string]int{"a": 3}, 3)
+		l.holds[1].ExpireAfter(0)
+		l.shows(map[string]int{"a": 3}, 1)
+	})
+}
+
+func TestShareRefusesWhatItCannotDo(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		ctx, f := t.patiently(), newLedger(t).work("a")
+		require.ErrorContains(t, t.a.Share(ctx, "", 1, f), "name is empty")
+		require.ErrorContains(t, t.a.Share(ctx, strings.Repeat("n", 1017), 1, f), "shorten it to 1016")
+		require.ErrorContains(t, t.a.Share(ctx, "x", 0, f), "from 1 to 16000")
+		require.ErrorContains(t, t.a.Share(ctx, "x", 16_001, f), "from 1 to 16000")
+		require.ErrorContains(t, t.a.Share(ctx, "x", 1, nil), "function is nil")
+		require.ErrorContains(t, t.a.Share(mutex.WithNote(ctx, strings.Repeat("n", 1025)), "x", 1, f), "the note has")
+	})
+}
+
+// BenchmarkShare reports how long one caller takes to start 10,000 parts, and a second and third to get their shares.
+func BenchmarkShare(b *testing.B) {
+	const parts = 10_000
+	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
+		b.Run(algorithm.String(), func(b *testing.B) {
+			cluster := mutextest.New(b, 3, func(c *mutex.Config) { c.Algorithm = algorithm })
+			took, moved := map[string]time.Duration{}, 0
+			for b.Loop() {
+				l := newLedger(b)
+				ctx, leave := context.WithCancel(b.Context())
+				var callers sync.WaitGroup
+				for i, who := range []string{"first", "second", "third"} {
+					began := time.Now()
+					callers.Go(func() { _ = cluster.Node(i).Share(ctx, "work", parts, l.work(who)) })
+					require.Eventually(b, func() bool {
+						l.mu.Lock()
+						defer l.mu.Unlock()
+						return l.counts[who] == parts/(i+1)
+					}, time.Minute, time.Millisecond)
+					took[who] += time.Since(began)
+				}
+				moved += l.starts - parts
+				leave()
+				callers.Wait()
+			}
+			for who, d := range took {
+				b.ReportMetric(d.Seconds()*1000/float64(b.N), "ms/"+who)
+			}
+			b.ReportMetric(float64(moved)/float64(b.N), "moves")
+		})
+	}
+}
