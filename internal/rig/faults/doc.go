@@ -7,6 +7,11 @@
 //	go test ./internal/rig/faults -v -timeout 0 -run MixedFaults -faults 1h
 //	go test ./internal/rig/faults -v -timeout 0 -run Saturation -saturate 10m
 //
-// The first two also take -seed, -nodes and -lease. A seed repeats the faults, but not the scheduling
+// The first two strike members and guests, and also take -seed, -nodes, -guests and -lease. With -roster the members
+// of the first have a roster, which the release cannot. So this runs everything side by side:
+//
+//	go test ./internal/rig/faults -v -timeout 0 -run 'Faults$' -roster -faults 1h
+//
+// A seed repeats the faults, but not the scheduling
 // of the processes. Add /ricart-agrawala or /token-ring to the test's name for one algorithm.
 package faults

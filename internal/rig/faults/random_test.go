@@ -21,8 +21,10 @@ import (
 var (
 	faultsFlag = flag.Duration("faults", 10*time.Second, "how long random faults go on")
 	seedFlag   = flag.Uint64("seed", 0, "the seed of the random faults; 0 picks one")
-	nodesFlag  = flag.Int("nodes", 3, "how many processes the random faults strike, from 3 to 9")
+	nodesFlag  = flag.Int("nodes", 3, "how many members the random faults strike, from 3 to 9")
 	leaseFlag  = flag.Duration("lease", time.Second, "the lease under random faults; a shorter one fits in more faults")
+	guestsFlag = flag.Int("guests", 2, "how many guests the random faults strike too")
+	rosterFlag = flag.Bool("roster", false, "give the members a roster in place of Expect, unless some run the release")
 )
 
 const (
@@ -43,7 +45,8 @@ type storm struct {
 	*procs.Cluster
 	mixed   bool // Some nodes run the release.
 	random  *rand.Rand
-	nodes   []string
+	nodes   []string // The members, and then the guests.
+	members int
 	disks   string
 	dataDir map[string]string // Each node's directory, if it has one.
 	down    map[string]string // The last addresses of the nodes that are dead.
@@ -63,6 +66,13 @@ var faults = []fault{
 		victim := s.pick(s.nodes[1:])
 		s.crash(victim)
 		s.revive(victim)
+	}},
+	{"closes", func(s *storm, _ string) { // A member leaves its guests to an heir.
+		victim := s.pick(s.nodes[1:s.members])
+		if p := s.Running[victim]; p != nil && p.Code == procs.Current && !s.frozen[victim] { // The release's load cannot stop.
+			procs.Call[procs.None](p, "Close", procs.None{})
+		}
+		s.crash(victim)
 	}},
 	{"pauses", func(s *storm, victim string) {
 		if s.Running[victim] != nil {
@@ -113,8 +123,21 @@ func (s *storm) crash(name string) {
 	}
 }
 
-// revive starts a node, on its old address or a new one, with its memory or without.
+// revive starts a node, and its load.
 func (s *storm) revive(name string) {
+	var p *procs.Process
+	if slices.Index(s.nodes, name) < s.members {
+		p = s.startMember(name)
+	} else {
+		s.tally["starts of guests"]++
+		p = s.StartGuest(name)
+	}
+	procs.Call[procs.None](p, "Work", s.random.Uint64())
+	procs.Call[procs.None](p, "Crowd", procs.None{})
+}
+
+// startMember starts one on its old address or a new one, with its memory or without.
+func (s *storm) startMember(name string) *procs.Process {
 	bind, restart := s.down[name]
 	delete(s.down, name)
 	if s.random.IntN(2) == 0 || !restart {
@@ -137,9 +160,7 @@ func (s *storm) revive(name string) {
 	if s.mixed {
 		s.tally[fmt.Sprint("starts of ", s.Template.Code)]++
 	}
-	p := s.Start(name, bind, s.dataDir[name])
-	procs.Call[procs.None](p, "Work", s.random.Uint64())
-	procs.Call[procs.None](p, "Crowd", procs.None{})
+	return s.Start(name, bind, s.dataDir[name])
 }
 
 func (s *storm) strike() {
@@ -193,18 +214,26 @@ func randomFaults(t *testing.T, mixed bool) {
 		if seed == 0 {
 			seed = rand.Uint64N(1e9) + 1
 		}
-		t.Logf("to repeat these faults: go test ./internal/rig/faults -v -timeout 0 -run %s -seed %d -nodes %d -lease %v -faults %v",
-			t.Name(), seed, *nodesFlag, *leaseFlag, *faultsFlag)
+		t.Logf("to repeat these faults: go test ./internal/rig/faults -v -timeout 0 -run %s -seed %d -nodes %d -guests %d -roster=%v -lease %v -faults %v",
+			t.Name(), seed, *nodesFlag, *guestsFlag, *rosterFlag, *leaseFlag, *faultsFlag)
+		setup := procs.Setup{Expect: *nodesFlag, Algorithm: algorithm, Lease: *leaseFlag, Cuts: &procs.Cuts{}, AllowGuests: *guestsFlag > 0}
+		if *rosterFlag && !mixed {
+			setup.Expect, setup.Roster = 0, filepath.Join(t.TempDir(), "roster")
+		}
 		s := &storm{
 			mixed:   mixed,
 			disks:   t.TempDir(),
-			Cluster: procs.New(t, procs.Setup{Expect: *nodesFlag, Algorithm: algorithm, Lease: *leaseFlag, Cuts: &procs.Cuts{}}),
+			Cluster: procs.New(t, setup),
+			members: *nodesFlag,
 			random:  rand.New(rand.NewPCG(seed, 0)),
 			nodes:   []string{elder, "b", "c", "d", "e", "f", "g", "h", "i"}[:*nodesFlag],
 			dataDir: map[string]string{}, down: map[string]string{}, frozen: map[string]bool{}, tally: map[string]int{},
 		}
+		for i := range *guestsFlag {
+			s.nodes = append(s.nodes, fmt.Sprint("guest", i))
+		}
 		s.repair()
-		s.AwaitView(s.nodes...)
+		s.AwaitView(s.nodes[:s.members]...)
 		first := s.usage()
 		t.Logf("before the faults, %s has %v", elder, first)
 
@@ -228,6 +257,8 @@ func randomFaults(t *testing.T, mixed bool) {
 		t.Logf("%d holds, with no overlap and no fence that failed to rise", len(holds))
 		locks := slices.DeleteFunc(slices.Clone(holds), func(h history.Hold) bool { return h.Limit > 0 })
 		require.Less(t, len(locks), len(holds), "nobody had a place at the semaphore")
+		byGuest := func(h history.Hold) bool { return h.Name == "long" && slices.Index(s.nodes, h.Node) >= s.members }
+		t.Logf("%d long holds were guests'", len(holds)-len(slices.DeleteFunc(slices.Clone(holds), byGuest)))
 		probes := (len(recoveries) + 1) * len(s.nodes) * len(procs.HotNames)
 		require.GreaterOrEqual(t, len(locks)-probes, int(fewestGrants*elapsed.Seconds()), "too few grants")
 

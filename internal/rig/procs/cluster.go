@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net"
 	"net/rpc"
 	"os"
 	"os/exec"
@@ -97,14 +98,57 @@ func (c *Cluster) Names() []string { return slices.Sorted(maps.Keys(c.Running)) 
 
 // Start runs a worker that joins the others. An empty dataDir gives it no memory.
 func (c *Cluster) Start(name, bind, dataDir string) *Process {
-	c.note("start %s from %v on %s with DataDir %q", name, c.Template.Code, bind, dataDir)
-	c.Births++
 	s := c.Template
-	s.Name, s.Bind, s.DataDir = name, bind, dataDir
-	s.History = filepath.Join(c.dir, fmt.Sprint("history", c.Births))
-	for _, other := range c.Names() {
-		s.Join = append(s.Join, c.Running[other].Addr)
+	if s.Roster != "" { // An instance is listed before it runs.
+		if bind == AnyPort {
+			bind = VacantAddr(c.t)
+		}
+		c.list(bind)
+		defer c.list()
 	}
+	s.Name, s.Bind, s.DataDir, s.AllowGuests = name, bind, dataDir, s.AllowGuests && s.Code == Current
+	c.note("start %s from %v on %s with DataDir %q", name, s.Code, bind, dataDir)
+	return c.start(s)
+}
+
+// StartGuest runs a worker that is a guest of the others.
+func (c *Cluster) StartGuest(name string) *Process {
+	c.note("start the guest %s", name)
+	return c.start(Setup{Name: name, Guest: true, Secret: c.Template.Secret, Lease: c.Template.Lease, Cuts: c.Template.Cuts})
+}
+
+// VacantAddr returns an address on loopback at which nothing listens.
+func VacantAddr(t *testing.T) string {
+	listener, err := net.Listen("tcp", AnyPort)
+	require.NoError(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// addrs returns those of the running members.
+func (c *Cluster) addrs() (addrs []string) {
+	for _, name := range c.Names() {
+		if addr := c.Running[name].Addr; addr != "" {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
+// list replaces the roster, if there is one, in one step.
+func (c *Cluster) list(more ...string) {
+	if path := c.Template.Roster; path != "" {
+		draft := filepath.Join(c.dir, "roster")
+		require.NoError(c.t, os.WriteFile(draft, []byte(strings.Join(append(c.addrs(), more...), "\n")), 0o600))
+		require.NoError(c.t, os.Rename(draft, path))
+	}
+}
+
+func (c *Cluster) start(s Setup) *Process {
+	name := s.Name
+	c.Births++
+	s.History = filepath.Join(c.dir, fmt.Sprint("history", c.Births))
+	s.Join = append(s.Join, c.addrs()...)
 	if s.Cuts != nil {
 		s.Cuts = new(c.cutsOf(name))
 	}
@@ -119,7 +163,7 @@ func (c *Cluster) Start(name, bind, dataDir string) *Process {
 	output, err := cmd.StdoutPipe()
 	require.NoError(c.t, err)
 	require.NoError(c.t, cmd.Start())
-	p := &Process{t: c.t, name: name, cmd: cmd, client: rpc.NewClient(pipes{output, input})}
+	p := &Process{Code: s.Code, t: c.t, name: name, cmd: cmd, client: rpc.NewClient(pipes{output, input})}
 	c.Running[name] = p
 	p.Addr = Call[string](p, "Addr", None{})
 	if len(c.cut) > 0 {
@@ -136,6 +180,7 @@ func (c *Cluster) Kill(name string) {
 	_ = p.cmd.Process.Kill() // The status below says whether this was its end.
 	err := p.cmd.Wait()
 	assert.Equal(c.t, syscall.SIGKILL, p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(), "%s ended by itself: %v", name, err)
+	c.list()
 }
 
 // Freeze stops a worker, until Thaw.

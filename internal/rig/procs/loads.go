@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -87,50 +88,54 @@ func (w *Worker) Dither(_ None, cancelled *int) error {
 	})
 }
 
-// Work starts a light load of every kind of request, which lasts as long as the process.
+// Work starts a light load of every kind of request, which lasts as long as the node.
 func (w *Worker) Work(seed uint64, _ *None) error {
 	for i := range uint64(3) {
-		go func() {
-			random := rand.New(rand.NewPCG(seed, i))
-			for {
-				time.Sleep(UpTo(random, 200*time.Millisecond))
-				err := w.request(random)
-				if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, mutex.ErrLocked) &&
-					!errors.Is(err, mutex.ErrLost) && !errors.Is(err, mutex.ErrNoQuorum) {
-					must(err)
-				}
-			}
-		}()
+		random := rand.New(rand.NewPCG(seed, i))
+		go repeat(func() error {
+			time.Sleep(UpTo(random, 200*time.Millisecond))
+			return w.request(random)
+		}, context.DeadlineExceeded, mutex.ErrLocked, mutex.ErrNoQuorum)
 	}
 	// A fault tests most when it strikes a holder who would have gone on while others wait.
-	go func() {
-		for {
-			hold, err := w.node.Lock(context.Background(), "long")
-			must(err)
-			if err := w.use(hold, 2*w.setup.Lease, exclusive, "long"); !errors.Is(err, mutex.ErrLost) {
-				must(err)
-			}
+	go repeat(func() error {
+		hold, err := w.node.Lock(context.Background(), "long")
+		if err != nil {
+			return err
 		}
-	}()
+		return w.use(hold, 2*w.setup.Lease, exclusive, "long")
+	})
 	return nil
 }
 
-// Crowd keeps two callers at a semaphore, for as long as the process lasts. Callers disagree on its
+// Crowd keeps two callers at a semaphore, for as long as the node lasts. Callers disagree on its
 // limit, and together the workers want more places than it has.
 func (w *Worker) Crowd(None, *None) error {
 	for range 2 {
-		go func() {
-			for {
-				kind := history.Hold{Limit: 1 + rand.N(3)}
-				hold, err := w.node.Acquire(context.Background(), "crowd", kind.Limit)
-				must(err)
-				if err := w.use(hold, rand.N(w.setup.Lease/2), kind, "crowd"); !errors.Is(err, mutex.ErrLost) {
-					must(err)
-				}
+		go repeat(func() error {
+			kind := history.Hold{Limit: 1 + rand.N(3)}
+			hold, err := w.node.Acquire(context.Background(), "crowd", kind.Limit)
+			if err != nil {
+				return err
 			}
-		}()
+			return w.use(hold, rand.N(w.setup.Lease/2), kind, "crowd")
+		})
 	}
 	return nil
+}
+
+// repeat calls f until the node closes. Any error but a loss or an expected one ends the process.
+func repeat(f func() error, expected ...error) {
+	for {
+		switch err := f(); {
+		case errors.Is(err, mutex.ErrClosed):
+			return
+		case turnedAway(err):
+			time.Sleep(glance)
+		case !errors.Is(err, mutex.ErrLost) && !slices.ContainsFunc(expected, func(e error) bool { return errors.Is(err, e) }):
+			must(err)
+		}
+	}
 }
 
 func (w *Worker) request(random *rand.Rand) error {

@@ -14,7 +14,8 @@ import (
 
 // A Process is a running [Worker]. Every fence that it returns is also in the cluster's history.
 type Process struct {
-	Addr string
+	Addr string // Empty for a guest.
+	Code Code
 
 	t      *testing.T
 	name   string

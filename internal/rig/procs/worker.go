@@ -11,6 +11,7 @@ import (
 	"log"
 	"net/rpc"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -41,6 +42,10 @@ type Setup struct {
 	Lease                       time.Duration
 	Cuts                        *Cuts // Nil for the real network, with nothing in between.
 	History                     string
+
+	// The release knows none of these.
+	Guest, AllowGuests bool
+	Roster             string // A file that the Cluster keeps up to date, in place of Expect.
 }
 
 // A Worker is the node of a child process. The test calls its exported methods through net/rpc.
@@ -80,7 +85,13 @@ func serve(text string) {
 	cfg := mutex.Config{
 		Name: w.setup.Name, Bind: w.setup.Bind, Join: w.setup.Join, Expect: w.setup.Expect,
 		Algorithm: w.setup.Algorithm, Lease: w.setup.Lease, Secret: w.setup.Secret, DataDir: w.setup.DataDir,
-		Logger: logger.Named(w.setup.Name),
+		Guest: w.setup.Guest, AllowGuests: w.setup.AllowGuests, Logger: logger.Named(w.setup.Name),
+	}
+	if w.setup.Roster != "" {
+		cfg.Roster = func(context.Context) ([]string, error) {
+			text, err := os.ReadFile(w.setup.Roster)
+			return strings.Fields(string(text)), err
+		}
 	}
 	if w.setup.Cuts != nil {
 		w.network = newNetwork(*w.setup.Cuts)
@@ -188,6 +199,10 @@ func (w *Worker) Touch(name string, fence *int64) error {
 	defer cancel()
 	for {
 		hold, err := w.node.Lock(ctx, name)
+		if turnedAway(err) {
+			time.Sleep(glance)
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -196,6 +211,11 @@ func (w *Worker) Touch(name string, fence *int64) error {
 			return err
 		}
 	}
+}
+
+// turnedAway reports whether a guest has reached only members of the release.
+func turnedAway(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "its release takes no guests")
 }
 
 // kept is a hold that lasts until the test ends it.
