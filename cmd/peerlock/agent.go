@@ -70,6 +70,7 @@ those that begin with # are comments.`,
 	a.algorithm.addFlag(flags)
 	flags.DurationVar(&a.cfg.Lease, "lease", 0, "how long a silent node keeps its locks (default 2s)")
 	flags.StringVar(&a.cfg.DataDir, "data-dir", "", "the `directory` that keeps this node's vote")
+	flags.BoolVar(&a.cfg.AllowGuests, "allow-guests", false, "let Go programs lock as guests; the verb run always may")
 	flags.DurationVar(&a.cfg.RecoverAfter, "recover-after", 0, "recover unasked after this long; a split network can then grant twice")
 	a.credentials.addFlags(flags)
 	flags.StringVar(&a.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")

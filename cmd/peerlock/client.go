@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -24,17 +27,23 @@ const (
 	redialPace    = 50 * time.Millisecond
 )
 
+var defaultAddr = fmt.Sprint("127.0.0.1:", transport.DefaultPort)
+
+// machine is what a client runs on. Tests give it another network.
+var machine = host.Machine{Command: true}
+
 // A client talks to one node. It authenticates as nodes do, but is no member.
 type client struct {
-	addr        string
+	addrs       []string
 	credentials credentials
 
+	addr string // The one that answered.
 	admin.AdminClient
 	conn *grpc.ClientConn
 }
 
 func (c *client) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&c.addr, "addr", fmt.Sprint("127.0.0.1:", transport.DefaultPort), "the `address` of any member")
+	flags.StringArrayVar(&c.addrs, "addr", nil, "the `addresses` of some members, with commas between (default "+defaultAddr+")")
 	c.credentials.addFlags(flags)
 }
 
@@ -58,20 +67,45 @@ func (c *client) dial(ctx context.Context) error {
 	}
 }
 
-func (c *client) dialWith(ctx context.Context, cfg transport.Config) (err error) {
+// dialWith connects to the first of the members that answers.
+func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
+	if c.addrs = input.List(c.addrs...); len(c.addrs) == 0 {
+		c.addrs = []string{defaultAddr}
+	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	for start := time.Now(); ; {
-		c.conn, err = transport.Dial(ctx, cfg, c.addr)
-		if !refused(err) || time.Since(start) >= startTimeout || !sleep(ctx, redialPace) {
-			break
+		var errs []error
+		for i, addr := range c.addrs {
+			err := c.dialOne(ctx, cfg, addr, len(c.addrs)-i)
+			if err == nil {
+				return nil
+			}
+			errs = append(errs, err)
+		}
+		if !slices.ContainsFunc(errs, refused) || time.Since(start) >= startTimeout || !sleep(ctx, redialPace) {
+			return failf(exitUnavailable, "%s", strings.ReplaceAll(errors.Join(errs...).Error(), "\n", "; "))
 		}
 	}
-	if err != nil {
-		return withCode(exitUnavailable, err)
+}
+
+// dialOne takes its share of the time that is left for so many members.
+func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string, among int) (err error) {
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(among))
+	defer cancel()
+	if c.conn, err = transport.Dial(ctx, cfg, addr); err == nil {
+		c.addr, c.AdminClient = addr, admin.NewAdminClient(c.conn)
 	}
-	c.AdminClient = admin.NewAdminClient(c.conn)
-	return nil
+	return err
+}
+
+// startGuest starts the guest through which a client that has dialled locks.
+func (c *client) startGuest(given transport.Config, m host.Machine) (*mutex.Node, error) {
+	cfg := mutex.Config{Guest: true, Join: c.addrs, Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure}
+	host.Attach(&cfg, m)
+	node, err := mutex.Start(cfg)
+	return node, withCode(exitUsage, err)
 }
 
 // refused reports whether nothing listens at an address. Dial gives the cause only in the system's words.

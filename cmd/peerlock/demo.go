@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -19,7 +20,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/command/board"
-	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
 )
 
@@ -28,7 +30,7 @@ const (
 	maxDemoNodes = 7 // As many as fit a terminal of 80 columns.
 )
 
-// A demo is a cluster of agents in processes of their own, each with a client in this one.
+// A demo is a cluster of agents in processes of their own, each with a guest in this one.
 type demo struct {
 	size, turns int
 	work        time.Duration
@@ -44,6 +46,7 @@ type demoNode struct {
 	name    string
 	process *exec.Cmd
 	client  client
+	guest   *mutex.Node
 }
 
 func demoVerb() *cobra.Command {
@@ -146,10 +149,30 @@ func (d *demo) start(ctx context.Context, name, secret string) error {
 	}
 	node := &demoNode{name: name, process: agent}
 	d.nodes = append(d.nodes, node)
-	if _, err := fmt.Fscanln(bufio.NewReader(stdout), &node.client.addr); err != nil {
+	var addr string
+	if _, err := fmt.Fscanln(bufio.NewReader(stdout), &addr); err != nil {
 		return err
 	}
-	return node.client.dialWith(ctx, transport.Config{Secret: secret})
+	cfg := transport.Config{Secret: secret}
+	node.client.addrs = []string{addr}
+	if err := node.client.dialWith(ctx, cfg); err != nil {
+		return err
+	}
+	node.guest, err = node.client.startGuest(cfg, host.Machine{Command: true, Network: leash{addr: addr}})
+	return err
+}
+
+// A leash is a network that leads to one address. It keeps a guest from moving to another member.
+type leash struct {
+	host.System
+	addr string
+}
+
+func (l leash) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	if addr != l.addr {
+		return nil, errors.New("out of reach")
+	}
+	return l.System.Dial(ctx, addr)
 }
 
 func (d *demo) kill() {
@@ -161,6 +184,9 @@ func (d *demo) kill() {
 func (d *demo) stop() {
 	d.kill()
 	for _, node := range d.nodes {
+		if node.guest != nil {
+			_ = node.guest.Close()
+		}
 		if node.client.conn != nil {
 			node.client.close()
 		}
@@ -177,35 +203,28 @@ type turn struct {
 
 // contend asks for the lock again and again, as a loop round 'peerlock run' would.
 func (d *demo) contend(ctx context.Context, node *demoNode, turns chan<- turn) error {
-	for ctx.Err() == nil {
-		lives := make(chan bool, 1)
-		s := openSession(ctx, node.client, &admin.Acquire{Name: []byte(demoLock)})
-		var offer chan<- turn
-		for offered, over := false, false; !over; {
-			if !offered && s.clock.Now() < s.deadline.term() {
-				offer = turns
-			}
-			select {
-			case n := <-s.news:
-				s.hear(n)
-			case <-s.pace.C:
-				s.renew()
-			case offer <- turn{node, s.fence, lives}:
-				offer, offered = nil, true
-			case over = <-lives:
-				if !over {
-					return nil
-				}
-			case <-ctx.Done():
-				return nil
-			}
-			if s.ended != nil && len(lives) == 0 {
-				return errors.New(reason(s.ended))
-			}
+	for {
+		hold, err := node.guest.Lock(ctx, demoLock)
+		if err != nil {
+			return err
 		}
-		s.release()
+		lives, goOn := make(chan bool, 1), false
+		select {
+		case turns <- turn{node, hold.Fence(), lives}:
+		case <-ctx.Done():
+		}
+		select {
+		case goOn = <-lives:
+		case <-ctx.Done():
+		}
+		if !goOn {
+			context.AfterFunc(ctx, func() { _ = hold.Unlock() }) // Its node is killed while it holds.
+			return nil
+		}
+		if err := hold.Unlock(); err != nil {
+			return err
+		}
 	}
-	return nil
 }
 
 // direct shows each turn, and kills the node of the one in the middle.

@@ -2,35 +2,61 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 type eviction struct {
 	Node    string `json:"node"`
+	Lock    string `json:"lock,omitempty"`
 	Holds   uint64 `json:"holds"`   // How many it ended.
 	Dropped bool   `json:"dropped"` // It did not answer, and is out of the view.
 }
 
 func evictVerb() *cobra.Command {
-	var c client
+	var (
+		c     client
+		e     eviction
+		fence int64
+	)
 	verb := &cobra.Command{
-		Use:   "evict NODE",
-		Short: "End all of a node's holds",
+		Use:   "evict {NODE | --lock NAME [--fence N]}",
+		Short: "End a node's holds, or those of one lock",
 		Long: `Evict asks NODE, through any member, to end its holds, so that a stuck holder no
 longer keeps anyone waiting, on that node or elsewhere. The holders are told that
-they have lost, and their names are free within a lease. NODE stays a member.
+they have lost, and their names are free within a lease. NODE stays a member, and
+the holds of its guests end too. NODE may also be a guest, as 'peerlock who' names it.
 
-A node that does not answer is dropped, as any silent one is; evict waits for that.`,
+A node that does not answer is dropped, as any silent one is; evict waits for that.
+
+With --lock, only the holds of that name end, wherever they are, and so does a
+window of 'run --once'. With --fence too, a later holder is safe from it.`,
 		Example: `  peerlock who invoice/42
-  peerlock evict billing-2`,
-		Args: oneArg("node name"),
+  peerlock evict billing-2
+  peerlock evict --lock invoice/42`,
+		Args: func(verb *cobra.Command, args []string) error {
+			switch given := verb.Flags().Changed; {
+			case given("fence") && (fence <= 0 || !given("lock")):
+				return errors.New("--fence goes with --lock, and takes a fence that 'peerlock who' shows")
+			case !given("lock"):
+				return oneArg("node name, or --lock")(verb, args)
+			case len(args) > 0:
+				return errors.New("give a node's name or --lock, not both")
+			}
+			return wire.CheckLockName(e.Lock)
+		},
 	}
+	verb.Flags().StringVar(&e.Lock, "lock", "", "end only the holds of the lock with this `name`")
+	verb.Flags().Int64Var(&fence, "fence", 0, "end only the hold of that lock with the fence `N`")
 	asJSON := jsonFlag(verb)
 	c.addFlags(verb.Flags())
 	verb.RunE = func(verb *cobra.Command, args []string) error {
@@ -44,12 +70,23 @@ A node that does not answer is dropped, as any silent one is; evict waits for th
 		}
 		ctx, cancel := context.WithTimeout(verb.Context(), answerTimeout+3*s.Lease) // A drop takes over a lease.
 		defer cancel()
-		node := strings.TrimSpace(args[0]) // As a node trims its own name.
-		response, err := c.Evict(ctx, &admin.EvictRequest{Node: []byte(node)})
-		if err != nil {
+		var response *admin.EvictResponse
+		if e.Lock == "" {
+			e.Node = strings.TrimSpace(args[0]) // As a node trims its own name.
+			response, err = c.Evict(ctx, &admin.EvictRequest{Node: []byte(e.Node)})
+		} else {
+			request := &admin.EvictHoldsRequest{Name: []byte(e.Lock)}
+			if fence != 0 {
+				request.Fences = []int64{fence}
+			}
+			response, err = c.EvictHolds(ctx, request)
+		}
+		if status.Code(err) == codes.Unimplemented {
+			return failf(exitFailure, "the node at %s is too old for --lock; upgrade it, or name a newer member in --addr", c.addr)
+		} else if err != nil {
 			return c.explain(err)
 		}
-		e := eviction{node, response.GetHolds(), response.GetDropped()}
+		e.Holds, e.Dropped = response.GetHolds(), response.GetDropped()
 		return report(verb, *asJSON, e, e.print)
 	}
 	return verb
@@ -57,6 +94,12 @@ A node that does not answer is dropped, as any silent one is; evict waits for th
 
 func (e eviction) print(w io.Writer) {
 	switch {
+	case e.Lock != "" && e.Holds == 0:
+		fmt.Fprintf(w, "Lock %s has no such hold; 'peerlock who' lists them.\n", shown(e.Lock))
+	case e.Lock != "" && e.Holds == 1:
+		fmt.Fprintf(w, "Ended 1 hold of lock %s. It lets go of the name within a lease.\n", shown(e.Lock))
+	case e.Lock != "":
+		fmt.Fprintf(w, "Ended %d holds of lock %s. They let go of the name within a lease.\n", e.Holds, shown(e.Lock))
 	case e.Dropped:
 		fmt.Fprintf(w, "Node %s does not answer. It has been dropped, and its locks are free.\n", shown(e.Node))
 	case e.Holds == 0:

@@ -16,7 +16,7 @@ import (
 
 // verbatim flags name things that may exist already, quotes and all. To drop the quotes would move
 // a node to another cluster, or part it from its vote.
-var verbatim = []string{"cluster", "name", "data-dir", "only"}
+var verbatim = []string{"cluster", "name", "data-dir", "only", "lock", "prefix", "note"}
 
 var booleans = map[string]string{"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
 
@@ -52,11 +52,12 @@ func twin(f *pflag.Flag) string {
 	return "PEERLOCK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 }
 
-// readTwins fills the flags that were not given from the environment.
+// readTwins fills the flags that were not given from the environment. That of --lock is what run tells its command,
+// and must not pick a hold to evict.
 func readTwins(verb *cobra.Command) (err error) {
 	verb.Flags().VisitAll(func(f *pflag.Flag) {
 		value := strings.TrimSpace(os.Getenv(twin(f)))
-		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil {
+		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil || twin(f) == lockVariable {
 			return
 		}
 		if !slices.Contains(verbatim, f.Name) {

@@ -163,7 +163,7 @@ func TestEveryDescendantIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 			a := startAlone(t)
 			link := newRelay(t)
 			link.to <- a.addr
-			holder := a.bash(t, `exec $RUN bash -c "$SCRIPT" > >(cat)`).with("SCRIPT="+script, "PEERLOCK_ADDR="+link.addr).start()
+			holder := a.bash(t, `exec $RUN bash -c "$SCRIPT" > >(cat)`).with("SCRIPT=" + script).through(link.addr).start()
 			next := a.ask("run", "job", "--", "sh", "-c", "! kill -0 "+holder.firstLine()).start()
 			a.awaitClaims("job", 2)
 			link.silent.Store(true)

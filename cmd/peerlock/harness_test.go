@@ -27,9 +27,15 @@ const patience = 30 * time.Second
 
 const testSecret = "a secret for the tests alone"
 
+// reachVariable names the only address that a run can reach.
+const reachVariable = "TEST_REACH"
+
 // TestMain lets this binary stand in for the command, so that its processes are real ones.
 func TestMain(m *testing.M) {
 	if os.Getenv("TEST_AS_PEERLOCK") != "" {
+		if addr := os.Getenv(reachVariable); addr != "" {
+			machine.Network = leash{addr: addr}
+		}
 		main()
 		return
 	}
@@ -90,6 +96,11 @@ func peerlock(t *testing.T, args ...string) *process {
 func (p *process) with(env ...string) *process {
 	p.Env = append(p.Env, env...)
 	return p
+}
+
+// through gives the command one address, and no way to the others that it learns.
+func (p *process) through(addr string) *process {
+	return p.with("PEERLOCK_ADDR="+addr, reachVariable+"="+addr)
 }
 
 func (p *process) start() *process {
@@ -177,7 +188,7 @@ func (a *testAgent) ask(args ...string) *process {
 }
 
 func (a *testAgent) client() *client {
-	c := &client{addr: a.addr, credentials: credentials{cluster: a.t.Name()}}
+	c := &client{addrs: []string{a.addr}, credentials: credentials{cluster: a.t.Name()}}
 	c.credentials.secretFile = writeFile(a.t, "secret", testSecret)
 	require.NoError(a.t, c.dial(a.t.Context()))
 	a.t.Cleanup(c.close)
@@ -198,7 +209,7 @@ func awaitReady(agents ...*testAgent) {
 func (a *testAgent) awaitClaims(name string, count int) {
 	c := a.client()
 	eventually(a.t, fmt.Sprint(count, " callers are at the lock"), func() bool {
-		l, err := c.list(a.t.Context(), name)
+		l, err := c.list(a.t.Context(), name, "")
 		return err == nil && len(l.Claims) == count
 	})
 }

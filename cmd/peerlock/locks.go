@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,18 +23,22 @@ const statesHelp = `A caller is in one of four states:
 The exit code is 69 if the answer may be incomplete: some member did not answer.`
 
 func locksVerb() *cobra.Command {
-	return listingVerb(&cobra.Command{
+	var prefix string
+	verb := listingVerb(&prefix, &cobra.Command{
 		Use:   "locks",
 		Short: "List every lock that is held or waited for",
 		Long:  "Locks asks every member who holds and who waits. It takes no lock.\n\n" + statesHelp,
 		Example: `  peerlock locks --addr billing-0:7946
+  peerlock locks --prefix invoice/
   peerlock locks --json | jq -r '.claims[] | select(.state == "waiting") | .name'`,
 		Args: cobra.NoArgs,
 	})
+	verb.Flags().StringVar(&prefix, "prefix", "", "list only the names that begin with this `text`")
+	return verb
 }
 
 func whoVerb() *cobra.Command {
-	return listingVerb(&cobra.Command{
+	return listingVerb(new(""), &cobra.Command{
 		Use:   "who NAME",
 		Short: "Say who holds a lock, and who waits",
 		Long:  "Who asks every member who holds NAME and who waits for it. It takes no lock.\n\n" + statesHelp,
@@ -43,7 +48,7 @@ func whoVerb() *cobra.Command {
 	})
 }
 
-func listingVerb(verb *cobra.Command) *cobra.Command {
+func listingVerb(prefix *string, verb *cobra.Command) *cobra.Command {
 	var c client
 	asJSON := jsonFlag(verb)
 	c.addFlags(verb.Flags())
@@ -53,11 +58,11 @@ func listingVerb(verb *cobra.Command) *cobra.Command {
 		}
 		defer c.close()
 		name := strings.Join(args, "")
-		l, err := c.list(verb.Context(), name)
+		l, err := c.list(verb.Context(), name, *prefix)
 		if err != nil {
 			return err
 		}
-		if err := report(verb, *asJSON, l, func(w io.Writer) { printClaims(w, l, name) }); err != nil {
+		if err := report(verb, *asJSON, l, func(w io.Writer) { printClaims(w, l, name, *prefix) }); err != nil {
 			return err
 		}
 		if len(l.Silent) > 0 {
@@ -68,29 +73,41 @@ func listingVerb(verb *cobra.Command) *cobra.Command {
 	return verb
 }
 
-func (c *client) list(ctx context.Context, name string) (mutex.Inspection, error) {
+func (c *client) list(ctx context.Context, name, prefix string) (mutex.Inspection, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	response, err := c.Locks(ctx, &admin.LocksRequest{Name: []byte(name)})
+	response, err := c.Locks(ctx, &admin.LocksRequest{Name: []byte(name), Prefix: []byte(prefix)})
 	if err != nil {
 		return mutex.Inspection{}, c.explain(err)
 	}
 	found := mutex.Inspection{Claims: []mutex.Claim{}, Silent: texts(response.GetSilent()), Truncated: response.GetTruncated()}
 	now := time.Now()
 	for _, c := range response.GetClaims() {
+		if !strings.HasPrefix(string(c.GetName()), prefix) { // A node of the first release sends all.
+			continue
+		}
 		found.Claims = append(found.Claims, mutex.Claim{
 			Name: string(c.GetName()), Node: string(c.GetNode()), State: c.GetState(), Shared: c.GetShared(),
 			Semaphore: c.GetSemaphore(), Fence: c.GetFence(), Since: now.Add(-time.Duration(c.GetAge())),
+			Host: string(c.GetHost()), Note: string(c.GetNote()),
 		})
 	}
 	return found, nil
 }
 
-func printClaims(w io.Writer, found mutex.Inspection, name string) {
+// claimant names a member, or a guest and its host.
+func claimant(c mutex.Claim) string {
+	if c.Host == "" {
+		return shown(c.Node)
+	}
+	return shown(c.Node) + " via " + shown(c.Host)
+}
+
+func printClaims(w io.Writer, found mutex.Inspection, name, prefix string) {
 	switch {
 	case len(found.Claims) > 0:
 		table, now := newTable(w), time.Now()
-		fmt.Fprintln(table, "LOCK\tKIND\tNODE\tSTATE\tFOR\tFENCE")
+		fmt.Fprintln(table, "LOCK\tKIND\tNODE\tSTATE\tFOR\tFENCE\tNOTE")
 		for _, c := range found.Claims {
 			kind, fence := "exclusive", "-"
 			if c.Semaphore {
@@ -101,17 +118,22 @@ func printClaims(w io.Writer, found mutex.Inspection, name string) {
 			if c.Fence != 0 {
 				fence = fmt.Sprint(c.Fence)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", shown(c.Name), kind, shown(c.Node), shown(c.State), brief(now.Sub(c.Since)), fence)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
+				shown(c.Name), kind, claimant(c), shown(c.State), brief(now.Sub(c.Since)), fence, cmp.Or(printable(c.Note), "-"))
 		}
 		table.Flush()
-	case len(found.Silent) > 0:
+	case len(found.Silent) > 0 || found.Truncated:
 		fmt.Fprintln(w, "No holder or waiter is known.")
 	case name != "":
 		fmt.Fprintf(w, "Nobody holds or waits for %s.\n", shown(name))
+	case prefix != "":
+		fmt.Fprintf(w, "Nobody holds or waits for a lock that begins with %s.\n", shown(prefix))
 	default:
 		fmt.Fprintln(w, "Nobody holds or waits for any lock.")
 	}
-	if found.Truncated {
+	if found.Truncated && prefix != "" {
+		fmt.Fprintln(w, "There may be more: give a longer --prefix, or use 'peerlock who'. A member of the first release searches only 1,000 claims.")
+	} else if found.Truncated {
 		fmt.Fprintln(w, "There are more than can be listed.")
 	}
 	if len(found.Silent) > 0 {

@@ -7,12 +7,18 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/host/clock"
+	"github.com/peerlock/peerlock/internal/shell/driver"
+	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/mutex"
 )
 
 // A runner is one use of the verb run.
@@ -21,13 +27,17 @@ type runner struct {
 	try      bool
 	shared   bool
 	limit    uint32
+	once     time.Duration
+	note     string
 	timeout  time.Duration
 	busyCode uint8
 
 	name    string
 	nest    nest
 	signals *supervise.Signals
-	session *session
+	guest   *mutex.Node
+	clock   *clock.Clock
+	certain wire.Time // How far the hold is known to last.
 }
 
 func runVerb() *cobra.Command {
@@ -45,6 +55,7 @@ to be dead before the next holder starts, and run exits with 76. That cannot wor
 if run itself is stopped or killed: have your storage check the fence.`,
 		Example: `  peerlock run backup -- ./backup.sh
   peerlock run --try --busy-exit 0 nightly -- make report
+  peerlock run --once 10m --busy-exit 0 hourly -- ./report.sh
   peerlock run --timeout 30s deploy -- sh -c 'migrate --fence "$PEERLOCK_FENCE"'
   peerlock run --limit 4 encoders -- ffmpeg -i in.mov out.mp4`,
 		DisableFlagsInUseLine: true,
@@ -55,16 +66,24 @@ if run itself is stopped or killed: have your storage check the fence.`,
 			return nil
 		},
 		RunE: func(verb *cobra.Command, args []string) error {
-			r.name, r.nest = args[0], inheritedNest()
+			r.name, r.nest, r.clock = args[0], inheritedNest(), clock.New()
+			if !verb.Flags().Changed("note") { // The arguments may be secret.
+				r.note = fmt.Sprintf("%s %.256s", driver.ProcessName(), filepath.Base(args[1]))
+			}
+			if verb.Flags().Changed("once") && (r.once <= 0 || r.once > wire.MaxWindow) {
+				return failf(exitUsage, "--once is %v: give a window above 0 and up to a year", r.once)
+			}
 			return r.finish(r.run(verb.Context(), args[1:]))
 		},
 	}
 	flags := verb.Flags()
 	flags.BoolVar(&r.try, "try", false, "do not wait if the lock is taken")
+	flags.DurationVar(&r.once, "once", 0, "like --try, and keep the lock taken until this `window` has passed")
 	flags.DurationVar(&r.timeout, "timeout", 0, "wait no longer than this for the lock")
 	flags.Uint8Var(&r.busyCode, "busy-exit", exitBusy, "the exit `code` if the lock is taken")
 	flags.BoolVar(&r.shared, "shared", false, "share the lock with other readers")
 	flags.Uint32Var(&r.limit, "limit", 0, "take one of `N` places at the semaphore NAME")
+	flags.StringVar(&r.note, "note", "", "the `text` that who shows (default: host, process id and command name)")
 	r.client.addFlags(flags)
 	return verb
 }
@@ -77,21 +96,33 @@ func (r *runner) run(ctx context.Context, argv []string) error {
 		return failf(exitUsage, "--timeout must not be negative")
 	case r.try && r.shared, r.try && r.limit > 0, r.shared && r.limit > 0:
 		return failf(exitUsage, "give only one of --try, --shared and --limit; --timeout goes with any")
+	case r.once > 0 && (r.shared || r.limit > 0):
+		return failf(exitUsage, "--once picks one runner, so it cannot go with --shared or --limit")
+	case r.limit > locks.MaxLimit:
+		return failf(exitUsage, "the limit is %d: give one from 1 to %d", r.limit, locks.MaxLimit)
+	case len(r.note) > wire.MaxNote:
+		return failf(exitUsage, "--note has %d bytes: shorten it to %d", len(r.note), wire.MaxNote)
 	}
+	if err := wire.CheckLockName(r.name); err != nil {
+		return withCode(exitUsage, err)
+	}
+	r.try = r.try || r.once > 0
 	path, err := exec.LookPath(argv[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) { // Whoever has "." in PATH means it, as in a shell.
 		return cannotStart(err)
 	}
-	if err := r.acquire(ctx); err != nil {
+	hold, err := r.acquire(ctx)
+	if err != nil {
+		r.leave(nil)
 		return err
 	}
-	command, err := r.signals.Start(path, argv, r.nest.environment(r.name, r.session.fence))
+	command, err := r.signals.Start(path, argv, r.nest.environment(r.name, hold.Fence()))
 	if err != nil {
-		r.hangUp()
+		r.leave(hold)
 		return cannotStart(err)
 	}
-	outcome, err := r.guard(command)
-	r.hangUp()
+	outcome, err := r.guard(command, hold)
+	r.leave(hold)
 	if outcome.Cut {
 		say("killed a process that the command left reading a pipe, so output may be missing; have the command wait for it")
 	}
@@ -101,45 +132,17 @@ func (r *runner) run(ctx context.Context, argv []string) error {
 	return exitWith(outcome.Code)
 }
 
-// guard returns once the command and all that it started are dead. Until then it renews the lock
-// and watches the deadline, and does nothing that could block: even writing to stderr can.
-func (r *runner) guard(command *supervise.Command) (supervise.Outcome, error) {
-	s := r.session
-	for alarm := time.NewTimer(0); ; {
-		select {
-		case n := <-s.news:
-			s.hear(n)
-		case <-s.pace.C:
-			s.renew()
-		case signal := <-r.signals.C:
-			command.Forward(signal)
-		case outcome := <-command.Dead:
-			return outcome, r.loss(outcome)
-		case <-alarm.C:
-		}
-
-		switch now := s.clock.Now(); {
-		case s.certain():
-			alarm.Reset(s.deadline.term() - now)
-		case now < s.deadline.kill():
-			command.Terminate()
-			alarm.Reset(s.deadline.kill() - now)
-		default:
-			command.Kill()
-		}
+// leave gives back the lock, or the place in line.
+func (r *runner) leave(hold *mutex.Hold) {
+	if r.guest != nil {
+		_ = hold.Unlock() // A loss has been dealt with.
+		_ = r.guest.Close()
 	}
 }
 
-// loss returns an error if the lock did not last for as long as the command needed it.
-func (r *runner) loss(outcome supervise.Outcome) error {
-	s := r.session
-	if late := s.clock.Now() - s.deadline.safe; late > 0 && !s.certain() {
-		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), brief(late), reason(s.ended))
-	}
-	if outcome.Stopped {
-		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(r.name), reason(s.ended))
-	}
-	return nil
+// plain returns an error of the library without the lock's name.
+func (r *runner) plain(err error) string {
+	return strings.TrimPrefix(err.Error(), fmt.Sprintf("peerlock: lock %q: ", r.name))
 }
 
 // finish dies of Ctrl-C, if there was one, and otherwise returns err.

@@ -9,11 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/peerlock/peerlock/internal/format/admin"
 )
 
 // holdOpen starts a run whose command goes on until it is signalled.
@@ -95,7 +92,7 @@ func TestAShortTimeoutFindsTheLockTakenAndNotTheNodeSilent(t *testing.T) {
 	a := startAlone(t, "--lease=1h")
 	holder := a.holdOpen("job")
 	eventually(t, "a run finds the lock taken", func() bool { // A busy machine may really be too slow.
-		p := a.ask("run", "--timeout", (waitingPace / 2).String(), "job", "--", "true").start()
+		p := a.ask("run", "--timeout", (watchPace / 2).String(), "job", "--", "true").start()
 		<-p.exited
 		return p.ProcessState.ExitCode() == exitBusy
 	})
@@ -130,23 +127,4 @@ func TestSilentClientLosesItsLockAndLearnsOfIt(t *testing.T) {
 	a.ask("run", "job", "--", "true").exits(0)
 	holder.signal(syscall.SIGCONT)
 	require.Contains(t, holder.exits(exitLost), "may have outlived")
-}
-
-func TestDeadlineCountsFromTheQuestion(t *testing.T) {
-	const lease = 2 * time.Second
-	promise := func(sent, certain time.Duration) *admin.Promise {
-		return &admin.Promise{Sent: int64(sent), Certain: int64(certain), Lease: int64(lease)}
-	}
-	var d deadline
-	require.Zero(t, d.term(), "nothing is certain before the first promise")
-
-	d.extend(promise(10*time.Second, time.Second))
-	require.Greater(t, d.safe, 10*time.Second)
-	require.LessOrEqual(t, d.safe, 10*time.Second+time.Second*99/100, "this clock may be 1% slow")
-	require.Less(t, d.kill(), d.safe)
-	require.Less(t, d.term(), d.kill())
-
-	before := d
-	d.extend(promise(10100*time.Millisecond, 100*time.Millisecond))
-	require.Equal(t, before, d, "a shorter promise takes nothing back")
 }

@@ -85,7 +85,7 @@ func TestCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 				awaitReady(s.a, b, s.c)
 				s.link.to <- s.c.addr
 
-				holder := s.c.ask("run", "--addr", s.link.addr, "job", "--", "sh", "-c", stubborn).start()
+				holder := s.c.ask("run", "job", "--", "sh", "-c", stubborn).through(s.link.addr).start()
 				var group, fence string
 				_, err := fmt.Sscan(holder.firstLine(), &group, &fence)
 				require.NoError(t, err)
@@ -93,7 +93,7 @@ func TestCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 				if test.beside {
 					via = s.c
 				}
-				next := via.ask("run", "job", "--", "sh", "-c", successor, "sh", group, fence).start()
+				next := via.ask("run", "job", "--", "sh", "-c", successor, "sh", group, fence).through(via.addr).start()
 				s.a.awaitClaims("job", 2)
 
 				test.fault(s)

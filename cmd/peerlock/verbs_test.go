@@ -33,16 +33,17 @@ func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
 
 		hold, err := node.Lock(t.Context(), awkward)
 		require.NoError(t, err)
-		waiter := a.ask("run", awkward, "--", "true").start()
+		waiter := a.ask("run", "--note", awkward, awkward, "--", "true").start()
 		a.awaitClaims(awkward, 2)
 
 		for _, args := range [][]string{{"who", awkward}, {"locks"}} {
 			words, data := app.ask(args...).exits(0), a.ask(append(args, "--json")...).exits(0)
 			require.NotRegexp(t, "[\x1b\u009b\u202e\t]", words+data)
-			require.Regexp(t, `(?s)exclusive +app +held .*exclusive +a +waiting`, words)
+			require.Regexp(t, `(?s)exclusive +app +held .*exclusive +\S+ via a +waiting`, words)
 			claims := decode[mutex.Inspection](t, data).Claims
 			require.Len(t, claims, 2)
 			require.Equal(t, mutex.Claim{Name: awkward, Node: "app", State: "held", Fence: hold.Fence(), Since: claims[0].Since}, claims[0])
+			require.Equal(t, awkward, claims[1].Note)
 		}
 		require.Contains(t, a.ask("who", "other").exits(0), "Nobody")
 		require.Contains(t, app.ask("status").exits(0), "can grant")
@@ -143,6 +144,13 @@ func TestBadInputIsExplained(t *testing.T) {
 		"unknown flag":    {"status", "--secret", "hunter2"},
 		"then --":         {"run", "job", "true"},
 		"only one of":     {"run", "--try", "--shared", "job", "--", "true"},
+		"one runner":      {"run", "--once=1m", "--shared", "job", "--", "true"},
+		"give a window":   {"run", "--once=0", "job", "--", "true"},
+		"shorten it":      {"run", "--note", strings.Repeat("n", 1025), "job", "--", "true"},
+		"1 to 1024":       {"run", "--limit=1025", "job", "--", "true"},
+		"not both":        {"evict", "a", "--lock=job"},
+		"with --lock":     {"evict", "a", "--fence=1"},
+		"name is empty":   {"evict", "--lock="},
 		"one lock name":   {"who"},
 		"is empty":        {"status", "--secret-file", writeFile(t, "empty", "\n")},
 		"go together":     {"status", "--tls-ca", "ca.pem"},

@@ -57,7 +57,7 @@ func TestAWaitSaysWhoHoldsTheName(t *testing.T) {
 	waiter.awaitComplaint("\n")
 	holder.signal(syscall.SIGTERM)
 	waiter.exits(0)
-	require.Regexp(t, `^peerlock: waiting for lock "job\\x1b", held by a for \d+s\n$`, waiter.stderr.String())
+	require.Regexp(t, `^peerlock: waiting for lock "job\\x1b", held by \S+/\d+ via a for \d+s \(\S+/\d+ sh\)\n$`, waiter.stderr.String())
 	require.Equal(t, "ran\n", waiter.stdout.String())
 }
 

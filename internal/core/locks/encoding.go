@@ -36,13 +36,18 @@ const (
 const (
 	rowParties algo.Kind = iota + 52 // Who else may hold the name that was asked about.
 	unwatch                          // Drop my post.
+	askPrefix                        // That of the question which follows.
 )
 
 // handleOwn unpacks one of the node's own messages, and passes it on. Stamp.Time names a survey.
 func (m *Machine) handleOwn(from int, msg *algo.Message) {
 	switch msg.Kind {
+	case askPrefix:
+		m.prefixes[from] = msg.Name
 	case askEntries, askWaits:
-		m.reply(from, msg.Stamp.Time, question{waits: msg.Kind == askWaits, watch: msg.Try, name: msg.Name, upTo: uint64(msg.Set)})
+		q := question{waits: msg.Kind == askWaits, watch: msg.Try, name: msg.Name, upTo: uint64(msg.Set)}
+		q.prefix, m.prefixes[from] = m.prefixes[from], ""
+		m.reply(from, msg.Stamp.Time, q)
 	case rowEntry, rowWait, rowKeeps, rowEnd, rowGuest, rowNote, rowParties:
 		if w := m.watches[msg.Stamp.Time]; w != nil {
 			if w.drafts[from].unpack(msg) {
@@ -127,6 +132,9 @@ func (m *Machine) sendQuestion(to int, survey uint64, q question) {
 	kind := askEntries
 	if q.waits {
 		kind = askWaits
+	}
+	if q.prefix != "" {
+		m.sendInSurvey(to, survey, algo.Message{Kind: askPrefix, Name: q.prefix})
 	}
 	m.sendInSurvey(to, survey, algo.Message{Kind: kind, Name: q.name, Set: algo.Set(q.upTo), Try: q.watch})
 }

@@ -42,27 +42,6 @@ func (m *Machine) limit(r *Request, at wire.Time) {
 	})
 }
 
-// Evict ends every hold and frees the local queues, and returns how many holds that was. The names
-// of valid holds stay taken for as long as those were certain, which is less than a lease.
-func (m *Machine) Evict() int {
-	count := 0
-	for _, r := range m.requests() {
-		switch r.State() {
-		case Held:
-			m.cfg.Marks.Hit("locks: a hold is evicted")
-			r.extras().promised = m.Certain(r)
-			m.endHold(r, Evicted)
-			m.letGo(r)
-			count++
-		case Lost:
-			m.dropTickets(r)
-			count++
-		}
-	}
-	m.settle()
-	return count
-}
-
 // Certain returns the time up to which a hold is certain as of the latest Advance, or zero.
 func (m *Machine) Certain(r *Request) wire.Time { return r.Certain(m.standing) }
 

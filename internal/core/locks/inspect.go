@@ -3,6 +3,7 @@ package locks
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -75,6 +76,7 @@ func (r Report) Within(bytes int) Report {
 // A Query is one caller's inspection. It is used once.
 type Query struct {
 	Observer Observer // Optional. It learns of each report.
+	Prefix   string   // Optional. Inspect lists only the names that begin with it.
 
 	survey survey
 	watch  *watch
@@ -88,8 +90,8 @@ func (q *Query) Report() *Report { return q.report }
 // lock. The query is done once all have answered or patience has run out, perhaps during the call; or, for one
 // name, soon after all that may hold it have answered.
 func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
-	q.survey.question = func(int) question { return question{name: name} }
-	q.survey.finish = func(s *survey) { q.Answer(m.report(s, name)) }
+	q.survey.question = func(int) question { return question{name: name, prefix: q.Prefix} }
+	q.survey.finish = func(s *survey) { q.Answer(m.report(s, name, q.Prefix)) }
 	began := m.now
 	q.survey.heard = func() { m.hasten(&q.survey, name, began) }
 	m.startSurvey(&q.survey, patience)
@@ -105,8 +107,8 @@ func (m *Machine) Conclude(q *Query) *Report {
 	return q.report
 }
 
-func (m *Machine) report(s *survey, name string) *Report {
-	r, own := &Report{Alone: m.view == nil}, m.entries(name, MaxEntries)
+func (m *Machine) report(s *survey, name, prefix string) *Report {
+	r, own := &Report{Alone: m.view == nil}, m.entries(name, prefix, MaxEntries)
 	if m.view == nil {
 		r.add("", own)
 	}
@@ -120,6 +122,8 @@ func (m *Machine) report(s *survey, name string) *Report {
 			r.add(node, a)
 		}
 	}
+	// A member of wire version 1 answers for every name.
+	r.Entries = slices.DeleteFunc(r.Entries, func(e Entry) bool { return !strings.HasPrefix(e.Name, prefix) })
 	r.sort()
 	return r
 }
@@ -169,9 +173,12 @@ func (m *Machine) entryOf(t *ticket, stance Stance) entry {
 	return entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence, t.request.label()}
 }
 
-// entries lists this node's requests at name, or at every name if it is empty.
-func (m *Machine) entries(name string, room int) (a answer) {
+// entries lists this node's requests at name, or at every name with the prefix if it is empty.
+func (m *Machine) entries(name, prefix string, room int) (a answer) {
 	add := func(t *ticket, stance Stance) bool {
+		if !strings.HasPrefix(nameOf(t.lock.key), prefix) {
+			return true
+		}
 		if !a.reserve(room) {
 			return false
 		}

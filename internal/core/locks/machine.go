@@ -70,6 +70,7 @@ type Machine struct {
 	courtesy courtesy
 	windows  windows
 	surveys  map[uint64]*survey
+	prefixes [algo.MaxMembers]string // Of the question that each member is sending.
 	detector detector
 }
 
@@ -269,6 +270,7 @@ func (m *Machine) install(view *wire.View, self int) {
 	}
 	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+len(m.windows.byKey))
 	clear(m.detector.newest[:])
+	clear(m.prefixes[:])
 	m.retellWindows()
 	if view != nil {
 		m.startAlgorithm(held)

@@ -66,7 +66,7 @@ func (s State) Why() string {
 	case Expired:
 		return "it reached the limit set by ExpireAfter"
 	case Evicted:
-		return "an operator evicted this node's holds"
+		return "an operator evicted it"
 	case Outstayed:
 		return "it was not unlocked within a lease"
 	case Dismissed:

@@ -32,10 +32,11 @@ type survey struct {
 // instead which waits keep others waiting, up to the ticket upTo. With watch, it asks who holds the lock of
 // name, once the digest of that is not upTo.
 type question struct {
-	name  string
-	waits bool
-	watch bool
-	upTo  uint64
+	name   string
+	prefix string // Of any name.
+	waits  bool
+	watch  bool
+	upTo   uint64
 }
 
 // An answer travels as rows: one for each entry, wait, and name that a wait keeps.
@@ -79,8 +80,8 @@ func (m *Machine) ask(s *survey) {
 		s.silent, s.answers = m.peers(), make([]answer, len(m.view.Members))
 	}
 	for member := range s.silent.All() {
-		if m.links.Room(member) > 0 {
-			m.sendQuestion(member, s.id, s.question(member))
+		if q := s.question(member); m.links.Room(member) > min(len(q.prefix), 1) { // A prefix takes a message of its own.
+			m.sendQuestion(member, s.id, q)
 		}
 	}
 	m.review(s)
@@ -114,7 +115,7 @@ func (m *Machine) reply(to int, survey uint64, q question) {
 	if q.waits {
 		a = m.waitsUpTo(q.upTo, room)
 	} else {
-		a = m.entries(q.name, min(room, MaxEntries))
+		a = m.entries(q.name, q.prefix, min(room, MaxEntries))
 		a.parties = m.parties(q.name, true)
 	}
 	a.newest = m.serial

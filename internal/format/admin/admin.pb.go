@@ -103,7 +103,8 @@ func (x *StatusResponse) GetJson() []byte {
 
 type LocksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"` // Empty: all names.
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`     // Empty: all names.
+	Prefix        []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"` // Of those names. A node of wire version 1 ignores it.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +142,13 @@ func (*LocksRequest) Descriptor() ([]byte, []int) {
 func (x *LocksRequest) GetName() []byte {
 	if x != nil {
 		return x.Name
+	}
+	return nil
+}
+
+func (x *LocksRequest) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
 	}
 	return nil
 }
@@ -366,6 +374,75 @@ func (x *EvictRequest) GetLocal() bool {
 	return false
 }
 
+// EvictHoldsRequest has a name or a guest.
+type EvictHoldsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Fences        []int64                `protobuf:"varint,2,rep,packed,name=fences,proto3" json:"fences,omitempty"` // None: any.
+	Guest         []byte                 `protobuf:"bytes,3,opt,name=guest,proto3" json:"guest,omitempty"`
+	Local         bool                   `protobuf:"varint,4,opt,name=local,proto3" json:"local,omitempty"` // Do not pass the request on.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EvictHoldsRequest) Reset() {
+	*x = EvictHoldsRequest{}
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvictHoldsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvictHoldsRequest) ProtoMessage() {}
+
+func (x *EvictHoldsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvictHoldsRequest.ProtoReflect.Descriptor instead.
+func (*EvictHoldsRequest) Descriptor() ([]byte, []int) {
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EvictHoldsRequest) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *EvictHoldsRequest) GetFences() []int64 {
+	if x != nil {
+		return x.Fences
+	}
+	return nil
+}
+
+func (x *EvictHoldsRequest) GetGuest() []byte {
+	if x != nil {
+		return x.Guest
+	}
+	return nil
+}
+
+func (x *EvictHoldsRequest) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
 type EvictResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Holds         uint64                 `protobuf:"varint,1,opt,name=holds,proto3" json:"holds,omitempty"`     // How many were ended.
@@ -376,7 +453,7 @@ type EvictResponse struct {
 
 func (x *EvictResponse) Reset() {
 	*x = EvictResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +465,7 @@ func (x *EvictResponse) String() string {
 func (*EvictResponse) ProtoMessage() {}
 
 func (x *EvictResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +478,7 @@ func (x *EvictResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictResponse.ProtoReflect.Descriptor instead.
 func (*EvictResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EvictResponse) GetHolds() uint64 {
@@ -427,7 +504,7 @@ type RecoverRequest struct {
 
 func (x *RecoverRequest) Reset() {
 	*x = RecoverRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +516,7 @@ func (x *RecoverRequest) String() string {
 func (*RecoverRequest) ProtoMessage() {}
 
 func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +529,7 @@ func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRequest.ProtoReflect.Descriptor instead.
 func (*RecoverRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RecoverRequest) GetMissing() [][]byte {
@@ -471,7 +548,7 @@ type RecoverResponse struct {
 
 func (x *RecoverResponse) Reset() {
 	*x = RecoverResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +560,7 @@ func (x *RecoverResponse) String() string {
 func (*RecoverResponse) ProtoMessage() {}
 
 func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +573,7 @@ func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverResponse.ProtoReflect.Descriptor instead.
 func (*RecoverResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RecoverResponse) GetMembers() [][]byte {
@@ -520,7 +597,7 @@ type HoldRequest struct {
 
 func (x *HoldRequest) Reset() {
 	*x = HoldRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +609,7 @@ func (x *HoldRequest) String() string {
 func (*HoldRequest) ProtoMessage() {}
 
 func (x *HoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +622,7 @@ func (x *HoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRequest.ProtoReflect.Descriptor instead.
 func (*HoldRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HoldRequest) GetStep() isHoldRequest_Step {
@@ -616,7 +693,7 @@ type Acquire struct {
 
 func (x *Acquire) Reset() {
 	*x = Acquire{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +705,7 @@ func (x *Acquire) String() string {
 func (*Acquire) ProtoMessage() {}
 
 func (x *Acquire) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +718,7 @@ func (x *Acquire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acquire.ProtoReflect.Descriptor instead.
 func (*Acquire) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Acquire) GetName() []byte {
@@ -682,7 +759,7 @@ type Renew struct {
 
 func (x *Renew) Reset() {
 	*x = Renew{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +771,7 @@ func (x *Renew) String() string {
 func (*Renew) ProtoMessage() {}
 
 func (x *Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +784,7 @@ func (x *Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renew.ProtoReflect.Descriptor instead.
 func (*Renew) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Renew) GetSent() int64 {
@@ -726,7 +803,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +815,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +828,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 type HoldResponse struct {
@@ -769,7 +846,7 @@ type HoldResponse struct {
 
 func (x *HoldResponse) Reset() {
 	*x = HoldResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +858,7 @@ func (x *HoldResponse) String() string {
 func (*HoldResponse) ProtoMessage() {}
 
 func (x *HoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +871,7 @@ func (x *HoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldResponse.ProtoReflect.Descriptor instead.
 func (*HoldResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HoldResponse) GetStep() isHoldResponse_Step {
@@ -878,7 +955,7 @@ type Waiting struct {
 
 func (x *Waiting) Reset() {
 	*x = Waiting{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +967,7 @@ func (x *Waiting) String() string {
 func (*Waiting) ProtoMessage() {}
 
 func (x *Waiting) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +980,7 @@ func (x *Waiting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Waiting.ProtoReflect.Descriptor instead.
 func (*Waiting) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Waiting) GetWhy() []byte {
@@ -924,7 +1001,7 @@ type Granted struct {
 
 func (x *Granted) Reset() {
 	*x = Granted{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[15]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1013,7 @@ func (x *Granted) String() string {
 func (*Granted) ProtoMessage() {}
 
 func (x *Granted) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[15]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1026,7 @@ func (x *Granted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Granted.ProtoReflect.Descriptor instead.
 func (*Granted) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Granted) GetFence() int64 {
@@ -978,7 +1055,7 @@ type Promise struct {
 
 func (x *Promise) Reset() {
 	*x = Promise{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[16]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1067,7 @@ func (x *Promise) String() string {
 func (*Promise) ProtoMessage() {}
 
 func (x *Promise) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[16]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1080,7 @@ func (x *Promise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Promise.ProtoReflect.Descriptor instead.
 func (*Promise) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Promise) GetSent() int64 {
@@ -1037,7 +1114,7 @@ type Ended struct {
 
 func (x *Ended) Reset() {
 	*x = Ended{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[17]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1126,7 @@ func (x *Ended) String() string {
 func (*Ended) ProtoMessage() {}
 
 func (x *Ended) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[17]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1139,7 @@ func (x *Ended) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ended.ProtoReflect.Descriptor instead.
 func (*Ended) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Ended) GetWhy() []byte {
@@ -1079,9 +1156,10 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x1dpeerlock/admin/v1/admin.proto\x12\x11peerlock.admin.v1\"\x0f\n" +
 	"\rStatusRequest\"$\n" +
 	"\x0eStatusResponse\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\fR\x04json\"\"\n" +
+	"\x04json\x18\x01 \x01(\fR\x04json\":\n" +
 	"\fLocksRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\"w\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\fR\x06prefix\"w\n" +
 	"\rLocksResponse\x120\n" +
 	"\x06claims\x18\x01 \x03(\v2\x18.peerlock.admin.v1.ClaimR\x06claims\x12\x16\n" +
 	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x1c\n" +
@@ -1098,7 +1176,12 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x04note\x18\t \x01(\fR\x04note\"8\n" +
 	"\fEvictRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
-	"\x05local\x18\x02 \x01(\bR\x05local\"?\n" +
+	"\x05local\x18\x02 \x01(\bR\x05local\"k\n" +
+	"\x11EvictHoldsRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
+	"\x06fences\x18\x02 \x03(\x03R\x06fences\x12\x14\n" +
+	"\x05guest\x18\x03 \x01(\fR\x05guest\x12\x14\n" +
+	"\x05local\x18\x04 \x01(\bR\x05local\"?\n" +
 	"\rEvictResponse\x12\x14\n" +
 	"\x05holds\x18\x01 \x01(\x04R\x05holds\x12\x18\n" +
 	"\adropped\x18\x02 \x01(\bR\adropped\"*\n" +
@@ -1135,11 +1218,13 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\acertain\x18\x02 \x01(\x03R\acertain\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\"\x19\n" +
 	"\x05Ended\x12\x10\n" +
-	"\x03why\x18\x01 \x01(\fR\x03why2\x8d\x03\n" +
+	"\x03why\x18\x01 \x01(\fR\x03why2\xe3\x03\n" +
 	"\x05Admin\x12M\n" +
 	"\x06Status\x12 .peerlock.admin.v1.StatusRequest\x1a!.peerlock.admin.v1.StatusResponse\x12J\n" +
 	"\x05Locks\x12\x1f.peerlock.admin.v1.LocksRequest\x1a .peerlock.admin.v1.LocksResponse\x12J\n" +
-	"\x05Evict\x12\x1f.peerlock.admin.v1.EvictRequest\x1a .peerlock.admin.v1.EvictResponse\x12P\n" +
+	"\x05Evict\x12\x1f.peerlock.admin.v1.EvictRequest\x1a .peerlock.admin.v1.EvictResponse\x12T\n" +
+	"\n" +
+	"EvictHolds\x12$.peerlock.admin.v1.EvictHoldsRequest\x1a .peerlock.admin.v1.EvictResponse\x12P\n" +
 	"\aRecover\x12!.peerlock.admin.v1.RecoverRequest\x1a\".peerlock.admin.v1.RecoverResponse\x12K\n" +
 	"\x04Hold\x12\x1e.peerlock.admin.v1.HoldRequest\x1a\x1f.peerlock.admin.v1.HoldResponse(\x010\x01B9Z7github.com/peerlock/peerlock/internal/format/adminb\x06proto3"
 
@@ -1155,48 +1240,51 @@ func file_peerlock_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_peerlock_admin_v1_admin_proto_rawDescData
 }
 
-var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_peerlock_admin_v1_admin_proto_goTypes = []any{
-	(*StatusRequest)(nil),   // 0: peerlock.admin.v1.StatusRequest
-	(*StatusResponse)(nil),  // 1: peerlock.admin.v1.StatusResponse
-	(*LocksRequest)(nil),    // 2: peerlock.admin.v1.LocksRequest
-	(*LocksResponse)(nil),   // 3: peerlock.admin.v1.LocksResponse
-	(*Claim)(nil),           // 4: peerlock.admin.v1.Claim
-	(*EvictRequest)(nil),    // 5: peerlock.admin.v1.EvictRequest
-	(*EvictResponse)(nil),   // 6: peerlock.admin.v1.EvictResponse
-	(*RecoverRequest)(nil),  // 7: peerlock.admin.v1.RecoverRequest
-	(*RecoverResponse)(nil), // 8: peerlock.admin.v1.RecoverResponse
-	(*HoldRequest)(nil),     // 9: peerlock.admin.v1.HoldRequest
-	(*Acquire)(nil),         // 10: peerlock.admin.v1.Acquire
-	(*Renew)(nil),           // 11: peerlock.admin.v1.Renew
-	(*Release)(nil),         // 12: peerlock.admin.v1.Release
-	(*HoldResponse)(nil),    // 13: peerlock.admin.v1.HoldResponse
-	(*Waiting)(nil),         // 14: peerlock.admin.v1.Waiting
-	(*Granted)(nil),         // 15: peerlock.admin.v1.Granted
-	(*Promise)(nil),         // 16: peerlock.admin.v1.Promise
-	(*Ended)(nil),           // 17: peerlock.admin.v1.Ended
+	(*StatusRequest)(nil),     // 0: peerlock.admin.v1.StatusRequest
+	(*StatusResponse)(nil),    // 1: peerlock.admin.v1.StatusResponse
+	(*LocksRequest)(nil),      // 2: peerlock.admin.v1.LocksRequest
+	(*LocksResponse)(nil),     // 3: peerlock.admin.v1.LocksResponse
+	(*Claim)(nil),             // 4: peerlock.admin.v1.Claim
+	(*EvictRequest)(nil),      // 5: peerlock.admin.v1.EvictRequest
+	(*EvictHoldsRequest)(nil), // 6: peerlock.admin.v1.EvictHoldsRequest
+	(*EvictResponse)(nil),     // 7: peerlock.admin.v1.EvictResponse
+	(*RecoverRequest)(nil),    // 8: peerlock.admin.v1.RecoverRequest
+	(*RecoverResponse)(nil),   // 9: peerlock.admin.v1.RecoverResponse
+	(*HoldRequest)(nil),       // 10: peerlock.admin.v1.HoldRequest
+	(*Acquire)(nil),           // 11: peerlock.admin.v1.Acquire
+	(*Renew)(nil),             // 12: peerlock.admin.v1.Renew
+	(*Release)(nil),           // 13: peerlock.admin.v1.Release
+	(*HoldResponse)(nil),      // 14: peerlock.admin.v1.HoldResponse
+	(*Waiting)(nil),           // 15: peerlock.admin.v1.Waiting
+	(*Granted)(nil),           // 16: peerlock.admin.v1.Granted
+	(*Promise)(nil),           // 17: peerlock.admin.v1.Promise
+	(*Ended)(nil),             // 18: peerlock.admin.v1.Ended
 }
 var file_peerlock_admin_v1_admin_proto_depIdxs = []int32{
 	4,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
-	10, // 1: peerlock.admin.v1.HoldRequest.acquire:type_name -> peerlock.admin.v1.Acquire
-	11, // 2: peerlock.admin.v1.HoldRequest.renew:type_name -> peerlock.admin.v1.Renew
-	12, // 3: peerlock.admin.v1.HoldRequest.release:type_name -> peerlock.admin.v1.Release
-	14, // 4: peerlock.admin.v1.HoldResponse.waiting:type_name -> peerlock.admin.v1.Waiting
-	15, // 5: peerlock.admin.v1.HoldResponse.granted:type_name -> peerlock.admin.v1.Granted
-	16, // 6: peerlock.admin.v1.HoldResponse.promise:type_name -> peerlock.admin.v1.Promise
-	17, // 7: peerlock.admin.v1.HoldResponse.ended:type_name -> peerlock.admin.v1.Ended
+	11, // 1: peerlock.admin.v1.HoldRequest.acquire:type_name -> peerlock.admin.v1.Acquire
+	12, // 2: peerlock.admin.v1.HoldRequest.renew:type_name -> peerlock.admin.v1.Renew
+	13, // 3: peerlock.admin.v1.HoldRequest.release:type_name -> peerlock.admin.v1.Release
+	15, // 4: peerlock.admin.v1.HoldResponse.waiting:type_name -> peerlock.admin.v1.Waiting
+	16, // 5: peerlock.admin.v1.HoldResponse.granted:type_name -> peerlock.admin.v1.Granted
+	17, // 6: peerlock.admin.v1.HoldResponse.promise:type_name -> peerlock.admin.v1.Promise
+	18, // 7: peerlock.admin.v1.HoldResponse.ended:type_name -> peerlock.admin.v1.Ended
 	0,  // 8: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
 	2,  // 9: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
 	5,  // 10: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
-	7,  // 11: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
-	9,  // 12: peerlock.admin.v1.Admin.Hold:input_type -> peerlock.admin.v1.HoldRequest
-	1,  // 13: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
-	3,  // 14: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
-	6,  // 15: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
-	8,  // 16: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
-	13, // 17: peerlock.admin.v1.Admin.Hold:output_type -> peerlock.admin.v1.HoldResponse
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
+	6,  // 11: peerlock.admin.v1.Admin.EvictHolds:input_type -> peerlock.admin.v1.EvictHoldsRequest
+	8,  // 12: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
+	10, // 13: peerlock.admin.v1.Admin.Hold:input_type -> peerlock.admin.v1.HoldRequest
+	1,  // 14: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
+	3,  // 15: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
+	7,  // 16: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
+	7,  // 17: peerlock.admin.v1.Admin.EvictHolds:output_type -> peerlock.admin.v1.EvictResponse
+	9,  // 18: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
+	14, // 19: peerlock.admin.v1.Admin.Hold:output_type -> peerlock.admin.v1.HoldResponse
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1207,12 +1295,12 @@ func file_peerlock_admin_v1_admin_proto_init() {
 	if File_peerlock_admin_v1_admin_proto != nil {
 		return
 	}
-	file_peerlock_admin_v1_admin_proto_msgTypes[9].OneofWrappers = []any{
+	file_peerlock_admin_v1_admin_proto_msgTypes[10].OneofWrappers = []any{
 		(*HoldRequest_Acquire)(nil),
 		(*HoldRequest_Renew)(nil),
 		(*HoldRequest_Release)(nil),
 	}
-	file_peerlock_admin_v1_admin_proto_msgTypes[13].OneofWrappers = []any{
+	file_peerlock_admin_v1_admin_proto_msgTypes[14].OneofWrappers = []any{
 		(*HoldResponse_Waiting)(nil),
 		(*HoldResponse_Granted)(nil),
 		(*HoldResponse_Promise)(nil),
@@ -1224,7 +1312,7 @@ func file_peerlock_admin_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_admin_v1_admin_proto_rawDesc), len(file_peerlock_admin_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

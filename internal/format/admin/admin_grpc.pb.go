@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_Status_FullMethodName  = "/peerlock.admin.v1.Admin/Status"
-	Admin_Locks_FullMethodName   = "/peerlock.admin.v1.Admin/Locks"
-	Admin_Evict_FullMethodName   = "/peerlock.admin.v1.Admin/Evict"
-	Admin_Recover_FullMethodName = "/peerlock.admin.v1.Admin/Recover"
-	Admin_Hold_FullMethodName    = "/peerlock.admin.v1.Admin/Hold"
+	Admin_Status_FullMethodName     = "/peerlock.admin.v1.Admin/Status"
+	Admin_Locks_FullMethodName      = "/peerlock.admin.v1.Admin/Locks"
+	Admin_Evict_FullMethodName      = "/peerlock.admin.v1.Admin/Evict"
+	Admin_EvictHolds_FullMethodName = "/peerlock.admin.v1.Admin/EvictHolds"
+	Admin_Recover_FullMethodName    = "/peerlock.admin.v1.Admin/Recover"
+	Admin_Hold_FullMethodName       = "/peerlock.admin.v1.Admin/Hold"
 )
 
 // AdminClient is the client API for Admin service.
@@ -37,8 +38,11 @@ type AdminClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
 	// Locks lists holders and waiters.
 	Locks(ctx context.Context, in *LocksRequest, opts ...grpc.CallOption) (*LocksResponse, error)
-	// Evict ends the holds of a member.
+	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(ctx context.Context, in *EvictRequest, opts ...grpc.CallOption) (*EvictResponse, error)
+	// EvictHolds ends only some holds. It is a call of its own, since a node of wire version 1 would
+	// skip a field of Evict that it does not know, and end all.
+	EvictHolds(ctx context.Context, in *EvictHoldsRequest, opts ...grpc.CallOption) (*EvictResponse, error)
 	// Recover forms the cluster again without the nodes that are out of reach.
 	Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error)
 	// Hold holds one lock on the client's behalf. The client sends an Acquire, then any number of
@@ -84,6 +88,16 @@ func (c *adminClient) Evict(ctx context.Context, in *EvictRequest, opts ...grpc.
 	return out, nil
 }
 
+func (c *adminClient) EvictHolds(ctx context.Context, in *EvictHoldsRequest, opts ...grpc.CallOption) (*EvictResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EvictResponse)
+	err := c.cc.Invoke(ctx, Admin_EvictHolds_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RecoverResponse)
@@ -118,8 +132,11 @@ type AdminServer interface {
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	// Locks lists holders and waiters.
 	Locks(context.Context, *LocksRequest) (*LocksResponse, error)
-	// Evict ends the holds of a member.
+	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(context.Context, *EvictRequest) (*EvictResponse, error)
+	// EvictHolds ends only some holds. It is a call of its own, since a node of wire version 1 would
+	// skip a field of Evict that it does not know, and end all.
+	EvictHolds(context.Context, *EvictHoldsRequest) (*EvictResponse, error)
 	// Recover forms the cluster again without the nodes that are out of reach.
 	Recover(context.Context, *RecoverRequest) (*RecoverResponse, error)
 	// Hold holds one lock on the client's behalf. The client sends an Acquire, then any number of
@@ -143,6 +160,9 @@ func (UnimplementedAdminServer) Locks(context.Context, *LocksRequest) (*LocksRes
 }
 func (UnimplementedAdminServer) Evict(context.Context, *EvictRequest) (*EvictResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Evict not implemented")
+}
+func (UnimplementedAdminServer) EvictHolds(context.Context, *EvictHoldsRequest) (*EvictResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EvictHolds not implemented")
 }
 func (UnimplementedAdminServer) Recover(context.Context, *RecoverRequest) (*RecoverResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Recover not implemented")
@@ -225,6 +245,24 @@ func _Admin_Evict_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_EvictHolds_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EvictHoldsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).EvictHolds(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_EvictHolds_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).EvictHolds(ctx, req.(*EvictHoldsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_Recover_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RecoverRequest)
 	if err := dec(in); err != nil {
@@ -268,6 +306,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Evict",
 			Handler:    _Admin_Evict_Handler,
+		},
+		{
+			MethodName: "EvictHolds",
+			Handler:    _Admin_EvictHolds_Handler,
 		},
 		{
 			MethodName: "Recover",

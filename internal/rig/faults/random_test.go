@@ -229,13 +229,14 @@ func randomFaults(t *testing.T, mixed bool) {
 			nodes:   []string{elder, "b", "c", "d", "e", "f", "g", "h", "i"}[:*nodesFlag],
 			dataDir: map[string]string{}, down: map[string]string{}, frozen: map[string]bool{}, tally: map[string]int{},
 		}
+		s.repair()
+		s.AwaitView(s.nodes...)
+		first := s.usage()
+		t.Logf("before the faults, %s has %v", elder, first)
 		for i := range *guestsFlag {
 			s.nodes = append(s.nodes, fmt.Sprint("guest", i))
 		}
 		s.repair()
-		s.AwaitView(s.nodes[:s.members]...)
-		first := s.usage()
-		t.Logf("before the faults, %s has %v", elder, first)
 
 		var recoveries []time.Duration
 		start, reports := procs.Now(), time.Duration(1)
@@ -257,10 +258,13 @@ func randomFaults(t *testing.T, mixed bool) {
 		t.Logf("%d holds, with no overlap and no fence that failed to rise", len(holds))
 		locks := slices.DeleteFunc(slices.Clone(holds), func(h history.Hold) bool { return h.Limit > 0 })
 		require.Less(t, len(locks), len(holds), "nobody had a place at the semaphore")
-		byGuest := func(h history.Hold) bool { return h.Name == "long" && slices.Index(s.nodes, h.Node) >= s.members }
-		t.Logf("%d long holds were guests'", len(holds)-len(slices.DeleteFunc(slices.Clone(holds), byGuest)))
-		probes := (len(recoveries) + 1) * len(s.nodes) * len(procs.HotNames)
+		probes := (len(recoveries) + 2) * len(s.nodes) * len(procs.HotNames)
 		require.GreaterOrEqual(t, len(locks)-probes, int(fewestGrants*elapsed.Seconds()), "too few grants")
+		for _, guest := range s.nodes[s.members:] { // They go, since the elder's usage depends on how many it hosts.
+			own := slices.DeleteFunc(slices.Clone(locks), func(h history.Hold) bool { return h.Node != guest })
+			require.Greater(t, len(own), (len(recoveries)+1)*len(procs.HotNames), "the load of %s was granted nothing", guest)
+			s.crash(guest)
+		}
 
 		// Connections to the dead take a while to time out. What has leaked never goes.
 		last := s.usage()

@@ -135,6 +135,53 @@ func TestEachReleasesCommandWorksOnTheOthersNodes(t *testing.T) {
 	})
 }
 
+func TestWhatTheReleaseCannotDoIsSaid(t *testing.T) {
+	procs.NeedRelease(t)
+	t.Parallel()
+	c := procs.New(t, procs.Setup{Code: procs.Released, Expect: 2})
+	old := c.Start("old", procs.AnyPort, "")
+	c.Template.Code = procs.Current
+	c.Start("new", procs.AnyPort, "").Lock("pear")
+	fence := old.Lock("peach")
+	old.Lock("plum")
+	ask := func(node, words string) *procs.Command { return c.Ask(procs.Current, node, strings.Fields(words)...) }
+
+	assert.Contains(t, ask("old", "run --once 1h job -- true").Fails(69), "cannot serve --once")
+	ask("old", "run --once 1h --addr "+old.Addr+","+c.Running["new"].Addr+" job -- true").Exits(0)
+	ask("old", "run --note dropped --try job -- true").Exits(75)
+	assert.Contains(t, ask("old", "evict --lock peach").Fails(1), "too old for --lock")
+	assert.Contains(t, ask("new", "evict --lock peach").Fails(1), `"old" holds the lock, and is too old`)
+	assert.Equal(t, fence, old.Held("peach"))
+	for node := range c.Running {
+		assert.Len(t, decode[mutex.Inspection](t, ask(node, "locks --prefix pea --json").Exits(0)).Claims, 2)
+	}
+}
+
+// The job ignores SIGTERM, and its successor fails if it is still there.
+func TestAJobOnAMemberOfTheReleaseDiesBeforeTheNextStarts(t *testing.T) {
+	procs.NeedRelease(t)
+	t.Parallel()
+	for name, strike := range map[string]func(*procs.Cluster){
+		"killed":  func(c *procs.Cluster) { c.Kill("a") },
+		"frozen":  func(c *procs.Cluster) { c.Freeze("a") },
+		"closed":  func(c *procs.Cluster) { procs.Begin[procs.None](c.Running["a"], "Close", procs.None{}) },
+		"evicted": func(c *procs.Cluster) { c.Ask(procs.Current, "b", "evict", "a").Exits(0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := procs.New(t, procs.Setup{Code: procs.Released, Expect: 3})
+			for _, name := range []string{"a", "b", "c"} {
+				c.Start(name, procs.AnyPort, "")
+			}
+			holder := c.Ask(procs.Current, "a", "run", "x", "--", "sh", "-c", "trap '' TERM; echo $$; exec sleep 60")
+			next := c.Ask(procs.Current, "b", "run", "x", "--", "sh", "-c", "! kill -0 "+holder.Line())
+			strike(c)
+			next.Exits(0)
+			assert.Contains(t, holder.Fails(76), "so the command was stopped")
+		})
+	}
+}
+
 func TestTheReleasesTracesAreDrawn(t *testing.T) {
 	procs.NeedRelease(t)
 	t.Parallel()

@@ -195,7 +195,7 @@ func TestLocks(t *testing.T) {
 		},
 		{
 			name:     "eviction frees names at once",
-			file:     "internal/core/locks/hold.go",
+			file:     "internal/core/locks/evict.go",
 			old:      "r.extras().promised = m.Certain(r)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionKeepsNamesForAsLongAsTheyWereCertain", says: "is held"},

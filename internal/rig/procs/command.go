@@ -77,3 +77,10 @@ func (c *Command) Exits(code int) string {
 	require.Equal(c.t, code, c.cmd.ProcessState.ExitCode(), "%v: %v: %s%s", c.cmd, err, output, &c.stderr)
 	return string(output)
 }
+
+// Fails is Exits, but returns standard error.
+func (c *Command) Fails(code int) string {
+	c.t.Helper()
+	c.Exits(code)
+	return c.stderr.String()
+}

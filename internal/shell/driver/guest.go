@@ -24,6 +24,7 @@ type guest struct {
 	standing atomic.Pointer[wire.Standing]
 	dial     func(context.Context, string) (*grpc.ClientConn, error)
 	lines    map[*guests.Line]*line // Under the node's mutex.
+	command  bool
 
 	life context.Context // Every line ends with it.
 	end  context.CancelFunc
@@ -31,7 +32,7 @@ type guest struct {
 
 // StartGuest starts a guest.
 func StartGuest(cfg Config) (*Node, error) {
-	g := &guest{Node: newNode(&cfg), lines: map[*guests.Line]*line{}}
+	g := &guest{Node: newNode(&cfg), lines: map[*guests.Line]*line{}, command: cfg.Machine.Command}
 	var err error
 	if g.dial, err = transport.Dialer(cfg.Transport); err != nil {
 		return nil, err
@@ -45,7 +46,11 @@ func StartGuest(cfg Config) (*Node, error) {
 	g.standing.Store(g.machine.Standing())
 	g.life, g.end = context.WithCancel(context.Background())
 	g.run(g, g.machine, cfg.Lease)
-	g.running.Go(func() { seeds.Follow(g.life, g.homeless, g.discovered) })
+	if g.command { // It dials an address as it was typed, since a certificate may hold that name.
+		g.discovered(cfg.Join, nil)
+	} else {
+		g.running.Go(func() { seeds.Follow(g.life, g.homeless, g.discovered) })
+	}
 	return g.Node, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/shell/background"
@@ -48,6 +49,9 @@ func (g *guest) visit(ctx context.Context, l *guests.Line, due background.Bell) 
 		return err
 	}
 	defer conn.Close()
+	if g.command && predatesGuests(ctx, conn) {
+		return g.interpret(ctx, l, due, admin.NewAdminClient(conn))
+	}
 	stream, err := pb.NewHostClient(conn).Visit(ctx)
 	if err != nil {
 		return err

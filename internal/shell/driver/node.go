@@ -207,8 +207,13 @@ func (n *Node) explainWaits(every time.Duration) {
 
 // Inspect asks every member about a name, or about all. When ctx ends, it makes do with the answers that it has.
 func (n *Node) Inspect(ctx context.Context, name string) (*locks.Report, error) {
+	return n.Search(ctx, name, "")
+}
+
+// Search is Inspect, of only the names with a prefix. That is for a member.
+func (n *Node) Search(ctx context.Context, name, prefix string) (*locks.Report, error) {
 	answered := make(answered)
-	query := locks.Query{Observer: answered}
+	query := locks.Query{Observer: answered, Prefix: prefix}
 	n.Enter()
 	n.Locks.Inspect(&query, name, locks.InspectPatience)
 	n.Exit()

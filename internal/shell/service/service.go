@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -26,8 +24,6 @@ const (
 	maxAdminCalls  = 64      // Calls at once, other than holds.
 	maxClientHolds = 1024    // Clients that hold or wait at once.
 	maxListing     = 2 << 20 // Bytes in a list of claims.
-
-	forwardTimeout = 2 * time.Second
 )
 
 type server struct {
@@ -94,7 +90,11 @@ func (s *server) Locks(ctx context.Context, request *admin.LocksRequest) (*admin
 	if err := checkName(name); err != nil && name != "" {
 		return nil, err
 	}
-	found, err := s.node.Inspect(ctx, name)
+	prefix := string(request.GetPrefix())
+	if len(prefix) > wire.MaxLockName {
+		return nil, status.Errorf(codes.InvalidArgument, "the prefix has %d bytes, and no name has more than %d", len(prefix), wire.MaxLockName)
+	}
+	found, err := s.node.Search(ctx, name, prefix)
 	if err != nil {
 		return nil, refusal(err)
 	}
@@ -108,77 +108,6 @@ func (s *server) Locks(ctx context.Context, request *admin.LocksRequest) (*admin
 		})
 	}
 	return response, nil
-}
-
-func (s *server) Evict(ctx context.Context, request *admin.EvictRequest) (*admin.EvictResponse, error) {
-	if err := s.calls.take(); err != nil {
-		return nil, err
-	}
-	defer s.calls.leave()
-	n, name := s.node, string(request.GetNode())
-	if name == n.Name {
-		n.Enter()
-		count := n.Core.Locks.Evict()
-		n.Exit()
-		n.Noise.Write(zap.WarnLevel, "evicted by an operator", zap.Int("holds", count))
-		return &admin.EvictResponse{Holds: uint64(count)}, nil
-	}
-	if request.GetLocal() {
-		return nil, status.Errorf(codes.NotFound, "its address now belongs to %q", n.Name)
-	}
-
-	addr := ""
-	for _, p := range n.Report().Peers {
-		if p.Name == name && name != "" && (addr == "" || p.Member) {
-			addr = p.Addr
-		}
-	}
-	if addr == "" {
-		return nil, status.Errorf(codes.NotFound, "no node is called %.128q; the members are %q", name, n.Standing().View.Sorted())
-	}
-	response, err := s.forwardEvict(ctx, addr, name)
-	if err == nil {
-		return response, nil
-	}
-	if s.awaitDrop(ctx, name) {
-		return &admin.EvictResponse{Dropped: true}, nil
-	}
-	why := n.Report().Why
-	if why == "" {
-		why = "other members still hear it, so ask one of them, or stop its process"
-	}
-	return nil, status.Errorf(codes.Aborted, "%q does not answer (%s) and has not been dropped: %s", name, status.Convert(err).Message(), why)
-}
-
-func (s *server) forwardEvict(ctx context.Context, addr, name string) (*admin.EvictResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, forwardTimeout)
-	defer cancel()
-	conn, err := s.node.Dial(ctx, addr)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return admin.NewAdminClient(conn).Evict(ctx, &admin.EvictRequest{Node: []byte(name), Local: true})
-}
-
-// awaitDrop reports whether this node comes to hold a lease in a view without the named one.
-func (s *server) awaitDrop(ctx context.Context, name string) bool {
-	view := s.node.Standing().View
-	if view == nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, 3*view.Lease)
-	defer cancel()
-	for {
-		if now := s.node.Standing(); s.node.Now() < now.Notice && !slices.Contains(now.View.Sorted(), name) {
-			return true
-		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
-			return false
-		}
-	}
 }
 
 func (s *server) Recover(ctx context.Context, request *admin.RecoverRequest) (*admin.RecoverResponse, error) {
