@@ -1,0 +1,81 @@
+// Package lab is for a course on distributed mutual exclusion: write an algorithm, and let it find the bug.
+//
+// Implement [Node], with messages of your own, and wrap it with [Define]. Then:
+//
+//   - [Check] tries every interleaving of a few nodes, and shows the shortest run that goes wrong.
+//   - [Start] lets you choose each step by hand.
+//   - [Measure] counts messages and delays for each entry.
+//
+// All three also take [RicartAgrawala] and [TokenRing]. Nothing here opens a socket, and an algorithm
+// written for the lab cannot run in a real cluster. The exercises are in docs/lab.md.
+package lab
+
+import "errors"
+
+// A Node is one node's part of an algorithm whose messages have the type M. Its methods are called one at a
+// time. Each changes the node's fields, may call [Env.Send] and [Env.Enter], and returns: to wait, return.
+//
+// The node's state is all that its fields reach, which must include no function or channel. A field with
+// the tag `state:"-"` is left out, and must decide nothing. The same calls must always have the same effect,
+// so use no clock, random number, goroutine or shared variable, and let no map's order choose anything.
+type Node[M any] interface {
+	// Request says that this node wants the critical section. Call Enter now or in a later Receive.
+	Request()
+	// Receive hands the node a message.
+	Receive(from int, m M)
+	// Release says that this node has left the critical section.
+	Release()
+}
+
+// An Env is what a node knows of the world, and how it acts on it.
+type Env[M any] struct {
+	Self int // This node's number, from 0 to N-1.
+	N    int // How many nodes there are.
+
+	out *effects `state:"-"`
+}
+
+// Send sends a deep copy of m. A message to the node itself is never lost and is not counted. It may take any
+// time, like the others, so it can stand for a timeout. If m has a String method, runs are printed with that.
+func (e Env[M]) Send(to int, m M) {
+	switch {
+	case to < 0 || to >= e.N:
+		panic(misuse("it sends to node %d, and the nodes are 0 to %d", to, e.N-1))
+	case len(e.out.sent) == maxSends:
+		panic(misuse("it sends more than %d messages in one step: look for a loop that does not end", maxSends))
+	}
+	e.out.sent = append(e.out.sent, seal(to, m, e.out.detail))
+}
+
+// Enter enters the critical section. Call it once for each Request.
+func (e Env[M]) Enter() {
+	if !e.out.waits {
+		panic(misuse("it calls Enter with no Request waiting: call it once for each"))
+	}
+	e.out.waits, e.out.entered = false, true
+}
+
+// An Algorithm is a way to make nodes. Get one from [Define].
+type Algorithm struct {
+	start func(self, n int, out *effects) process
+}
+
+// Define returns the algorithm whose nodes start makes. That is called many times, must share nothing
+// between its nodes, and may send messages.
+func Define[M any](start func(Env[M]) Node[M]) Algorithm {
+	return Algorithm{func(self, n int, out *effects) process {
+		return typed[M]{start(Env[M]{Self: self, N: n, out: out})}
+	}}
+}
+
+// The ways in which an algorithm can be wrong, for [errors.Is]. Any other error means that it could not be judged.
+var (
+	// ErrExclusion says that two nodes are in the critical section at once.
+	ErrExclusion = errors.New("exclusion")
+	// ErrDeadlock says that a node waits, while none is inside and no message is in flight.
+	ErrDeadlock = errors.New("deadlock")
+	// ErrStarvation says that a node waits on and on, although every message arrives and every node leaves.
+	ErrStarvation = errors.New("starvation")
+)
+
+var errUndefined = errors.New("lab: the Algorithm is empty: make one with Define")
