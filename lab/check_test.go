@@ -120,6 +120,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		`^misuse: node 0 at check_test.go:\d+: it sends to node 2, and`:          {func(n *toy) { n.Send(2, 0) }},
 		`^misuse: node 0 at check_test.go:\d+: it calls Enter with no Request`:   {func(n *toy) { n.Enter(); n.Enter() }},
 		`^misuse: node 0: a chan int cannot be compared: keep it out`:            {func(n *toy) { n.kept = make(chan int) }},
+		`^misuse: .* its Env is empty`:                                           {func(*toy) { lab.Env[int]{}.Enter() }, func(*toy) { lab.Env[int]{}.Send(1, 0) }},
 		`^misuse: node 0 ends its goroutine`:                                     {func(*toy) { runtime.Goexit() }},
 		`^misuse: .* more than 256 messages in one step`: {func(n *toy) {
 			for {

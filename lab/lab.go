@@ -38,7 +38,7 @@ type Env[M any] struct {
 // Send sends a deep copy of m. A message to the node itself is never lost and is not counted. It may take any
 // time, like the others, so it can stand for a timeout. If m has a String method, runs are printed with that.
 func (e Env[M]) Send(to int, m M) {
-	switch {
+	switch e.check(); {
 	case to < 0 || to >= e.N:
 		panic(misuse("it sends to node %d, and the nodes are 0 to %d", to, e.N-1))
 	case len(e.out.sent) == maxSends:
@@ -49,10 +49,16 @@ func (e Env[M]) Send(to int, m M) {
 
 // Enter enters the critical section. Call it once for each Request.
 func (e Env[M]) Enter() {
-	if !e.out.waits {
+	if e.check(); !e.out.waits {
 		panic(misuse("it calls Enter with no Request waiting: call it once for each"))
 	}
 	e.out.waits, e.out.entered = false, true
+}
+
+func (e Env[M]) check() {
+	if e.out == nil {
+		panic(misuse("its Env is empty: keep the one that it is given as it starts"))
+	}
 }
 
 // An Algorithm is a way to make nodes. Get one from [Define].

@@ -27,6 +27,7 @@ func TestAnImpossibleStepEndsARun(t *testing.T) {
 	r := lab.Start(lab.TokenRing(), 1)
 	r.Request(0)
 	require.Equal(t, "lab: 1 nodes: use 2 to 32", r.String())
+	require.Contains(t, string(r.SVG()), "</svg>")
 }
 
 func TestTheRingByHand(t *testing.T) {

@@ -86,7 +86,7 @@ func (e *event) words() string {
 	}
 	var to []int
 	for i, l := range e.sent {
-		if to = append(to, l.to); i+1 == len(e.sent) || e.sent[i+1].text != l.text {
+		if to = append(to, l.to); i+1 == len(e.sent) || e.sent[i+1].text != l.text || slices.Contains(to, e.sent[i+1].to) {
 			did, to = append(did, fmt.Sprintf("sends %s to %s", l.text, list(to))), nil
 		}
 	}
