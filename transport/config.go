@@ -30,9 +30,10 @@ type Config struct {
 	TLS           *tls.Config // Secures connections in place of Secret, which then seals packets only.
 	Insecure      bool        // Allows addresses other than loopback with neither Secret nor TLS.
 
-	Pace    host.Pace    // Stretches the time for a handshake, and between probes of a quiet connection.
-	Network host.Network // Default: the real one.
-	Logger  *zap.Logger  // Default: silent.
+	Site    *atomic.Uint64 // Where discovery puts the site of a client, if it names one.
+	Pace    host.Pace      // Stretches the time for a handshake, and between probes of a quiet connection.
+	Network host.Network   // Default: the real one.
+	Logger  *zap.Logger    // Default: silent.
 
 	versions versions // Default: those of this release.
 }
@@ -40,7 +41,7 @@ type Config struct {
 // An identity is what one end of a connection is and knows.
 type identity struct {
 	cluster  string
-	site     atomic.Uint64                  // Zero unless discovery has named one.
+	site     *atomic.Uint64                 // Zero unless discovery has named one.
 	addr     atomic.Pointer[netip.AddrPort] // Nil for a client that does not listen.
 	misnamed error                          // Why addr is of no use to other machines, if its owner may not know.
 	versions versions
@@ -56,6 +57,7 @@ func newIdentity(cfg Config) (*identity, error) {
 	id := &identity{
 		cluster:  cmp.Or(strings.TrimSpace(cfg.Cluster), "peerlock"),
 		versions: cmp.Or(cfg.versions, spoken),
+		site:     cmp.Or(cfg.Site, new(atomic.Uint64)),
 		insecure: cfg.Insecure,
 		pace:     cfg.Pace,
 		network:  cfg.Network,

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
+	"hash"
 	"io"
 	"net"
 	"os"
@@ -41,6 +42,9 @@ func own(life context.Context, raw net.Conn, closed func()) *conn {
 		return shut()
 	}}
 }
+
+// crowded takes the place of the digest for a client that finds no room.
+var crowded [sha256.Size]byte
 
 // A target is a node to connect to.
 type target struct {
@@ -123,6 +127,9 @@ func (id *identity) call(c *conn, to target) error {
 	if _, err := io.ReadFull(c, digest[:]); err != nil {
 		return refusal(err)
 	}
+	if digest == crowded {
+		return errCrowded
+	}
 	if !bytes.Equal(digest[:], hellos.Sum(nil)) {
 		return fault(wire.Refused, "the hello was changed on its way; check what stands between the nodes")
 	}
@@ -132,12 +139,8 @@ func (id *identity) call(c *conn, to target) error {
 	return nil
 }
 
-// answer is the other half, up to the digest: to send that is to accept the caller.
-func (id *identity) answer(c *conn) (theirs *pb.Hello, digest []byte, err error) {
-	hellos := sha256.New()
-	if theirs, err = readHello(io.TeeReader(c, hellos)); err != nil {
-		return nil, nil, err
-	}
+// answer is the other half, from the caller's hello up to the digest: to send that is to accept the caller.
+func (id *identity) answer(c *conn, theirs *pb.Hello, hellos hash.Hash) (digest []byte, err error) {
 	ours := id.hello()
 	if string(theirs.Addr) == id.advertises().String() {
 		ours.Addr = theirs.Addr
@@ -149,19 +152,19 @@ func (id *identity) answer(c *conn) (theirs *pb.Hello, digest []byte, err error)
 	}
 	// A caller that is turned away gets our hello too, and so reaches the same verdict.
 	if err := cmp.Or(verdict, writeHello(io.MultiWriter(c, hellos), ours)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := id.reachableBy(c); err != nil && len(theirs.Addr) > 0 {
-		return nil, nil, err
+		return nil, err
 	}
 	if config != nil {
 		secured := tls.Server(c.Conn, config)
 		if err := secured.Handshake(); err != nil {
-			return nil, nil, refusal(err)
+			return nil, refusal(err)
 		}
 		c.Conn = secured
 	}
-	return theirs, hellos.Sum(nil), nil
+	return hellos.Sum(nil), nil
 }
 
 // refusal tells a handshake that one end rejected from one that the network cut short.

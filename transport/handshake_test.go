@@ -62,7 +62,7 @@ func TestWhoMayTalk(t *testing.T) {
 func TestTheHighestCommonVersionIsPicked(t *testing.T) {
 	for theirs, want := range map[versions]wire.Version{{1, 1}: wire.Version1, {1, 2}: wire.Version2, {2, 3}: wire.Version2} {
 		simulate(t, func(t *testing.T, network *memnet.Network) {
-			var picked list[wire.Version]
+			var picked record[wire.Version]
 			note := func(h *Handlers) { h.Met = func(_ string, v wire.Version) { picked.add(v) } }
 			a := start(t, network.Host(ipA), Config{Secret: secret}, note)
 			b := start(t, network.Host(ipB), Config{Secret: secret, versions: theirs}, note)
@@ -135,9 +135,9 @@ func TestTheIDOfAKeyIsNotEnough(t *testing.T) {
 }
 
 // relay stands at ipC and passes connections on to addrB. It records what callers send.
-func relay(t *testing.T, network *memnet.Network, edit func(*pb.Hello)) (addr string, seen *list[[]byte]) {
+func relay(t *testing.T, network *memnet.Network, edit func(*pb.Hello)) (addr string, seen *record[[]byte]) {
 	hostC := network.Host(ipC)
-	addr, seen = ipC+":7946", new(list[[]byte])
+	addr, seen = ipC+":7946", new(record[[]byte])
 	impostor(t, hostC, addr, func(near net.Conn) {
 		far, err := hostC.Dial(context.Background(), addrB)
 		if !assert.NoError(t, err) {

@@ -45,19 +45,19 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// A list is a slice that handlers append to.
-type list[T any] struct {
+// A record is a slice that handlers append to.
+type record[T any] struct {
 	mu    sync.Mutex
 	items []T
 }
 
-func (l *list[T]) add(item T) {
+func (l *record[T]) add(item T) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.items = append(l.items, item)
 }
 
-func (l *list[T]) all() []T {
+func (l *record[T]) all() []T {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clone(l.items)
@@ -67,18 +67,18 @@ func (l *list[T]) all() []T {
 type node struct {
 	*Transport
 	logs    *observer.ObservedLogs
-	ballots list[uint64] // Of the controls received.
-	batches list[wire.Batch]
-	faults  list[wire.Fault]
-	fresh   list[string] // The address of each fresh Pull.
-	dials   list[time.Time]
+	ballots record[uint64] // Of the controls received.
+	batches record[wire.Batch]
+	faults  record[wire.Fault]
+	fresh   record[string] // The address of each fresh Pull.
+	dials   record[time.Time]
 	outbox  chan wire.Batch
 }
 
 // watched records the dials on a network.
 type watched struct {
 	host.Network
-	dials *list[time.Time]
+	dials *record[time.Time]
 }
 
 func (w watched) Dial(ctx context.Context, addr string) (net.Conn, error) {
@@ -136,7 +136,8 @@ func (n *node) post(to string, batches ...wire.Batch) {
 func (n *node) inbound() [2]int {
 	n.door.mu.Lock()
 	defer n.door.mu.Unlock()
-	return [2]int{len(n.door.greeting), len(n.door.admitted)}
+	admitted := n.door.rooms[peers].Len() + n.door.rooms[clients].Len()
+	return [2]int{len(n.door.places) - admitted, admitted}
 }
 
 func control(ballot uint64) wire.Control {

@@ -3,6 +3,7 @@ package transport
 import (
 	"time"
 
+	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -19,12 +20,15 @@ const (
 // Counts.
 const (
 	maxAcceptSecrets = 7
-	maxPeers         = 2 * wire.MaxPeers // Addresses with writers: those of Keep, and those sent to since.
-	maxControls      = 64                // Queued for one peer. The oldest gives way.
-	maxPackets       = 64                // Queued each way. The newest is dropped.
-	maxGreeting      = 256               // Inbound connections that have yet to authenticate. The oldest gives way.
-	maxInbound       = 1024              // Those that have, of members and again of clients. The newest is refused.
-	maxStreams       = 128               // Calls at once on one connection.
+	maxPeers         = 2 * wire.MaxPeers         // Addresses with writers: those of Keep, and those sent to since.
+	maxControls      = 64                        // Queued for one peer. The oldest gives way.
+	maxPackets       = 64                        // Queued each way. The newest is dropped.
+	maxStrangers     = 1024                      // Inbound connections that have yet to say hello. The oldest gives way.
+	maxGreeting      = 256                       // Those of peers that have yet to authenticate. The same.
+	maxInbound       = 1024                      // Those of peers that have. The newest is refused.
+	maxClients       = 2*guests.MaxGuests + 1024 // The same of clients: a member's own guests, those that it inherits, and commands.
+	maxTurns         = 16                        // Clients that begin their handshakes at once.
+	maxStreams       = 128                       // Calls at once on one connection.
 )
 
 // Times.
@@ -36,6 +40,7 @@ const (
 	refusalGap       = time.Second            // The same once a node has turned it away.
 	probation        = time.Second            // How long a new connection is safe from Redial.
 	probeAfter       = 20 * time.Second       // A quiet inbound connection is probed after this, and closed after twice this.
+	turnLasts        = 10 * time.Millisecond  // The longest that a client's handshake keeps the next from beginning.
 	flushTimeout     = 250 * time.Millisecond
 )
 

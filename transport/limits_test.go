@@ -72,12 +72,12 @@ func TestSilentConnectionsKeepNoMemberOut(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		a, b, hostA, _ := pair(t, network)
 		var silent []net.Conn
-		for range maxGreeting + 10 {
+		for range maxStrangers + 10 {
 			silent = append(silent, dialRaw(t, hostA, addrB))
 		}
 		assert.True(t, isClosed(silent[9]))
 		assert.False(t, isClosed(silent[10]))
-		assert.Equal(t, [2]int{maxGreeting, 0}, b.inbound())
+		assert.Equal(t, [2]int{maxStrangers, 0}, b.inbound())
 		requireVerdict(t, a, b, 0, "")
 
 		pass(handshakeTimeout)
@@ -101,19 +101,51 @@ func TestAuthenticatedConnectionsAreBounded(t *testing.T) {
 	})
 }
 
-func TestACrowdOfClientsKeepsNoMemberOut(t *testing.T) {
+func TestClientsKeepNoPeerOut(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		a, b := start(t, network.Host(ipA), Config{Insecure: true}), start(t, network.Host(ipB), Config{Insecure: true})
-		dial, err := Dialer(Config{Insecure: true, Network: network.Host("10.0.1.1")})
+		cfg := Config{Insecure: true, Network: network.Host(ipC)}
+		client, err := newIdentity(cfg)
 		require.NoError(t, err)
-		for range maxInbound {
-			client, err := dial(t.Context(), addrB)
+		for range maxClients {
+			_, err := client.connect(t.Context(), t.Context(), target{addr: addrB})
 			require.NoError(t, err)
-			defer client.Close()
 		}
-		_, err = dial(t.Context(), addrB)
-		require.Error(t, err)
+		began := time.Now()
+		_, err = Dial(t.Context(), cfg, addrB)
+		require.ErrorContains(t, err, "limit of 5120 connections from clients")
+		assert.Zero(t, time.Since(began))
 		requireVerdict(t, a, b, 0, "")
+	})
+}
+
+func TestClientsThatStallInTheHandshakeTakeTurnsAndKeepNobodyOut(t *testing.T) {
+	simulate(t, func(t *testing.T, network *memnet.Network) {
+		a, b, hostA, _ := pair(t, network)
+		hello := b.id.hello()
+		hello.Keys = []uint64{b.id.keys[0].id}
+		const crowd = 2 * maxGreeting
+		var answered atomic.Int64
+		for range crowd {
+			c := dialRaw(t, hostA, addrB)
+			require.NoError(t, writeHello(c, hello))
+			go func() {
+				if _, err := readHello(c); err == nil {
+					answered.Add(1)
+				}
+			}()
+		}
+		synctest.Wait()
+		assert.EqualValues(t, maxTurns, answered.Load())
+		began := time.Now()
+		_, err := a.id.connect(t.Context(), t.Context(), target{addr: addrB})
+		require.NoError(t, err)
+		assert.Zero(t, time.Since(began), "a peer waited")
+
+		client, err := Dial(t.Context(), Config{Secret: secret, Network: hostA}, addrB)
+		require.NoError(t, err)
+		defer client.Close()
+		assert.Equal(t, crowd/maxTurns*turnLasts, time.Since(began))
 	})
 }
 

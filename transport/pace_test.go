@@ -55,7 +55,7 @@ func TestAStatusIsRepeatedOnlyToVersion1OrOnANewConnection(t *testing.T) {
 	for _, v := range []wire.Version{wire.Version1, wire.Version2} {
 		simulate(t, func(t *testing.T, network *memnet.Network) {
 			var bytes atomic.Int64
-			var got list[wire.Control]
+			var got record[wire.Control]
 			a := start(t, network.Host("10.0.0.1"), withSecret(Config{}))
 			start(t, metered{network.Host("10.0.0.2"), &bytes}, withSecret(Config{versions: versions{1, uint32(v)}}),
 				func(h *Handlers) { h.Control = got.add })

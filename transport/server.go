@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"crypto/sha256"
 	"errors"
 	"io"
 	"net"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 func (id *identity) newServer() *grpc.Server {
@@ -86,11 +88,24 @@ func (t *Transport) accept() {
 func (t *Transport) welcome(c *conn) error {
 	deadline := time.Now().Add(t.id.handshakeLasts())
 	_ = c.SetDeadline(deadline)
-	hello, digest, err := t.id.answer(c)
+	hellos := sha256.New()
+	hello, err := readHello(io.TeeReader(c, hellos))
 	if err != nil {
 		return err
 	}
-	if err := t.door.admit(c, len(hello.Addr) > 0); err != nil {
+	client := len(hello.Addr) == 0
+	done, err := t.door.greet(c, client)
+	if err != nil {
+		return err
+	}
+	digest, err := t.id.answer(c, hello, hellos)
+	if done(); err != nil {
+		return err
+	}
+	if err := t.door.admit(c, client); err != nil {
+		if errors.Is(err, errCrowded) && hello.MaxVersion >= uint32(wire.Version2) {
+			_, _ = c.Write(crowded[:])
+		}
 		return err
 	}
 	if _, err := c.Write(digest); err != nil {

@@ -221,7 +221,7 @@ func TestCloseIsBoundedAndFinal(t *testing.T) {
 
 func TestCloseWaitsForHandlers(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
-		var finished list[bool]
+		var finished record[bool]
 		a := start(t, network.Host(ipA), Config{Secret: secret})
 		b := start(t, network.Host(ipB), Config{Secret: secret}, func(h *Handlers) {
 			h.Control = func(wire.Control) {
