@@ -30,6 +30,7 @@ const patience = time.Minute
 type spec struct {
 	Name, Site, Bind, DataDir string
 	Lease                     time.Duration
+	Guest, AllowGuests        bool
 }
 
 // A report is a process's answer to each order.
@@ -60,9 +61,13 @@ func serve(text string) error {
 	if err := json.Unmarshal([]byte(text), &s); err != nil {
 		return err
 	}
+	expect := 3
+	if s.Guest {
+		expect = 0
+	}
 	node, err := mutex.Start(mutex.Config{
-		Name: s.Name, Bind: s.Bind, DataDir: s.DataDir, Lease: s.Lease,
-		Discover: Peers(s.Site), Expect: 3, Secret: "a secret for the tests alone",
+		Name: s.Name, Bind: s.Bind, DataDir: s.DataDir, Lease: s.Lease, Guest: s.Guest, AllowGuests: s.AllowGuests,
+		Discover: Peers(s.Site), Expect: expect, Secret: "a secret for the tests alone",
 	})
 	if err != nil {
 		return err

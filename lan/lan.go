@@ -27,7 +27,8 @@ import (
 
 // Peers returns a function for the Discover field of mutex.Config. It finds the nodes of the same site on
 // the network of the node's advertised address, and answers theirs until the node is closed. Several nodes
-// may share it, and a function of your own may call it with the context that it was given.
+// may share it, and a function of your own may call it with the context that it was given. A guest
+// asks on all of its machine's networks, and answers nobody.
 //
 // A site's name is any text. Letter case and quotes round it do not count, and spaces, dashes and underscores
 // are alike, so "Site 7" is "site-7".
@@ -45,7 +46,9 @@ func Peers(site string) func(context.Context) ([]string, error) {
 		if node == nil {
 			return nil, errors.New("lan.Peers was not called by a node: set it as Discover, or pass on the context that Discover gets")
 		}
-		node.SetSite(id)
+		if node.SetSite(id); !node.Addr().IsValid() {
+			return askEverywhere(ctx, questionFor(id))
+		}
 		entry, known := stations.LoadOrStore(node, &station{question: questionFor(id)})
 		s := entry.(*station)
 		if !known {

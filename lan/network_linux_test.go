@@ -58,7 +58,7 @@ func TestTwoSitesWithOneSecretStayApartWhenTheySwapAddresses(t *testing.T) {
 	}
 	apart := func(when string) {
 		time.Sleep(2 * time.Second) // Old leases run out.
-		for _, p := range all { // One peer is enough for a lease, so the other may be heard later.
+		for _, p := range all {     // One peer is enough for a lease, so the other may be heard later.
 			require.Eventually(t, func() bool { return p.order("").Heard == 2 }, patience, 100*time.Millisecond, "%s %s", p.Name, when)
 		}
 		require.NoError(t, gather(patience, seven...), when)
@@ -103,4 +103,17 @@ func TestNodesOnOneBoxFindEachOther(t *testing.T) {
 	}
 	start(all...)
 	require.NoError(t, gather(patience, all...))
+}
+
+func TestAGuestFindsTheMembersOfItsSite(t *testing.T) {
+	t.Parallel()
+	network := netns.New(t, "")
+	members := trio(t, network, "10.0.0.%d/24", spec{Site: "site-7", AllowGuests: true})
+	guest := &program{Box: network.Box("10.0.0.8/24"), spec: spec{Name: "guest", Site: "Site 7", Guest: true}, t: t}
+	stranger := &program{Box: network.Box("10.0.0.9/24"), spec: spec{Name: "stranger", Site: "site-8", Guest: true}, t: t}
+	start(append(members, stranger, guest)...)
+	require.Eventually(t, func() bool { return guest.order("").Holding }, patience, 100*time.Millisecond)
+	assert.Equal(t, []string{"a", "b", "c"}, guest.order("").Members)
+	assert.Empty(t, stranger.order("").Members)
+	assert.Zero(t, guest.order("close").Sockets)
 }

@@ -33,7 +33,7 @@ type station struct {
 	addr   netip.AddrPort
 	link   int // The index of the interface that has addr.
 	server *mdns.Server
-	socket *net.UDPConn // Nil, like server, unless the station is open.
+	socket *net.UDPConn // Nil unless the station is open.
 	group  *net.UDPAddr
 }
 
@@ -93,7 +93,7 @@ func (s *station) follow(addr netip.AddrPort) error {
 		s.group = &net.UDPAddr{IP: net.IPv4(224, 0, 0, 251), Port: 5353}
 		err = ipv4.NewPacketConn(socket).SetMulticastInterface(link)
 	}
-	if err == nil {
+	if err == nil && addr.Port() != 0 { // A guest has no port to tell of.
 		// All that it logs is other devices' odd packets.
 		s.server, err = mdns.NewServer(&mdns.Config{Zone: zone{s.question, addr}, Iface: link, Logger: log.New(io.Discard, "", 0)})
 	}
@@ -106,11 +106,13 @@ func (s *station) follow(addr netip.AddrPort) error {
 }
 
 func (s *station) shut() {
-	if s.socket != nil {
+	if s.server != nil {
 		_ = s.server.Shutdown() // It has no error to return.
-		_ = s.socket.Close()
-		s.server, s.socket = nil, nil
 	}
+	if s.socket != nil {
+		_ = s.socket.Close()
+	}
+	s.server, s.socket = nil, nil
 }
 
 func (s *station) close() {

@@ -29,6 +29,7 @@ func collect(s mutex.Status, out sink) {
 	out.gauge("lease_remaining_seconds", "How long the node's holds would last if it were cut off now.", s.Remaining.Seconds())
 	out.gauge("waiting", "Calls that wait for a lock.", float64(s.Stats.Waiting))
 	out.gauge("held", "Holds that are valid.", float64(s.Stats.Held))
+	out.gauge("guests", "Guests that lock through the node.", float64(s.Stats.Guests))
 
 	out.counter("grants_total", "Holds granted.", s.Stats.Waits.Count)
 	out.counter("refusals_total", "Tries that found their lock taken.", s.Stats.Refusals)

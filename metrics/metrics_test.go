@@ -51,6 +51,22 @@ func follow(t *testing.T, node *mutex.Node) {
 	require.Zero(t, gather(t, registry)["peerlock_ready"])
 }
 
+func TestGuestsAreCountedAndHaveMetricsOfTheirOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := mutextest.New(t, 2, func(c *mutex.Config) { c.Guest = c.Name == "node1" })
+		_, err := cluster.Node(1).Lock(t.Context(), "kept")
+		require.NoError(t, err)
+		for i, guests := range []float64{1, 0} {
+			registry := prometheus.NewPedanticRegistry()
+			registry.MustRegister(metrics.NewCollector(cluster.Node(i)))
+			values := gather(t, registry)
+			for name, want := range map[string]float64{"guests": guests, "ready": 1, "members": 1, "held": 1, "grants_total": 1} {
+				require.Equal(t, want, values["peerlock_"+name], "%s of node %d", name, i)
+			}
+		}
+	})
+}
+
 // gather checks that each metric is well named and has no label, and returns its value or count.
 func gather(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	families, err := registry.Gather()

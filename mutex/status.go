@@ -42,7 +42,8 @@ type Peer struct {
 // Stats counts what a node has done since it started.
 type Stats struct {
 	Waiting int `json:"waiting"` // Calls that wait now.
-	Held    int `json:"held"`    // Holds that are valid now.
+	Held    int `json:"held"`    // Holds that are valid now. On a member, both count those of its guests.
+	Guests  int `json:"guests"`  // Those that lock through this member now.
 
 	Refusals  uint64 `json:"refusals"` // Calls that ended in ErrLocked.
 	Losses    uint64 `json:"losses"`
@@ -67,6 +68,7 @@ func (n *Node) Status() Status {
 	n.d.Enter()
 	closed := n.d.Closing()
 	ready, now, standing, stats := n.d.Locks.CanGrant() && !closed, n.d.Time, n.d.Standing(), *n.d.Locks.Meter()
+	guests := n.d.Guests()
 	n.d.Exit()
 	report := n.d.Report()
 
@@ -75,7 +77,7 @@ func (n *Node) Status() Status {
 		Members: []string{}, Peers: make([]Peer, len(report.Peers)),
 		Remaining: max(standing.Notice-now, 0),
 		Stats: Stats{
-			Waiting: stats.Waiting, Held: stats.Held,
+			Waiting: stats.Waiting, Held: stats.Held, Guests: guests,
 			Refusals: stats.Refusals, Losses: stats.Losses, Deadlocks: stats.Deadlocks,
 			Views: stats.Views, Sent: stats.Sent, Received: stats.Received,
 			Waits: histogram(&stats.Waits), Holds: histogram(&stats.Holds),

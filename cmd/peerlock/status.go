@@ -60,6 +60,9 @@ func printStatus(w io.Writer, s mutex.Status) {
 		fmt.Fprintf(table, "missing\t%s\n", shownAll(s.Missing))
 	}
 	fmt.Fprintf(table, "locks\t%d held, %d waiting; %d granted and %d lost so far\n", s.Stats.Held, s.Stats.Waiting, s.Stats.Waits.Count, s.Stats.Losses)
+	if s.Stats.Guests > 0 {
+		fmt.Fprintf(table, "guests\t%d\n", s.Stats.Guests)
+	}
 	if len(s.Peers) > 0 {
 		fmt.Fprintln(table, "\nPEER\tADDRESS\tMEMBER\tROUND TRIP\tHEALTH")
 	}

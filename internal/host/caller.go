@@ -7,7 +7,7 @@ import (
 
 // A Caller is the node that calls a discovery function. One node is always the same Caller, by ==.
 type Caller interface {
-	// Addr returns the address that the node advertises now.
+	// Addr returns the address that the node advertises now. A guest has none, and keeps nothing open between calls.
 	Addr() netip.AddrPort
 
 	// SetSite makes the node refuse those that have set another. It is called before anything that takes time,

@@ -53,17 +53,26 @@ type Cluster struct {
 // They are stopped when the test ends.
 //
 // Each configure function is called with each node's Config, to set such things as Algorithm, Lease,
-// DataDir or Logger. Leave Bind, Advertise, Join and Expect as they are.
+// DataDir or Logger. Leave Bind, Advertise, Join and Expect as they are. A node whose Guest is set
+// locks through the others, which are made to allow that, and can be cut, crashed and restarted like them:
+//
+//	mutextest.New(t, 4, func(c *mutex.Config) { c.Guest = c.Name == "node3" })
 func New(t testing.TB, size int, configure ...func(*mutex.Config)) *Cluster {
 	t.Helper()
 	if size < 1 || size > algo.MaxMembers {
 		t.Fatalf("mutextest: a cluster has 1 to %d nodes, not %d", algo.MaxMembers, size)
 	}
 	c := &Cluster{t: t, bed: testbed.New(t)}
-	for _, spec := range testbed.Specs(size, func(i int) string { return "node" + strconv.Itoa(i) }) {
+	specs := testbed.Specs(size, func(i int) string { return "node" + strconv.Itoa(i) })
+	for i := range specs {
 		for _, f := range configure {
-			f(&spec.Config)
+			f(&specs[i].Config)
 		}
+	}
+	if !testbed.Seat(specs) {
+		t.Fatalf("mutextest: all %d nodes are guests: leave Guest unset on at least one", size)
+	}
+	for _, spec := range specs {
 		c.nodes = append(c.nodes, c.start(spec))
 	}
 	if err := testbed.Ready(time.Minute, c.nodes...); err != nil {

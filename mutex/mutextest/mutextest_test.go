@@ -149,3 +149,26 @@ func TestATestMayEndWhileNodesHoldWaitOrClose(t *testing.T) {
 		})
 	}
 }
+
+func TestGuestsCanBeCutCrashedAndRestarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := mutextest.New(t, 4, func(c *mutex.Config) { c.Guest = c.Name == "node3" })
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		epoch := cluster.Node(0).Status().Epoch
+		for _, fail := range []func(){func() { cluster.Cut(3) }, func() { cluster.Crash(3) }} {
+			first, err := cluster.Node(3).Lock(ctx, "x")
+			require.NoError(t, err)
+			fail()
+			second, err := cluster.Node(0).Lock(ctx, "x")
+			require.NoError(t, err)
+			require.ErrorIs(t, first.Err(), mutex.ErrLost)
+			require.NoError(t, second.Unlock())
+			cluster.Heal()
+			cluster.Restart(3)
+		}
+		require.NoError(t, cluster.Node(3).Ready(ctx))
+		require.Equal(t, []string{"node0", "node1", "node2"}, cluster.Node(3).Members())
+		require.Equal(t, epoch, cluster.Node(0).Status().Epoch)
+	})
+}

@@ -63,6 +63,26 @@ func Specs(size int, name func(i int) string) []Spec {
 	return specs
 }
 
+// Seat fits Specs to those of them that have been made guests, and reports whether any member is left.
+func Seat(specs []Spec) bool {
+	var members []string
+	for _, s := range specs {
+		if !s.Guest {
+			members = append(members, s.IP+":7946")
+		}
+	}
+	if len(members) == len(specs) {
+		return true
+	}
+	for i := range specs {
+		s := &specs[i]
+		if s.Join, s.Expect, s.AllowGuests = members, len(members), !s.Guest; s.Guest {
+			s.Bind, s.Expect = "", 0
+		}
+	}
+	return len(members) > 0
+}
+
 // Prepare makes a new machine, which takes the place of any other with its address, and returns what would start
 // a node there. The changes are not kept in Spec, and may replace parts of the machine.
 func (b *Bed) Prepare(spec Spec, changes ...func(*mutex.Config)) (*Node, mutex.Config) {

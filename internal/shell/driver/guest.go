@@ -33,6 +33,7 @@ type guest struct {
 // StartGuest starts a guest.
 func StartGuest(cfg Config) (*Node, error) {
 	g := &guest{Node: newNode(&cfg), lines: map[*guests.Line]*line{}, command: cfg.Machine.Command}
+	cfg.Transport.Site = new(atomic.Uint64)
 	var err error
 	if g.dial, err = transport.Dialer(cfg.Transport); err != nil {
 		return nil, err
@@ -49,7 +50,7 @@ func StartGuest(cfg Config) (*Node, error) {
 	if g.command { // It dials an address as it was typed, since a certificate may hold that name.
 		g.discovered(cfg.Join, nil)
 	} else {
-		g.running.Go(func() { seeds.Follow(g.life, g.homeless, g.discovered) })
+		g.running.Go(func() { seeds.Follow(g.life, cfg.Transport.Site, g.homeless, g.discovered) })
 	}
 	return g.Node, nil
 }
@@ -74,6 +75,8 @@ func (g *guest) discovered(addrs []string, err error) {
 }
 
 func (g *guest) Addr() string { return "" }
+
+func (g *guest) Guests() int { return 0 }
 
 func (g *guest) Standing() *wire.Standing { return g.standing.Load() }
 

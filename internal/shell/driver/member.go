@@ -127,6 +127,9 @@ func (m *Member) Addr() string { return m.transport.Addr() }
 // Standing returns the latest view and lease.
 func (m *Member) Standing() *wire.Standing { return m.Core.Standing() }
 
+// Guests returns how many guests lock through the member.
+func (m *Member) Guests() int { return m.Core.Guests.Guests() }
+
 // Dial connects to another member as a client.
 func (m *Member) Dial(ctx context.Context, addr string) (*grpc.ClientConn, error) {
 	return m.transport.Dial(ctx, addr)

@@ -45,6 +45,7 @@ type Role interface {
 	Standing() *wire.Standing // It takes no lock.
 	Report() wire.Report
 	Recover(context.Context) error
+	Guests() int // Within a step.
 
 	begin(now wire.Time)
 	exit()       // It ends with finish.
