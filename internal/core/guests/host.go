@@ -1,6 +1,7 @@
 package guests
 
 import (
+	"cmp"
 	"container/list"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 // HostConfig sets up a Host.
 type HostConfig struct {
 	Allow bool // Config.AllowGuests.
+	Items int  // Updates in one News, if not MaxItems.
 	Marks algo.Marks
 }
 
@@ -160,7 +162,10 @@ func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
 			h.release(c)
 		}
 	}
-	asked := 1
+	asked := askWeight + len(a.Ends)
+	if a.Hello != nil {
+		asked += len(s.calls)
+	}
 	for i := range a.Calls {
 		if c := &a.Calls[i]; s.calls[c.ID] == nil && h.phase < dismissing && (h.phase == serving || !s.rooted) {
 			asked += c.weight()
@@ -198,7 +203,7 @@ func (h *Host) greet(seat *Seat, hello *Hello) {
 	case hello.Resume || h.phase != serving:
 		seat.dismiss(News{Farewell: Gone, Detail: "the node is closing, or has restarted"})
 		return
-	case !h.Willing():
+	case !h.Willing() && !h.makeRoom():
 		seat.dismiss(News{Farewell: Unwelcome, Detail: fmt.Sprintf("it has its limit of %d guests; add members, or close some guests", MaxGuests)})
 		return
 	default:
@@ -216,6 +221,17 @@ func (h *Host) greet(seat *Seat, hello *Hello) {
 			h.refuse(s, id, locks.Image{State: locks.Lost})
 		}
 	}
+}
+
+// makeRoom ends a session that has neither a line nor a call, so that a guest which keeps crashing keeps no other out.
+func (h *Host) makeRoom() bool {
+	for s := range h.all {
+		if s.seat == nil && len(s.calls) == 0 {
+			h.end(s, News{Farewell: Gone})
+			return true
+		}
+	}
+	return false
 }
 
 func (h *Host) open(id uint64, g *locks.Guest) *session {
@@ -357,7 +373,7 @@ func (h *Host) Pull(seat *Seat) (News, bool) {
 		return News{}, false
 	}
 	news := News{Echo: seat.echo, Lease: h.locks.Lease(), Clock: h.now}
-	for long := false; len(s.dirty) > 0 && len(news.Updates) < MaxItems && !long; s.dirty = s.dirty[1:] {
+	for long := false; len(s.dirty) > 0 && len(news.Updates) < cmp.Or(h.cfg.Items, MaxItems) && !long; s.dirty = s.dirty[1:] {
 		c := s.dirty[0]
 		switch c.dirty = false; {
 		case c.session == nil:
@@ -383,4 +399,18 @@ func (h *Host) Pull(seat *Seat) (News, bool) {
 	news.Certain = min(standing.Notice-h.now, news.Lease*7/10)
 	s.Promised = max(s.Promised, s.heard+news.Certain+news.Lease/10)
 	return news, true
+}
+
+// Backing is for checkers. It returns until when the host keeps the names of a line's session, and the fences of
+// its valid holds. The last result is false if the line has no session.
+func (seat *Seat) Backing() (until wire.Time, fences []int64, ok bool) {
+	if seat.session == nil {
+		return 0, nil, false
+	}
+	for c := range seat.session.all {
+		if c.granted() && c.request.State() == locks.Held {
+			fences = append(fences, c.request.Fence())
+		}
+	}
+	return seat.session.Promised, fences, true
 }

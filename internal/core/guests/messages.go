@@ -18,6 +18,7 @@ const (
 	MaxBytes = 256 << 10 // and bytes of names and notes in one call, or in all of a message's.
 
 	inspectionWeight = 256
+	askWeight        = 4 // Towards MaxRate only, as is one for each end.
 )
 
 // An Ask is a message from a guest to its host.

@@ -26,6 +26,7 @@ type Config struct {
 	Views       views.Config
 	Locks       locks.Config
 	AllowGuests bool
+	NewsItems   int // See guests.HostConfig.
 }
 
 // A Node is all the decisions of one member.
@@ -40,7 +41,7 @@ type Node struct {
 
 // New returns the Node of a process that has just started. Saved is what it last stored, or nil.
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
-	n := &Node{Guests: guests.NewHost(guests.HostConfig{Allow: cfg.AllowGuests, Marks: cfg.Views.Marks})}
+	n := &Node{Guests: guests.NewHost(guests.HostConfig{Allow: cfg.AllowGuests, Items: cfg.NewsItems, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Heir = cfg.Views.Lease, cfg.Views.Marks, n.Guests
 	cfg.Views.Guests = cfg.AllowGuests
 	n.Views, n.Locks = views.New(cfg.Views, saved, now), locks.New(cfg.Locks)

@@ -35,7 +35,7 @@ func FromAsk(a guests.Ask) *pb.Ask {
 func ToAsk(in *pb.Ask) (guests.Ask, error) {
 	var c checker
 	a := guests.Ask{Sent: c.span(in.Sent), Ping: in.Ping, Ends: in.Ends, Bye: in.Bye, Calls: convert(in.Calls, c.call)}
-	c.require(len(in.Calls) <= guests.MaxItems, "too many calls")
+	c.require(len(in.Calls) <= guests.MaxItems && len(in.Ends) <= guests.MaxItems, "too many calls")
 	if h := in.Hello; h != nil {
 		a.Hello = &guests.Hello{Session: h.Session, Name: c.name(h.Name), Resume: h.Resume, Holds: h.Holds, Command: h.Command}
 	}
@@ -61,7 +61,7 @@ func (c *checker) call(in *pb.Call) guests.Call {
 	}
 	c.require(in.Id != 0 && kinds <= 1 && (in.Try || in.Window == 0) && (in.Inspect || !in.Watch), "a call is of no one kind")
 	c.require(in.Limit <= locks.MaxLimit && len(in.Note) <= wire.MaxNote && out.Window <= wire.MaxWindow, "a limit, note or window is too large")
-	c.span(max(in.Made, -in.Made))
+	c.span(max(in.Made, -in.Made)) // The least int64 stays negative, and is refused.
 	return out
 }
 

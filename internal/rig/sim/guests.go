@@ -12,7 +12,7 @@ import (
 )
 
 func (w *world) inviteGuests() {
-	w.grants = map[grant]origin{}
+	w.grants, w.promises = map[grant]origin{}, map[uint64]time.Duration{}
 	for i := range w.visitors {
 		n := &node{w: w, name: fmt.Sprint("g", i), near: w.anyNode()}
 		if w.drift {

@@ -16,6 +16,7 @@ type line struct {
 	guest, host *process      // The host is nil until it has been reached.
 	up, down    time.Duration // When the latest message each way arrives.
 	asks, news  []func()      // Those on their way.
+	session     uint64
 	broken      bool
 }
 
@@ -106,7 +107,7 @@ func (l *line) sendAsks() {
 				a = must(codec.ToAsk(codec.FromAsk(a)))
 			}
 			if l.passes() {
-				l.toHost(func() { l.host.core.Guests.Receive(&l.seat, a) })
+				l.toHost(func() { l.receiveAsk(a) })
 			}
 		}
 	})
@@ -119,7 +120,8 @@ func (l *line) sendNews() {
 			news = must(codec.ToNews(codec.FromNews(news)))
 		}
 		if ok && l.passes() {
-			l.toGuest(func() { l.guest.guest.Receive(l.Line, news) })
+			until, fences, _ := l.seat.Backing()
+			l.toGuest(func() { l.receiveNews(news, until, fences) })
 		}
 	})
 }

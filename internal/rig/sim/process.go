@@ -62,7 +62,7 @@ func newProcess(n *node) *process {
 	cfg := n.config
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Save, cfg.Marks = n.name, n.addr, w.wall, n.save, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
-	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: cfg.Guests, Locks: locks.Config{
+	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: cfg.Guests, NewsItems: min(w.window, 1), Locks: locks.Config{
 		Textbook: w.oneIn(w.textbook), Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog, Slots: 3,
 	}}, n.saved, 0)

@@ -39,6 +39,7 @@ var (
 	first     = flag.Uint64("first", 0, "the seed of the first one")
 	failures  = flag.Int64("failures", 1, "how many failures to report before stopping")
 	promise   = flag.String("promise", "", "report only the histories that break this promise")
+	only      = flag.String("story", "", "run only those of the histories that tell this story")
 	replay    = flag.Int64("seed", -1, "the history that TestReplay prints")
 )
 
@@ -53,7 +54,7 @@ func TestHistories(t *testing.T) {
 		workers.Go(func() {
 			for n := next.Add(1); n <= *histories && failed.Load() < *failures; n = next.Add(1) {
 				seed := *first + n - 1
-				if violation := Run(seed, Options{Marks: marks[i]}); violation != nil && strings.HasPrefix(violation.Promise, *promise) {
+				if violation := Run(seed, Options{Marks: marks[i], Story: *only}); violation != nil && strings.HasPrefix(violation.Promise, *promise) {
 					failed.Add(1)
 					t.Errorf("broken promise: %v\nreplay: go test ./internal/rig/sim -run Replay -v -seed %d", violation, seed)
 				}
@@ -61,7 +62,7 @@ func TestHistories(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	if t.Failed() || *histories < sample {
+	if t.Failed() || *histories < sample || *only != "" {
 		return
 	}
 	for _, branch := range markedBranches(t) {

@@ -14,6 +14,7 @@ import (
 type Options struct {
 	Marks algo.Marks // Counts the rare branches reached, if not nil.
 	Log   io.Writer  // Receives the history, if not nil.
+	Story string     // If set, a seed whose story has another name is skipped.
 }
 
 // A Violation is a broken promise.
@@ -35,6 +36,7 @@ type world struct {
 	nodes    []*node
 	guests   []*node
 	grants   map[grant]origin
+	promises map[uint64]time.Duration // By session, the end of the latest that its guest has received.
 	net      network
 	storm    storm
 	platform platform
@@ -49,7 +51,11 @@ type world struct {
 // Run plays the history of a seed, and returns the first promise that it breaks, or nil.
 func Run(seed uint64, options Options) (violation *Violation) {
 	r := rand.New(rand.NewPCG(seed, 0))
-	w := newWorld(newPlan(r), r, options)
+	p := newPlan(r)
+	if options.Story != "" && p.story.name != options.Story {
+		return nil
+	}
+	w := newWorld(p, r, options)
 	defer func() {
 		switch failure := recover().(type) {
 		case nil:
