@@ -97,6 +97,19 @@ func TestBystandersRun(t *testing.T) {
 	assert.Regexp(t, `rolling deploy of 3 +\| [1-9]`, out)
 }
 
+func TestGuestsRun(t *testing.T) {
+	for part, want := range map[string]string{
+		"crowd":      `\| 20 +\| 0 +\| [1-9][\d.]* KiB`,
+		"visit":      `token ring +\| [1-9]\d* +\| [1-9]`,
+		"guest-race": `cold-parallel +\| token ring +\| [1-9]`,
+	} {
+		t.Run(part, func(t *testing.T) {
+			t.Parallel()
+			assert.Regexp(t, want, output(t, "-rounds=1", "-time=50ms", "-guests=20", "-hold=100ms", "-systems=ring", "-workloads=cold-parallel", part))
+		})
+	}
+}
+
 func TestFloorRuns(t *testing.T) {
 	assert.Regexp(t, `\| gRPC stream +\| [1-9].*\| [1-9]`, output(t, "-rounds=1", "-time=50ms", "floor"))
 }
@@ -146,7 +159,7 @@ func TestFigures(t *testing.T) {
 
 func TestBadArgumentsNameTheRemedy(t *testing.T) {
 	for arg, want := range map[string]string{
-		"sprint":             "events, floor, limits, race, scale",
+		"sprint":             "events, floor, guest-race, limits, race, scale, visit",
 		"-systems=zookeeper": "choose from ring, ra, postgres",
 		"-nodes=2":           "from 3 to 64",
 		"-leases=1h":         "from 200ms to 30s",

@@ -21,6 +21,7 @@ type cluster struct {
 	setup   Setup
 	servers *servers
 	clients []*client // Nil where none has started.
+	hosts   []*client // The members, if the clients are guests.
 	witness *witness
 	serial  int // Makes names unique.
 }
@@ -31,6 +32,7 @@ type shape struct {
 	tapped      bool
 	lease       time.Duration // Zero means the default.
 	dataDirs    bool
+	hosting     bool // The nodes allow guests.
 	failover    bool // The clients of a rival may turn to any of its servers.
 }
 
@@ -56,12 +58,13 @@ func withCluster(ctx context.Context, sys system, shape shape, f func(*cluster) 
 		servers: &servers{ctx: inner, dir: dir},
 		clients: make([]*client, shape.size+shape.spare),
 	}
-	c.setup.Lease, c.setup.Failover = shape.lease, shape.failover
+	c.setup.Lease, c.setup.Failover, c.setup.Hosting = shape.lease, shape.failover, shape.hosting
 	if shape.dataDirs {
 		c.setup.DataDirs = dir
 	}
 	defer func() {
 		cancel()
+		c.clients = append(c.clients, c.hosts...)
 		for i := range c.clients {
 			c.kill(i)
 		}

@@ -23,7 +23,7 @@ import (
 
 const usage = `Usage: go run . [flags] [part ...]
 
-With no part named it runs all six, in about a quarter of an hour.
+With no part named it runs the first six, in about a quarter of an hour.
 
   race        peerlock against the rivals that are installed
   events      how long starts, crashes, cuts and restarts take
@@ -31,6 +31,9 @@ With no part named it runs all six, in about a quarter of an hour.
   limits      a cached lock, idle cost, many names, many holds, greedy callers
   floor       bare round trips by TCP and gRPC
   scale       clusters of 3 to 32 nodes
+  crowd       1,000 guests that hold a name each: holds lost, memory, idle cost
+  visit       Start, Lock, Unlock and Close of a new guest
+  guest-race  the race, with guests as the clients
 
 `
 
@@ -42,6 +45,9 @@ type bench struct {
 	workloads []workload
 	sizes     []int // Of clusters, for scale.
 	names     int   // Distinct ones, for limits.
+	crowdSize int
+	crowdTime time.Duration
+	guests    bool // The race's clients are guests.
 	chart     string
 	profiles  string
 	out, log  io.Writer
@@ -73,6 +79,8 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	flags.IntVar(&b.rounds, "rounds", 5, "rounds of the race; events takes three at most")
 	flags.DurationVar(&b.duration, "time", time.Second, "length of each run of a workload")
 	flags.IntVar(&b.names, "names", 1_000_000, "distinct names that limits locks, and holds")
+	flags.IntVar(&b.crowdSize, "guests", 1000, "guests in the larger crowd; the smaller has a tenth as many")
+	flags.DurationVar(&b.crowdTime, "hold", time.Minute, "how long each crowd holds")
 	flags.StringVar(&b.chart, "chart", "", "draw the race in this SVG `file`")
 	flags.StringVar(&b.profiles, "profiles", "", "write the race's CPU profiles to this `directory`")
 	flags.Func("systems", "only these, as in `ring,postgres`", func(list string) (err error) {
@@ -107,12 +115,13 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if b.rounds < 1 || b.parallel < 1 || b.duration <= 0 || b.names < 1000 {
-		return errors.New("-rounds, -parallel and -time must be positive, and -names at least 1000")
+	if b.rounds < 1 || b.parallel < 1 || b.duration <= 0 || b.crowdTime <= 0 || b.names < 1000 || b.crowdSize < 10 {
+		return errors.New("-rounds, -parallel, -time and -hold must be positive, -names at least 1000, and -guests at least 10")
 	}
 
 	parts := map[string]func(context.Context) error{
 		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
+		"crowd": b.crowd, "visit": b.visit, "guest-race": b.guestRace,
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {

@@ -34,6 +34,8 @@ func startNode(setup Setup) (connection, error) {
 		Join:   setup.Addrs[:founders],
 		Secret: setup.Secret,
 		Lease:  setup.Lease,
+
+		AllowGuests: setup.Hosting,
 	}
 	if setup.DataDirs != "" {
 		config.DataDir = filepath.Join(setup.DataDirs, config.Name)
@@ -43,6 +45,9 @@ func startNode(setup Setup) (connection, error) {
 	}
 	if setup.System == ringKey {
 		config.Algorithm = mutex.TokenRing
+	}
+	if setup.Guest {
+		config = mutex.Config{Guest: true, Join: []string{config.Bind}, Secret: setup.Secret}
 	}
 	n := &node{tap: new(tap)}
 	if setup.Tapped {

@@ -89,7 +89,7 @@ func (b *bench) race(ctx context.Context) error {
 	for round := range b.rounds {
 		for _, sys := range field {
 			fmt.Fprintf(b.log, "race: round %d of %d, %s\n", round+1, b.rounds, sys.title)
-			err := withCluster(ctx, sys, shape{size: 3}, func(c *cluster) error {
+			err := withCluster(ctx, sys, shape{size: 3, hosting: b.guests}, func(c *cluster) error {
 				if err := b.turn(c, all.by(sys), round); err != nil {
 					return err
 				}
@@ -138,6 +138,11 @@ func (b *bench) installed(ctx context.Context) (field []system) {
 }
 
 func (b *bench) turn(c *cluster, entries standings, round int) error {
+	if b.guests && !c.system.isRival() {
+		if err := c.startHosts(); err != nil {
+			return err
+		}
+	}
 	if _, err := c.form(); err != nil {
 		return err
 	}
@@ -164,7 +169,7 @@ func (b *bench) printRuns(all standings) {
 			if len(w.Goroutines) > 1 {
 				share = percent(e.leastShare.median())
 			}
-			if !e.system.isRival() { // Most of a rival's cost is in its server, where it is not measured.
+			if !e.system.isRival() && !b.guests { // Most of a client's cost is in its server, where it is not measured.
 				messages, cpu = fmt.Sprintf("%.2f", e.messages.median()), seconds(e.cpu.median())
 			}
 			t.row(label, e.title(), e.rate.spread(number), seconds(e.p50.median()), seconds(e.p99.median()), share, messages, cpu)
@@ -187,12 +192,12 @@ func (b *bench) printRatios(all standings) {
 		}
 		t.put(w.Name, rival.title())
 		for _, sys := range b.algorithms() {
-			ratio, verdict := all.of(w).by(sys).best().rate.median()/rival.rate.median(), "met"
-			if ratio < w.targets[sys.key] {
-				verdict = "missed"
+			ratio, target := all.of(w).by(sys).best().rate.median()/rival.rate.median(), ""
+			if least := w.targets[sys.key]; least > 0 {
+				target = number(least) + "x, " + verdict(ratio >= least)
 			}
 			t.put(w.Name, number(ratio)+"x")
-			t.put(w.Name, number(w.targets[sys.key])+"x, "+verdict)
+			t.put(w.Name, target)
 		}
 	}
 	t.print(b.out, "Ratios of the medians:")

@@ -57,6 +57,8 @@ type Setup struct {
 	Lease    time.Duration // Zero means the default.
 	DataDirs string        // If set, the directory in which each node has a DataDir.
 	Failover bool
+	Hosting  bool // Members allow guests.
+	Guest    bool // The node is a guest of the member with its number.
 }
 
 func (s Setup) lease() time.Duration { return cmp.Or(s.Lease, lease) }
