@@ -96,14 +96,14 @@ func (b *bench) visit(ctx context.Context) error {
 	return nil
 }
 
-// crowd has many guests hold a name each. They are all in this process, and each has a connection of its own.
-func (b *bench) crowd(ctx context.Context) error {
+// manyGuests has many guests hold a name each. They are all in this process, and each has a connection of its own.
+func (b *bench) manyGuests(ctx context.Context) error {
 	t := table{{"algorithm", "guests", "holds lost", "memory a guest", "target", "idle CPU", "a guest", "sent", "a guest"}}
 	for _, sys := range b.algorithms() {
 		for _, size := range []int{b.crowdSize / 10, b.crowdSize} {
 			fmt.Fprintf(b.log, "crowd: %d guests, %s\n", size, sys.title)
 			err := withCluster(ctx, sys, shape{size: founders, tapped: true, hosting: true}, func(c *cluster) error {
-				cells, err := b.measureCrowd(c, size)
+				cells, err := b.measureGuests(c, size)
 				t.row(append([]string{sys.title, number(float64(size))}, cells...)...)
 				return err
 			})
@@ -117,7 +117,7 @@ func (b *bench) crowd(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) measureCrowd(c *cluster, size int) ([]string, error) {
+func (b *bench) measureGuests(c *cluster, size int) ([]string, error) {
 	if _, err := c.form(); err != nil {
 		return nil, err
 	}

@@ -121,7 +121,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 
 	parts := map[string]func(context.Context) error{
 		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
-		"crowd": b.crowd, "visit": b.visit, "guest-race": b.guestRace,
+		"crowd": b.manyGuests, "visit": b.visit, "guest-race": b.guestRace,
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {

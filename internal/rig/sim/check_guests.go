@@ -22,6 +22,13 @@ func (l *line) receiveAsk(a guests.Ask) {
 	}
 }
 
+// checkPromise demands that a host promises nothing beyond its own notice.
+func (l *line) checkPromise(news guests.News) {
+	if p := l.host; news.Certain > 0 && news.Clock+news.Certain > p.core.Standing().Notice {
+		p.w.fail("backing", "%s promises %s more than its own lease", p.name, l.guest.name)
+	}
+}
+
 // receiveNews demands that a guest counts on no more than its host stood for when it sent the news: on those holds,
 // and until a tenth of a lease before it would free their names.
 func (l *line) receiveNews(news guests.News, until wire.Time, fences []int64) {

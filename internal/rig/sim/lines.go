@@ -119,7 +119,7 @@ func (l *line) sendNews() {
 		if ok && l.host.w.encode {
 			news = must(codec.ToNews(codec.FromNews(news)))
 		}
-		if ok && l.passes() {
+		if l.checkPromise(news); ok && l.passes() {
 			until, fences, _ := l.seat.Backing()
 			l.toGuest(func() { l.receiveNews(news, until, fences) })
 		}
