@@ -84,7 +84,7 @@ func (c *checker) judge() finding {
 	for node := range c.Nodes {
 		c.states[node] = uint32(node)
 		if err := c.take(stepOf(boot, 0, node, 0)); err != nil {
-			return finding{err: fmt.Errorf("%w, as it starts", err)}
+			return finding{err: err}
 		}
 	}
 	first := c.world

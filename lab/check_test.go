@@ -133,7 +133,8 @@ func TestMistakesAreExplained(t *testing.T) {
 			func(n *toy) { n.kept = time.Now(); time.Sleep(time.Millisecond) },
 			func(n *toy) { shared++; n.value = shared },
 			func(n *toy) {
-				for n.value = range map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true} {
+				for key := range map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true} {
+					n.value = key
 				}
 			},
 			func(n *toy) { // Each call, repeated at once, does the same.
@@ -190,6 +191,7 @@ func TestABadCaseIsRefused(t *testing.T) {
 		require.ErrorContains(t, lab.Check(coordinator, c), says)
 	}
 	require.ErrorContains(t, lab.Check(lab.Algorithm{}, pair), "make one with Define")
+	require.ErrorContains(t, lab.Check(lab.Define(func(lab.Env[int]) lab.Node[int] { return nil }), pair), "must return a node")
 }
 
 func TestAFailureIsDrawn(t *testing.T) {

@@ -70,7 +70,11 @@ type Algorithm struct {
 // between its nodes, and may send messages.
 func Define[M any](start func(Env[M]) Node[M]) Algorithm {
 	return Algorithm{func(self, n int, out *effects) process {
-		return typed[M]{start(Env[M]{Self: self, N: n, out: out})}
+		node := start(Env[M]{Self: self, N: n, out: out})
+		if node == nil {
+			panic(misuse("it is nil: the function given to Define must return a node"))
+		}
+		return typed[M]{node}
 	}}
 }
 

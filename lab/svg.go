@@ -15,7 +15,8 @@ import (
 func (r *Run) SVG() []byte {
 	var lines []trace.Line
 	clocks, sentAt := make([]lamport.Clock, len(r.phases)), map[*letter]uint64{}
-	name := func(node int) string { return fmt.Sprintf("node %2d", node) }
+	digits := len(fmt.Sprint(len(r.phases) - 1)) // Lanes are sorted by name.
+	name := func(node int) string { return fmt.Sprintf("%0*d", digits, node) }
 	add := func(node int, l trace.Line) {
 		if l.Event == trace.Receive {
 			clocks[node].Observe(l.Sent)
@@ -25,7 +26,7 @@ func (r *Run) SVG() []byte {
 		l.Node, l.Lamport, l.Time = name(node), clocks[node].Now(), time.Unix(int64(len(lines)), 0)
 		lines = append(lines, l)
 	}
-	const lock = "the lock"
+	const lock = "lock"
 	for i, e := range r.events {
 		switch l := e.letter; {
 		case e.action == lose:

@@ -30,9 +30,9 @@ func newReleased(cfg algo.Config) algo.Algorithm {
 	return m
 }
 
-func (m *released) Tick(algo.Timer)   {}
-func (m *released) State() algo.State { return algo.State{} }
-func (m *released) Check() error      { return nil }
+func (m *released) Tick(algo.Timer)           {}
+func (m *released) State() algo.State         { return algo.State{} }
+func (m *released) Check() error              { return nil }
 func (*released) Parties(string) algo.Parties { return algo.Parties{} }
 
 func (m *released) Contended(name string) bool {
