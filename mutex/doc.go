@@ -35,7 +35,8 @@
 //   - [Node.Lock] and [Node.TryLock] return a [Hold] to unlock yourself.
 //   - [Node.RLock] shares a name among readers, and [Node.LockAll] takes several names at once.
 //   - [Node.Acquire] is a semaphore.
-//   - [Node.Lead] runs a function on one node at a time, and [Node.Leader] says on which.
+//   - [Node.Lead] runs a function on one node at a time, and [Node.Leader] and [Node.WatchLeader] say on which.
+//   - [Node.Share] spreads numbered parts of a job evenly over the nodes.
 //   - [Node.Once] lets one replica run each tick of a scheduled job.
 //   - [Node.Ready], [Node.Status] and [Node.Inspect] say whether the node works, why not, and who has a name.
 //

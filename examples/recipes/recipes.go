@@ -56,6 +56,12 @@ func relayForEver(ctx context.Context, node *mutex.Node, relay func(context.Cont
 	})
 }
 
+func consumeShards(ctx context.Context, node *mutex.Node, consume func(ctx context.Context, shard int) error) error {
+	return node.Share(ctx, "orders", 64, func(ctx context.Context, shard int, _ *mutex.Hold) error {
+		return consume(ctx, shard) // It must return when ctx ends.
+	})
+}
+
 func onTheHour(ctx context.Context, node *mutex.Node, job func(context.Context) error) error {
 	hold, err := node.Once(ctx, "hourly-report", 10*time.Minute)
 	if errors.Is(err, mutex.ErrLocked) {

@@ -67,7 +67,7 @@ func (w *world) checkWatches(nodes algo.Set) {
 			watchers = append(watchers, p)
 		}
 	}
-	if watchers == nil {
+	if watchers == nil || w.backlog != 0 { // A queue that is shrunk to overflow has no room for even one holder.
 		return
 	}
 	var c *call
