@@ -31,7 +31,7 @@ func (l *line) checkPromise(news guests.News) {
 
 // receiveNews demands that a guest counts on no more than its host stood for when it sent the news: on those holds,
 // and until a tenth of a lease before it would free their names.
-func (l *line) receiveNews(news guests.News, until wire.Time, fences []int64) {
+func (l *line) receiveNews(news guests.News, term uint64, until wire.Time, fences []int64) {
 	p := l.guest
 	before := map[*call]wire.Time{}
 	for _, c := range p.calls {
@@ -48,6 +48,7 @@ func (l *line) receiveNews(news guests.News, until wire.Time, fences []int64) {
 			p.w.fail("backing", "%s counts on %v until %v, but %s keeps it only until %v", p.name, c, p.when(certain), l.host.name, l.host.when(until))
 		default:
 			p.w.promises[l.session] = l.host.when(until)
+			c.keeper, c.term = l.host, term // An heir answers for a window too.
 		}
 	}
 }

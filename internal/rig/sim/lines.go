@@ -121,7 +121,8 @@ func (l *line) sendNews() {
 		}
 		if l.checkPromise(news); ok && l.passes() {
 			until, fences, _ := l.seat.Backing()
-			l.toGuest(func() { l.receiveNews(news, until, fences) })
+			term := l.host.standing.Term
+			l.toGuest(func() { l.receiveNews(news, term, until, fences) })
 		}
 	})
 }
