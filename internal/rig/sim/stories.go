@@ -39,6 +39,7 @@ var stories = append([]story{
 	{name: "slow report", fewest: 3, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook = 1 }},
 	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
+	{name: "missed views", fewest: 5, tell: tellMissedViews},
 	bystanderStory,
 	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
 	{name: "new address", fewest: 3, tell: tellNewAddress},
@@ -59,6 +60,20 @@ func tellStorm(w *world) {
 func tellRashRecovery(w *world) {
 	w.startAll()
 	w.rage(6*w.lease, recoverRashly, recoverRashly, split)
+	w.mustHeal()
+}
+
+// tellMissedViews closes two members while a third hears nothing, too briefly to be dropped for it.
+func tellMissedViews(w *world) {
+	w.idle = true
+	w.form()
+	deafen(w, w.nodes[2])
+	for _, n := range w.nodes[3:5] {
+		n.proc.close(0)
+		w.run(w.lease / 8)
+	}
+	w.heal()
+	w.idle = false
 	w.mustHeal()
 }
 
