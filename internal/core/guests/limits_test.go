@@ -250,3 +250,24 @@ func FuzzGuest(f *testing.F) {
 		require.NoError(t, v.Check())
 	})
 }
+
+// An heir knows only of the holds that were valid when the will was made.
+func TestAGuestAsksAfterItsHoldsOnANewLine(t *testing.T) {
+	v, requests := newVisitor(locks.Spec{Name: "x"})
+	m := newMember()
+	exchange := func() *guests.Seat {
+		seat := &guests.Seat{Wake: func() {}}
+		a, _ := v.Pull(v.line)
+		m.Receive(seat, a)
+		news, _ := m.Pull(seat)
+		v.Receive(v.line, news)
+		return seat
+	}
+	seat := exchange()
+	require.Equal(t, locks.Held, requests[0].State())
+	m.Receive(seat, guests.Ask{Ends: []uint64{1}}) // The host forgets it, and keeps the session.
+	v.Broke(v.line, wire.Fault{})
+	v.Settle()
+	exchange()
+	assert.Equal(t, locks.Lost, requests[0].State())
+}

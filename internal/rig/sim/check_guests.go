@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -22,10 +23,18 @@ func (l *line) receiveAsk(a guests.Ask) {
 	}
 }
 
-// checkPromise demands that a host promises nothing beyond its own notice.
+// checkPromise demands that a host promises nothing beyond its own notice, and leaves a promise that is still open only
+// to an heir whose lease has been seen to outlast it.
 func (l *line) checkPromise(news guests.News) {
-	if p := l.host; news.Certain > 0 && news.Clock+news.Certain > p.core.Standing().Notice {
-		p.w.fail("backing", "%s promises %s more than its own lease", p.name, l.guest.name)
+	p, w := l.host, l.host.w
+	if news.Certain > 0 && news.Clock+news.Certain > p.core.Standing().Notice {
+		w.fail("backing", "%s promises %s more than its own lease", p.name, l.guest.name)
+	}
+	if news.Farewell != guests.Moved || !p.core.Guests.Done() {
+		return
+	}
+	if heir := w.net.owners[news.Detail]; heir != nil && w.promises[l.session] > max(w.now+time.Microsecond, heir.leasedTill) {
+		w.fail("backing", "%s leaves %s to %s, whose lease ends before the promise", p.name, l.guest.name, heir.name)
 	}
 }
 

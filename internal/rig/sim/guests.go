@@ -185,3 +185,50 @@ func tellBequests(w *world) {
 	w.storm = storm{}
 	w.mustHeal()
 }
+
+// tellLaggingHeirs closes a member when another has gone a while without renewing its lease, so that wills wait for
+// their confirmation, and a member that starts meanwhile changes the view. Evictions give guests many losses at once.
+func tellLaggingHeirs(w *world) {
+	w.form()
+	for range 3 {
+		w.run(w.lease + w.upTo(w.lease))
+		evict(w, w.anyNode())
+		late := w.anyNode()
+		if w.oneIn(2) {
+			closeDown(w, late)
+		}
+		w.run(w.lease + w.upTo(w.lease))
+		deafen(w, w.anyNode())
+		w.run(w.upTo(w.lease / 2))
+		w.heal()
+		closeDown(w, w.anyNode())
+		w.after(w.upTo(w.lease/8), w.startAll)
+		w.run(w.lease)
+		w.startAll()
+	}
+	w.mustHeal()
+}
+
+// tellFounderInWaiting kills a cluster beside a node that could not get in, and that is enough to found another.
+func tellFounderInWaiting(w *world) {
+	w.startAll()
+	w.mustHeal()
+	founder, far := w.nodes[w.size-1], w.nodes[0]
+	founder.crash()
+	founder.wipe()
+	w.cut(founder, far)
+	w.cut(far, founder)
+	w.run(3 * w.lease)
+	w.startAll()
+	w.run(3*w.lease + w.upTo(w.lease))
+	// It may have formed already, if it has met no member.
+	w.views.vouching = !founder.proc.leased()
+	for _, n := range w.nodes[:w.size-1] {
+		n.crash()
+		n.wipe()
+	}
+	w.heal()
+	w.run(2 * w.lease)
+	w.views.vouching = false
+	w.mustHeal()
+}

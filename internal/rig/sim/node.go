@@ -13,6 +13,8 @@ import (
 
 // A node is a machine, on which one process after another runs under the same name.
 type node struct {
+	leasedTill time.Duration // The latest end of any lease that it has had.
+
 	w        *world
 	id       int
 	name     string

@@ -137,6 +137,7 @@ func (p *process) stepMembers() {
 	p.recovering = step.Recovering || p.recovering && !p.leased()
 	if changed {
 		p.standing = step.Standing
+		p.leasedTill = max(p.leasedTill, p.when(p.standing.Until))
 		w.views.published(p)
 	}
 	for i := range step.Send {
