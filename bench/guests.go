@@ -127,16 +127,21 @@ func (b *bench) measureGuests(c *cluster, size int) ([]string, error) {
 	}
 	prefix, guests, holds := c.newName(), make([]*mutex.Node, size), make([]*mutex.Hold, size)
 	defer func() {
-		for i, hold := range holds {
-			if hold != nil {
-				_, _ = hold.Unlock(), guests[i].Close()
+		_, _ = each(size, func(i int) (Nothing, error) {
+			if holds[i] == nil {
+				return Nothing{}, nil
 			}
-		}
+			return Nothing{}, errors.Join(holds[i].Unlock(), guests[i].Close())
+		})
 	}()
-	for i := range size {
-		if guests[i], holds[i], err = c.visitor(prefix + strconv.Itoa(i)); err != nil {
-			return nil, err
+	const atOnce = 16
+	if _, err := each(atOnce, func(first int) (_ Nothing, err error) {
+		for i := first; i < size && err == nil; i += atOnce {
+			guests[i], holds[i], err = c.visitor(prefix + strconv.Itoa(i))
 		}
+		return Nothing{}, err
+	}); err != nil {
+		return nil, err
 	}
 	crowded, err := c.rest(b.crowdTime)
 	lost := 0
