@@ -25,15 +25,15 @@ var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *
 }}
 
 var stories = append([]story{
-	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
+	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
+	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
+	{name: "founder in waiting", fewest: 3, tell: tellFounderInWaiting, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect, p.founders = true, 1, p.size }},
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
 	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
 	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.visitors = 1, 2 }},
 	{name: "guests in trouble", tell: tellGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 3 }},
 	{name: "bequests", fewest: 2, tell: tellBequests, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest = 3, 4*p.lease }},
-	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
-	{name: "founder in waiting", fewest: 3, tell: tellFounderInWaiting, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect, p.founders = true, 1, p.size }},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
