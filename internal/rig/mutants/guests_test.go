@@ -9,6 +9,13 @@ func inStory(story, promise string) catcher {
 	return c
 }
 
+// inAside is for a story that every seed tells, once it is named.
+func inAside(story, promise string) catcher {
+	c := inStory(story, promise)
+	c.args = append(c.args, "-histories=600")
+	return c
+}
+
 func ownTest(pkg, test string) catcher { return catcher{pkg: pkg, test: test, says: "Error Trace"} }
 
 func TestGuests(t *testing.T) {
@@ -32,7 +39,7 @@ func TestGuests(t *testing.T) {
 			file:     "internal/core/guests/host.go",
 			old:      "min(standing.Notice-h.now, news.Lease*7/10)",
 			new:      "news.Lease * 7 / 10",
-			caughtBy: inStory("lagging heirs", "backing"),
+			caughtBy: inAside("lagging heirs", "backing"),
 		},
 		{
 			name:     "G2 a host forgets its promise",
@@ -60,7 +67,7 @@ func TestGuests(t *testing.T) {
 			file:     "internal/core/guests/host.go",
 			old:      "\t\tseat.Wake()\n\t\treturn news, true\n",
 			new:      "\t\tseat.Wake()\n",
-			caughtBy: inStory("lagging heirs", "backing"),
+			caughtBy: inAside("lagging heirs", "backing"),
 		},
 		{
 			name:     "G3 a hello lists no holds",
@@ -88,7 +95,7 @@ func TestGuests(t *testing.T) {
 			file:     "internal/core/locks/bequest.go",
 			old:      " || m.standing.Until < m.owedTill",
 			new:      "",
-			caughtBy: inStory("lagging heirs", "backing"),
+			caughtBy: inAside("lagging heirs", "backing"),
 		},
 		{
 			name:     "G4 a host leaves with its wills unconfirmed",
@@ -123,7 +130,7 @@ func TestGuests(t *testing.T) {
 			file:     "internal/core/views/form.go",
 			old:      "m.cfg.Guests && f.beside",
 			new:      "false",
-			caughtBy: inStory("founder in waiting", "exclusion"),
+			caughtBy: inAside("founder in waiting", "exclusion"),
 		},
 	})
 }

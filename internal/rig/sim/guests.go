@@ -11,6 +11,12 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
+// asides are stories that aim at one rule each. No seed picks them: they are told when Options names them.
+var asides = []story{
+	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
+	{name: "founder in waiting", fewest: 3, tell: tellFounderInWaiting, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect, p.founders = true, 1, p.size }},
+}
+
 func (w *world) inviteGuests() {
 	w.grants, w.promises = map[grant]origin{}, map[uint64]time.Duration{}
 	for i := range w.visitors {

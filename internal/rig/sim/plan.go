@@ -42,7 +42,9 @@ type plan struct {
 // sizes favours small clusters: they are cheap, and there every node's vote matters.
 var sizes = []int{1, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 4, 4, 4, 4, 4, 4, 5, 5, 5, 5, 5, 0}
 
-func newPlan(r *rand.Rand) plan {
+func newPlan(r *rand.Rand) plan { return planFrom(stories, r) }
+
+func planFrom(stories []story, r *rand.Rand) plan {
 	p := plan{
 		story:     stories[r.IntN(len(stories))],
 		size:      pick(r, sizes...),

@@ -56,7 +56,7 @@ func TestHistories(t *testing.T) {
 				seed := *first + n - 1
 				if violation := Run(seed, Options{Marks: marks[i], Story: *only}); violation != nil && strings.HasPrefix(violation.Promise, *promise) {
 					failed.Add(1)
-					t.Errorf("broken promise: %v\nreplay: go test ./internal/rig/sim -run Replay -v -seed %d", violation, seed)
+					t.Errorf("broken promise: %v\nreplay: go test ./internal/rig/sim -run Replay -v -seed %d -story %q", violation, seed, *only)
 				}
 			}
 		})
@@ -93,11 +93,19 @@ func markedBranches(t *testing.T) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
+func TestAsides(t *testing.T) {
+	for _, s := range asides {
+		for seed := range uint64(60) {
+			require.Nil(t, Run(seed, Options{Story: s.name}), "replay with -story %q -seed %d", s.name, seed)
+		}
+	}
+}
+
 func TestReplay(t *testing.T) {
 	if *replay < 0 {
 		t.Skip("give -seed to print a history")
 	}
-	require.Nil(t, Run(uint64(*replay), Options{Log: os.Stdout}))
+	require.Nil(t, Run(uint64(*replay), Options{Log: os.Stdout, Story: *only}))
 }
 
 func TestOneSeedGivesOneHistory(t *testing.T) {

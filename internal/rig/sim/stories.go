@@ -25,9 +25,7 @@ var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *
 }}
 
 var stories = append([]story{
-	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
-	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
-	{name: "founder in waiting", fewest: 3, tell: tellFounderInWaiting, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect, p.founders = true, 1, p.size }},
+	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
 	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -14,7 +15,7 @@ import (
 type Options struct {
 	Marks algo.Marks // Counts the rare branches reached, if not nil.
 	Log   io.Writer  // Receives the history, if not nil.
-	Story string     // If set, a seed whose story has another name is skipped.
+	Story string     // If set, a seed whose story has another name is skipped, unless this names an aside.
 }
 
 // A Violation is a broken promise.
@@ -52,6 +53,9 @@ type world struct {
 func Run(seed uint64, options Options) (violation *Violation) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	p := newPlan(r)
+	if i := slices.IndexFunc(asides, func(s story) bool { return s.name == options.Story }); i >= 0 {
+		p = planFrom(asides[i:i+1], r)
+	}
 	if options.Story != "" && p.story.name != options.Story {
 		return nil
 	}
