@@ -67,7 +67,7 @@ func (h *Host) Settle() {
 func (h *Host) seek() {
 	lease, view := h.locks.Lease(), h.locks.View()
 	if h.phase == draining {
-		h.phase, h.patience, h.view = seeking, h.now+lease/8, nil
+		h.phase, h.patience, h.view = seeking, h.now+lease/4, nil
 	}
 	if view != h.view && h.holding() {
 		h.view, h.offers = view, 0

@@ -102,6 +102,9 @@ func (c *census) rank(s *wire.Status) int {
 // found proposes a cluster, once the right nodes have met and nothing speaks against it.
 func (m *Machine) found() {
 	f, c := &m.forming, m.takeCensus()
+	if m.cfg.Guests { // G5: an earlier process may have promised, and left no trace.
+		m.bound = max(m.bound, m.started+outlast(m.longestLease()))
+	}
 	if m.cfg.Guests && f.beside { // G5: the cluster that it was waiting to join may have died with its promises open.
 		m.bound = max(m.bound, m.now+outlast(m.longestLease()))
 	}

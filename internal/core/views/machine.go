@@ -106,9 +106,6 @@ func New(cfg Config, saved *wire.State, now wire.Time) *Machine {
 	if saved != nil {
 		m.state = *saved
 	}
-	if cfg.Guests {
-		m.bound = now + outlast(m.longestLease()) // An earlier process may have promised, and left no trace.
-	}
 	switch {
 	case saved == nil || saved.Name != cfg.Name:
 		m.reincarnate()

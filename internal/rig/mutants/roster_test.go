@@ -76,9 +76,9 @@ func TestRoster(t *testing.T) {
 		},
 		{
 			name:     "guests are forgotten at a start",
-			file:     "internal/core/views/machine.go",
-			old:      "m.bound = now + outlast(m.longestLease())",
-			new:      "m.bound = now",
+			file:     "internal/core/views/form.go",
+			old:      "m.started+outlast(m.longestLease())",
+			new:      "m.started",
 			caughtBy: breaks("exclusion"),
 		},
 	})

@@ -126,19 +126,25 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 	names := v.Names()
 	var counted int
 	var outsider bool
+	longest := v.Lease
 	remembered := meeting
 	if w.hosting { // A member runs, for its guests, until its lease is over.
 		remembered += w.lease
 	}
 	for _, n := range w.nodes {
 		inside := slices.Contains(names, n.name)
+		if inside && n.proc != nil {
+			longest = max(longest, n.proc.lease)
+		}
 		if inside && n.config.Expect > 0 {
 			counted++
 		}
 		outsider = outsider || !inside && !n.retired && !f.touch.Has(n.id) && (c.involves(n) || n.forgot != 0 && n.forgot > f.began-remembered)
 	}
 	allowed := counted >= w.expect && !slices.ContainsFunc(f.names, func(name string) bool { return !slices.Contains(names, name) })
-	if outsider && !c.vouching && (allowed || f.recovery) {
+	// Founders that were all given a shorter lease have no way to know of the longer one, on which guests count.
+	hasty := slices.ContainsFunc(c.owed, func(d debt) bool { return w.now < d.until && d.view.Wait > longest })
+	if hasty || outsider && !c.vouching && (allowed || f.recovery) {
 		w.Marks.Hit("sim: a rival cluster formed, beyond what is assumed")
 		w.logf(founder, "founds a cluster that the promises assume away")
 		c.rivals[v.Cluster] = true
@@ -160,8 +166,7 @@ func (c *viewChecker) published(p *process) {
 	}
 	c.checkListed(p)
 	for _, d := range c.owed {
-		// Founders that were given a shorter lease may have no way to know of the longer one.
-		if w.now < d.until && d.view.Cluster != v.Cluster && d.view.Wait <= v.Lease && c.realm(d.view.Cluster) == c.realm(v.Cluster) {
+		if w.now < d.until && d.view.Cluster != v.Cluster && c.realm(d.view.Cluster) == c.realm(v.Cluster) {
 			w.fail("exclusion", "%s has a lease in %s, while guests of %s count on theirs", p.name, describe(v), describe(d.view))
 		}
 	}

@@ -32,6 +32,7 @@ var stories = append([]story{
 	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.visitors = 1, 2 }},
 	{name: "guests in trouble", tell: tellGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 3 }},
 	{name: "bequests", fewest: 2, tell: tellBequests, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest = 3, 4*p.lease }},
+	{name: "absence", fewest: 5, tell: tellAbsence},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
@@ -170,6 +171,18 @@ func tellBriefLife(w *world) {
 	victim.proc.close(0)
 	w.volley()
 	w.run(w.lease)
+	w.mustHeal()
+}
+
+// tellAbsence has a member miss two views, in which others leave.
+func tellAbsence(w *world) {
+	w.form()
+	deafen(w, w.nodes[w.size-1])
+	for _, n := range w.nodes[1:3] {
+		n.proc.close(0)
+		w.run(w.lease / 8)
+	}
+	w.heal()
 	w.mustHeal()
 }
 
