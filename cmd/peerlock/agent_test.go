@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package main
 
@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/peerlock/peerlock/internal/rig/procs"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -23,16 +24,11 @@ func asPowerShellSaves(text string) string {
 }
 
 // tether starts an agent that a test has prepared.
-func tether(p *process) *testAgent {
+func tether(p *procs.Command) *testAgent {
 	p.Args = append(p.Args, "--tethered", "--bind=127.0.0.1:0")
 	_, err := p.StdinPipe()
-	require.NoError(p.t, err)
-	return &testAgent{process: p, addr: p.start().firstLine()}
-}
-
-func (p *process) awaitLog(text string) {
-	p.t.Helper()
-	eventually(p.t, "the log says "+text, func() bool { return strings.Contains(p.stderr.String(), text) })
+	require.NoError(p.T, err)
+	return &testAgent{Command: p, addr: p.Begin().Line()}
 }
 
 func TestAgentOutlivesTheReaderOfItsLog(t *testing.T) {
@@ -45,8 +41,8 @@ func TestAgentOutlivesTheReaderOfItsLog(t *testing.T) {
 	p.Stderr = writer
 	a := tether(p)
 	awaitReady(a)
-	a.signal(syscall.SIGTERM)
-	a.exits(0)
+	a.Signal(syscall.SIGTERM)
+	a.Exits(0)
 }
 
 func TestAgentLeavesOnAHangUpUnlessUnderNohup(t *testing.T) {
@@ -62,28 +58,28 @@ func TestAgentLeavesOnAHangUpUnlessUnderNohup(t *testing.T) {
 	b := startAgent(t, "--name=b", "--join="+a.addr)
 	awaitReady(a, b)
 
-	a.signal(syscall.SIGHUP)
-	b.signal(syscall.SIGHUP)
-	b.awaitLog("agent leaving")
+	a.Signal(syscall.SIGHUP)
+	b.Signal(syscall.SIGHUP)
+	b.Says("agent leaving")
 	_ = b.Process.Signal(syscall.SIGHUP) // A closing terminal sends two, and b may be gone by then.
-	b.exits(0)
-	a.ask("run", "job", "--", "true").exits(0)
-	require.NotContains(t, a.stderr.String(), "agent leaving")
+	b.Exits(0)
+	a.ask("run", "job", "--", "true").Exits(0)
+	require.NotContains(t, a.Err.String(), "agent leaving")
 }
 
 func TestSettingsAsEnvFilesLeaveThem(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=3s")
-	b := tether(peerlock(t, "agent").with(
+	b := tether(peerlock(t, "agent").With(
 		"PEERLOCK_NAME=b\r", "PEERLOCK_JOIN=# The seeds.\r\n"+a.addr+"\r\n", `PEERLOCK_SECRET="`+testSecret+"\"\r", `PEERLOCK_EXPECT="0"`,
 		"PEERLOCK_LEASE='3 S'", "PEERLOCK_ALGORITHM=Ricart-Agrawala ", "PEERLOCK_LOG_LEVEL=INFO", "PEERLOCK_JSON=Yes", `PEERLOCK_HTTP=""`))
 	awaitReady(b)
-	b.awaitLog(`"msg":"agent started"`)
-	s := decode[mutex.Status](t, peerlock(t, "status", "--json=on\r").with(`PEERLOCK_ADDR="`+b.addr+`"`).exits(0))
+	b.Says(`"msg":"agent started"`)
+	s := decode[mutex.Status](t, peerlock(t, "status", "--json=on\r").With(`PEERLOCK_ADDR="`+b.addr+`"`).Exits(0))
 	require.Equal(t, []string{"a", "b"}, s.Members)
 
-	require.Contains(t, b.ask("status").with(`PEERLOCK_CLUSTER="`+t.Name()+`"`).exits(exitUnavailable), "quotes")
-	require.NotRegexp(t, `default (0s|\[\]|false|0|"")\)`, peerlock(t, "help", "agent").exits(0))
+	require.Contains(t, b.ask("status").With(`PEERLOCK_CLUSTER="`+t.Name()+`"`).Exits(exitUnavailable), "quotes")
+	require.NotRegexp(t, `default (0s|\[\]|false|0|"")\)`, peerlock(t, "help", "agent").Exits(0))
 }
 
 func TestTheLibraryAndTheCommandReadASecretAlike(t *testing.T) {
@@ -94,9 +90,9 @@ func TestTheLibraryAndTheCommandReadASecretAlike(t *testing.T) {
 	node, err := mutex.Start(mutex.Config{Name: "app", Cluster: t.Name(), Bind: "127.0.0.1:0", Join: []string{a.addr}, Secret: "\ufeff" + text})
 	require.NoError(t, err)
 	defer node.Close()
-	for _, n := range []*testAgent{a, {process: a.process, addr: node.Addr()}} {
+	for _, n := range []*testAgent{a, {Command: a.Command, addr: node.Addr()}} {
 		awaitReady(n)
-		n.ask("who", "job").with("PEERLOCK_SECRET=" + next).exits(0)
-		require.Contains(t, n.ask("status").with(`PEERLOCK_SECRET="`+comment+`"`).exits(exitUnavailable), "different secret")
+		n.ask("who", "job").With("PEERLOCK_SECRET=" + next).Exits(0)
+		require.Contains(t, n.ask("status").With(`PEERLOCK_SECRET="`+comment+`"`).Exits(exitUnavailable), "different secret")
 	}
 }

@@ -13,45 +13,47 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/peerlock/peerlock/internal/rig/procs"
 )
 
 // bash prepares a script in which $RUN puts a command under the lock "job".
-func (a *testAgent) bash(t *testing.T, script string) *process {
+func (a *testAgent) bash(t *testing.T, script string) *procs.Command {
 	path, err := exec.LookPath("bash")
 	if err != nil {
 		t.Skip(err)
 	}
 	p := a.ask()
-	p.t, p.Dir = t, t.TempDir()
-	p.with("RUN=" + p.Path + " run job --")
+	p.T, p.Dir = t, t.TempDir()
+	p.With("RUN=" + p.Path + " run job --")
 	p.Path, p.Args = path, []string{"bash", "-c", script}
 	return p
 }
 
 // likeFlock runs a test with run as $RUN, and again with flock(1), which shows that it asks for the right thing.
-func likeFlock(t *testing.T, a *testAgent, script string, test func(t *testing.T, p *process)) {
+func likeFlock(t *testing.T, a *testAgent, script string, test func(t *testing.T, p *procs.Command)) {
 	t.Run("run", func(t *testing.T) { test(t, a.bash(t, script)) })
 	t.Run("flock", func(t *testing.T) {
 		if _, err := exec.LookPath("flock"); err != nil {
 			t.Skip(err)
 		}
-		test(t, a.bash(t, script).with("RUN=flock job"))
+		test(t, a.bash(t, script).With("RUN=flock job"))
 	})
 }
 
 // onTerminal starts the process on a terminal of its own, and returns the keyboard.
-func (p *process) onTerminal() io.Writer {
+func onTerminal(p *procs.Command) io.Writer {
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(p.t, err)
-	p.t.Cleanup(func() { _ = keyboard.Close() })
-	require.NoError(p.t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	require.NoError(p.T, err)
+	p.T.Cleanup(func() { _ = keyboard.Close() })
+	require.NoError(p.T, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
-	require.NoError(p.t, err)
+	require.NoError(p.T, err)
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(p.t, err)
+	require.NoError(p.T, err)
 	defer terminal.Close()
 	p.Stdin, p.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	p.start()
+	p.Begin()
 	return keyboard
 }
 
@@ -78,26 +80,26 @@ func TestCtrlCStopsALoop(t *testing.T) {
 		"has the terminal and catches it": `trap "exit 1" INT; read line; ` + idle,
 	} {
 		t.Run(name, func(t *testing.T) {
-			likeFlock(t, a, `for step in 1 2; do $RUN sh -c '`+command+`'; echo went on; exit; done`, func(t *testing.T, p *process) {
-				keyboard := p.onTerminal()
+			likeFlock(t, a, `for step in 1 2; do $RUN sh -c '`+command+`'; echo went on; exit; done`, func(t *testing.T, p *procs.Command) {
+				keyboard := onTerminal(p)
 				press(t, keyboard, "a line\n")
-				p.firstLine()
+				p.Line()
 				press(t, keyboard, "\x03")
-				require.NotContains(t, p.exits(-1), "went on")
+				require.NotContains(t, p.Exits(-1), "went on")
 				require.Equal(t, syscall.SIGINT, p.ProcessState.Sys().(syscall.WaitStatus).Signal())
 			})
-			a.ask("run", "--try", "job", "--", "true").exits(0)
+			a.ask("run", "--try", "job", "--", "true").Exits(0)
 		})
 	}
 
 	t.Run("waits", func(t *testing.T) {
 		holder := a.holdOpen("job")
 		p := a.bash(t, "$RUN true; echo went on")
-		keyboard := p.onTerminal()
+		keyboard := onTerminal(p)
 		a.awaitClaims("job", 2)
 		press(t, keyboard, "\x03")
-		require.NotContains(t, p.exits(-1), "went on")
-		holder.signal(syscall.SIGTERM)
+		require.NotContains(t, p.Exits(-1), "went on")
+		holder.Signal(syscall.SIGTERM)
 	})
 }
 
@@ -105,29 +107,29 @@ func TestTerminalPassesThroughTwoRuns(t *testing.T) {
 	t.Parallel()
 	const script = `both() { $RUN ${RUN/ job/ other} sh -c "$1"; }
 		both 'read one'; read two; both 'read three; echo '$two' $three; read four'; echo went on`
-	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *process) {
-		keyboard := p.onTerminal()
+	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *procs.Command) {
+		keyboard := onTerminal(p)
 		press(t, keyboard, "1\n2\n3\n")
-		require.Equal(t, "2 3", p.firstLine())
+		require.Equal(t, "2 3", p.Line())
 		press(t, keyboard, "\x03")
-		require.NotContains(t, p.exits(-1), "went on")
+		require.NotContains(t, p.Exits(-1), "went on")
 	})
 }
 
 func TestScriptGoesOnWithoutCtrlC(t *testing.T) {
 	t.Parallel()
-	likeFlock(t, startAlone(t, "--lease=1h"), `$RUN sh -c 'read line; exit 130'; code=$?; read line; echo $code $line`, func(t *testing.T, p *process) {
-		press(t, p.onTerminal(), "one\ntwo\n")
-		p.exits(0)
-		require.Equal(t, "130 two\n", p.stdout.String())
+	likeFlock(t, startAlone(t, "--lease=1h"), `$RUN sh -c 'read line; exit 130'; code=$?; read line; echo $code $line`, func(t *testing.T, p *procs.Command) {
+		press(t, onTerminal(p), "one\ntwo\n")
+		p.Exits(0)
+		require.Equal(t, "130 two\n", p.Out.String())
 	})
 }
 
 func TestScriptNeedsNoInterpreterLine(t *testing.T) {
 	t.Parallel()
 	const script = `echo 'printf "[%s]" "$@"; exit 7' >script; chmod +x script; $RUN ./script 'a b' -c; PATH=.:$PATH $RUN script d`
-	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *process) {
-		require.Equal(t, "[a b][-c][d]", p.exits(7))
+	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *procs.Command) {
+		require.Equal(t, "[a b][-c][d]", p.Exits(7))
 	})
 }
 
@@ -140,13 +142,13 @@ func TestLastLinesReachTheLog(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := a.bash(t, "$RUN bash -c '"+command+"' && cat log")
-			p.exits(0)
-			require.Equal(t, "1\n2\n3\n1\n2\n3\n", p.stdout.String())
+			p.Exits(0)
+			require.Equal(t, "1\n2\n3\n1\n2\n3\n", p.Out.String())
 		})
 	}
 	t.Run("outside of run", func(t *testing.T) { // This tee is a child of run, and waits for it to end.
 		p := a.bash(t, `($RUN seq 3 > >(tee log; echo end); true) | cat`)
-		require.Equal(t, "1\n2\n3\nend\n", p.exits(0))
+		require.Equal(t, "1\n2\n3\nend\n", p.Exits(0))
 	})
 }
 
@@ -163,12 +165,12 @@ func TestEveryDescendantIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 			a := startAlone(t)
 			link := newRelay(t)
 			link.to <- a.addr
-			holder := a.bash(t, `exec $RUN bash -c "$SCRIPT" > >(cat)`).with("SCRIPT=" + script).through(link.addr).start()
-			next := a.ask("run", "job", "--", "sh", "-c", "! kill -0 "+holder.firstLine()).start()
+			holder := a.bash(t, `exec $RUN bash -c "$SCRIPT" > >(cat)`).With("SCRIPT=" + script).With(through(link.addr)...).Begin()
+			next := a.ask("run", "job", "--", "sh", "-c", "! kill -0 "+holder.Line()).Begin()
 			a.awaitClaims("job", 2)
 			link.silent.Store(true)
-			next.exits(0)
-			require.Contains(t, holder.exits(exitLost), "the command was stopped")
+			next.Exits(0)
+			require.Contains(t, holder.Exits(exitLost), "the command was stopped")
 		})
 	}
 }
@@ -176,16 +178,16 @@ func TestEveryDescendantIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 func TestDescendantInAnotherGroupMayCleanUp(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h")
-	holder := a.ask("run", "job", "--", "sh", "-c", `setsid sh -c 'trap "echo tidy; exit" TERM; echo ready; for i in $(seq 600); do sleep 0.1; done'; true`).start()
-	holder.firstLine()
-	a.ask("evict", "a").exits(0)
-	require.Contains(t, holder.exits(exitLost), "tidy")
+	holder := a.ask("run", "job", "--", "sh", "-c", `setsid sh -c 'trap "echo tidy; exit" TERM; echo ready; for i in $(seq 600); do sleep 0.1; done'; true`).Begin()
+	holder.Line()
+	a.ask("evict", "a").Exits(0)
+	require.Contains(t, holder.Exits(exitLost), "tidy")
 }
 
 func TestRunLeavesNoDaemonBehind(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h")
-	requireDead(t, strings.TrimSpace(a.ask("run", "job", "--", "sh", "-c", "setsid sleep 60 & echo $!").exits(0)))
+	requireDead(t, strings.TrimSpace(a.ask("run", "job", "--", "sh", "-c", "setsid sleep 60 & echo $!").Exits(0)))
 }
 
 // A reader that was spared while the inner run was killed would go on without the inner lock.
@@ -194,7 +196,7 @@ func TestJobOfAnInnerRunDiesWithIt(t *testing.T) {
 	a := startAlone(t, "--lease=1h")
 	pid := filepath.Join(t.TempDir(), "pid")
 	const script = `"$0" run inner -- sh -c 'true | sh -c "echo \$\$ >$PID; sleep 10; echo outlived"' & for i in $(seq 300); do test -s $PID && exit; sleep 0.1; done`
-	require.NotContains(t, a.ask("run", "job", "--", "sh", "-c", script, os.Args[0]).with("PID="+pid).exits(0), "outlived")
+	require.NotContains(t, a.ask("run", "job", "--", "sh", "-c", script, os.Args[0]).With("PID="+pid).Exits(0), "outlived")
 	text, err := os.ReadFile(pid)
 	require.NoError(t, err)
 	requireDead(t, strings.TrimSpace(string(text)))

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package main
 
@@ -10,11 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/rig/procs"
 	"github.com/peerlock/peerlock/mutex"
 )
 
 func (a *testAgent) claims(args ...string) []mutex.Claim {
-	return decode[mutex.Inspection](a.t, a.ask(append(args, "--json")...).exits(0)).Claims
+	return decode[mutex.Inspection](a.T, a.ask(append(args, "--json")...).Exits(0)).Claims
 }
 
 func TestAJobOutlivesARestartOfEveryAgent(t *testing.T) {
@@ -24,17 +25,17 @@ func TestAJobOutlivesARestartOfEveryAgent(t *testing.T) {
 		holder := a.holdOpen("job")
 		agents := []*testAgent{a, b, c}
 		for i, old := range agents {
-			old.signal(syscall.SIGTERM)
-			old.exits(0)
+			old.Signal(syscall.SIGTERM)
+			old.Exits(0)
 			other := agents[(i+1)%3]
 			// The first address leads nowhere.
-			old.ask("run", "--addr", old.addr+", "+other.addr, "--try", "job", "--", "true").exits(exitBusy)
-			old.ask("who", "--addr", old.addr, "--addr", other.addr, "job").exits(0)
+			old.ask("run", "--addr", old.addr+", "+other.addr, "--try", "job", "--", "true").Exits(exitBusy)
+			old.ask("who", "--addr", old.addr, "--addr", other.addr, "job").Exits(0)
 			agents[i] = startAgent(t, append(old.flags, "--join="+other.addr)...)
 			awaitReady(agents[i])
 		}
-		holder.signal(syscall.SIGTERM)
-		holder.exits(exitSignal + int(syscall.SIGTERM))
+		holder.Signal(syscall.SIGTERM)
+		holder.Exits(exitSignal + int(syscall.SIGTERM))
 	})
 }
 
@@ -42,27 +43,27 @@ func TestAWaitGivesUpOnAFrozenNode(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t)
 	a.holdOpen("job")
-	waiter := a.ask("run", "job", "--", "true").start()
+	waiter := a.ask("run", "job", "--", "true").Begin()
 	a.awaitClaims("job", 2)
-	a.signal(syscall.SIGSTOP)
-	require.Contains(t, waiter.exits(exitUnavailable), "stopped answering")
+	a.Signal(syscall.SIGSTOP)
+	require.Contains(t, waiter.Exits(exitUnavailable), "stopped answering")
 }
 
 func TestOnceRunsOnceUntilItsWindowIsEvicted(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(t *testing.T, algorithm string) {
 		a, b, c := startCluster(t, algorithm)
-		tick := func(at *testAgent) *process {
-			return at.ask("run", "--once=1h", "--busy-exit=0", "job", "--", "echo", "ran").start()
+		tick := func(at *testAgent) *procs.Command {
+			return at.ask("run", "--once=1h", "--busy-exit=0", "job", "--", "echo", "ran").Begin()
 		}
 		ran := ""
-		for _, p := range []*process{tick(a), tick(b), tick(c)} {
-			ran += p.exits(0)
+		for _, p := range []*procs.Command{tick(a), tick(b), tick(c)} {
+			ran += p.Exits(0)
 		}
 		require.Equal(t, "ran\n", ran)
-		b.ask("run", "--once=1h", "job", "--", "true").exits(exitBusy)
-		require.Contains(t, c.ask("evict", "--lock=job").exits(0), "Ended 1 hold")
-		require.Equal(t, "ran\n", tick(b).exits(0))
+		b.ask("run", "--once=1h", "job", "--", "true").Exits(exitBusy)
+		require.Contains(t, c.ask("evict", "--lock=job").Exits(0), "Ended 1 hold")
+		require.Equal(t, "ran\n", tick(b).Exits(0))
 	})
 }
 
@@ -72,20 +73,20 @@ func TestEvictEndsJustWhatItIsTold(t *testing.T) {
 	first, second := a.holdOpen("--shared", "x"), a.holdOpen("--shared", "x")
 	other, last := a.holdOpen("y"), a.holdOpen("z")
 
-	require.Contains(t, b.ask("evict", "--lock=x", "--fence", other.firstLine()).exits(0), "no such hold")
-	require.Contains(t, b.ask("evict", "--lock=x", "--fence", first.firstLine()).exits(0), "Ended 1 hold")
-	require.Contains(t, first.exits(exitLost), "evicted")
+	require.Contains(t, b.ask("evict", "--lock=x", "--fence", other.Line()).Exits(0), "no such hold")
+	require.Contains(t, b.ask("evict", "--lock=x", "--fence", first.Line()).Exits(0), "Ended 1 hold")
+	require.Contains(t, first.Exits(exitLost), "evicted")
 
 	claim := c.claims("who", "y")[0]
 	require.Equal(t, "a", claim.Host)
 	require.True(t, strings.HasSuffix(claim.Node, fmt.Sprint("/", other.Process.Pid)), claim.Node)
 	require.Equal(t, claim.Node+" sh", claim.Note)
-	require.Contains(t, c.ask("evict", claim.Node).with("PEERLOCK_LOCK=z").exits(0), "1 hold") // As within a run.
-	other.exits(exitLost)
+	require.Contains(t, c.ask("evict", claim.Node).With("PEERLOCK_LOCK=z").Exits(0), "1 hold") // As within a run.
+	other.Exits(exitLost)
 
-	for _, p := range []*process{second, last} {
-		p.signal(syscall.SIGTERM)
-		p.exits(exitSignal + int(syscall.SIGTERM))
+	for _, p := range []*procs.Command{second, last} {
+		p.Signal(syscall.SIGTERM)
+		p.Exits(exitSignal + int(syscall.SIGTERM))
 	}
 }
 
@@ -103,8 +104,8 @@ func TestAPrefixFindsANameAmongMoreThanCanBeListed(t *testing.T) {
 		defer hold.Unlock()
 	}
 	for _, at := range []*testAgent{a, b} {
-		require.Contains(t, at.ask("locks").exits(0), "more than can be listed")
+		require.Contains(t, at.ask("locks").Exits(0), "more than can be listed")
 		require.Len(t, at.claims("locks", "--prefix=n/109"), 11)
-		require.Contains(t, at.ask("locks", "--prefix=m").exits(0), "Nobody")
+		require.Contains(t, at.ask("locks", "--prefix=m").Exits(0), "Nobody")
 	}
 }

@@ -1,29 +1,24 @@
-//go:build unix
+//go:build linux || darwin
 
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-)
 
-// patience only ends a test that hangs. Nothing is asserted about speed.
-const patience = 30 * time.Second
+	"github.com/peerlock/peerlock/internal/rig/procs"
+)
 
 const testSecret = "a secret for the tests alone"
 
@@ -52,102 +47,21 @@ func onBoth(t *testing.T, test func(t *testing.T, algorithm string)) {
 	both.Wait()
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for start := time.Now(); !done(); time.Sleep(20 * time.Millisecond) {
-		require.Less(t, time.Since(start), patience, "waiting until %s", what)
-	}
-}
-
-// A process is one run of the command.
-type process struct {
-	*exec.Cmd
-	t              *testing.T
-	stdout, stderr output
-	exited         chan struct{}
-}
-
-type output struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
-func peerlock(t *testing.T, args ...string) *process {
+func peerlock(t *testing.T, args ...string) *procs.Command {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	p := &process{Cmd: exec.Command(self, args...), t: t, exited: make(chan struct{})}
-	p.Stdout, p.Stderr, p.WaitDelay = &p.stdout, &p.stderr, time.Second
-	p.Env = []string{"TEST_AS_PEERLOCK=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1", "PATH=" + os.Getenv("PATH"), "PEERLOCK_SECRET=" + testSecret}
-	return p.with("PEERLOCK_CLUSTER=" + t.Name()) // A dead agent's port may pass to another test.
+	// A dead agent's port may pass to another test, so each has its own cluster.
+	return procs.Prepare(t, self, args...).With("TEST_AS_PEERLOCK=1", "PEERLOCK_SECRET="+testSecret, "PEERLOCK_CLUSTER="+t.Name())
 }
 
-func (p *process) with(env ...string) *process {
-	p.Env = append(p.Env, env...)
-	return p
+// through is an environment with one address, and no way to the others that the command learns.
+func through(addr string) []string {
+	return []string{"PEERLOCK_ADDR=" + addr, reachVariable + "=" + addr}
 }
-
-// through gives the command one address, and no way to the others that it learns.
-func (p *process) through(addr string) *process {
-	return p.with("PEERLOCK_ADDR="+addr, reachVariable+"="+addr)
-}
-
-func (p *process) start() *process {
-	require.NoError(p.t, p.Start())
-	go func() {
-		_ = p.Wait()
-		close(p.exited)
-	}()
-	p.t.Cleanup(func() {
-		_ = p.Process.Kill()
-		<-p.exited
-		if p.t.Failed() {
-			p.t.Logf("%q: %v\n%s%s", p.Args[1:], p.ProcessState, &p.stdout, &p.stderr)
-		}
-	})
-	return p
-}
-
-// exits waits for the process to end with the given code, and returns all that it wrote.
-func (p *process) exits(code int) string {
-	p.t.Helper()
-	if p.Process == nil {
-		p.start()
-	}
-	select {
-	case <-p.exited:
-	case <-time.After(patience):
-		require.Fail(p.t, "a process did not end", "%q", p.Args[1:])
-	}
-	text := p.stdout.String() + p.stderr.String()
-	require.Equal(p.t, code, p.ProcessState.ExitCode(), "%q: %s", p.Args[1:], text)
-	return text
-}
-
-// firstLine waits for a line on standard output.
-func (p *process) firstLine() string {
-	p.t.Helper()
-	eventually(p.t, fmt.Sprintf("%q prints a line", p.Args[1:]), func() bool { return strings.Contains(p.stdout.String(), "\n") })
-	line, _, _ := strings.Cut(p.stdout.String(), "\n")
-	return line
-}
-
-func (p *process) signal(s os.Signal) { require.NoError(p.t, p.Process.Signal(s)) }
 
 // A testAgent is an agent's process, which ends with the test binary if all else fails.
 type testAgent struct {
-	*process
+	*procs.Command
 	addr  string
 	flags []string
 }
@@ -156,7 +70,7 @@ func startAgent(t *testing.T, flags ...string) *testAgent {
 	p := peerlock(t, slices.Concat([]string{"agent", "--tethered", "--bind=127.0.0.1:0"}, flags)...)
 	_, err := p.StdinPipe()
 	require.NoError(t, err)
-	return &testAgent{p, p.start().firstLine(), flags}
+	return &testAgent{p, p.Begin().Line(), flags}
 }
 
 func startCluster(t *testing.T, algorithm string) (a, b, c *testAgent) {
@@ -183,23 +97,23 @@ func startAlone(t *testing.T, flags ...string) *testAgent {
 }
 
 // ask prepares a verb that talks to this agent.
-func (a *testAgent) ask(args ...string) *process {
-	return peerlock(a.t, args...).with("PEERLOCK_ADDR=" + a.addr)
+func (a *testAgent) ask(args ...string) *procs.Command {
+	return peerlock(a.T, args...).With("PEERLOCK_ADDR=" + a.addr)
 }
 
 func (a *testAgent) client() *client {
-	c := &client{addrs: []string{a.addr}, credentials: credentials{cluster: a.t.Name()}}
-	c.credentials.secretFile = writeFile(a.t, "secret", testSecret)
-	require.NoError(a.t, c.dial(a.t.Context()))
-	a.t.Cleanup(c.close)
+	c := &client{addrs: []string{a.addr}, credentials: credentials{cluster: a.T.Name()}}
+	c.credentials.secretFile = writeFile(a.T, "secret", testSecret)
+	require.NoError(a.T, c.dial(a.T.Context()))
+	a.T.Cleanup(c.close)
 	return c
 }
 
 func awaitReady(agents ...*testAgent) {
 	for _, a := range agents {
 		c := a.client()
-		eventually(a.t, "the agent can grant", func() bool {
-			s, err := c.status(a.t.Context())
+		procs.Eventually(a.T, "the agent can grant", func() bool {
+			s, err := c.status(a.T.Context())
 			return err == nil && s.Ready
 		})
 	}
@@ -208,8 +122,8 @@ func awaitReady(agents ...*testAgent) {
 // awaitClaims waits until so many callers hold or wait for a name.
 func (a *testAgent) awaitClaims(name string, count int) {
 	c := a.client()
-	eventually(a.t, fmt.Sprint(count, " callers are at the lock"), func() bool {
-		l, err := c.list(a.t.Context(), name, "")
+	procs.Eventually(a.T, fmt.Sprint(count, " callers are at the lock"), func() bool {
+		l, err := c.list(a.T.Context(), name, "")
 		return err == nil && len(l.Claims) == count
 	})
 }

@@ -20,16 +20,16 @@ func TestAgentsOnALANNeedNoAddress(t *testing.T) {
 		box.Enter(agent.Cmd)
 		_, err := agent.StdinPipe()
 		require.NoError(t, err)
-		agent.start().firstLine()
+		agent.Begin().Line()
 	}
 	run := peerlock(t, "run", "--timeout=25s", "x", "--", "echo", "held")
 	box.Enter(run.Cmd)
-	assert.Contains(t, run.exits(0), "held")
+	assert.Contains(t, run.Exits(0), "held")
 }
 
 func TestLANWithNoSite(t *testing.T) {
 	t.Parallel()
 	for _, next := range []string{"--expect", " "} {
-		assert.Contains(t, peerlock(t, "agent", "--bind=127.0.0.1:0", "--lan", next, "3").exits(exitUsage), "as in --lan site-7")
+		assert.Contains(t, peerlock(t, "agent", "--bind=127.0.0.1:0", "--lan", next, "3").Exits(exitUsage), "as in --lan site-7")
 	}
 }

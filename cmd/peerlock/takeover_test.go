@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package main
 
@@ -28,14 +28,14 @@ type scene struct {
 func TestCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 	t.Parallel()
 	kill := func(s scene) {
-		s.c.signal(syscall.SIGKILL)
-		s.c.exits(-1)
+		s.c.Signal(syscall.SIGKILL)
+		s.c.Exits(-1)
 	}
 	restart := func(s scene) *testAgent {
 		kill(s)
-		return startAgent(s.c.t, s.c.flags...)
+		return startAgent(s.c.T, s.c.flags...)
 	}
-	evict := func(s scene) { require.Contains(s.a.t, s.a.ask("evict", "c").exits(0), "1 hold") }
+	evict := func(s scene) { require.Contains(s.a.T, s.a.ask("evict", "c").Exits(0), "1 hold") }
 
 	for _, test := range []struct {
 		name              string
@@ -43,20 +43,20 @@ func TestCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 		disk, cut, beside bool // c has a DataDir; it is behind a relay; the successor waits at c too.
 	}{
 		{name: "agent killed", fault: kill},
-		{name: "agent frozen", fault: func(s scene) { s.c.signal(syscall.SIGSTOP) }},
+		{name: "agent frozen", fault: func(s scene) { s.c.Signal(syscall.SIGSTOP) }},
 		{name: "agent cut off", cut: true, fault: func(s scene) { s.peers.silent.Store(true) }},
-		{name: "agent closed", fault: func(s scene) { s.c.signal(syscall.SIGTERM) }},
+		{name: "agent closed", fault: func(s scene) { s.c.Signal(syscall.SIGTERM) }},
 		{name: "agent evicted", beside: true, fault: evict},
 		{name: "agent evicted and closed", fault: func(s scene) {
 			evict(s)
-			s.c.signal(syscall.SIGTERM)
+			s.c.Signal(syscall.SIGTERM)
 		}},
 		{name: "agent restarted", disk: true, fault: func(s scene) { restart(s) }},
-		{name: "agent restarted and closed", disk: true, fault: func(s scene) { restart(s).signal(syscall.SIGTERM) }},
+		{name: "agent restarted and closed", disk: true, fault: func(s scene) { restart(s).Signal(syscall.SIGTERM) }},
 		{name: "client cut off", beside: true, fault: func(s scene) { s.link.silent.Store(true) }},
 		{name: "client reset and agent closed", fault: func(s scene) {
 			close(s.link.broken)
-			s.c.signal(syscall.SIGTERM)
+			s.c.Signal(syscall.SIGTERM)
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -85,20 +85,20 @@ func TestCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 				awaitReady(s.a, b, s.c)
 				s.link.to <- s.c.addr
 
-				holder := s.c.ask("run", "job", "--", "sh", "-c", stubborn).through(s.link.addr).start()
+				holder := s.c.ask("run", "job", "--", "sh", "-c", stubborn).With(through(s.link.addr)...).Begin()
 				var group, fence string
-				_, err := fmt.Sscan(holder.firstLine(), &group, &fence)
+				_, err := fmt.Sscan(holder.Line(), &group, &fence)
 				require.NoError(t, err)
 				via := s.a
 				if test.beside {
 					via = s.c
 				}
-				next := via.ask("run", "job", "--", "sh", "-c", successor, "sh", group, fence).through(via.addr).start()
+				next := via.ask("run", "job", "--", "sh", "-c", successor, "sh", group, fence).With(through(via.addr)...).Begin()
 				s.a.awaitClaims("job", 2)
 
 				test.fault(s)
-				next.exits(0)
-				require.Contains(t, holder.exits(exitLost), "was lost, so the command was stopped")
+				next.Exits(0)
+				require.Contains(t, holder.Exits(exitLost), "was lost, so the command was stopped")
 			})
 		})
 	}
@@ -108,12 +108,12 @@ func TestSuccessorNoticesAnOverlap(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t)
 	var group, fence string
-	holder := a.ask("run", "one", "--", "sh", "-c", stubborn).start()
-	_, err := fmt.Sscan(holder.firstLine(), &group, &fence)
+	holder := a.ask("run", "one", "--", "sh", "-c", stubborn).Begin()
+	_, err := fmt.Sscan(holder.Line(), &group, &fence)
 	require.NoError(t, err)
-	require.Contains(t, a.ask("run", "another", "--", "sh", "-c", successor, "sh", group, fence).exits(1), "overlap")
-	holder.signal(syscall.SIGUSR1)
-	holder.exits(exitSignal + int(syscall.SIGUSR1))
+	require.Contains(t, a.ask("run", "another", "--", "sh", "-c", successor, "sh", group, fence).Exits(1), "overlap")
+	holder.Signal(syscall.SIGUSR1)
+	holder.Exits(exitSignal + int(syscall.SIGUSR1))
 }
 
 func TestCommandOutlivesTheDeathOfAnotherNode(t *testing.T) {
@@ -123,13 +123,13 @@ func TestCommandOutlivesTheDeathOfAnotherNode(t *testing.T) {
 		holder := c.ask("run", "job", "--", "sh", "-c", "echo started; read line")
 		input, err := holder.StdinPipe()
 		require.NoError(t, err)
-		holder.start().firstLine()
+		holder.Begin().Line()
 
-		a.signal(syscall.SIGKILL)
-		require.Contains(t, b.ask("evict", "a").exits(0), "dropped")
-		b.ask("run", "--try", "job", "--", "true").exits(exitBusy)
+		a.Signal(syscall.SIGKILL)
+		require.Contains(t, b.ask("evict", "a").Exits(0), "dropped")
+		b.ask("run", "--try", "job", "--", "true").Exits(exitBusy)
 		_, err = fmt.Fprintln(input)
 		require.NoError(t, err)
-		holder.exits(0)
+		holder.Exits(0)
 	})
 }

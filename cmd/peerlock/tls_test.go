@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package main
 
@@ -68,19 +68,19 @@ func TestAgentPicksUpARenewedCertificate(t *testing.T) {
 	good, expired := ca.files(time.Hour), ca.files(-time.Hour)
 	a := startAgent(t, good.args("--name=a", "--expect=1")...)
 	b := startAgent(t, expired.args("--name=b", "--join="+a.addr)...)
-	require.Contains(t, b.ask(good.args("status")...).exits(exitUnavailable), "expired")
+	require.Contains(t, b.ask(good.args("status")...).Exits(exitUnavailable), "expired")
 
 	cert, key := ca.issue(time.Hour)
 	require.NoError(t, os.WriteFile(expired.cert, []byte(cert), 0o600))
-	b.awaitLog("does not match") // Half renewed, it goes on with what it had.
-	require.Contains(t, b.ask(good.args("status")...).exits(exitUnavailable), "expired")
+	b.Says("does not match") // Half renewed, it goes on with what it had.
+	require.Contains(t, b.ask(good.args("status")...).Exits(exitUnavailable), "expired")
 	require.NoError(t, os.WriteFile(expired.key, []byte(key), 0o600))
-	b.awaitLog("certificate renewed")
-	b.ask(append(good.args("run"), "job", "--", "true")...).exits(0) // It has joined, so it calls with the new one too.
+	b.Says("certificate renewed")
+	b.ask(append(good.args("run"), "job", "--", "true")...).Exits(0) // It has joined, so it calls with the new one too.
 
 	require.NoError(t, os.WriteFile(expired.ca, []byte(ca.pem+newAuthority(t).pem), 0o600))
-	b.awaitLog("restart the agent")
-	require.NotContains(t, a.stderr.String(), "--tls")
+	b.Says("restart the agent")
+	require.NotContains(t, a.Err.String(), "--tls")
 }
 
 func TestTheServerNameIsChecked(t *testing.T) {
@@ -89,8 +89,8 @@ func TestTheServerNameIsChecked(t *testing.T) {
 	for name, want := range map[string]string{"": "IP SANs", "other.test": "not other.test"} {
 		files.serverName = name
 		a := startAgent(t, files.args("--expect=1")...)
-		a.awaitLog("--tls-server-name")
-		require.Contains(t, a.ask(files.args("status")...).exits(exitUnavailable), want)
+		a.Says("--tls-server-name")
+		require.Contains(t, a.ask(files.args("status")...).Exits(exitUnavailable), want)
 	}
 }
 

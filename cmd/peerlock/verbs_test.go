@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package main
 
@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/rig/procs"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -27,17 +28,17 @@ func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
 		node, err := mutex.Start(mutex.Config{Name: "app", Cluster: t.Name(), Bind: "127.0.0.1:0", Join: []string{a.addr}, Secret: testSecret})
 		require.NoError(t, err)
 		defer node.Close()
-		app := &testAgent{process: a.process, addr: node.Addr()}
+		app := &testAgent{Command: a.Command, addr: node.Addr()}
 		awaitReady(app)
 		before := node.Status().Epoch
 
 		hold, err := node.Lock(t.Context(), awkward)
 		require.NoError(t, err)
-		waiter := a.ask("run", "--note", awkward, awkward, "--", "true").start()
+		waiter := a.ask("run", "--note", awkward, awkward, "--", "true").Begin()
 		a.awaitClaims(awkward, 2)
 
 		for _, args := range [][]string{{"who", awkward}, {"locks"}} {
-			words, data := app.ask(args...).exits(0), a.ask(append(args, "--json")...).exits(0)
+			words, data := app.ask(args...).Exits(0), a.ask(append(args, "--json")...).Exits(0)
 			require.NotRegexp(t, "[\x1b\u009b\u202e\t]", words+data)
 			require.Regexp(t, `(?s)exclusive +app +held .*exclusive +\S+ via a +waiting`, words)
 			claims := decode[mutex.Inspection](t, data).Claims
@@ -45,53 +46,53 @@ func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
 			require.Equal(t, mutex.Claim{Name: awkward, Node: "app", State: "held", Fence: hold.Fence(), Since: claims[0].Since}, claims[0])
 			require.Equal(t, awkward, claims[1].Note)
 		}
-		require.Contains(t, a.ask("who", "other").exits(0), "Nobody")
-		require.Contains(t, app.ask("status").exits(0), "can grant")
-		require.Contains(t, a.ask("evict", "nobody").exits(exitFailure), `"app"`)
+		require.Contains(t, a.ask("who", "other").Exits(0), "Nobody")
+		require.Contains(t, app.ask("status").Exits(0), "can grant")
+		require.Contains(t, a.ask("evict", "nobody").Exits(exitFailure), `"app"`)
 
-		require.Contains(t, a.ask("evict", "app\r").exits(0), "1 hold")
+		require.Contains(t, a.ask("evict", "app\r").Exits(0), "1 hold")
 		require.ErrorIs(t, hold.Err(), mutex.ErrLost)
-		waiter.exits(0)
-		app.ask("run", "--try", awkward, "--", "true").exits(0) // The lost hold was never unlocked.
+		waiter.Exits(0)
+		app.ask("run", "--try", awkward, "--", "true").Exits(0) // The lost hold was never unlocked.
 
-		require.Equal(t, before, decode[mutex.Status](t, a.ask("status", "--json").exits(0)).Epoch, "clients change no view")
+		require.Equal(t, before, decode[mutex.Status](t, a.ask("status", "--json").Exits(0)).Epoch, "clients change no view")
 	})
 }
 
 func TestRecoverAsksFirst(t *testing.T) {
 	t.Parallel()
 	a, b, c := startCluster(t, "token-ring")
-	require.Contains(t, c.ask("recover", "--yes").exits(exitFailure), "needs no recovery")
-	a.signal(syscall.SIGKILL)
-	b.signal(syscall.SIGKILL)
+	require.Contains(t, c.ask("recover", "--yes").Exits(exitFailure), "needs no recovery")
+	a.Signal(syscall.SIGKILL)
+	b.Signal(syscall.SIGKILL)
 	watch := c.client()
-	eventually(t, "c has no lease", func() bool {
+	procs.Eventually(t, "c has no lease", func() bool {
 		s, err := watch.status(t.Context())
 		return err == nil && !s.Ready
 	})
-	require.Contains(t, c.ask("status").exits(exitFailure), "cannot reach")
-	require.Contains(t, c.ask("run", "--timeout=1s", "job", "--", "true").exits(exitUnavailable), "cannot reach")
-	require.Contains(t, c.ask("locks").exits(exitUnavailable), "No answer from a, b")
+	require.Contains(t, c.ask("status").Exits(exitFailure), "cannot reach")
+	require.Contains(t, c.ask("run", "--timeout=1s", "job", "--", "true").Exits(exitUnavailable), "cannot reach")
+	require.Contains(t, c.ask("locks").Exits(exitUnavailable), "No answer from a, b")
 
-	answer := func(text string) *process {
+	answer := func(text string) *procs.Command {
 		p := c.ask("recover")
 		p.Stdin = strings.NewReader(text)
 		return p
 	}
 	for _, refusal := range []string{"", "\n", "no\n"} {
-		require.Regexp(t, `(?s)for dead: +a, b.*nothing was changed`, answer(refusal).exits(exitFailure))
+		require.Regexp(t, `(?s)for dead: +a, b.*nothing was changed`, answer(refusal).Exits(exitFailure))
 	}
-	c.ask("status").exits(exitFailure)
-	answer("\ufeff Yes\r\n").exits(0)
-	c.ask("run", "job", "--", "true").exits(0)
+	c.ask("status").Exits(exitFailure)
+	answer("\ufeff Yes\r\n").Exits(0)
+	c.ask("run", "job", "--", "true").Exits(0)
 }
 
 func TestAgentServesProbesAndMetrics(t *testing.T) {
 	t.Parallel()
 	a := startAgent(t, "--name=a", "--expect=2", "--http=127.0.0.1:0", "--json")
 	var addr []string
-	eventually(t, "the agent logs its HTTP address", func() bool {
-		addr = regexp.MustCompile(`"http":"([^"]+)"`).FindStringSubmatch(a.stderr.String())
+	procs.Eventually(t, "the agent logs its HTTP address", func() bool {
+		addr = regexp.MustCompile(`"http":"([^"]+)"`).FindStringSubmatch(a.Err.String())
 		return addr != nil
 	})
 	get := func(path string, code int) string {
@@ -108,31 +109,31 @@ func TestAgentServesProbesAndMetrics(t *testing.T) {
 	startAgent(t, "--name=b", "--expect=2", "--join="+a.addr)
 	awaitReady(a)
 	get("/readyz", http.StatusOK)
-	a.ask("run", "private", "--", "true").exits(0)
+	a.ask("run", "private", "--", "true").Exits(0)
 	metrics := get("/metrics", http.StatusOK)
 	require.Contains(t, metrics, "peerlock_grants_total 1\n")
 	require.NotContains(t, metrics, "private")
-	a.signal(syscall.SIGTERM)
-	a.exits(0)
+	a.Signal(syscall.SIGTERM)
+	a.Exits(0)
 }
 
 func TestSecrets(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "secret")
-	peerlock(t, "keygen", "--out", path).exits(0)
-	require.Contains(t, peerlock(t, "keygen", "--out", path).exits(exitFailure), "exists")
+	peerlock(t, "keygen", "--out", path).Exits(0)
+	require.Contains(t, peerlock(t, "keygen", "--out", path).Exits(exitFailure), "exists")
 	info, err := os.Stat(path)
 	require.NoError(t, err)
 	require.Equal(t, os.FileMode(0o600), info.Mode())
 	made, err := os.ReadFile(path)
 	require.NoError(t, err)
-	another := peerlock(t, "keygen").exits(0)
+	another := peerlock(t, "keygen").Exits(0)
 	require.NotEqual(t, string(made), another)
 
 	a := startAlone(t, "--secret-file="+writeFile(t, "both", "\ufeff"+testSecret+" \r\n\r\n"+string(made)))
-	a.ask("status", "--secret-file", path).exits(0)
+	a.ask("status", "--secret-file", path).Exits(0)
 	for _, wrong := range []string{another, ""} {
-		require.Contains(t, strings.ToLower(a.ask("evict", "a").with("PEERLOCK_SECRET="+wrong).exits(exitUnavailable)), "secret")
+		require.Contains(t, strings.ToLower(a.ask("evict", "a").With("PEERLOCK_SECRET="+wrong).Exits(exitUnavailable)), "secret")
 	}
 }
 
@@ -159,24 +160,24 @@ func TestBadInputIsExplained(t *testing.T) {
 		"at least 1 arg":  {"diagram"},
 		"not be negative": {"run", "--timeout=-1s", "job", "--", "true"},
 	} {
-		require.Contains(t, a.ask(args...).exits(exitUsage), want)
+		require.Contains(t, a.ask(args...).Exits(exitUsage), want)
 	}
-	require.Contains(t, a.ask("run", "job", "--", "true").with("PEERLOCK_TIMEOUT=soon").exits(exitUsage), "PEERLOCK_TIMEOUT")
-	require.Contains(t, a.ask("diagram", writeFile(t, "notes", "hello\n")).exits(exitFailure), "line 1")
-	require.Contains(t, a.ask("agent", "--bind=127.0.0.1:0").exits(exitFailure), "Expect is 0")
-	require.Contains(t, a.ask("agent", "--expect=1", "--bind", a.addr).exits(exitFailure), "in use")
+	require.Contains(t, a.ask("run", "job", "--", "true").With("PEERLOCK_TIMEOUT=soon").Exits(exitUsage), "PEERLOCK_TIMEOUT")
+	require.Contains(t, a.ask("diagram", writeFile(t, "notes", "hello\n")).Exits(exitFailure), "line 1")
+	require.Contains(t, a.ask("agent", "--bind=127.0.0.1:0").Exits(exitFailure), "Expect is 0")
+	require.Contains(t, a.ask("agent", "--expect=1", "--bind", a.addr).Exits(exitFailure), "in use")
 }
 
 func TestDemoAndItsDiagram(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(t *testing.T, algorithm string) {
 		dir := t.TempDir()
-		story := peerlock(t, "demo", "--algorithm", algorithm, "--turns=2", "--work=50ms", "--textbook", "--trace-dir", dir).exits(0)
+		story := peerlock(t, "demo", "--algorithm", algorithm, "--turns=2", "--work=50ms", "--textbook", "--trace-dir", dir).Exits(0)
 		require.Regexp(t, `(?s)view \d.*holds.* is killed.*view \d.*holds.*5 holds`, story)
 		require.NotContains(t, story, "\x1b")
 		traces, err := filepath.Glob(filepath.Join(dir, "*.jsonl"))
 		require.NoError(t, err)
-		svg := peerlock(t, append([]string{"diagram"}, traces...)...).exits(0)
+		svg := peerlock(t, append([]string{"diagram"}, traces...)...).Exits(0)
 		require.Contains(t, svg, "holds printer")
 		require.Contains(t, svg, "dropped")
 	})

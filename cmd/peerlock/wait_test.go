@@ -1,10 +1,9 @@
-//go:build unix
+//go:build linux || darwin
 
 package main
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"syscall"
@@ -12,53 +11,43 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/rig/procs"
 )
-
-func (p *process) awaitComplaint(text string) {
-	p.t.Helper()
-	eventually(p.t, "stderr says "+text, func() bool { return strings.Contains(p.stderr.String(), text) })
-}
-
-func vacantAddr(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 func TestVerbsWaitForANodeThatIsStarting(t *testing.T) {
 	t.Parallel()
-	addr := vacantAddr(t)
-	ask := func(args ...string) *process { return peerlock(t, args...).with("PEERLOCK_ADDR=" + addr).start() }
+	addr := procs.VacantAddr(t)
+	ask := func(args ...string) *procs.Command { return peerlock(t, args...).With("PEERLOCK_ADDR=" + addr).Begin() }
 	run := ask("run", "backup", "--", os.Args[0], "who", "backup")
-	reports := []*process{ask("status"), ask("locks"), ask("who", "x")}
-	refusals := []*process{ask("evict", "nobody"), ask("recover")}
+	reports := []*procs.Command{ask("status"), ask("locks"), ask("who", "x")}
+	refusals := []*procs.Command{ask("evict", "nobody"), ask("recover")}
 	time.Sleep(startTimeout / 10)
 	a := startAlone(t, "--bind="+addr)
-	require.Contains(t, run.exits(0), "held")
+	require.Contains(t, run.Exits(0), "held")
 	for _, p := range reports {
-		p.exits(0)
+		p.Exits(0)
 	}
 	for _, p := range refusals {
-		<-p.exited
-		require.NotContains(t, p.stderr.String(), "check that a node runs there")
+		<-p.Exited
+		require.NotContains(t, p.Err.String(), "check that a node runs there")
 	}
 
-	a.signal(syscall.SIGKILL)
-	a.exits(-1)
-	require.Contains(t, ask("run", "job", "--", "true").exits(exitUnavailable), "check that a node runs there")
+	a.Signal(syscall.SIGKILL)
+	a.Exits(-1)
+	require.Contains(t, ask("run", "job", "--", "true").Exits(exitUnavailable), "check that a node runs there")
 }
 
 func TestAWaitSaysWhoHoldsTheName(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h")
 	holder := a.holdOpen("job\x1b")
-	waiter := a.ask("run", "job\x1b", "--", "echo", "ran").start()
-	waiter.awaitComplaint("\n")
-	holder.signal(syscall.SIGTERM)
-	waiter.exits(0)
-	require.Regexp(t, `^peerlock: waiting for lock "job\\x1b", held by \S+/\d+ via a for \d+s \(\S+/\d+ sh\)\n$`, waiter.stderr.String())
-	require.Equal(t, "ran\n", waiter.stdout.String())
+	waiter := a.ask("run", "job\x1b", "--", "echo", "ran").Begin()
+	waiter.Says("\n")
+	holder.Signal(syscall.SIGTERM)
+	waiter.Exits(0)
+	require.Regexp(t, `^peerlock: waiting for lock "job\\x1b", held by \S+/\d+ via a for \d+s \(\S+/\d+ sh\)\n$`, waiter.Err.String())
+	require.Equal(t, "ran\n", waiter.Out.String())
 }
 
 // The node is alone and has no data directory, so it comes back knowing nothing of the holder.
@@ -68,23 +57,23 @@ func TestAWaitOutlastsARestartAndTheForgottenHolder(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			a := startAlone(t)
-			holder := a.ask("run", "job", "--", "sh", "-c", stubborn).start()
+			holder := a.ask("run", "job", "--", "sh", "-c", stubborn).Begin()
 			var group string
-			_, err := fmt.Sscan(holder.firstLine(), &group)
+			_, err := fmt.Sscan(holder.Line(), &group)
 			require.NoError(t, err)
-			waiter := a.ask("run", "job", "--", "sh", "-c", successor, "sh", group, "0").start()
-			quitter := a.ask("run", "job", "--", "true").start()
-			waiter.awaitComplaint("waiting for lock")
-			quitter.awaitComplaint("waiting for lock")
+			waiter := a.ask("run", "job", "--", "sh", "-c", successor, "sh", group, "0").Begin()
+			quitter := a.ask("run", "job", "--", "true").Begin()
+			waiter.Says("waiting for lock")
+			quitter.Says("waiting for lock")
 
-			a.signal(signal)
-			quitter.awaitComplaint("lost touch")
-			quitter.signal(syscall.SIGTERM)
-			quitter.exits(exitSignal + int(syscall.SIGTERM))
-			<-a.exited
+			a.Signal(signal)
+			quitter.Says("lost touch")
+			quitter.Signal(syscall.SIGTERM)
+			quitter.Exits(exitSignal + int(syscall.SIGTERM))
+			<-a.Exited
 			startAlone(t, "--bind="+a.addr)
-			waiter.exits(0)
-			holder.exits(exitLost)
+			waiter.Exits(0)
+			holder.Exits(exitLost)
 		})
 	}
 }
@@ -93,16 +82,16 @@ func TestTimeoutEndsTheWaitForANodeThatStaysAway(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t)
 	a.holdOpen("job")
-	waiter := a.ask("run", "--timeout=3s", "job", "--", "true").start()
+	waiter := a.ask("run", "--timeout=3s", "job", "--", "true").Begin()
 	a.awaitClaims("job", 2)
-	a.signal(syscall.SIGKILL)
-	require.Contains(t, waiter.exits(exitUnavailable), a.addr)
+	a.Signal(syscall.SIGKILL)
+	require.Contains(t, waiter.Exits(exitUnavailable), a.addr)
 }
 
 func TestRunWithinItsOwnLockFails(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t, "--lease=1h")
-	nested := func(holds ...string) *process {
+	nested := func(holds ...string) *procs.Command {
 		var argv []string
 		for _, hold := range holds {
 			argv = append(argv, strings.Fields("run "+hold+" --")...)
@@ -113,20 +102,20 @@ func TestRunWithinItsOwnLockFails(t *testing.T) {
 	for _, holds := range [][]string{
 		{"x", "x"}, {"x", "y", "x"}, {"x", "--shared x"}, {"--shared x", "x"}, {"--limit=2 s", "--limit=2 s", "--limit=2 s"},
 	} {
-		text := nested(holds...).exits(exitUsage)
+		text := nested(holds...).Exits(exitUsage)
 		require.Contains(t, text, "not reentrant")
 		require.NotContains(t, text, "waiting", "it should fail before the wait is worth a mention")
 	}
-	nested("x", "y").exits(0)
-	nested("--shared x", "--shared x").exits(0)
-	nested("--limit=2 s", "--limit=2 s").exits(0)
-	nested("x", "--limit=1 x").exits(0)
-	nested("x", "--try x").exits(exitBusy)
+	nested("x", "y").Exits(0)
+	nested("--shared x", "--shared x").Exits(0)
+	nested("--limit=2 s", "--limit=2 s").Exits(0)
+	nested("x", "--limit=1 x").Exits(0)
+	nested("x", "--try x").Exits(exitBusy)
 
 	// An environment may outlive its hold, as in a tmux server, or come from another cluster.
 	holder := a.holdOpen("x")
-	waiter := nested("x").with("PEERLOCK_LOCK=x", "PEERLOCK_FENCE=1").start()
-	waiter.awaitComplaint("waiting for lock x")
-	holder.signal(syscall.SIGTERM)
-	waiter.exits(0)
+	waiter := nested("x").With("PEERLOCK_LOCK=x", "PEERLOCK_FENCE=1").Begin()
+	waiter.Says("waiting for lock x")
+	holder.Signal(syscall.SIGTERM)
+	waiter.Exits(0)
 }

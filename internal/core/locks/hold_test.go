@@ -47,6 +47,17 @@ func TestEvictionKeepsNamesForAsLongAsTheyWereCertain(t *testing.T) {
 	})
 }
 
+func TestEvictionByFenceSparesTheOtherReaders(t *testing.T) {
+	onThree(t, func(t *testing.T, _ *cluster, x, _, _ *node) {
+		x.leaseFor(lease) // An evicted hold keeps its name for as long as that.
+		first, second := x.request(Spec{Name: "a", Shared: true}), x.request(Spec{Name: "a", Shared: true})
+		x.do(func() { x.EvictOnly(Target{Name: "a", Fences: []int64{first.Fence()}}) })
+		x.leaseFor(forever)
+		are(t, Evicted, first)
+		are(t, Held, second)
+	})
+}
+
 func TestEvictionClearsLostHolds(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, _, _ *node) {
 		holder, next := x.lock("a"), x.lock("a")

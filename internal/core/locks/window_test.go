@@ -35,6 +35,18 @@ func TestAWindowOutlastsItsHold(t *testing.T) {
 	})
 }
 
+func TestOnlyEvictionByNameEndsAWindow(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		once := Spec{Name: "job", Try: true, Window: time.Minute}
+		x.request(once).release()
+		x.do(func() { require.Zero(t, x.Evict()+x.EvictOnly(Target{Name: "other"})) })
+		are(t, Refused, y.request(once))
+		x.do(func() { require.Equal(t, 1, x.EvictOnly(Target{Name: "job"})) })
+		c.run(tick)
+		are(t, Held, y.request(once))
+	})
+}
+
 func TestAWindowEndsWithTheLease(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.request(Spec{Name: "job", Try: true, Window: time.Minute}).release()

@@ -146,11 +146,11 @@ func TestWhatTheReleaseCannotDoIsSaid(t *testing.T) {
 	old.Lock("plum")
 	ask := func(node, words string) *procs.Command { return c.Ask(procs.Current, node, strings.Fields(words)...) }
 
-	assert.Contains(t, ask("old", "run --once 1h job -- true").Fails(69), "cannot serve --once")
+	assert.Contains(t, ask("old", "run --once 1h job -- true").Exits(69), "cannot serve --once")
 	ask("old", "run --once 1h --addr "+old.Addr+","+c.Running["new"].Addr+" job -- true").Exits(0)
 	ask("old", "run --note dropped --try job -- true").Exits(75)
-	assert.Contains(t, ask("old", "evict --lock peach").Fails(1), "too old for --lock")
-	assert.Contains(t, ask("new", "evict --lock peach").Fails(1), `"old" holds the lock, and is too old`)
+	assert.Contains(t, ask("old", "evict --lock peach").Exits(1), "too old for --lock")
+	assert.Contains(t, ask("new", "evict --lock peach").Exits(1), `"old" holds the lock, and is too old`)
 	assert.Equal(t, fence, old.Held("peach"))
 	for node := range c.Running {
 		assert.Len(t, decode[mutex.Inspection](t, ask(node, "locks --prefix pea --json").Exits(0)).Claims, 2)
@@ -177,7 +177,7 @@ func TestAJobOnAMemberOfTheReleaseDiesBeforeTheNextStarts(t *testing.T) {
 			next := c.Ask(procs.Current, "b", "run", "x", "--", "sh", "-c", "! kill -0 "+holder.Line())
 			strike(c)
 			next.Exits(0)
-			assert.Contains(t, holder.Fails(76), "so the command was stopped")
+			assert.Contains(t, holder.Exits(76), "so the command was stopped")
 		})
 	}
 }

@@ -201,6 +201,20 @@ func TestLocks(t *testing.T) {
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionKeepsNamesForAsLongAsTheyWereCertain", says: "is held"},
 		},
 		{
+			name:     "evicting one hold ends the others of its name",
+			file:     "internal/core/locks/evict.go",
+			old:      " || t.Fences != nil && !slices.Contains(t.Fences, r.fence)",
+			new:      "",
+			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionByFenceSparesTheOtherReaders", says: "and not held"},
+		},
+		{
+			name:     "an evicted window keeps its name",
+			file:     "internal/core/locks/evict.go",
+			old:      "r.more.windowEnd = m.now",
+			new:      "",
+			caughtBy: catcher{pkg: "internal/core/locks", test: "TestOnlyEvictionByNameEndsAWindow", says: "is refused"},
+		},
+		{
 			name:     "a promise is forgotten with the lease",
 			file:     "internal/core/locks/machine.go",
 			old:      "m.hush(g.Promised)",

@@ -3,11 +3,13 @@
 package procs
 
 import (
-	"bufio"
+	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,27 +18,47 @@ import (
 
 // A Command is a run of the peerlock command. It is killed when the test ends.
 type Command struct {
-	t      *testing.T
-	cmd    *exec.Cmd
-	input  io.Closer
-	output *bufio.Reader
-	stderr strings.Builder
+	*exec.Cmd
+	T        *testing.T
+	Out, Err Output
+	Exited   chan struct{}
+
+	input io.Closer
 }
 
-// Command starts a verb. Its environment has only PATH and env.
+// Output is what a command has written so far.
+type Output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *Output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// Prepare returns a command that has yet to start. Of the test's environment it has only PATH.
+func Prepare(t *testing.T, program string, args ...string) *Command {
+	c := &Command{Cmd: exec.Command(program, args...), T: t, Exited: make(chan struct{})}
+	c.Stdout, c.Stderr, c.WaitDelay = &c.Out, &c.Err, time.Second
+	return c.With("PATH="+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+}
+
+// Command starts a verb, whose input stays open until EndInput.
 func (c Code) Command(t *testing.T, env []string, args ...string) *Command {
-	cmd := exec.CommandContext(t.Context(), c.command(t), args...)
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}, env...)
-	cmd.SysProcAttr, cmd.WaitDelay = tethered(), Patience
-	input, err := cmd.StdinPipe()
+	command := Prepare(t, c.command(t), args...).With(env...)
+	command.SysProcAttr = tethered()
+	var err error
+	command.input, err = command.StdinPipe()
 	require.NoError(t, err)
-	output, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	command := &Command{t: t, cmd: cmd, input: input, output: bufio.NewReader(output)}
-	cmd.Stderr = &command.stderr
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	return command
+	return command.Begin()
 }
 
 // Ask starts a verb that talks to the named node.
@@ -45,42 +67,72 @@ func (c *Cluster) Ask(code Code, name string, args ...string) *Command {
 	return code.Command(c.t, []string{"PEERLOCK_ADDR=" + c.Running[name].Addr, "PEERLOCK_SECRET=" + c.Template.Secret}, args...)
 }
 
-func (c *Command) killIfStuck() *time.Timer {
-	return time.AfterFunc(Patience, func() { _ = c.cmd.Process.Kill() })
+// With adds to the environment.
+func (c *Command) With(env ...string) *Command {
+	c.Env = append(c.Env, env...)
+	return c
 }
 
-// Line waits for a line on standard output.
+// Begin starts the command.
+func (c *Command) Begin() *Command {
+	require.NoError(c.T, c.Start())
+	go func() {
+		_ = c.Wait()
+		close(c.Exited)
+	}()
+	c.T.Cleanup(func() {
+		_ = c.Process.Kill()
+		<-c.Exited
+		if c.T.Failed() {
+			c.T.Logf("%q: %v\n%s%s", c.Args[1:], c.ProcessState, &c.Out, &c.Err)
+		}
+	})
+	return c
+}
+
+// Signal sends a signal.
+func (c *Command) Signal(s os.Signal) { require.NoError(c.T, c.Process.Signal(s)) }
+
+// Line waits for the first line on standard output.
 func (c *Command) Line() string {
-	c.t.Helper()
-	defer c.killIfStuck().Stop()
-	line, err := c.output.ReadString('\n')
-	if err != nil {
-		err = c.cmd.Wait()
-		c.t.Fatalf("%v printed no line: %v: %s", c.cmd, err, &c.stderr)
-	}
-	return strings.TrimSpace(line)
+	c.T.Helper()
+	Eventually(c.T, fmt.Sprintf("%q prints a line", c.Args[1:]), func() bool { return strings.Contains(c.Out.String(), "\n") })
+	line, _, _ := strings.Cut(c.Out.String(), "\n")
+	return line
+}
+
+// Says waits for some text on standard error.
+func (c *Command) Says(text string) {
+	c.T.Helper()
+	Eventually(c.T, "stderr says "+text, func() bool { return strings.Contains(c.Err.String(), text) })
 }
 
 // EndInput closes standard input.
 func (c *Command) EndInput() *Command {
-	require.NoError(c.t, c.input.Close())
+	require.NoError(c.T, c.input.Close())
 	return c
 }
 
-// Exits waits for the command to end with the given code, and returns the rest of its standard output.
+// Exits starts the command if need be, waits for it to end with the given code, and returns all that it wrote.
 func (c *Command) Exits(code int) string {
-	c.t.Helper()
-	defer c.killIfStuck().Stop()
-	output, err := io.ReadAll(c.output)
-	require.NoError(c.t, err)
-	err = c.cmd.Wait()
-	require.Equal(c.t, code, c.cmd.ProcessState.ExitCode(), "%v: %v: %s%s", c.cmd, err, output, &c.stderr)
-	return string(output)
+	c.T.Helper()
+	if c.Process == nil {
+		c.Begin()
+	}
+	select {
+	case <-c.Exited:
+	case <-time.After(Patience):
+		require.Fail(c.T, "a process did not end", "%q", c.Args[1:])
+	}
+	text := c.Out.String() + c.Err.String()
+	require.Equal(c.T, code, c.ProcessState.ExitCode(), "%q: %s", c.Args[1:], text)
+	return text
 }
 
-// Fails is Exits, but returns standard error.
-func (c *Command) Fails(code int) string {
-	c.t.Helper()
-	c.Exits(code)
-	return c.stderr.String()
+// Eventually waits until done reports true.
+func Eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(2 * glance) {
+		require.Less(t, time.Since(start), Patience, "waiting until %s", what)
+	}
 }

@@ -26,6 +26,7 @@ type call struct {
 	told      time.Duration // When it learnt that it had lost its hold.
 	promised  wire.Time     // Until then, by its process's clock, it may act without asking.
 	evicted   bool
+	cut       bool    // An operator has ended its window, if it has one.
 	overtaken bool    // Somebody else has been granted one of its names since.
 	passedBy  []*call // By node, the first to be served while this call waited.
 }

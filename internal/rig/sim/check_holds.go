@@ -127,7 +127,7 @@ func (r *record) checkOnce(c *call) {
 	w := c.p.w
 	r.ran = slices.DeleteFunc(r.ran, func(last *call) bool {
 		k := last.keeper
-		return k.dead || !k.granting() || k.standing.Term != last.term || k.closing && (k != last.p || w.now >= k.closed+k.locks.Lease()*99/100)
+		return last.cut || k.dead || !k.granting() || k.standing.Term != last.term || k.closing && (k != last.p || w.now >= k.closed+k.locks.Lease()*99/100)
 	})
 	for _, last := range r.ran {
 		// Fences put windows in order, and those of a rival cluster are in none.

@@ -224,24 +224,3 @@ func (w *world) raceTries(nodes algo.Set) {
 
 // propagation is long enough for a message to go twice round the ring.
 func (w *world) propagation() time.Duration { return time.Duration(2*w.size+2) * w.latency }
-
-// evict is an operator who ends a node's holds.
-func evict(w *world, n *node) {
-	p := n.proc
-	if p == nil {
-		return
-	}
-	p.later(0, func() {
-		if p.closing {
-			return
-		}
-		w.logf(n, "is evicted")
-		p.stepLocks(func() {
-			for _, c := range p.calls {
-				c.promised = max(c.promised, c.Certain(p.standing))
-				c.evicted = c.State() != locks.Waiting
-			}
-			p.locks.Evict()
-		})
-	})
-}
