@@ -217,7 +217,6 @@ func (h *Host) greet(seat *Seat, hello *Hello) {
 	}
 	for _, id := range hello.Holds {
 		if s.calls[id] == nil { // It ended while the guest was away, and so was in no will.
-			h.cfg.Marks.Hit("guests: a guest asks after a hold that is gone")
 			h.refuse(s, id, locks.Image{State: locks.Lost})
 		}
 	}
