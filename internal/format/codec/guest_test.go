@@ -98,7 +98,9 @@ func TestNewsFormat(t *testing.T) {
 		280130013803400748081201631801200110011802208094ebdc032803325d09c10000000000000010041a1b0a016111
 		a1000000000000001a0d31302e302e302e313a373934361a1b0a0262ff11b1000000000000001a0c5b666430303a3a32
 		5d3a383020012880a8d6b9073080bcc1960b388080808080808080103802420d31302e302e302e313a37393436`)
-	assertSet(t, "report", reflect.ValueOf(sampleNews().Updates[0].Report))
+	report := sampleNews().Updates[0].Report
+	report.Denial = "the guest fills this in, from Why"
+	assertSet(t, "report", reflect.ValueOf(report))
 }
 
 func FuzzAsk(f *testing.F)  { asks.fuzz(f) }
