@@ -1,7 +1,6 @@
 package guests
 
 import (
-	"cmp"
 	"container/list"
 	"errors"
 	"fmt"
@@ -47,29 +46,6 @@ type session struct {
 	paced  wire.Time // When it will be back within MaxRate.
 
 	heir, will int // Who has been sent it, and as which of its wills, counting from 1. Zero if nobody has.
-}
-
-type call struct {
-	session *session // Nil once it has ended.
-	id      uint64
-	weight  int
-	place   *list.Element
-	dirty   bool
-
-	request *locks.Request // One of these two.
-	query   *locks.Query
-}
-
-// A Seat is a host's end of a line.
-type Seat struct {
-	Wake func() // Says that Pull may have something. It is called from inside the machine.
-
-	session  *session
-	echo     wire.Time
-	owed     bool
-	view     wire.ViewID // The last that was sent.
-	farewell *News
-	over     bool
 }
 
 // NewHost returns a host with no guests. Attach gives it its lock machine, whose Heir it is.
@@ -180,14 +156,6 @@ func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
 	return max(s.paced-h.now, 0)
 }
 
-// Hangup reports that a line has broken. Its session may be resumed (G3).
-func (h *Host) Hangup(seat *Seat) {
-	if s := seat.session; s != nil {
-		s.seat = nil
-	}
-	seat.session, seat.over = nil, true
-}
-
 func (h *Host) greet(seat *Seat, hello *Hello) {
 	s := h.sessions[hello.Session]
 	switch {
@@ -239,88 +207,6 @@ func (h *Host) open(id uint64, g *locks.Guest) *session {
 	return s
 }
 
-func (h *Host) add(s *session, id uint64, weight int) *call {
-	c := &call{session: s, id: id, weight: weight}
-	s.calls[id], c.place = c, s.order.PushBack(c)
-	s.weight, h.weight = s.weight+weight, h.weight+weight
-	return c
-}
-
-// start makes a guest's call, which queues like the host's own (G1).
-func (h *Host) start(s *session, ask *Call) {
-	weight := ask.weight()
-	switch {
-	case s.weight+weight > MaxWeight || h.weight+weight > MaxHostWeight:
-		h.refuse(s, ask.ID, locks.Image{State: locks.Denied, Why: fmt.Sprintf(
-			"a guest may hold and wait for %d names, and the guests of one member for %d; unlock some, or make this node a member",
-			MaxWeight, MaxHostWeight)})
-	case ask.Inspect:
-		c := h.add(s, ask.ID, weight)
-		c.query = &locks.Query{Observer: c}
-		if ask.Watch {
-			h.locks.Watch(c.query, ask.Name)
-		} else {
-			h.locks.Inspect(c.query, ask.Name, locks.InspectPatience)
-		}
-	default:
-		c, spec := h.add(s, ask.ID, weight), ask.Spec
-		if outer := s.calls[ask.Within]; outer != nil {
-			spec.Within = outer.request
-		}
-		if spec.Guest = s.Guest; spec.Window > 0 {
-			spec.Doubt = max(h.now-spec.Elapsed-ask.Made, 0)
-		}
-		c.request = &locks.Request{Observer: c}
-		h.locks.Acquire(c.request, spec)
-	}
-}
-
-// refuse answers a call without making it. A guest that piles up answers which it does not read is sent away.
-func (h *Host) refuse(s *session, id uint64, image locks.Image) {
-	if len(s.calls) >= 2*MaxWeight {
-		s.dismiss(News{Farewell: Gone})
-		return
-	}
-	c := h.add(s, id, 0)
-	c.request = &locks.Request{Observer: c}
-	c.request.Mirror("", image)
-}
-
-// Changed is called from inside the lock machine.
-func (c *call) Changed() {
-	s := c.session
-	if s == nil || s.seat == nil || c.dirty {
-		return
-	}
-	if len(s.dirty) > 2*len(s.calls) { // A guest that does not read must not make the list grow.
-		s.tidy()
-	}
-	c.dirty, s.dirty = true, append(s.dirty, c)
-	s.seat.Wake()
-}
-
-func (s *session) tidy() {
-	all := s.dirty
-	s.dirty = nil
-	for _, c := range all {
-		if c.session != nil {
-			s.dirty = append(s.dirty, c)
-		}
-	}
-}
-
-func (h *Host) release(c *call) {
-	s := c.session
-	delete(s.calls, c.id)
-	s.order.Remove(c.place)
-	s.weight, h.weight, c.session = s.weight-c.weight, h.weight-c.weight, nil
-	if c.query != nil {
-		h.locks.Conclude(c.query)
-	} else {
-		h.locks.Release(c.request)
-	}
-}
-
 // end frees all the names of a session. Its guest has let go or outlived its promise, or an heir has them.
 func (h *Host) end(s *session, farewell News) {
 	s.dismiss(farewell)
@@ -334,82 +220,4 @@ func (h *Host) end(s *session, farewell News) {
 	}
 	delete(h.sessions, s.id)
 	h.byHeard.Remove(s.place)
-}
-
-func (c *call) granted() bool { return c.request != nil && c.request.Fence() != 0 }
-
-// grantedBy reports whether the session has a call that was granted no later than t.
-func (s *session) grantedBy(t wire.Time) bool {
-	for c := range s.all {
-		if c.granted() && c.request.Since() <= t {
-			return true
-		}
-	}
-	return false
-}
-
-// dismiss ends the session's line, if it has one.
-func (s *session) dismiss(farewell News) {
-	if s.seat != nil {
-		s.seat.dismiss(farewell)
-		s.seat = nil
-	}
-}
-
-func (seat *Seat) dismiss(farewell News) {
-	seat.session, seat.farewell, seat.over = nil, &farewell, true
-	seat.Wake()
-}
-
-// Pull returns the next News for a line, if there is any.
-func (h *Host) Pull(seat *Seat) (News, bool) {
-	if farewell := seat.farewell; farewell != nil {
-		seat.farewell, farewell.Lease = nil, h.locks.Lease()
-		return *farewell, true
-	}
-	s := seat.session
-	if s == nil || h.phase >= bequeathing || !seat.owed && len(s.dirty) == 0 {
-		return News{}, false
-	}
-	news := News{Echo: seat.echo, Lease: h.locks.Lease(), Clock: h.now}
-	for long := false; len(s.dirty) > 0 && len(news.Updates) < cmp.Or(h.cfg.Items, MaxItems) && !long; s.dirty = s.dirty[1:] {
-		c := s.dirty[0]
-		switch c.dirty = false; {
-		case c.session == nil:
-		case c.request != nil:
-			u := Update{ID: c.id, Image: c.request.Image()}
-			news.Updates, long = append(news.Updates, u), u.Cycle != nil
-		case c.query.Report() != nil:
-			news.Updates, long = append(news.Updates, Update{ID: c.id, Report: c.query.Report()}), true
-		}
-	}
-	standing := h.locks.Standing()
-	if seat.owed = len(s.dirty) > 0; seat.owed { // No promise may overtake the news of a loss.
-		seat.Wake()
-		return news, true
-	}
-	if standing == nil {
-		return news, true
-	}
-	if seat.view != standing.View.ViewID {
-		news.View, seat.view = standing.View, standing.View.ViewID
-	}
-	// G2. A promise stays short of a healthy lease, so that an heir's will outlast it.
-	news.Certain = min(standing.Notice-h.now, news.Lease*7/10)
-	s.Promised = max(s.Promised, s.heard+news.Certain+news.Lease/10)
-	return news, true
-}
-
-// Backing is for checkers. It returns until when the host keeps the names of a line's session, and the fences of
-// its valid holds. The last result is false if the line has no session.
-func (seat *Seat) Backing() (until wire.Time, fences []int64, ok bool) {
-	if seat.session == nil {
-		return 0, nil, false
-	}
-	for c := range seat.session.all {
-		if c.granted() && c.request.State() == locks.Held {
-			fences = append(fences, c.request.Fence())
-		}
-	}
-	return seat.session.Promised, fences, true
 }

@@ -27,7 +27,7 @@ func TestDeadlocks(t *testing.T) {
 		},
 		{
 			name:     "a chain goes on past a released hold",
-			file:     "internal/core/locks/request.go",
+			file:     "internal/core/locks/acquire.go",
 			old:      "r.more.within = nil //",
 			new:      "_ = r //",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAReleasedHoldBreaksTheChain", says: "is deadlocked"},
@@ -69,7 +69,7 @@ func TestDeadlocks(t *testing.T) {
 		},
 		{
 			name:     "LockAll is not searched",
-			file:     "internal/core/locks/request.go",
+			file:     "internal/core/locks/acquire.go",
 			old:      " || r.more.keys != nil):",
 			new:      "):",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestACycleThroughLockAllFailsTheNestedWaiter", says: "should have 1 item"},

@@ -36,14 +36,14 @@ func TestGuests(t *testing.T) {
 		},
 		{
 			name:     "G2 a host promises beyond its own lease",
-			file:     "internal/core/guests/host.go",
+			file:     "internal/core/guests/seat.go",
 			old:      "min(standing.Notice-h.now, news.Lease*7/10)",
 			new:      "news.Lease * 7 / 10",
 			caughtBy: inAside("lagging heirs", "backing"),
 		},
 		{
 			name:     "G2 a host forgets its promise",
-			file:     "internal/core/guests/host.go",
+			file:     "internal/core/guests/seat.go",
 			old:      "s.heard+news.Certain+news.Lease/10",
 			new:      "s.heard",
 			caughtBy: inStory("bequests", "backing"),
@@ -64,7 +64,7 @@ func TestGuests(t *testing.T) {
 		},
 		{
 			name:     "G2 a promise overtakes a loss",
-			file:     "internal/core/guests/host.go",
+			file:     "internal/core/guests/seat.go",
 			old:      "\t\tseat.Wake()\n\t\treturn news, true\n",
 			new:      "\t\tseat.Wake()\n",
 			caughtBy: inAside("lagging heirs", "backing"),
@@ -78,7 +78,7 @@ func TestGuests(t *testing.T) {
 		},
 		{
 			name:     "G3 a broken line ends its session",
-			file:     "internal/core/guests/host.go",
+			file:     "internal/core/guests/seat.go",
 			old:      "s != nil {\n\t\ts.seat = nil\n",
 			new:      "s != nil {\n\t\th.end(s, News{Farewell: Gone})\n",
 			caughtBy: inStory("guests in trouble", "exclusion"),

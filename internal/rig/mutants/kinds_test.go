@@ -72,7 +72,7 @@ func TestWanted(t *testing.T) {
 		},
 		{
 			name:     "a waiter for an earlier name of LockAll goes unnoticed",
-			file:     "internal/core/locks/request.go",
+			file:     "internal/core/locks/acquire.go",
 			old:      "m.touch(t.lock)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAHoldIsWantedByWhoeverWaitsAtItsGrant", says: "is not wanted"},
@@ -105,7 +105,7 @@ func TestWindows(t *testing.T) {
 		},
 		{
 			name:     "a window counts from its grant",
-			file:     "internal/core/locks/request.go",
+			file:     "internal/core/locks/acquire.go",
 			old:      "m.openWindow(r)",
 			new:      "r.more.windowEnd = m.now + r.more.window\nm.openWindow(r)",
 			caughtBy: breaks("once"),

@@ -132,7 +132,7 @@ func TestLocks(t *testing.T) {
 		},
 		{
 			name:     "a grant does not move the clock",
-			file:     "internal/core/locks/request.go",
+			file:     "internal/core/locks/acquire.go",
 			old:      "int64(m.clock.Tick())",
 			new:      "int64(m.clock.Now())",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestFencesRisePastANodeThatLocksAlone", says: "fence"},
