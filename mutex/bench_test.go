@@ -3,6 +3,7 @@ package mutex_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -19,6 +20,23 @@ func TestCachedLockAllocatesOnce(t *testing.T) {
 				t.FailNow()
 			}
 		}))
+	})
+}
+
+func TestLockingANameAgainSendsNothing(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		sentAfter := func(locks int) uint64 {
+			for range locks {
+				t.unlock(t.lock(t.a, "x"))
+				time.Sleep(100 * time.Millisecond)
+			}
+			return t.a.Status().Stats.Sent
+		}
+		t.unlock(t.lock(t.b, "x"))
+		t.unlock(t.lock(t.c, "x"))
+		sent := sentAfter(10) // By then the ring has told the name's home where its token is.
+		require.Positive(t, sent)
+		require.Equal(t, sent, sentAfter(100))
 	})
 }
 

@@ -224,17 +224,3 @@ func TestCancelledWaitsLeaveNothingAndOneTryWins(t *testing.T) {
 		}
 	})
 }
-
-func TestLockingANameAgainSendsNothing(t *testing.T) {
-	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
-		procs.OnAll[int64](c, "Touch", "x")
-		a := c.Running["a"]
-		a.Touch("x")
-		sent := procs.Call[mutex.Stats](a, "Stats", procs.None{}).Sent
-		require.Positive(t, sent)
-		for range 100 {
-			a.Touch("x")
-		}
-		assert.Equal(t, sent, procs.Call[mutex.Stats](a, "Stats", procs.None{}).Sent)
-	})
-}
