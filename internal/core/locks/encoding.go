@@ -2,6 +2,7 @@ package locks
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -31,6 +32,7 @@ const (
 	willEnd                            // The end of the Will.
 	willsConfirm                       // I have so many of your wills, and a lease that outlasts their promises.
 	willWindow                         // What is left of the latest Legacy's window.
+	willWithin                         // Set is the ID of the earlier Legacy that the latest is within.
 )
 
 const (
@@ -64,7 +66,7 @@ func (m *Machine) handleOwn(from int, msg *algo.Message) {
 		m.onSeekHeir(from)
 	case offerHeir:
 		m.heirs = m.heirs.With(from)
-	case willGuest, willHold, willKey, willNote, willWindow, willEnd:
+	case willGuest, willHold, willKey, willNote, willWindow, willWithin, willEnd:
 		m.unpackWill(from, msg)
 	case willsConfirm:
 		m.confirmed[from] = int(min(msg.Time, math.MaxInt32))
@@ -82,8 +84,10 @@ func (m *Machine) signal(to int, kind algo.Kind, count int) {
 // packWill returns the messages that carry a will.
 func (m *Machine) packWill(w Will) []algo.Message {
 	rows := []algo.Message{{Kind: willGuest, Name: w.Guest.Name, Set: algo.Set(w.Session), Time: uint64(max(w.Guest.Promised-m.now, 0))}}
+	ids := map[*Request]uint64{}
 	for _, l := range w.Holds {
 		r := l.Request
+		ids[r] = l.ID
 		row := algo.Message{Kind: willHold, Set: algo.Set(r.fence), Time: uint64(m.now - r.since)}
 		row.Stamp.Time = l.ID
 		keys, mode := r.heldKeys()
@@ -96,6 +100,9 @@ func (m *Machine) packWill(w Will) []algo.Message {
 		}
 		if r.windowIsOpen() {
 			rows = append(rows, algo.Message{Kind: willWindow, Time: uint64(r.more.windowEnd - m.now)})
+		}
+		if outer, nested := ids[r.more.within]; nested { // Or the heir would miss a deadlock through the outer hold.
+			rows = append(rows, algo.Message{Kind: willWithin, Set: algo.Set(outer)})
 		}
 	}
 	return append(rows, algo.Message{Kind: willEnd})
@@ -125,6 +132,14 @@ func (m *Machine) unpackWill(from int, row *algo.Message) {
 		w.Holds[len(w.Holds)-1].Request.more.note = row.Name
 	case row.Kind == willWindow:
 		w.Holds[len(w.Holds)-1].Request.more.windowEnd = m.now + spanOf(row)
+	case row.Kind == willWithin:
+		last := len(w.Holds) - 1
+		for _, l := range slices.Backward(w.Holds[:last]) { // Only an earlier one, so that holds form no loop.
+			if l.ID == uint64(row.Set) {
+				w.Holds[last].Request.more.within = l.Request
+				break
+			}
+		}
 	}
 }
 

@@ -28,6 +28,13 @@ func TestHeirsAndTheReleasedCommand(t *testing.T) {
 			caughtBy: window,
 		},
 		{
+			name:     "a will leaves out the nesting",
+			file:     "internal/core/locks/encoding.go",
+			old:      "nested { //",
+			new:      "nested && false { //",
+			caughtBy: catcher{pkg: "internal/rig/sim", test: "TestADeadlockThroughInheritedHoldsIsFound", says: "still has the call"},
+		},
+		{
 			name:     "a host ends a window that it has bequeathed",
 			file:     "internal/core/locks/bequest.go",
 			old:      "m.timers.Stop(x.windowTimer)\n\t\tx.windowTimer, x.windowEnd = nil, 0",

@@ -101,6 +101,13 @@ func TestAsides(t *testing.T) {
 	}
 }
 
+// These are rarer than the sample. In each a host bequeaths nested holds, and their guest then deadlocks.
+func TestADeadlockThroughInheritedHoldsIsFound(t *testing.T) {
+	for _, seed := range []uint64{44941, 74306, 105157} {
+		require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
+	}
+}
+
 func TestReplay(t *testing.T) {
 	if *replay < 0 {
 		t.Skip("give -seed to print a history")

@@ -49,8 +49,10 @@ func (l *look) Changed() {
 		if n.proc == nil || n.proc.locks.View() == nil || n.proc.locks.View().ViewID != p.locks.View().ViewID {
 			continue
 		}
+		// On the ring only its home's guess leads to a place at a semaphore, so a member that is listed as silent may have one.
+		places := !l.watch && (p.locks.View().Algorithm != wire.TokenRing || !slices.Contains(r.Silent, n.name))
 		for _, c := range n.proc.calls {
-			if c.State() == locks.Held && c.granted < l.began && c.valid() && slices.Contains(c.names(), l.name) && (c.Limit == 0 || !l.watch) &&
+			if c.State() == locks.Held && c.granted < l.began && c.valid() && slices.Contains(c.names(), l.name) && (c.Limit == 0 || places) &&
 				!slices.ContainsFunc(r.Entries, func(e locks.Entry) bool { return e.Fence == c.Fence() }) {
 				p.w.fail("inspection", "%s has not waited to hear that %s holds %v", p.name, n.name, c)
 			}
