@@ -36,7 +36,8 @@ func TestCosts(t *testing.T) {
 				before := w.net.controls
 				w.run(w.lease)
 				idle := float64(w.net.controls-before) / float64(size) / w.lease.Seconds()
-				contended := w.allAtOnce() // First, because it also opens the connections.
+				contended := w.allAtOnce()                  // First, because it also opens the connections.
+				w.run(w.lease + 2*time.Duration(size)*trip) // Its last laps and returns are no cost of a new name.
 				cold := w.oneByOne(func(i int) string { return fmt.Sprint("new/", i) })
 				turns := w.oneByOne(func(int) string { return "shared" })
 				t.Logf("| %s | %d | %v | %v | %v | %v | %.0f/s |", name, size, trip, cold, turns, contended, idle)
@@ -98,7 +99,7 @@ func (w *world) oneByOne(name func(int) string) cost {
 // allAtOnce has every node lock one name again and again, and returns the messages and the time per
 // hand-off. Each holds until the others' requests have arrived.
 func (w *world) allAtOnce() cost {
-	const rounds = 10
+	const rounds = 20 // Enough to spread the messages that start and stop a token.
 	before, start := w.sent(), w.now
 	var end time.Duration
 	for _, n := range w.nodes {
