@@ -36,8 +36,8 @@ func (m *Machine) Check() error {
 }
 
 func (m *Machine) checkWhole() error {
-	if m.plain&^m.silent|m.silent&^m.unknown|(m.unknown|m.slow)&^m.peers != 0 {
-		return errors.New("a member that has not said ready is not named always, or is no peer")
+	if m.plain&^(m.silent&m.unknown)|(m.silent|m.unknown|m.slow)&^m.peers != 0 {
+		return errors.New("a member that follows the paper has said ready or is not named always, or one is no peer")
 	}
 	if !m.swamped && m.plain != m.peers && m.names.Len() > 2*m.cache {
 		return errors.New("the witnesses keep records of too many names")

@@ -61,11 +61,11 @@ func New(cfg algo.Config) *Machine {
 	peers := algo.Everyone(size).Without(cfg.Self)
 	m := &Machine{
 		self: cfg.Self, size: size, peers: peers, clock: cfg.Clock, out: cfg.Out, marks: cfg.Marks,
-		witness: witness{records: algo.NewTable[record](0, 0), silent: peers, unknown: peers},
+		witness: witness{records: algo.NewTable[record](0, 0), silent: peers, unknown: peers &^ cfg.Fresh},
 		returns: returns{cache: cfg.Cache, unsent: make([][]string, size)},
 	}
 	if cfg.Textbook { // W5: it treats everybody as the paper does, and they will treat it so.
-		m.cache, m.plain = 0, peers
+		m.cache, m.plain, m.unknown = 0, peers, peers
 	}
 	m.names = algo.NewTable[lock](m.cache, len(cfg.Held))
 	for _, c := range cfg.Held {
@@ -121,7 +121,7 @@ func (m *Machine) Receive(from int, msg algo.Message) error {
 			msg.Kind, from, msg.Mode, msg.Stamp, msg.Name, msg.Set)
 	}
 	if m.silent.Has(from) && msg.Kind < algo.Return { // W5: its ready would have come first.
-		m.plain = m.plain.With(from)
+		m.plain, m.unknown = m.plain.With(from), m.unknown.With(from)
 	}
 	switch msg.Kind {
 	case algo.Request:

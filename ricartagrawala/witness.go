@@ -2,12 +2,12 @@ package ricartagrawala
 
 import "github.com/peerlock/peerlock/internal/algo"
 
-// A witness is what this node can say about the claims of others. Each of its sets contains the next.
+// A witness is what this node can say about the claims of others.
 type witness struct {
 	records *algo.Table[record]
 	unknown algo.Set // The peers of which we keep no records, and so name always (W5).
 	silent  algo.Set // Those whose ready has not come. Their replies count as naming everybody.
-	plain   algo.Set // Those whose ready never will: they follow the paper, or we do.
+	plain   algo.Set // Those in both whose ready never will come: they follow the paper, or we do.
 
 	swamped bool // We have asked the others to name us always.
 }

@@ -10,6 +10,7 @@ type Machine struct {
 	self, prev, next int
 	members          []uint64 // The hashes of their names.
 	silent           algo.Set // The members that have not yet reported all that they hold (T5).
+	fresh            algo.Set // Those that have nothing to report, and whose ready is yet to come.
 	direct           algo.Set // Those that deal in referrals (T9): not the textbook ones, nor older releases.
 	textbook         bool
 
@@ -85,7 +86,8 @@ func New(cfg algo.Config) *Machine {
 		self:     cfg.Self,
 		prev:     (cfg.Self + n - 1) % n,
 		next:     (cfg.Self + 1) % n,
-		silent:   algo.Everyone(n).Without(cfg.Self),
+		silent:   algo.Everyone(n).Without(cfg.Self) &^ cfg.Fresh,
+		fresh:    cfg.Fresh,
 		textbook: cfg.Textbook,
 		clock:    cfg.Clock,
 		names:    algo.NewTable[lock](cfg.Cache, len(cfg.Held)),

@@ -95,7 +95,7 @@ func (m *Machine) expected(from int, msg algo.Message) bool {
 	case algo.Holds:
 		return m.silent.Has(from) && m.homeOf(msg.Name) == m.self && msg.Mode.Valid()
 	case algo.Ready:
-		return m.silent.Has(from)
+		return (m.silent | m.fresh).Has(from)
 	default:
 		return false
 	}

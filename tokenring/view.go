@@ -26,7 +26,7 @@ func (m *Machine) report(held []algo.Claim) {
 	if !m.textbook { // We deal in referrals. Older releases pass over the set.
 		ready.Set = ready.Set.With(m.self)
 	}
-	for member := range m.silent.All() {
+	for member := range (m.silent | m.fresh).All() {
 		m.out.Send(member, ready)
 	}
 }
@@ -50,7 +50,8 @@ func (m *Machine) onReady(from int, direct algo.Set) {
 	if direct.Has(from) {
 		m.direct = m.direct.With(from)
 	}
-	if m.silent = m.silent.Without(from); m.silent != 0 {
+	awaited := m.silent.Has(from)
+	if m.silent, m.fresh = m.silent.Without(from), m.fresh.Without(from); m.silent != 0 || !awaited {
 		return
 	}
 	for _, l := range m.names.Busy() {

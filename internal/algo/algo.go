@@ -38,6 +38,7 @@ type Config struct {
 	Members  []string       // The members' names, in the order of the ring.
 	Clock    *lamport.Clock // The node has observed a message's Time before the algorithm sees it.
 	Held     []Claim        // Claims that hold already, from earlier views.
+	Fresh    Set            // Other members that are known to have none, because the last view lacked them.
 	Cache    int            // How many idle names to remember at most.
 	Textbook bool           // No caching and no shortcuts. Members need not agree on this.
 	Out      *Effects       // Where every call, the constructor included, appends its effects.

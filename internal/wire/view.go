@@ -76,6 +76,19 @@ func (v *View) Index(incarnation uint64) int {
 	return slices.IndexFunc(v.Members, func(m Member) bool { return m.Incarnation == incarnation })
 }
 
+// Admitted returns the members that are new since last, if that is the view just before. They begin v with no hold.
+func (v *View) Admitted(last *View) (admitted algo.Set) {
+	if last == nil || last.Cluster != v.Cluster || last.Epoch+1 != v.Epoch {
+		return 0
+	}
+	for i, m := range v.Members {
+		if last.Index(m.Incarnation) < 0 {
+			admitted = admitted.With(i)
+		}
+	}
+	return admitted
+}
+
 // Names returns the members' names, in order of admission.
 func (v *View) Names() []string {
 	names := make([]string, len(v.Members))

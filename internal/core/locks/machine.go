@@ -255,6 +255,7 @@ func (m *Machine) loseAll(until wire.Time) {
 
 // install starts a new algorithm that knows only the valid holds. The waiters ask again.
 func (m *Machine) install(view *wire.View, self int) {
+	last := m.view
 	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
 	m.enterEstate()
 	m.stopTicks()
@@ -273,7 +274,7 @@ func (m *Machine) install(view *wire.View, self int) {
 	clear(m.prefixes[:])
 	m.retellWindows()
 	if view != nil {
-		m.startAlgorithm(held)
+		m.startAlgorithm(held, view.Admitted(last))
 	}
 	m.askAgain()
 	clear(m.posts)
@@ -284,11 +285,11 @@ func (m *Machine) install(view *wire.View, self int) {
 	m.touchAll()
 }
 
-func (m *Machine) startAlgorithm(held []algo.Claim) {
+func (m *Machine) startAlgorithm(held []algo.Claim, fresh algo.Set) {
 	m.meter.Views++
 	m.trace(Event{Kind: Installed})
 	m.algorithm = newAlgorithm(m.view.Algorithm, algo.Config{
-		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held,
+		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held, Fresh: fresh,
 		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks, Queued: m.queued,
 	})
 	m.absorb()

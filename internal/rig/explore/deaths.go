@@ -9,11 +9,13 @@ import (
 //
 // This is where the explorer says who may wait for it: the claims on a name that it has used and not
 // yet given back, and those that were under way when it did. It has a part in every name if it is named
-// always, which is so while a member follows the paper, before its ready, and if it has no cache.
+// always, which is so while a member follows the paper, if it has no cache, and before its ready unless it is new.
 func (r *run) die(i int) {
 	m := &r.members[i]
 	unheard := slices.ContainsFunc(r.mail[:r.letters], func(l letter) bool { return l.link.from() == i })
 	done := !m.waits && !m.holds && m.timers == 0 && !unheard
+
+	reports := m.view == 2 && has(r.ring(1), i)
 
 	var used [len(lockNames)]bool
 	for k, c := range r.scripts[i] {
@@ -24,10 +26,10 @@ func (r *run) die(i int) {
 	swamped := r.Cache == 0 && slices.Contains(used[:], true)
 	for name := range used {
 		r.stalled[name] = r.stalled[name] || r.Textbook+r.Released != "" ||
-			!done && (used[name] || swamped) || unheard && m.view == 2 || r.onItsWay(i, name, used[name])
+			!done && (used[name] || swamped) || unheard && reports || r.onItsWay(i, name, used[name])
 	}
 	for j := range r.members {
-		if other := &r.members[j]; other.waits && (used[r.claim(j).name] || swamped || m.view == 2) {
+		if other := &r.members[j]; other.waits && (used[r.claim(j).name] || swamped || reports) {
 			other.stalled = true
 		}
 	}

@@ -63,6 +63,7 @@ type start struct {
 	textbook, ahead bool
 	released        bool
 	held            algo.Claim
+	fresh           algo.Set
 }
 
 type outcome struct {
@@ -135,7 +136,7 @@ func (ms *machines) compute(e edge) (o *outcome) {
 func (ms *machines) create(s start, clock *lamport.Clock, out *algo.Effects) algo.Algorithm {
 	cfg := algo.Config{
 		Self: s.self, Members: strings.Split(s.members, ""), Cache: s.cache, Textbook: s.textbook,
-		Clock: clock, Out: out, Marks: ms.marks,
+		Fresh: s.fresh, Clock: clock, Out: out, Marks: ms.marks,
 	}
 	if s.ahead {
 		catchUp(clock, 100)

@@ -47,6 +47,7 @@ var ringTopics = []topic{
 			{Scripts: do("read", "try", ""), Cache: 1, Swept: "abc", Dies: "a"},
 			{Scripts: do("lock", "read:y lock", ""), Cache: 1, Swept: "abc", Dies: "a"},
 			{Scripts: do("lock", "read", ""), Cache: 1, Swept: "abc", Patient: "abc", Dies: "c", Second: "ab"},
+			{Scripts: do("lock lock:y", "", ""), Cache: 1, Dies: "c", First: "ab", Second: "abc"},
 		},
 	},
 	{

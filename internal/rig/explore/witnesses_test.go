@@ -34,6 +34,7 @@ func witnessTopics() []topic {
 				{Scripts: do("lock", "", "", ""), Cache: 1, Dies: "a"},
 				{Scripts: do("lock", "try", ""), Cache: 1, Dies: "c", Second: "ab"},
 				{Scripts: do("lock", "", ""), Cache: 1, Dies: "a", Second: "abc"},
+				{Scripts: do("lock", "", "read:y"), Cache: 1, Dies: "c", First: "ab", Second: "abc"},
 			}),
 			big: patient(cases{
 				{Scripts: do("lock", "read", "try"), Cache: 1, Dies: "a", Early: 1},
@@ -48,6 +49,7 @@ func witnessTopics() []topic {
 				{Scripts: do("lock", "read", "try"), Cache: 1, Released: "a"},
 				{Scripts: do("read lock", "lock", ""), Cache: 1, Released: "ab"},
 				{Scripts: do("lock", "read", ""), Cache: 1, Released: "a", Second: "abc"},
+				{Scripts: do("lock lock", "", "lock"), Cache: 1, Released: "c", First: "ab", Second: "abc"},
 			}),
 			big: patient(cases{
 				{Scripts: do("lock read", "read", "lock?"), Cache: 1, Released: "a"},

@@ -203,6 +203,11 @@ func (r *run) boot(i int, v view) {
 	if m.holds {
 		s.held = algo.Claim{Name: r.claim(i).lockName(), Mode: r.claim(i).mode}
 	}
+	for k, name := range r.ring(v) {
+		if m.view == 1 && !strings.ContainsRune(r.ring(1), name) {
+			s.fresh = s.fresh.With(k)
+		}
+	}
 	m.state, m.view, m.timers = 0, v, 0
 	r.call(i, input{call: callNew, value: r.machines.starts.number(s)})
 }

@@ -192,6 +192,27 @@ func TestRicartAgrawala(t *testing.T) {
 			caughtBy: bystanders,
 		},
 		{
+			name:     "W4 a newcomer is named until its ready",
+			file:     "internal/core/locks/machine.go",
+			old:      "view.Admitted(last)",
+			new:      "view.Admitted(last)&0",
+			caughtBy: bystanders,
+		},
+		{
+			name:     "W4 a member of a missed view is taken for a newcomer",
+			file:     "internal/wire/view.go",
+			old:      "last.Epoch+1 != v.Epoch",
+			new:      "last.Epoch >= v.Epoch",
+			caughtBy: catcher{pkg: "internal/wire", test: "TestOnlyTheViewJustBeforeShowsWhoIsNew", says: "the view between"},
+		},
+		{
+			name:     "W5 a newcomer that follows the paper is not named",
+			file:     "ricartagrawala/machine.go",
+			old:      "m.unknown.With(from)",
+			new:      "m.unknown",
+			caughtBy: explorer("released", "invariant:"),
+		},
+		{
 			name:     "W4 a new view forgets what is held",
 			file:     "ricartagrawala/machine.go",
 			old:      "range cfg.Held",

@@ -79,6 +79,13 @@ func TestTokenRing(t *testing.T) {
 			caughtBy: explorer("views", "exclusion:"),
 		},
 		{
+			name:     "T5 a home waits for a newcomer",
+			file:     "tokenring/machine.go",
+			old:      " &^ cfg.Fresh",
+			new:      "",
+			caughtBy: explorer("deaths", "waits for nothing"),
+		},
+		{
 			name:     "T5 a home ignores a reported writer",
 			file:     "tokenring/view.go",
 			old:      "\t\tl.unmade = false\n",

@@ -15,7 +15,7 @@ var bystanderStory = story{name: "bystanders", fewest: 3, tell: tellBystanders, 
 }}
 
 // tellBystanders silences one node, whichever, while the others make calls of every kind, until it has been
-// dropped. Each call has a name to itself: a new one, or one that the victim has used.
+// dropped. Each call has a name to itself: a new one, or one that the victim has used, unless it has only just joined.
 func tellBystanders(w *world) {
 	const names = 24
 	w.idle = true
@@ -28,6 +28,10 @@ func tellBystanders(w *world) {
 		})
 	}
 	w.run(3 * time.Second)
+	if w.oneIn(3) {
+		w.readmit(victim)
+		clear(used)
+	}
 
 	struck := w.now
 	pick(w.rand, crash, isolate, func(w *world, n *node) { n.proc.pause(3 * w.lease) })(w, victim)
@@ -48,6 +52,23 @@ func tellBystanders(w *world) {
 	})
 	w.heal()
 	w.mustHeal()
+}
+
+// readmit restarts a node once it has been dropped, and returns as soon as a member has a view with it, so
+// that it may have said nothing in that view.
+func (w *world) readmit(n *node) {
+	others := w.living().Without(n.id)
+	crash(w, n)
+	if !w.runUntil(2*w.lease, func() bool { return w.settledAs(others) }) {
+		w.fail("progress", "%s was not dropped\n%s", n.name, w.excuses())
+	}
+	n.start()
+	for end := w.now + 10*w.lease; w.settledAs(others); w.run(w.latency / 4) {
+		if w.now > end {
+			w.fail("self-healing", "%s was not admitted\n%s", n.name, w.excuses())
+		}
+	}
+	w.Marks.Hit("sim: a member is struck as it is admitted")
 }
 
 func (w *world) anySpec(name string) locks.Spec {
