@@ -18,7 +18,8 @@ func (t *Target) covers(r *Request) bool {
 }
 
 // Evict ends every hold and frees the local queues, and returns how many holds that was. The names
-// of valid holds stay taken for as long as those were certain, which is less than a lease.
+// of valid holds stay taken for as long as those were certain, and for the usual notice at least.
+// That is less than a lease.
 func (m *Machine) Evict() int { return m.EvictOnly(Target{}) }
 
 // EvictOnly is Evict for some holds. If they are picked by name, their windows end too, even after an unlock.
@@ -36,7 +37,7 @@ func (m *Machine) EvictOnly(target Target) int {
 		switch {
 		case r.State() == Held:
 			m.cfg.Marks.Hit("locks: a hold is evicted")
-			r.extras().promised = m.Certain(r)
+			r.extras().promised = max(m.Certain(r), m.now+m.Lease()/10)
 			m.endHold(r, Evicted)
 			m.letGo(r)
 		case r.State() == Lost:

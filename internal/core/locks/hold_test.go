@@ -47,6 +47,20 @@ func TestEvictionKeepsNamesForAsLongAsTheyWereCertain(t *testing.T) {
 	})
 }
 
+func TestEvictionGivesNoticeHoweverLittleLeaseIsLeft(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		x.lock("a")
+		waiter := y.lock("a")
+		x.leaseFor(lease/10 + tick)
+		x.do(func() { require.Equal(t, 1, x.Evict()) })
+		x.leaseFor(forever)
+		c.run(lease/10 - tick)
+		are(t, Waiting, waiter)
+		c.run(tick)
+		are(t, Held, waiter)
+	})
+}
+
 func TestEvictionByFenceSparesTheOtherReaders(t *testing.T) {
 	onThree(t, func(t *testing.T, _ *cluster, x, _, _ *node) {
 		x.leaseFor(lease) // An evicted hold keeps its name for as long as that.
