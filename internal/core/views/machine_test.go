@@ -141,6 +141,13 @@ func TestANodeThatLeavesIsNotWaitedFor(t *testing.T) {
 	assert.True(t, b.nodes[0].last.Left)
 }
 
+func TestANodeThatLeavesGivesUpItsLeaseFirst(t *testing.T) {
+	b := newBench(3, "a", "b", "c")
+	b.run(time.Second)
+	b.nodes[0].Leave(b.now)
+	assert.LessOrEqual(t, b.nodes[0].Step(b.now).Standing.Until, b.now, "it consents to its drop with a lease")
+}
+
 func TestRecoverRefusesWhileThereIsALease(t *testing.T) {
 	b := newBench(3, "a", "b", "c")
 	b.run(time.Second)
@@ -160,6 +167,18 @@ func TestAFullDiskCostsOnlyItsOwnNodeItsVote(t *testing.T) {
 	full.diskFull = false
 	b.run(testLease)
 	assert.Equal(t, []string{"a", "b", "c"}, other.names())
+}
+
+// The lock machine may be too busy to see the lapse. All that it finds afterwards is the new term.
+func TestALapseEndsTheTerm(t *testing.T) {
+	b := newBench(1, "a")
+	b.run(time.Second)
+	n := b.nodes[0]
+	before := n.last.Standing
+	b.now = before.Notice
+	b.step(n)
+	require.Greater(t, n.last.Standing.Notice, b.now)
+	assert.NotEqual(t, before.Term, n.last.Standing.Term, "the holds are valid again")
 }
 
 func TestALeaseThatLapsesWhileTheDiskFailsEndsItsTerm(t *testing.T) {

@@ -72,7 +72,7 @@ func TestLocks(t *testing.T) {
 			file:     "internal/core/locks/machine.go",
 			old:      "if s.Resting ||",
 			new:      "if false ||",
-			caughtBy: catcher{pkg: "internal/core/locks", test: "TestARestingNodeTakesNoPart", says: "is held"},
+			caughtBy: catcher{pkg: "internal/core/locks", test: "TestARestingNodeTakesNoPart", says: "acknowledges 2 messages of the 1 sent"},
 		},
 		{
 			name:     "a new view forgets the holds",
@@ -91,15 +91,15 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "a writer joins local readers",
 			file:     "internal/core/locks/queue.go",
-			old:      " || t.mode != algo.Shared",
+			old:      " || t.mode != algo.Shared || l.keepsOut(t.mode)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestLocalCallersAreServedInOrder", says: "holders"},
 		},
 		{
 			name:     "a reader joins a local writer",
 			file:     "internal/core/locks/queue.go",
-			old:      " || l.claim != algo.Shared",
-			new:      "",
+			old:      " || l.claim != algo.Shared || t.mode != algo.Shared || l.keepsOut(t.mode)",
+			new:      " || t.mode != algo.Shared",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestLocalCallersAreServedInOrder", says: "holders"},
 		},
 		{
@@ -194,9 +194,16 @@ func TestLocks(t *testing.T) {
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestExpiryFreesTheLocalQueue", says: "Not equal"},
 		},
 		{
+			name:     "an eviction gives no notice",
+			file:     "internal/core/locks/evict.go",
+			old:      "m.now+m.Lease()/10",
+			new:      "m.now",
+			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionGivesNoticeHoweverLittleLeaseIsLeft", says: "is held"},
+		},
+		{
 			name:     "eviction frees names at once",
 			file:     "internal/core/locks/evict.go",
-			old:      "r.extras().promised = m.Certain(r)",
+			old:      "r.extras().promised = max(m.Certain(r), m.now+m.Lease()/10)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionKeepsNamesForAsLongAsTheyWereCertain", says: "is held"},
 		},

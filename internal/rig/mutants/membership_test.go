@@ -59,7 +59,7 @@ func TestViews(t *testing.T) {
 			file:     "internal/core/views/close.go",
 			old:      "m.endLease()",
 			new:      "",
-			caughtBy: breaks("exclusion"),
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestANodeThatLeavesGivesUpItsLeaseFirst", says: "with a lease"},
 		},
 		{
 			name:     "V4 a shorter lease shortens the wait at once",
@@ -113,13 +113,13 @@ func TestLeases(t *testing.T) {
 			file:     "internal/core/views/lease.go",
 			old:      "l.term++",
 			new:      "",
-			caughtBy: breaks("exclusion"),
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestALapseEndsTheTerm", says: "valid again"},
 		},
 		{
 			name:     "L2 a holder gets no notice",
-			file:     "internal/core/views/lease.go",
-			old:      "notice := until - v.Lease/10;",
-			new:      "notice := until + v.Lease/25;",
+			file:     "internal/core/views/machine.go",
+			old:      "Notice: m.lease.notice}",
+			new:      "Notice: m.lease.until}",
 			caughtBy: breaks("notice"),
 		},
 		{

@@ -98,11 +98,19 @@ func (c catcher) exists() error {
 	return fmt.Errorf("%s has no %s", c.pkg, c.function())
 }
 
-// passes runs the test on the real code. The go command caches that result.
+// passed has the runs that the real code has passed. The go command caches none that has flags of its own.
+var passed = map[string]bool{}
+
+// passes runs the test on the real code.
 func (c catcher) passes(t *testing.T) error {
+	key := fmt.Sprint(c.pkg, c.test, c.args)
+	if passed[key] {
+		return nil
+	}
 	if output, err := c.run(t); err != nil {
 		return fmt.Errorf("%s fails without the mutant: %w\n%s", c.test, err, output)
 	}
+	passed[key] = true
 	return nil
 }
 

@@ -94,7 +94,7 @@ func (r *record) checkAlone(c *call) {
 // checkWarned demands that a holder whose name has gone to another was told in good time, if it ran.
 func (c *call) checkWarned() {
 	p, w := c.p, c.p.w
-	warning := max(w.lease/4, wire.MinLease) / 20 // Half of the notice, at the shortest lease of any story.
+	warning := w.shortest / 10 * 98 / 100 // The notice, by a clock that may be fast.
 	state := c.State()
 	switch {
 	case state != locks.Held && (state != locks.Lost || c.told+warning <= w.now):

@@ -60,6 +60,7 @@ func newProcess(n *node) *process {
 	w := n.w
 	p := &process{node: n, booted: w.now, alarm: wire.Never, standing: &wire.Standing{}, lease: n.config.Lease, contacts: map[*process]contact{}}
 	cfg := n.config
+	w.shortest = min(w.shortest, cfg.Lease)
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Save, cfg.Marks = n.name, n.addr, w.wall, n.save, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
 	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: cfg.Guests, NewsItems: min(w.window, 1), Locks: locks.Config{

@@ -33,7 +33,8 @@ type world struct {
 	rand     *rand.Rand
 	now      time.Duration
 	events   queue
-	atOnce   int // Events since time last moved.
+	atOnce   int           // Events since time last moved.
+	shortest time.Duration // The shortest lease that a process has asked for.
 	nodes    []*node
 	guests   []*node
 	grants   map[grant]origin
@@ -77,7 +78,7 @@ func Run(seed uint64, options Options) (violation *Violation) {
 }
 
 func newWorld(p plan, r *rand.Rand, options Options) *world {
-	w := &world{plan: p, Options: options, rand: r, views: newViewChecker(), net: newNetwork(p.size)}
+	w := &world{plan: p, Options: options, rand: r, shortest: p.lease, views: newViewChecker(), net: newNetwork(p.size)}
 	w.holds.byName = map[realmName]*record{}
 	w.views.vouching = p.rostered // No rival is excused under a roster.
 	for i := range p.size {
