@@ -35,10 +35,18 @@ func (p *peer) declined() bool {
 	return p.fault != nil && (p.fault.Vacant || p.fault.Kind != wire.Unreachable)
 }
 
+// awaitsDisk reports whether a peer is a member of a view, and says that it lacks only a disk to go on.
+func (m *Machine) awaitsDisk(p *peer) bool {
+	return p.seated && p.ailed > p.answered && m.lately(p.ailed)
+}
+
 // silentPeer is F2. It returns an address behind which a cluster may only have paused, or nil: a seed, or
 // that of a node which was last known to be in a cluster and has not turned up elsewhere.
 func (m *Machine) silentPeer() *peer {
 	return m.findPeer(func(p *peer) bool {
+		if m.awaitsDisk(p) {
+			return true
+		}
 		if p.heard || p.alias || p.declined() || m.now >= m.doubtEnds(p) {
 			return false
 		}

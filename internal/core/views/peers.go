@@ -34,7 +34,8 @@ type peer struct {
 	added, spoke              wire.Time // Spoke is the last time that it, or anything for it, did.
 
 	wrote    wire.Time    // When its latest message came.
-	ailed    wire.Time    // When it last said that it cannot save.
+	ailed    wire.Time    // When it last said that it cannot save,
+	seated   bool         // and whether it was then in a view.
 	absent   wire.Time    // When it was last known that no node of this cluster is there.
 	version  wire.Version // Of the latest connection, or zero.
 	met      wire.Time    // When that was made.
@@ -192,7 +193,7 @@ func (m *Machine) note(c *wire.Control) *peer {
 	p.spoke, p.wrote = m.now, m.now
 	switch {
 	case c.Kind == wire.Ailing:
-		p.ailed = m.now
+		p.ailed, p.seated = m.now, s.Phase == wire.Joined
 		return nil
 	case p.status != nil && p.status.Boot == s.Boot:
 		if s.Version > p.status.Version {

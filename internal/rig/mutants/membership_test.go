@@ -247,6 +247,20 @@ func TestForming(t *testing.T) {
 			caughtBy: breaks("exclusion"),
 		},
 		{
+			name:     "F2 a node that cannot save founds a cluster",
+			file:     "internal/core/views/form.go",
+			old:      "deaf := m.disk.err != nil",
+			new:      "deaf := false",
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestANodeThatCannotSaveFoundsNothing", says: "founded a rival"},
+		},
+		{
+			name:     "F2 founders overlook a member that cannot save",
+			file:     "internal/core/views/find.go",
+			old:      "if m.awaitsDisk(p) {",
+			new:      "if false {",
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestNoClusterFormsBesideAMemberThatLacksOnlyItsDisk", says: "founded a rival"},
+		},
+		{
 			name:     "F2 founders overlook a running node that they cannot reach",
 			file:     "internal/core/views/form.go",
 			old:      "running: m.runningPeer()",

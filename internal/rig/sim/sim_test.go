@@ -108,6 +108,13 @@ func TestADeadlockThroughInheritedHoldsIsFound(t *testing.T) {
 	}
 }
 
+// In these histories several nodes expect only themselves, and a disk fails.
+func TestAFailingDiskLeadsToNoRival(t *testing.T) {
+	for _, seed := range []uint64{382989, 432458, 470255} {
+		require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
+	}
+}
+
 func TestReplay(t *testing.T) {
 	if *replay < 0 {
 		t.Skip("give -seed to print a history")

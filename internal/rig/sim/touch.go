@@ -14,6 +14,7 @@ type contact struct {
 	addr     string        // Where the member said that it is.
 	answered time.Duration // When it last answered a ping promptly, or zero.
 	leased   time.Duration // When it last said that it has a lease, or zero.
+	ailed    time.Duration // When it last said that it cannot save, or zero.
 }
 
 func (p *process) noteContact(from *process, c *wire.Control) {
@@ -25,6 +26,9 @@ func (p *process) noteContact(from *process, c *wire.Control) {
 	if last.addr = s.Addr; s.Leased {
 		last.leased = p.w.now
 	}
+	if c.Kind == wire.Ailing {
+		last.ailed = p.w.now
+	}
 	if c.Kind == wire.Pong && c.Echo.To == s.Addr && c.Echo.Sent <= p.clock() && p.clock()-c.Echo.Sent < p.lease/4 {
 		last.answered = p.w.now
 	}
@@ -32,16 +36,16 @@ func (p *process) noteContact(from *process, c *wire.Control) {
 }
 
 // inTouch returns the running nodes whose cluster a founder must not overlook: those that have just told
-// it of their lease, and unless an operator has vouched for their death, those that answered it within two
+// it of their lease or disk, and unless an operator has vouched for their death, those that answered it within two
 // leases, or that it has known as seeds for less than that.
 func (p *process) inTouch(recovery bool) algo.Set {
 	var touch algo.Set
 	now, twoLeases := p.w.now, 2*p.lease*9/10
 	for _, n := range p.w.nodes {
 		last := p.contacts[n.proc]
-		switch {
+		switch spoke := max(last.leased, last.ailed); {
 		case n.proc == nil || n.proc.closing || n.moved > p.booted || last.addr != "" && last.addr != n.addr:
-		case last.leased != 0 && now-last.leased < min(p.lease/4, time.Second),
+		case spoke != 0 && now-spoke < min(p.lease/4, time.Second),
 			!recovery && last.answered != 0 && now-last.answered < twoLeases,
 			!recovery && now-p.booted < twoLeases && n.proc.booted < p.booted && slices.Contains(p.seeds, n.addr):
 			touch = touch.With(n.id)
