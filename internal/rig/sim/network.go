@@ -41,10 +41,13 @@ func (w *world) heal() {
 	w.gossip()
 }
 
+// latest is how many leases a message or its echo may take in a storm.
+const latest = 3
+
 // delay returns how long one message takes.
 func (w *world) delay() time.Duration {
 	if w.oneIn(w.storm.slow) {
-		return w.upTo(pick(w.rand, w.lease/10, w.lease/2, 3*w.lease))
+		return w.upTo(pick(w.rand, w.lease/10, w.lease/2, latest*w.lease))
 	}
 	return w.latency/2 + w.upTo(w.latency/2)
 }
@@ -62,7 +65,7 @@ func (w *world) sendControl(from *process, out *wire.Outgoing) {
 	}
 	w.events.push(w.now+w.delay(), event{to: to.proc, from: from, control: &out.Control})
 	if w.oneIn(w.storm.echoes) {
-		w.after(w.upTo(3*w.lease), func() {
+		w.after(w.upTo(latest*w.lease), func() {
 			if to.proc != nil {
 				w.events.push(w.now, event{to: to.proc, from: from, control: &out.Control})
 			}

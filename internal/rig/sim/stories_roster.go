@@ -238,6 +238,7 @@ func tellAdoption(w *world) {
 		n.start()
 		w.run(w.upTo(2 * w.lease))
 	}
+	w.run(latest * w.lease) // A late word of a dead member's lease would rightly hold the founders back.
 	w.mustHeal()
 	w.destroyMost()
 	w.settle(w.reformingTime() + w.lease/10)

@@ -72,6 +72,11 @@ func (w *world) checkWatches(nodes algo.Set) {
 	if watchers == nil || w.backlog != 0 { // A queue that is shrunk to overflow has no room for even one holder.
 		return
 	}
+	for _, p := range watchers { // A guest gives each silent address a second, however short the lease.
+		if p.guest != nil && !w.runUntil(w.finishingTime(), p.guest.CanGrant) {
+			w.fail("progress", "%s finds no host: %s", p.name, p.guest.Report().Why)
+		}
+	}
 	var c *call
 	mustSee := func(what string) {
 		var blind *process

@@ -143,8 +143,10 @@ func (w *world) drain(nodes algo.Set) {
 	w.raceTries(nodes)
 }
 
-// finish waits for the calls on the given nodes. The limit allows for a dead connection, a name that is
-// kept after its hold, and a chain of deadlocks.
+// finishingTime allows for dead connections, a name that is kept after its hold, and a chain of deadlocks.
+func (w *world) finishingTime() time.Duration { return 8*w.lease + time.Duration(w.size)*time.Second }
+
+// finish waits for the calls on the given nodes.
 func (w *world) finish(nodes algo.Set) {
 	w.run(w.latency)
 	var stuck *call
@@ -163,7 +165,7 @@ func (w *world) finish(nodes algo.Set) {
 		}
 		return true
 	}
-	if !w.runUntil(8*w.lease+time.Duration(w.size)*time.Second, over) {
+	if !w.runUntil(w.finishingTime(), over) {
 		w.fail("progress", "%s still has the call for %v that it made at %v\n%s", stuck.p.name, stuck, stuck.began, w.excuses())
 	}
 }
