@@ -19,7 +19,7 @@ const (
 	Accepted                        // Ballot.
 	Form                            // Proposal: the first view of a new cluster.
 	Vote                            // Nothing: the sender's Status names the cluster that it voted for.
-	Ailing                          // Version 2, in place of a Pong: the sender cannot save, so its Status does not count.
+	Ailing                          // Version 2, in place of a Ping or Pong: the sender cannot save, so its Status does not count.
 )
 
 // A Control is a message about views and leases. It may be lost, repeated or reordered.

@@ -35,30 +35,29 @@ func (p *peer) declined() bool {
 	return p.fault != nil && (p.fault.Vacant || p.fault.Kind != wire.Unreachable)
 }
 
-// awaitsDisk reports whether a peer is a member of a view, and says that it lacks only a disk to go on.
-func (m *Machine) awaitsDisk(p *peer) bool {
-	return p.seated && p.ailed > p.answered && m.lately(p.ailed)
+// awaitsDisk reports whether a peer is a member of a view, and last said that it lacks only a disk to go on.
+func (p *peer) awaitsDisk() bool { return p.seated && p.ailed > p.answered }
+
+// silent is F2. It reports an address behind which a cluster may only have paused: a seed, or that of a
+// node which was last known to be in a cluster and has not turned up elsewhere.
+func (m *Machine) silent(p *peer) bool {
+	if p.heard || p.alias || p.declined() || m.now >= m.doubtEnds(p) {
+		return false
+	}
+	if m.cfg.Roster { // F5: whoever is not listed is dead.
+		return p.seed
+	}
+	return p.seed || p.alive || p.awaitsDisk() || p.status != nil && p.status.Phase != wire.Free && !m.hearsOf(p.status.Name)
 }
 
-// silentPeer is F2. It returns an address behind which a cluster may only have paused, or nil: a seed, or
-// that of a node which was last known to be in a cluster and has not turned up elsewhere.
-func (m *Machine) silentPeer() *peer {
-	return m.findPeer(func(p *peer) bool {
-		if m.awaitsDisk(p) {
-			return true
-		}
-		if p.heard || p.alias || p.declined() || m.now >= m.doubtEnds(p) {
-			return false
-		}
-		if m.cfg.Roster { // F5: whoever is not listed is dead.
-			return p.seed
-		}
-		return p.seed || p.alive || p.status != nil && p.status.Phase != wire.Free && !m.hearsOf(p.status.Name)
-	})
-}
+func (m *Machine) silentPeer() *peer { return m.findPeer(m.silent) }
 
 func (m *Machine) doubtEnds(p *peer) wire.Time {
-	return max(p.added, p.answered, p.absent) + m.timing().benefit()
+	since := max(m.started, p.added, p.answered, p.absent)
+	if p.awaitsDisk() {
+		since = max(since, p.ailed)
+	}
+	return since + m.timing().benefit()
 }
 
 func (m *Machine) hearsOf(name string) bool {

@@ -109,8 +109,7 @@ func (m *Machine) found() {
 		m.bound = max(m.bound, m.now+outlast(m.longestLease()))
 	}
 	f.beside = c.running != nil
-	deaf := m.disk.err != nil // It sends no ping, so its census shows nobody.
-	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && !deaf && m.await(m.bound)
+	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.await(m.bound)
 	complete := m.cfg.Expect > 0 && c.counted >= m.cfg.Expect && c.missing == nil
 	if m.cfg.Roster {
 		f.cleared = m.awaitRoster(&c)

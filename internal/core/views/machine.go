@@ -34,9 +34,9 @@ type Machine struct {
 	disk  disk
 
 	now     wire.Time
-	started wire.Time
+	started wire.Time // When it began to listen: at its start, or when its disk came back.
 	wake    wire.Time // When time alone next changes something.
-	bound   wire.Time // Until then somebody may count on its word in a view that it has left, so it founds no cluster.
+	bound   wire.Time // Until then somebody may count on a promise of an earlier cluster, so it founds none.
 	silence wire.Time // F3: until then it is Restarting, unless it leaves its view. Zero afterwards.
 	stale   bool      // An input has changed something since the last think.
 
@@ -183,6 +183,9 @@ func (m *Machine) Step(now wire.Time) wire.Step {
 
 // think does whatever the inputs so far and the time call for.
 func (m *Machine) think() {
+	if m.disk.err != nil { // F2: it sends no ping, so it hears nobody.
+		m.started = m.now
+	}
 	for m.stale || m.now >= m.wake {
 		m.stale, m.wake = false, wire.Never
 		if m.await(m.silence) {
@@ -246,11 +249,11 @@ func (m *Machine) save() bool {
 	return err == nil
 }
 
-// excuses returns what a node that cannot save sends in place of all that it would have: each peer that
-// asks is told why there is no answer, if it can understand that.
+// excuses returns what a node that cannot save sends in place of all that it would have: each peer that can
+// understand it is told why there is no ping or answer.
 func (m *Machine) excuses() (sent []wire.Outgoing) {
 	for _, out := range m.out.Send {
-		if p := m.peers.byAddr[out.To]; out.Kind == wire.Pong && p != nil && p.version != wire.Version1 {
+		if p := m.peers.byAddr[out.To]; (out.Kind == wire.Ping || out.Kind == wire.Pong) && p != nil && p.version != wire.Version1 {
 			sent = append(sent, wire.Outgoing{To: out.To, Control: wire.Control{Kind: wire.Ailing, From: m.said}})
 		}
 	}

@@ -314,33 +314,16 @@ func TestARecoveryThatIsGivenUpSparesAnothers(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, b.nodes[0].names())
 }
 
-func TestANodeThatCannotSaveFoundsNothing(t *testing.T) {
+func TestAFounderOutlastsThePromisesOfASilentHostThatDies(t *testing.T) {
 	b := newBench(1, "a", "b")
-	b.nodes[1].diskFull = true
-	b.cut = func(from, _ string) bool { return from == "a" }
-	b.run(4 * testLease)
-	require.Equal(t, []string{"a"}, b.nodes[0].names())
+	founder := b.nodes[1]
+	founder.cfg.Guests = true
+	b.isolate("a")
+	b.run(3 * testLease / 2)
 
-	b.cut, b.nodes[1].diskFull = func(_, _ string) bool { return false }, false
-	b.run(testLease, func() { require.NotEqual(t, []string{"b"}, b.nodes[1].names(), "founded a rival") })
-	assert.Equal(t, []string{"a", "b"}, b.nodes[1].names())
-}
-
-func TestNoClusterFormsBesideAMemberThatLacksOnlyItsDisk(t *testing.T) {
-	b := newBench(1, "a", "b")
-	b.run(time.Second)
-	b.nodes[0].diskFull = true
-	b.isolate("a") // It goes on alone, which takes a write.
-	b.run(2 * testLease)
-
-	b.cut = func(_, _ string) bool { return false }
-	b.nodes[1].Machine, b.nodes[1].last = New(b.nodes[1].cfg, nil, b.now), wire.Step{}
-	b.nodes[1].Discover(b.now, wire.Hints{Seeds: []string{"a"}})
-	b.run(5 * testLease)
-	require.Nil(t, b.nodes[1].names(), "founded a rival")
-	assert.Contains(t, b.nodes[1].Report(b.now).Why, "a is a member of an earlier cluster, and is alive but cannot save")
-
-	b.nodes[0].diskFull = false
-	b.run(2 * testLease)
-	assert.Equal(t, []string{"a", "b"}, b.nodes[1].names())
+	founder.Fail(b.now, "a", wire.Fault{Vacant: true, Detail: "connection refused"})
+	b.step(founder)
+	b.run(testLease, func() { require.Nil(t, founder.names(), "founded too soon") })
+	b.run(testLease / 2)
+	assert.Equal(t, []string{"b"}, founder.names())
 }

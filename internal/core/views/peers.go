@@ -152,9 +152,13 @@ func (m *Machine) Fail(now wire.Time, addr string, f wire.Fault) {
 		return
 	}
 	m.stale = m.stale || f.Kind != wire.Unreachable || p.fault == nil || p.fault.Kind != f.Kind || p.fault.Vacant != f.Vacant
+	doubted := m.silent(p)
 	p.fault, p.faulted = &f, now
 	if p.declined() {
 		p.absent = now
+	}
+	if m.cfg.Guests && !m.cfg.Roster && doubted && f.Vacant { // G5: a host may have died there just now.
+		m.bound = max(m.bound, now+outlast(m.longestLease()))
 	}
 	if f.Kind != wire.Unreachable {
 		m.warn(p, fmt.Sprintf("%s: %s", addr, f.Detail))

@@ -116,7 +116,7 @@ func (m *Machine) whyNotYet(c *census) string {
 		return fmt.Sprintf("%s is still a member of an earlier cluster; its status says why", plain(c.waiting.status.Name))
 	case m.now < m.bound:
 		return "waiting for old leases to run out"
-	case silent != nil && m.awaitsDisk(silent):
+	case silent != nil && silent.awaitsDisk() && m.lately(silent.ailed):
 		return fmt.Sprintf("%s is a member of an earlier cluster, and %s, or else stop it", silent.addr, m.whyUnheard(silent))
 	case silent != nil:
 		return fmt.Sprintf("%s is silent, and may be a member that has only paused; the cluster forms without it after %v",

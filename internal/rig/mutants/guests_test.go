@@ -132,6 +132,13 @@ func TestGuests(t *testing.T) {
 			new:      "false",
 			caughtBy: inAside("founder in waiting", "exclusion"),
 		},
+		{
+			name:     "G5 a founder forgets the silent host that has just died",
+			file:     "internal/core/views/peers.go",
+			old:      "doubted := m.silent(p)",
+			new:      "doubted := false",
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestAFounderOutlastsThePromisesOfASilentHostThatDies", says: "founded too soon"},
+		},
 	})
 }
 

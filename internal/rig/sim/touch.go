@@ -43,10 +43,11 @@ func (p *process) inTouch(recovery bool) algo.Set {
 	now, twoLeases := p.w.now, 2*p.lease*9/10
 	for _, n := range p.w.nodes {
 		last := p.contacts[n.proc]
-		switch spoke := max(last.leased, last.ailed); {
+		spoke, answered := max(last.leased, last.ailed), max(last.answered, last.ailed)
+		switch {
 		case n.proc == nil || n.proc.closing || n.moved > p.booted || last.addr != "" && last.addr != n.addr:
 		case spoke != 0 && now-spoke < min(p.lease/4, time.Second),
-			!recovery && last.answered != 0 && now-last.answered < twoLeases,
+			!recovery && answered != 0 && now-answered < twoLeases,
 			!recovery && now-p.booted < twoLeases && n.proc.booted < p.booted && slices.Contains(p.seeds, n.addr):
 			touch = touch.With(n.id)
 		}

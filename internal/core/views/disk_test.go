@@ -1,0 +1,51 @@
+package views
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// In these tests both nodes expect only themselves, so nothing but F2 keeps b from founding a rival.
+
+func TestANodeListensAgainOnceItCanSave(t *testing.T) {
+	b := newBench(1, "a", "b")
+	noRival := func() { require.NotEqual(t, []string{"b"}, b.nodes[1].names(), "founded a rival") }
+	b.nodes[1].diskFull = true
+	b.isolate("a")
+	b.run(4 * testLease)
+	require.Equal(t, []string{"a"}, b.nodes[0].names())
+
+	b.nodes[1].diskFull = false
+	b.run(testLease, noRival)
+	b.isolate("")
+	b.run(testLease, noRival)
+	assert.Equal(t, []string{"a", "b"}, b.nodes[1].names())
+}
+
+func TestNoClusterFormsBesideAMemberThatLacksOnlyItsDisk(t *testing.T) {
+	b := newBench(1, "a", "b")
+	member, fresh := b.nodes[0], b.nodes[1]
+	noRival := func() { require.Nil(t, fresh.names(), "founded a rival") }
+	b.run(time.Second)
+	member.diskFull = true
+	b.isolate("a") // It goes on alone, which takes a write.
+	b.run(2 * testLease)
+
+	fresh.Machine, fresh.last = New(fresh.cfg, nil, b.now), wire.Step{} // It knows no address.
+	b.isolate("")
+	b.run(5*testLease, noRival)
+	assert.Contains(t, fresh.Report(b.now).Why, "a is a member of an earlier cluster, and is alive but cannot save")
+
+	b.isolate("a")
+	b.run(3*testLease/2, noRival)
+
+	b.isolate("")
+	member.diskFull = false
+	b.run(2 * testLease)
+	assert.Equal(t, []string{"a", "b"}, fresh.names())
+}
