@@ -33,6 +33,7 @@ type debt struct {
 
 // A founding is what the voters for a cluster knew.
 type founding struct {
+	voters   []string
 	began    time.Duration
 	recovery bool
 	touch    algo.Set // The nodes that some voter was in touch with.
@@ -68,6 +69,7 @@ func (c *viewChecker) voted(n *node, cluster uint64) {
 		c.ballot[cluster] = &founding{began: n.w.now}
 	}
 	f := c.ballot[cluster]
+	f.voters = append(f.voters, n.name)
 	f.recovery = f.recovery || n.proc.recovering
 	f.touch |= n.proc.inTouch(f.recovery)
 	if v := n.saved.View; v != nil && v.Base >= f.base {
@@ -92,7 +94,7 @@ func (c *viewChecker) chosen(n *node, v *wire.View) {
 	}
 	c.all[v.ViewID] = v
 	c.count++
-	if c.newest[v.Cluster] == nil { // A lone founder whose disk fails may be past its first view.
+	if c.newest[v.Cluster] == nil { // A founder whose disk fails may be past its first view.
 		c.formed(n, v)
 	}
 	c.list(v)
@@ -123,7 +125,7 @@ func (c *viewChecker) formed(founder *node, v *wire.View) {
 	if f == nil { // It was proposed and installed in one step.
 		f = &founding{began: w.now, recovery: founder.proc.recovering, touch: founder.proc.inTouch(founder.proc.recovering)}
 	}
-	names := v.Names()
+	names := slices.Concat(v.Names(), f.voters)
 	var counted int
 	var outsider bool
 	longest := v.Lease

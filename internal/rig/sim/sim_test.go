@@ -108,9 +108,9 @@ func TestADeadlockThroughInheritedHoldsIsFound(t *testing.T) {
 	}
 }
 
-// In these histories several nodes expect only themselves, and a disk fails.
+// In these histories too many nodes have an Expect, and a disk fails.
 func TestAFailingDiskLeadsToNoRival(t *testing.T) {
-	for _, seed := range []uint64{382989, 432458, 470255, 565469} {
+	for _, seed := range []uint64{222234, 382989, 432458, 470255, 565469} {
 		require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
 	}
 }
