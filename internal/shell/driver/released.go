@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,7 +102,9 @@ func (g *guest) interpret(ctx context.Context, l *guests.Line, due background.Be
 }
 
 // pass passes an Ask on. A Send that fails is for Recv to report.
+// The member has no watches, which a guest starts beside a call that is about to time out.
 func (t *interpreter) pass(ctx context.Context, a guests.Ask) error {
+	lock := slices.IndexFunc(a.Calls, func(c guests.Call) bool { return !c.Inspect })
 	switch {
 	case a.Hello != nil && a.Hello.Resume:
 		return errOneCall
@@ -109,12 +112,12 @@ func (t *interpreter) pass(ctx context.Context, a guests.Ask) error {
 		return nil
 	case t.stream == nil && a.Bye:
 		return io.EOF
-	case t.stream != nil && (a.Bye || len(a.Ends) > 0):
+	case t.stream != nil && (a.Bye || slices.Contains(a.Ends, t.call.ID)):
 		t.leaving = true
 		_ = t.stream.Send(&admin.HoldRequest{Step: &admin.HoldRequest_Release{Release: &admin.Release{}}})
 		return nil
-	case t.stream == nil && len(a.Calls) > 0:
-		if err := t.acquire(ctx, a.Calls[0]); err != nil {
+	case t.stream == nil && lock >= 0:
+		if err := t.acquire(ctx, a.Calls[lock]); err != nil {
 			return err
 		}
 	}
