@@ -126,7 +126,7 @@ func (g *Guest) Acquire(r *locks.Request, spec locks.Spec) {
 	switch {
 	case g.closeBy != wire.Never:
 		g.fail(e, locks.Image{State: locks.Aborted})
-	case e.size() > MaxBytes:
+	case e.Size() > MaxBytes:
 		g.fail(e, locks.Image{State: locks.Denied, Why: fmt.Sprintf("a guest's call may have %d bytes of names; take fewer at once", MaxBytes)})
 	case spec.Try:
 		g.boundTry(e, g.lease*19/10)

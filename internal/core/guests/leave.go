@@ -182,7 +182,7 @@ func (h *Host) Inherit(w *locks.Will) bool {
 	}
 	s := h.open(w.Session, w.Guest)
 	for _, l := range w.Holds {
-		c := h.add(s, l.ID, 1)
+		c := h.add(s, l.ID, l.Names())
 		c.request, l.Request.Observer = l.Request, c
 	}
 	return true

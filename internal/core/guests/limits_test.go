@@ -103,6 +103,23 @@ func TestTheWeightOfOneGuestAndOfAllIsBounded(t *testing.T) {
 	assert.Equal(t, locks.Held, m.call(late, 0).State)
 }
 
+func TestAnInheritedHoldWeighsItsNames(t *testing.T) {
+	heir, host := newMember(), newMember()
+	var hold locks.Request
+	names := make([]string, guests.MaxWeight)
+	for i := range names {
+		names[i] = fmt.Sprintf("n%05d", i)
+	}
+	host.locks.Acquire(&hold, locks.Spec{Name: names[0], Names: names})
+	require.Equal(t, locks.Held, hold.State())
+	require.True(t, heir.Inherit(&locks.Will{Session: 7, Guest: &locks.Guest{Name: "g"}, Holds: []locks.Legacy{{ID: 100, Request: &hold}}}))
+
+	seat := &guests.Seat{Wake: func() {}}
+	heir.Receive(seat, guests.Ask{Hello: &guests.Hello{Session: 7, Name: "g", Resume: true}})
+	heir.Pull(seat)
+	assert.Equal(t, locks.Denied, heir.call(seat, 0).State)
+}
+
 func TestAFastGuestIsReadMoreSlowly(t *testing.T) {
 	m := newMember()
 	fast, _ := m.greet()

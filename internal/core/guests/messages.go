@@ -59,7 +59,8 @@ func (c *Call) weight() int {
 	return max(len(c.Names), c.Limit, 1)
 }
 
-func (c *Call) size() int {
+// Size returns what the call counts towards MaxBytes.
+func (c *Call) Size() int {
 	size := len(c.Name) + len(c.Note)
 	for _, name := range c.Names {
 		size += len(name) + 3 // Its tag and length.

@@ -197,7 +197,7 @@ func (g *Guest) nextCalls(v *visit) (calls []Call) {
 		if e.visit != v {
 			continue
 		}
-		if size += e.size(); size > MaxBytes || e.Window > 0 && !l.heard {
+		if size += e.Size(); size > MaxBytes || e.Window > 0 && !l.heard {
 			break
 		}
 		c := e.Call

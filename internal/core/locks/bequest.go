@@ -24,6 +24,12 @@ type Legacy struct {
 	Request *Request
 }
 
+// Names returns how many names, or places of a semaphore, it holds.
+func (l Legacy) Names() int {
+	keys, _ := l.Request.heldKeys()
+	return len(keys)
+}
+
 // An Heir takes on the guests of members that close. It is called from inside the machine, which it must not call.
 type Heir interface {
 	// Willing reports whether it has room for more.

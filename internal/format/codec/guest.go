@@ -34,8 +34,15 @@ func FromAsk(a guests.Ask) *pb.Ask {
 // ToAsk reads a guest's message.
 func ToAsk(in *pb.Ask) (guests.Ask, error) {
 	var c checker
+	if c.require(len(in.Calls) <= guests.MaxItems && len(in.Ends) <= guests.MaxItems, "too many calls"); c.err != nil {
+		return guests.Ask{}, c.err
+	}
 	a := guests.Ask{Sent: c.span(in.Sent), Ping: in.Ping, Ends: in.Ends, Bye: in.Bye, Calls: convert(in.Calls, c.call)}
-	c.require(len(in.Calls) <= guests.MaxItems && len(in.Ends) <= guests.MaxItems, "too many calls")
+	size := 0
+	for i := range a.Calls {
+		size += a.Calls[i].Size()
+	}
+	c.require(size <= guests.MaxBytes, "too many bytes of names and notes")
 	if h := in.Hello; h != nil {
 		a.Hello = &guests.Hello{Session: h.Session, Name: c.name(h.Name), Resume: h.Resume, Holds: h.Holds, Command: h.Command}
 	}
@@ -46,7 +53,7 @@ func ToAsk(in *pb.Ask) (guests.Ask, error) {
 }
 
 func (c *checker) call(in *pb.Call) guests.Call {
-	out := guests.Call{ID: in.Id, Within: in.Within, Inspect: in.Inspect, Watch: in.Watch, Made: wire.Time(in.Made), Spec: locks.Spec{
+	out := guests.Call{ID: c.count(in.Id), Within: c.count(in.Within), Inspect: in.Inspect, Watch: in.Watch, Made: wire.Time(in.Made), Spec: locks.Spec{
 		Names: convert(in.Names, c.lockName), Shared: in.Shared, Try: in.Try, Limit: int(min(in.Limit, locks.MaxLimit)),
 		Note: string(in.Note), Window: c.span(in.Window), Elapsed: c.span(in.Elapsed),
 	}}

@@ -108,8 +108,12 @@ func FuzzNews(f *testing.F) { news.fuzz(f) }
 
 func TestBadAsksAreRefused(t *testing.T) {
 	asks.refuses(t, map[string]func(*guests.Ask){
-		"too many calls":           func(a *guests.Ask) { a.Calls = slices.Repeat(a.Calls[:1], guests.MaxItems+1) },
-		"too many calls: ends":     func(a *guests.Ask) { a.Ends = make([]uint64, guests.MaxItems+1) },
+		"too many calls":       func(a *guests.Ask) { a.Calls = slices.Repeat(a.Calls[:1], guests.MaxItems+1) },
+		"too many calls: ends": func(a *guests.Ask) { a.Ends = make([]uint64, guests.MaxItems+1) },
+		"too many bytes": func(a *guests.Ask) {
+			a.Calls[1].Names = slices.Repeat([]string{strings.Repeat("x", wire.MaxLockName)}, guests.MaxBytes/wire.MaxLockName)
+		},
+		"counter is out of range":  func(a *guests.Ask) { a.Calls[0].ID = 1 << 63 }, // A will could not carry it.
 		"no one kind":              func(a *guests.Ask) { a.Calls[0].Shared = true },
 		"no one kind: no id":       func(a *guests.Ask) { a.Calls[0].ID = 0 },
 		"no one kind: a window":    func(a *guests.Ask) { a.Calls[2].Window = 1 },
