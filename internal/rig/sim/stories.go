@@ -37,7 +37,7 @@ var stories = append([]story{
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
 	{name: "contention", fewest: 2, tell: tellContention, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 0 }},
-	{name: "slow report", fewest: 3, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook = 1 }},
+	{name: "slow report", fewest: 4, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook, p.cache = 1, 1 }},
 	{name: "amnesia", fewest: 3, tell: tellAmnesia},
 	{name: "disaster", fewest: 3, tell: tellDisaster},
 	{name: "missed views", fewest: 5, tell: tellMissedViews},
@@ -82,18 +82,21 @@ func tellMissedViews(w *world) {
 func tellSlowReport(w *world) {
 	w.startAll()
 	w.settle(w.formingTime())
-	p := w.anyNode().proc
+	order := w.rand.Perm(len(w.nodes))
+	p, leaver := w.nodes[order[0]].proc, w.nodes[order[1]].proc
 	c := p.begin(locks.Spec{Names: []string{"a", "b", "c", "d"}}, wire.Never)
 	w.run(w.lease / 2)
 	view := p.standing.View
 	if s := p.streams[pick(w.rand, view.Members...).Addr]; s != nil {
 		s.arrives = w.now + w.lease/2
 	}
-	p.members.Need(p.clock(), wire.Needs{View: view.ViewID, NewView: true})
-	p.stepMembers()
-	w.runUntil(w.lease, func() bool { return p.standing.View != view })
+	leaver.close(0)
+	if !w.runUntil(3*w.lease, func() bool { return p.standing.View != view }) {
+		w.fail("progress", "no view followed when %s closed", leaver.name)
+	}
 	c.end()
 	w.run(w.lease)
+	w.mustHeal()
 }
 
 // tellOneFault hits one node of a healthy cluster. It must be dropped in time, and come back in time,
