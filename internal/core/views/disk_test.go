@@ -10,7 +10,7 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// In these tests both nodes expect only themselves, so nothing but F2 keeps b from founding a rival.
+// Where a node expects only itself, nothing but F2 keeps it from founding a rival.
 
 func TestANodeListensAgainOnceItCanSave(t *testing.T) {
 	b := newBench(1, "a", "b")
@@ -36,7 +36,7 @@ func TestNoClusterFormsBesideAMemberThatLacksOnlyItsDisk(t *testing.T) {
 	b.isolate("a") // It goes on alone, which takes a write.
 	b.run(2 * testLease)
 
-	fresh.Machine, fresh.last = New(fresh.cfg, nil, b.now), wire.Step{} // It knows no address.
+	b.restart(fresh, nil) // It knows no address.
 	b.isolate("")
 	b.run(5*testLease, noRival)
 	assert.Contains(t, fresh.Report(b.now).Why, "a is a member of an earlier cluster, and is alive but cannot save")
@@ -48,4 +48,33 @@ func TestNoClusterFormsBesideAMemberThatLacksOnlyItsDisk(t *testing.T) {
 	member.diskFull = false
 	b.run(2 * testLease)
 	assert.Equal(t, []string{"a", "b"}, fresh.names())
+}
+
+func TestANodeListensOnlyOnceItsFirstWriteIsOver(t *testing.T) {
+	b := newBench(1, "b")
+	n := b.nodes[0]
+	n.Discover(0, wire.Hints{Seeds: []string{"a"}})
+	b.step(n)
+	b.now += 3 * testLease // The write took this long, and only now do the first pings leave.
+	b.run(testLease, func() { require.Nil(t, n.names(), "founded a rival") })
+	b.run(2 * testLease)
+	assert.NotNil(t, n.names())
+}
+
+func TestADroppedMemberThatCannotSaveHoldsNobodyBack(t *testing.T) {
+	b := newBench(2, "a", "b", "x")
+	forgetful, mindful, ailing := b.nodes[0], b.nodes[1], b.nodes[2]
+	b.run(time.Second)
+	ailing.diskFull = true
+	forgetful.Need(b.now, wire.Needs{View: forgetful.last.Standing.View.ViewID, NewView: true})
+	b.step(forgetful)
+	b.isolate("x")
+	b.run(3 * testLease)
+	require.Equal(t, []string{"a", "b"}, mindful.names())
+
+	b.restart(forgetful, nil, "a", "b")
+	b.restart(mindful, mindful.saved, "a", "b")
+	b.isolate("")
+	b.run(2 * testLease)
+	assert.Equal(t, []string{"a", "b"}, forgetful.names(), "never founded")
 }

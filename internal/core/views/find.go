@@ -35,8 +35,12 @@ func (p *peer) declined() bool {
 	return p.fault != nil && (p.fault.Vacant || p.fault.Kind != wire.Unreachable)
 }
 
-// awaitsDisk reports whether a peer is a member of a view, and last said that it lacks only a disk to go on.
-func (p *peer) awaitsDisk() bool { return p.seated && p.ailed > p.answered }
+// awaitsDisk reports whether a peer is a member of the newest view that anybody knows, and last said that it
+// lacks only a disk to go on.
+func (m *Machine) awaitsDisk(p *peer) bool {
+	newer := func(s *wire.Status) bool { return s.Past.Base > p.seat }
+	return p.seat != 0 && p.ailed > p.answered && !newer(m.said) && m.findHeard(newer) == nil
+}
 
 // silent is F2. It reports an address behind which a cluster may only have paused: a seed, or that of a
 // node which was last known to be in a cluster and has not turned up elsewhere.
@@ -47,14 +51,14 @@ func (m *Machine) silent(p *peer) bool {
 	if m.cfg.Roster { // F5: whoever is not listed is dead.
 		return p.seed
 	}
-	return p.seed || p.alive || p.awaitsDisk() || p.status != nil && p.status.Phase != wire.Free && !m.hearsOf(p.status.Name)
+	return p.seed || p.alive || m.awaitsDisk(p) || p.status != nil && p.status.Phase != wire.Free && !m.hearsOf(p.status.Name)
 }
 
 func (m *Machine) silentPeer() *peer { return m.findPeer(m.silent) }
 
 func (m *Machine) doubtEnds(p *peer) wire.Time {
-	since := max(m.started, p.added, p.answered, p.absent)
-	if p.awaitsDisk() {
+	since := max(m.started, p.sought, p.answered, p.absent)
+	if m.awaitsDisk(p) {
 		since = max(since, p.ailed)
 	}
 	return since + m.timing().benefit()

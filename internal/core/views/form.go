@@ -11,7 +11,6 @@ import (
 
 // forming is an incarnation's part in founding a cluster (F2).
 type forming struct {
-	beside  bool // At the last look, it knew of a node with a lease.
 	willing bool
 	present []uint64  // The founders that it could propose,
 	steady  wire.Time // unchanged since this time.
@@ -102,15 +101,12 @@ func (c *census) rank(s *wire.Status) int {
 // found proposes a cluster, once the right nodes have met and nothing speaks against it.
 func (m *Machine) found() {
 	f, c := &m.forming, m.takeCensus()
-	if m.cfg.Guests { // G5: an earlier process may have promised, and left no trace.
-		m.bound = max(m.bound, m.started+outlast(m.longestLease()))
-	}
-	if m.cfg.Guests && f.beside { // G5: the cluster that it was waiting to join may have died with its promises open.
-		m.bound = max(m.bound, m.now+outlast(m.longestLease()))
-	}
-	f.beside = c.running != nil
-	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.await(m.bound)
 	complete := m.cfg.Expect > 0 && c.counted >= m.cfg.Expect && c.missing == nil
+	if m.cfg.Guests {
+		m.reviewHosts(&c, complete)
+	}
+	f.willing = c.running == nil && c.waiting == nil && c.refusing == nil && !m.closing.begun && m.await(m.bound)
+	complete = complete && m.await(m.hosts.few.ends)
 	if m.cfg.Roster {
 		f.cleared = m.awaitRoster(&c)
 		recovering := m.recovery.begun || m.findHeard(func(s *wire.Status) bool { return s.Recovery != 0 }) != nil
@@ -172,7 +168,7 @@ func (m *Machine) turn(founders []*wire.Status) time.Duration {
 // listened reports whether a running cluster has had its chance to be noticed. A proposer that leads a
 // recovery has been told that the silent are dead.
 func (m *Machine) listened(proposer *wire.Status) bool {
-	if proposer.Recovery == 0 && (m.silentPeer() != nil || m.looking && m.now < m.started+m.timing().benefit()) {
+	if proposer.Recovery == 0 && (m.silentPeer() != nil || m.now < m.hosts.silent.ends || m.looking && m.now < m.started+m.timing().benefit()) {
 		m.cfg.Marks.Hit("views: founders waited for a silent address")
 		return false
 	}

@@ -44,7 +44,7 @@ func (m *Machine) extraPing(p *peer) wire.Time {
 	case p.alias:
 	case !p.heard && p.wrote > max(p.pinged, p.ailed): // It is back, and need not wait for the next round to be heard.
 		return p.pinged + m.timing().retry()
-	case missed && p.pinged < max(p.added, p.answered)+m.timing().benefit():
+	case missed && p.pinged < max(p.sought, p.answered)+m.timing().benefit():
 		return p.pinged + searchPeriod
 	case missed:
 		return p.pinged + slowPeriod

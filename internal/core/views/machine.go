@@ -34,7 +34,7 @@ type Machine struct {
 	disk  disk
 
 	now     wire.Time
-	started wire.Time // When it began to listen: at its start, or when its disk came back.
+	started wire.Time // When it began to listen: at its start, or when its disk let it.
 	wake    wire.Time // When time alone next changes something.
 	bound   wire.Time // Until then somebody may count on a promise of an earlier cluster, so it founds none.
 	silence wire.Time // F3: until then it is Restarting, unless it leaves its view. Zero afterwards.
@@ -45,6 +45,7 @@ type Machine struct {
 	lease    lease
 	seat     seat // Empty unless the phase is Joined.
 	forming  forming
+	hosts    hosts
 	recovery recovery
 	roster   roster
 	closing  closing
@@ -90,6 +91,7 @@ func (m *Machine) Check() error {
 // disk tracks whether Machine.state is durable.
 type disk struct {
 	behind bool
+	deaf   bool // F2: the first write, or one that failed, holds up the pings. Only the next input tells for how long.
 	err    error
 	retry  wire.Time
 }
@@ -119,6 +121,7 @@ func New(cfg Config, saved *wire.State, now wire.Time) *Machine {
 	case saved.Phase == wire.Voted:
 		m.forming.voted = now
 	}
+	m.disk.deaf = m.disk.behind && cfg.Save != nil
 	m.pinView()
 	m.announce()
 	return m
@@ -183,8 +186,8 @@ func (m *Machine) Step(now wire.Time) wire.Step {
 
 // think does whatever the inputs so far and the time call for.
 func (m *Machine) think() {
-	if m.disk.err != nil { // F2: it sends no ping, so it hears nobody.
-		m.started = m.now
+	if m.disk.deaf {
+		m.started, m.disk.deaf = m.now, m.disk.behind
 	}
 	for m.stale || m.now >= m.wake {
 		m.stale, m.wake = false, wire.Never
@@ -245,7 +248,10 @@ func (m *Machine) save() bool {
 		m.cfg.Marks.Hit("views: save failed")
 		m.event(wire.Trouble, diskProblem(err))
 	}
-	*d = disk{behind: err != nil, err: err, retry: m.now + m.timing().moment()}
+	*d = disk{behind: err != nil, deaf: d.deaf || err != nil, err: err, retry: m.now + m.timing().moment()}
+	if d.deaf && err == nil {
+		m.wakeAt(m.now + time.Millisecond)
+	}
 	return err == nil
 }
 

@@ -82,6 +82,12 @@ func (b *bench) isolate(name string) {
 	b.cut = func(from, to string) bool { return from == name || to == name }
 }
 
+// restart replaces a node's process by one that starts from saved, which may be nil.
+func (b *bench) restart(n *benchNode, saved *wire.State, seeds ...string) {
+	n.Machine, n.last = New(n.cfg, saved, b.now), wire.Step{Standing: &wire.Standing{}}
+	n.Discover(b.now, wire.Hints{Seeds: seeds})
+}
+
 func (n *benchNode) names() []string {
 	if v := n.last.Standing.View; v != nil {
 		return v.Names()
@@ -312,18 +318,4 @@ func TestARecoveryThatIsGivenUpSparesAnothers(t *testing.T) {
 	b.step(b.nodes[0])
 	b.run(2 * testLease)
 	assert.Equal(t, []string{"a", "b"}, b.nodes[0].names())
-}
-
-func TestAFounderOutlastsThePromisesOfASilentHostThatDies(t *testing.T) {
-	b := newBench(1, "a", "b")
-	founder := b.nodes[1]
-	founder.cfg.Guests = true
-	b.isolate("a")
-	b.run(3 * testLease / 2)
-
-	founder.Fail(b.now, "a", wire.Fault{Vacant: true, Detail: "connection refused"})
-	b.step(founder)
-	b.run(testLease, func() { require.Nil(t, founder.names(), "founded too soon") })
-	b.run(testLease / 2)
-	assert.Equal(t, []string{"b"}, founder.names())
 }

@@ -31,11 +31,12 @@ type peer struct {
 
 	seed, alive, dead, inView bool      // Who speaks for it: Join, gossip, the newest view.
 	listed                    bool      // The roster does.
-	added, spoke              wire.Time // Spoke is the last time that it, or anything for it, did.
+	spoke                     wire.Time // The last time that it, or anything for it, did.
+	sought                    wire.Time // When it was added, or an earlier process there last answered.
 
 	wrote    wire.Time    // When its latest message came.
 	ailed    wire.Time    // When it last said that it cannot save,
-	seated   bool         // and whether it was then in a view.
+	seat     int64        // and the base of the view that it was then in, or zero.
 	absent   wire.Time    // When it was last known that no node of this cluster is there.
 	version  wire.Version // Of the latest connection, or zero.
 	met      wire.Time    // When that was made.
@@ -85,7 +86,7 @@ func (m *Machine) peerAt(addr string, room int) *peer {
 	}
 	p := &peer{
 		addr: addr, answered: longAgo, echoed: longAgo, asked: wire.Never, due: true,
-		added: m.now, spoke: m.now, met: longAgo, wrote: longAgo, ailed: longAgo, absent: longAgo, faulted: longAgo, fit: wire.Never,
+		sought: m.now, spoke: m.now, met: longAgo, wrote: longAgo, ailed: longAgo, absent: longAgo, faulted: longAgo, fit: wire.Never,
 	}
 	at, _ := slices.BinarySearchFunc(t.all, addr, func(p *peer, addr string) int { return strings.Compare(p.addr, addr) })
 	t.all = slices.Insert(t.all, at, p)
@@ -152,13 +153,9 @@ func (m *Machine) Fail(now wire.Time, addr string, f wire.Fault) {
 		return
 	}
 	m.stale = m.stale || f.Kind != wire.Unreachable || p.fault == nil || p.fault.Kind != f.Kind || p.fault.Vacant != f.Vacant
-	doubted := m.silent(p)
 	p.fault, p.faulted = &f, now
 	if p.declined() {
 		p.absent = now
-	}
-	if m.cfg.Guests && !m.cfg.Roster && doubted && f.Vacant { // G5: a host may have died there just now.
-		m.bound = max(m.bound, now+outlast(m.longestLease()))
 	}
 	if f.Kind != wire.Unreachable {
 		m.warn(p, fmt.Sprintf("%s: %s", addr, f.Detail))
@@ -197,13 +194,17 @@ func (m *Machine) note(c *wire.Control) *peer {
 	p.spoke, p.wrote = m.now, m.now
 	switch {
 	case c.Kind == wire.Ailing:
-		p.ailed, p.seated = m.now, s.Phase == wire.Joined
+		p.ailed, p.seat = m.now, 0
+		if s.Phase == wire.Joined {
+			p.seat = s.Past.Base
+		}
 		return nil
 	case p.status != nil && p.status.Boot == s.Boot:
 		if s.Version > p.status.Version {
 			p.status, m.stale = s, true
 		}
 	case !p.heard || answer && c.Echo.Sent >= p.echoed:
+		p.sought = max(p.sought, p.answered)
 		p.status, p.heard, p.answered, p.fit = s, false, longAgo, wire.Never
 		p.due, m.stale = !answer, true
 	default: // Either this process or the one that we know is gone. A ping will tell.
@@ -244,7 +245,7 @@ func (m *Machine) reviewPeers() {
 			p.spoke = m.now
 			return false
 		}
-		if !crowded && m.now < p.spoke+forgetAfter {
+		if !crowded && (m.now < p.spoke+forgetAfter || m.silent(p)) {
 			return false
 		}
 		delete(t.byAddr, p.addr)

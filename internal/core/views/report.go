@@ -116,11 +116,15 @@ func (m *Machine) whyNotYet(c *census) string {
 		return fmt.Sprintf("%s is still a member of an earlier cluster; its status says why", plain(c.waiting.status.Name))
 	case m.now < m.bound:
 		return "waiting for old leases to run out"
-	case silent != nil && silent.awaitsDisk() && m.lately(silent.ailed):
+	case silent != nil && m.awaitsDisk(silent) && m.lately(silent.ailed):
 		return fmt.Sprintf("%s is a member of an earlier cluster, and %s, or else stop it", silent.addr, m.whyUnheard(silent))
 	case silent != nil:
 		return fmt.Sprintf("%s is silent, and may be a member that has only paused; the cluster forms without it after %v",
 			silent.addr, m.timing().benefit())
+	case m.now < m.hosts.silent.ends:
+		return fmt.Sprintf("waiting for old leases to run out, since %s was silent and may have had guests", m.hosts.addr)
+	case m.now < m.hosts.few.ends:
+		return "waiting for old leases to run out"
 	case c.doubtful != nil && c.doubtful.status.Phase == wire.Free:
 		return fmt.Sprintf("%s is not ready to form a cluster; its status says why", plain(c.doubtful.status.Name))
 	}

@@ -33,7 +33,7 @@ func TestHeartbeats(t *testing.T) {
 		{
 			name:     "L1 a search never slows down",
 			file:     pkg + "/heartbeat.go",
-			old:      " && p.pinged < max(p.added, p.answered)+m.timing().benefit()",
+			old:      " && p.pinged < max(p.sought, p.answered)+m.timing().benefit()",
 			new:      "",
 			caughtBy: search,
 		},

@@ -76,7 +76,7 @@ func TestRoster(t *testing.T) {
 		},
 		{
 			name:     "guests are forgotten at a start",
-			file:     "internal/core/views/form.go",
+			file:     "internal/core/views/hosts.go",
 			old:      "m.started+outlast(m.longestLease())",
 			new:      "m.started",
 			caughtBy: breaks("exclusion"),

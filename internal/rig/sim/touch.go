@@ -53,7 +53,8 @@ func (p *process) inTouch(recovery bool) algo.Set {
 		}
 	}
 	for other, last := range p.contacts { // G5
-		if p.w.hosting && other.dead && other.proc == nil && last.leased != 0 && now-last.leased < p.lease && !recovery {
+		lately := last.leased != 0 && now-last.leased < p.lease || last.answered != 0 && now-last.answered < twoLeases
+		if p.w.hosting && other.dead && other.proc == nil && lately && !recovery {
 			touch = touch.With(other.id)
 		}
 	}
