@@ -34,3 +34,18 @@ func TestASilentMemberIsRememberedForTwoLongLeases(t *testing.T) {
 	b.isolate("a")
 	b.run(3*lease/2, func() { require.Nil(t, fresh.names(), "founded a rival") })
 }
+
+func TestADroppedNodeFoundsNothingWithoutTheNamesThatItRemembers(t *testing.T) {
+	b := newBench(1, "a", "b", "c")
+	dropped := b.nodes[2]
+	b.run(testLease)
+	b.isolate("c")
+	b.run(2 * testLease)
+	b.cut = func(from, _ string) bool { return from == "c" } // It learns of its drop, and cannot ask to come back.
+	b.run(testLease / 2)
+	require.Nil(t, dropped.names())
+
+	b.isolate("c")
+	b.run(5*testLease, func() { require.Nil(t, dropped.names(), "founded a rival") })
+	require.Equal(t, []string{"a", "b"}, dropped.Report(b.now).Missing)
+}

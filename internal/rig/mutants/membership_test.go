@@ -174,7 +174,7 @@ func TestForming(t *testing.T) {
 			file:     "internal/core/views/form.go",
 			old:      " && c.missing == nil",
 			new:      "",
-			caughtBy: breaks("exclusion"),
+			caughtBy: catcher{pkg: "internal/core/views", test: "TestADroppedNodeFoundsNothingWithoutTheNamesThatItRemembers", says: "founded a rival"},
 		},
 		{
 			name:     "F2 a cluster forms of fewer than Expect",
