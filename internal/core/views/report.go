@@ -119,7 +119,7 @@ func (m *Machine) whyNotYet(c *census) string {
 	case silent != nil && m.awaitsDisk(silent) && m.lately(silent.ailed):
 		return fmt.Sprintf("%s is a member of an earlier cluster, and %s, or else stop it", silent.addr, m.whyUnheard(silent))
 	case silent != nil:
-		return fmt.Sprintf("%s is silent, and may be a member that has only paused; the cluster forms without it after %v",
+		return fmt.Sprintf("%s is silent, and may be a member that has only paused; it is given up for dead after %v of that",
 			silent.addr, m.timing().benefit())
 	case m.now < m.hosts.silent.ends:
 		return fmt.Sprintf("waiting for old leases to run out, since %s was silent and may have had guests", m.hosts.addr)
