@@ -25,6 +25,7 @@ type call struct {
 	certain   wire.Time     // In a guest, how long it was certain before the current step.
 	told      time.Duration // When it learnt that it had lost its hold.
 	promised  wire.Time     // Until then, by its process's clock, it may act without asking.
+	noticed   wire.Time     // If it was evicted, its names stay taken at least until then, by the same clock.
 	evicted   bool
 	cut       bool    // An operator has ended its window, if it has one.
 	overtaken bool    // Somebody else has been granted one of its names since.

@@ -145,7 +145,7 @@ func (c *call) checkNotSkipped() {
 	if last == nil || slices.ContainsFunc(p.calls, func(other *call) bool { return other != c && other.Window > 0 }) {
 		return
 	}
-	if p.clock() >= last.promised && c.began-last.began > last.Window*102/100 {
+	if p.clock() >= max(last.promised, last.noticed) && c.began-last.began > last.Window*102/100 {
 		p.w.fail("once", "%s skips the tick at %v, though its window of %v began at %v", p.name, c.began, last.Window, last.began)
 	}
 }

@@ -23,12 +23,21 @@ func evict(w *world, n *node) {
 		w.logf(n, "is evicted")
 		p.stepLocks(func() {
 			for _, c := range p.calls {
-				c.promised = max(c.promised, c.Certain(p.standing))
+				c.evicting()
 				c.evicted = c.State() != locks.Waiting
 			}
 			p.locks.Evict()
 		})
 	})
+}
+
+// evicting notes for how long the names of a member's own call are to stay taken.
+func (c *call) evicting() {
+	p := c.p
+	c.promised = max(c.promised, c.Certain(p.standing))
+	if c.State() == locks.Held {
+		c.noticed = p.clock() + p.locks.Lease()/10
+	}
 }
 
 // evictOne ends a hold or a window that p has granted, to itself or to a guest. Its own other holds must stay.
@@ -48,7 +57,8 @@ func (p *process) evictOne() {
 	p.stepLocks(func() {
 		held := slices.DeleteFunc(slices.Clone(p.calls), func(c *call) bool { return c.State() != locks.Held })
 		if victim.cut = true; victim.p == p {
-			victim.promised, victim.evicted = max(victim.promised, victim.Certain(p.standing)), true
+			victim.evicting()
+			victim.evicted = true
 		}
 		ended := p.locks.EvictOnly(locks.Target{Name: pick(w.rand, victim.names()...), Fences: []int64{victim.Fence()}})
 		if ended > 0 && victim.done && victim.Window > 0 {

@@ -101,6 +101,11 @@ func TestAsides(t *testing.T) {
 	}
 }
 
+// A hold is evicted just before it would expire, and its notice keeps out the next tick.
+func TestTheNoticeOfAnEvictionMayRefuseATick(t *testing.T) {
+	require.Nil(t, Run(898294, Options{}))
+}
+
 // These are rarer than the sample. In each a host bequeaths nested holds, and their guest then deadlocks.
 func TestADeadlockThroughInheritedHoldsIsFound(t *testing.T) {
 	for _, seed := range []uint64{44941, 74306, 105157} {
