@@ -43,6 +43,20 @@ func (b *bench) requireFoundsAfterALease(t *testing.T, founder *benchNode) {
 	require.NotNil(t, founder.names(), founder.Report(b.now).Why)
 }
 
+func TestAFounderOutlastsThePromisesOfASilentHostThatDies(t *testing.T) {
+	b := newBench(1, "a", "b")
+	founder := b.nodes[1]
+	founder.cfg.Guests = true
+	b.isolate("a")
+	b.run(3 * testLease / 2)
+
+	founder.Fail(b.now, "a", vacant)
+	b.step(founder)
+	b.run(testLease, func() { require.Nil(t, founder.names(), "founded too soon") })
+	b.run(testLease / 2)
+	assert.Equal(t, []string{"b"}, founder.names())
+}
+
 func TestAFounderOutlastsASilentHost(t *testing.T) {
 	for name, end := range map[string]func(*testing.T, *bench, *benchNode){
 		"that dies":       func(t *testing.T, b *bench, host *benchNode) { b.kill(t, host) },
