@@ -108,7 +108,7 @@ func TestTheNoticeOfAnEvictionMayRefuseATick(t *testing.T) {
 
 // These are rarer than the sample. In each a host bequeaths nested holds, and their guest then deadlocks.
 func TestADeadlockThroughInheritedHoldsIsFound(t *testing.T) {
-	for _, seed := range []uint64{44941, 74306, 105157} {
+	for _, seed := range []uint64{44941, 74306, 105157, 175364, 184840, 1254068} {
 		require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
 	}
 }
