@@ -175,13 +175,21 @@ func TestEveryDescendantIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 	}
 }
 
+// Its ancestors die of the same signal, and each death gives it a new parent.
 func TestDescendantInAnotherGroupMayCleanUp(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
-	holder := a.ask("run", "job", "--", "sh", "-c", `setsid sh -c 'trap "echo tidy; exit" TERM; echo ready; for i in $(seq 600); do sleep 0.1; done'; true`).Begin()
-	holder.Line()
-	a.ask("evict", "a").Exits(0)
-	require.Contains(t, holder.Exits(exitLost), "tidy")
+	const script = `nest() { if [ $1 = 0 ]; then setsid sh -c "$JOB"; else (nest $(($1 - 1))); fi; true; }; nest $0`
+	const job = `trap "echo tidy; exit" TERM; echo ready; for i in $(seq 600); do sleep 0.1; done`
+	for _, depth := range []string{"0", "3", "30"} {
+		t.Run(depth, func(t *testing.T) {
+			t.Parallel()
+			a := startAlone(t, "--lease=1h")
+			holder := a.ask("run", "job", "--", "sh", "-c", script, depth).With("JOB=" + job).Begin()
+			holder.Line()
+			a.ask("evict", "a").Exits(0)
+			require.Contains(t, holder.Exits(exitLost), "tidy")
+		})
+	}
 }
 
 func TestRunLeavesNoDaemonBehind(t *testing.T) {

@@ -98,14 +98,16 @@ func (c *Command) Forward(s os.Signal) {
 }
 
 // Terminate sends SIGTERM to every process, once. From then on, none is killed before Kill.
-func (c *Command) Terminate() { c.stop(&c.terminating, unix.SIGTERM) }
+func (c *Command) Terminate() {
+	if !c.terminating.Swap(true) {
+		c.wakeWatcher()
+	}
+}
 
 // Kill sends SIGKILL to every process, until none is left.
-func (c *Command) Kill() { c.stop(&c.killing, unix.SIGKILL) }
-
-func (c *Command) stop(begun *atomic.Bool, s syscall.Signal) {
-	if !begun.Swap(true) {
-		c.signalGroup(s)
+func (c *Command) Kill() {
+	if !c.killing.Swap(true) {
+		c.signalGroup(unix.SIGKILL)
 		c.wakeWatcher()
 	}
 }

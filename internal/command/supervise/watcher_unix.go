@@ -142,7 +142,7 @@ func (w *watcher) enforce() bool {
 	case w.terminating.Load():
 		if !w.terminated {
 			w.terminated = true
-			send(unix.SIGTERM, slices.DeleteFunc(w.family.list(), func(p process) bool { return p.group == w.group }))
+			w.terminate()
 		}
 		return false
 	case !w.exited.Load() || left < Grace:
@@ -150,6 +150,13 @@ func (w *watcher) enforce() bool {
 	default:
 		return w.killLeftovers(left < Drain && !w.hurried.Load())
 	}
+}
+
+// terminate lists before it signals: a parent that dies meanwhile hides its children from the list.
+func (w *watcher) terminate() {
+	others := slices.DeleteFunc(w.family.list(), func(p process) bool { return p.group == w.group })
+	w.signalGroup(unix.SIGTERM)
+	send(unix.SIGTERM, others)
 }
 
 // killLeftovers may spare the readers of pipes, whose input ends as the others die. It spares or kills
