@@ -43,7 +43,10 @@ func Open(dir string) (*Store, *wire.State, error) {
 }
 
 func (s *Store) open() (state *wire.State, err error) {
-	if err := makeDir(filepath.Clean(s.dir)); err != nil {
+	if s.dir, err = filepath.Abs(s.dir); err != nil { // The program may change its working directory.
+		return nil, err
+	}
+	if err := makeDir(s.dir); err != nil {
 		return nil, err
 	}
 	if s.lock, err = os.OpenFile(s.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {

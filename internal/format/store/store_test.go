@@ -222,3 +222,17 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+// A state saved elsewhere would leave an old one behind, by which the node could grant beside its cluster.
+func TestARelativeDirectoryStaysWhereItWasOpened(t *testing.T) {
+	home, elsewhere := t.TempDir(), t.TempDir()
+	t.Chdir(home)
+	s, _ := open(t, ".")
+	t.Chdir(elsewhere)
+	require.NoError(t, s.Save(*sample(6)))
+	require.NoError(t, s.Close())
+
+	_, state := open(t, home)
+	assert.Equal(t, sample(6), state)
+	assert.NoFileExists(t, filepath.Join(elsewhere, stateFile))
+}
