@@ -31,6 +31,7 @@ type spec struct {
 	Name, Site, Bind, DataDir string
 	Lease                     time.Duration
 	Guest, AllowGuests        bool
+	PortTaken                 bool // Something else on the box has mDNS's port for IPv4.
 }
 
 // A report is a process's answer to each order.
@@ -60,6 +61,13 @@ func serve(text string) error {
 	var s spec
 	if err := json.Unmarshal([]byte(text), &s); err != nil {
 		return err
+	}
+	if s.PortTaken {
+		taken, err := net.ListenUDP("udp4", &net.UDPAddr{Port: 5353})
+		if err != nil {
+			return err
+		}
+		defer taken.Close()
 	}
 	expect := 3
 	if s.Guest {

@@ -15,6 +15,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"unicode"
@@ -27,8 +28,10 @@ import (
 
 // Peers returns a function for the Discover field of mutex.Config. It finds the nodes of the same site on
 // the network of the node's advertised address, and answers theirs until the node is closed. Several nodes
-// may share it, and a function of your own may call it with the context that it was given. A guest
-// asks on all of its machine's networks, and answers nobody.
+// may share it. A guest asks on all of its machine's networks, and answers nobody.
+//
+// A function of your own may call it with the context that it was given. Call it before anything else that
+// takes time or may fail: until then the node has no site, and any may admit it.
 //
 // A site's name is any text. Letter case and quotes round it do not count, and spaces, dashes and underscores
 // are alike, so "Site 7" is "site-7".
@@ -37,16 +40,19 @@ import (
 // addresses. A node with no site, which has Join instead, may be a member of either, and must not lead to both.
 func Peers(site string) func(context.Context) ([]string, error) {
 	id, err := siteID(site)
+	if err != nil {
+		id = rand.Uint64() | 1 // With no site, any would admit the node.
+	}
 	var stations sync.Map // Of each host.Caller, its *station.
 	return func(ctx context.Context) ([]string, error) {
-		if err != nil {
-			return nil, err
-		}
 		node := host.CallerOf(ctx)
 		if node == nil {
 			return nil, errors.New("lan.Peers was not called by a node: set it as Discover, or pass on the context that Discover gets")
 		}
-		if node.SetSite(id); !node.Addr().IsValid() {
+		if node.SetSite(id); err != nil {
+			return nil, err
+		}
+		if !node.Addr().IsValid() {
 			return askEverywhere(ctx, questionFor(id))
 		}
 		entry, known := stations.LoadOrStore(node, &station{question: questionFor(id)})

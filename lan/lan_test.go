@@ -55,6 +55,23 @@ func TestMistakesAreNamed(t *testing.T) {
 	assert.ErrorContains(t, err, "set Secret")
 }
 
+type siteOf struct {
+	nodeAt
+	id uint64
+}
+
+func (s *siteOf) SetSite(id uint64) { s.id = id }
+
+func TestANodeWhoseSiteHasNoNameIsAdmittedByNoSite(t *testing.T) {
+	var a, b siteOf
+	for _, node := range []*siteOf{&a, &b} {
+		_, err := Peers("")(host.WithCaller(t.Context(), node))
+		require.Error(t, err)
+		require.NotZero(t, node.id)
+	}
+	assert.NotEqual(t, a.id, b.id)
+}
+
 func answer(t testing.TB, site, addr string) []byte {
 	records := zone{question(t, site), netip.MustParseAddrPort(addr)}.Records(dns.Question{Name: question(t, site), Qtype: dns.TypePTR})
 	packet, err := (&dns.Msg{Answer: records}).Pack()

@@ -94,6 +94,13 @@ func TestAnswersAreNoRosterAndEndWithTheNode(t *testing.T) {
 	assert.Zero(t, a.order("close").Sockets)
 }
 
+func TestAPortThatIsTakenIsNamed(t *testing.T) {
+	t.Parallel()
+	a := &program{Box: netns.New(t, "").Box("10.0.0.1/24"), spec: spec{Name: "a", Site: "site-7", PortTaken: true}, t: t}
+	start(a)
+	require.Eventually(t, func() bool { return strings.Contains(a.order("").Why, "port 5353") }, patience, 100*time.Millisecond)
+}
+
 func TestNodesOnOneBoxFindEachOther(t *testing.T) {
 	t.Parallel()
 	box := netns.New(t, "").Box("10.0.0.1/24")

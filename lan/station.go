@@ -94,8 +94,7 @@ func (s *station) follow(addr netip.AddrPort) error {
 		err = ipv4.NewPacketConn(socket).SetMulticastInterface(link)
 	}
 	if err == nil && addr.Port() != 0 { // A guest has no port to tell of.
-		// All that it logs is other devices' odd packets.
-		s.server, err = mdns.NewServer(&mdns.Config{Zone: zone{s.question, addr}, Iface: link, Logger: log.New(io.Discard, "", 0)})
+		s.server, err = respond(link, s.group, zone{s.question, addr})
 	}
 	if err != nil {
 		_ = socket.Close()
@@ -103,6 +102,17 @@ func (s *station) follow(addr netip.AddrPort) error {
 	}
 	s.addr, s.link, s.socket = addr, link.Index, socket
 	return nil
+}
+
+// respond tries the group's port first: package mdns is content if it gets that of the other IP version.
+func respond(link *net.Interface, group *net.UDPAddr, z zone) (*mdns.Server, error) {
+	trial, err := net.ListenMulticastUDP("udp", link, group)
+	if err != nil {
+		return nil, err
+	}
+	defer trial.Close()
+	// All that it logs is other devices' odd packets.
+	return mdns.NewServer(&mdns.Config{Zone: z, Iface: link, Logger: log.New(io.Discard, "", 0)})
 }
 
 func (s *station) shut() {

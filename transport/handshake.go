@@ -136,6 +136,7 @@ func (id *identity) call(c *conn, to target) error {
 	if alias && to.gossip {
 		return host.ErrSelf
 	}
+	id.watchSite(c, ours, theirs)
 	return nil
 }
 
@@ -164,6 +165,7 @@ func (id *identity) answer(c *conn, theirs *pb.Hello, hellos hash.Hash) (digest 
 		}
 		c.Conn = secured
 	}
+	id.watchSite(c, ours, theirs)
 	return hellos.Sum(nil), nil
 }
 

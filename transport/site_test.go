@@ -30,3 +30,26 @@ func TestOnlyNodesOfTwoSitesRefuseEachOther(t *testing.T) {
 		})
 	}
 }
+
+func TestASiteThatIsNamedLateEndsTheConnectionsWithAnother(t *testing.T) {
+	for late, apart := range map[uint64]bool{7: false, 8: true} {
+		simulate(t, func(t *testing.T, network *memnet.Network) {
+			a, b, _, _ := pair(t, network)
+			exchange := func(n uint64) {
+				a.Send(addrB, control(n))
+				b.Send(addrA, control(n))
+				synctest.Wait()
+			}
+			b.Gossip().SetSite(7)
+			exchange(1)
+			a.Gossip().SetSite(late)
+			exchange(2)
+			want := 2
+			if apart {
+				want = 1
+			}
+			assert.Len(t, a.ballots.all(), want, "as the one who answered, at %d", late)
+			assert.Len(t, b.ballots.all(), want, "as the caller, at %d", late)
+		})
+	}
+}
