@@ -111,6 +111,10 @@ func (f tlsFlags) keepFresh(ctx context.Context, config *tls.Config, log *zap.Lo
 			return err
 		}
 		if pair := &fresh.Certificates[0]; !slices.EqualFunc(pair.Certificate, current.Load().Certificate, bytes.Equal) {
+			if unknownTo(config.RootCAs, pair) && !unknownTo(config.RootCAs, current.Load()) {
+				return errors.New("--tls-cert is from an authority that this agent does not trust, so it keeps the old one; " +
+					"add the authority to --tls-ca and restart every agent")
+			}
 			current.Store(pair)
 			log.Info("certificate renewed")
 		}
@@ -139,6 +143,20 @@ func (f tlsFlags) keepFresh(ctx context.Context, config *tls.Config, log *zap.Lo
 			}
 		}
 	}()
+}
+
+// unknownTo reports whether none of the authorities has issued a certificate.
+func unknownTo(authorities *x509.CertPool, pair *tls.Certificate) bool {
+	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
+	if err != nil {
+		return true
+	}
+	between := x509.NewCertPool()
+	for _, c := range chain[1:] {
+		between.AddCert(c)
+	}
+	_, err = chain[0].Verify(x509.VerifyOptions{Roots: authorities, Intermediates: between})
+	return errors.As(err, new(x509.UnknownAuthorityError))
 }
 
 // checkNames warns of a certificate that peers, which dial IP addresses, will refuse.

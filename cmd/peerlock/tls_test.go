@@ -83,6 +83,20 @@ func TestAgentPicksUpARenewedCertificate(t *testing.T) {
 	require.NotContains(t, a.Err.String(), "--tls")
 }
 
+// Its peers, which trust what it does, would refuse the new one.
+func TestAgentKeepsItsCertificateWhenTheNextIsFromANewAuthority(t *testing.T) {
+	t.Parallel()
+	ca, next := newAuthority(t), newAuthority(t)
+	files := ca.files(time.Hour)
+	a := startAgent(t, files.args("--name=a", "--expect=1")...)
+	cert, key := next.issue(time.Hour)
+	for path, text := range map[string]string{files.cert: cert, files.key: key, files.ca: next.pem} {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	}
+	a.Says("keeps the old one")
+	a.ask(append(ca.files(time.Hour).args("run"), "job", "--", "true")...).Exits(0)
+}
+
 func TestTheServerNameIsChecked(t *testing.T) {
 	t.Parallel()
 	files := newAuthority(t).files(time.Hour)
