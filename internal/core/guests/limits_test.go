@@ -132,6 +132,24 @@ func TestAFastGuestIsReadMoreSlowly(t *testing.T) {
 	assert.Zero(t, m.Receive(other, guests.Ask{Ping: true}))
 }
 
+func TestNoPromiseOvertakesTheNewsOfALoss(t *testing.T) {
+	m := newMember()
+	seat, _ := m.greet()
+	for range guests.MaxItems + 1 {
+		m.call(seat, 0)
+	}
+	m.standing = &wire.Standing{View: m.standing.View, Term: 2, Until: time.Hour, Notice: time.Hour}
+	m.pass(time.Millisecond)
+
+	first, _ := m.Pull(seat)
+	require.Len(t, first.Updates, guests.MaxItems)
+	assert.Zero(t, first.Certain, "the guest would count on the hold that it has not heard about")
+	last, _ := m.Pull(seat)
+	require.Len(t, last.Updates, 1)
+	assert.Equal(t, locks.Lost, last.Updates[0].State)
+	assert.Positive(t, last.Certain)
+}
+
 func TestAGuestThatReadsNothingIsSentAway(t *testing.T) {
 	m := newMember()
 	seat, _ := m.greet()

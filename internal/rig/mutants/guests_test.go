@@ -67,7 +67,7 @@ func TestGuests(t *testing.T) {
 			file:     "internal/core/guests/seat.go",
 			old:      "\t\tseat.Wake()\n\t\treturn news, true\n",
 			new:      "\t\tseat.Wake()\n",
-			caughtBy: inAside("lagging heirs", "backing"),
+			caughtBy: ownTest("internal/core/guests", "TestNoPromiseOvertakesTheNewsOfALoss"),
 		},
 		{
 			name:     "G3 a hello lists no holds",
