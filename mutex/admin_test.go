@@ -100,6 +100,27 @@ func TestReleaseCancelsThePromise(t *testing.T) {
 	})
 }
 
+func TestTheCommandWaitsForALateMemberThatHasNoPartInTheName(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		hold := t.lock(t.b, "job")
+		client, name := t.client(t.a), []byte("job")
+		delay := func() {
+			t.hosts["c"].Freeze()
+			time.AfterFunc(lease/8, t.hosts["c"].Thaw)
+		}
+		delay()
+		found, err := client.Locks(t.patiently(), &admin.LocksRequest{Name: name})
+		require.NoError(t, err)
+		require.Empty(t, found.GetSilent())
+
+		delay()
+		ended, err := client.EvictHolds(t.patiently(), &admin.EvictHoldsRequest{Name: name})
+		require.NoError(t, err)
+		require.EqualValues(t, 1, ended.GetHolds())
+		require.ErrorIs(t, hold.Unlock(), mutex.ErrLost)
+	})
+}
+
 func TestClientsAreBounded(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		hold := t.lock(t.a, "job")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/mutex"
 )
@@ -59,7 +58,7 @@ func listingVerb(prefix *string, verb *cobra.Command) *cobra.Command {
 		}
 		defer c.close()
 		name := strings.Join(args, "")
-		l, err := c.listPatiently(verb.Context(), name, *prefix)
+		l, err := c.list(verb.Context(), name, *prefix)
 		if err != nil {
 			return err
 		}
@@ -72,17 +71,6 @@ func listingVerb(prefix *string, verb *cobra.Command) *cobra.Command {
 		return nil
 	}
 	return verb
-}
-
-// listPatiently asks again for a second. A node soon gives up on members that cannot hold the name, and one that
-// is only busy must not fail the command.
-func (c *client) listPatiently(ctx context.Context, name, prefix string) (mutex.Inspection, error) {
-	for began := time.Now(); ; {
-		found, err := c.list(ctx, name, prefix)
-		if len(found.Silent) == 0 || time.Since(began) >= locks.InspectPatience {
-			return found, err
-		}
-	}
 }
 
 func (c *client) list(ctx context.Context, name, prefix string) (mutex.Inspection, error) {

@@ -77,6 +77,7 @@ func (r Report) Within(bytes int) Report {
 type Query struct {
 	Observer Observer // Optional. It learns of each report.
 	Prefix   string   // Optional. Inspect lists only the names that begin with it.
+	Thorough bool     // Inspect waits even for the members that cannot hold the name.
 
 	survey survey
 	watch  *watch
@@ -92,8 +93,9 @@ func (q *Query) Report() *Report { return q.report }
 func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
 	q.survey.question = func(int) question { return question{name: name, prefix: q.Prefix} }
 	q.survey.finish = func(s *survey) { q.Answer(m.report(s, name, q.Prefix)) }
-	began := m.now
-	q.survey.heard = func() { m.hasten(&q.survey, name, began) }
+	if began := m.now; !q.Thorough {
+		q.survey.heard = func() { m.hasten(&q.survey, name, began) }
+	}
 	m.startSurvey(&q.survey, patience)
 }
 

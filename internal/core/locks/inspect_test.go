@@ -97,6 +97,22 @@ func TestInspectNamesWhoDidNotAnswer(t *testing.T) {
 	})
 }
 
+func TestOnlyAThoroughInspectionWaitsForAMemberThatCannotHoldTheName(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
+		y.lock("a")
+		z.deaf = true
+		quick, thorough := x.inspect("a"), &Query{Thorough: true}
+		x.do(func() { x.Inspect(thorough, "a", InspectPatience) })
+		c.run(InspectPatience / 2)
+		require.Equal(t, []string{"z"}, quick.Report().Silent)
+		require.Nil(t, thorough.Report())
+		z.deaf = false
+		c.deliver()
+		require.Empty(t, thorough.Report().Silent)
+		require.Equal(t, []string{"y holds a"}, summary(thorough))
+	})
+}
+
 func TestInspectRidesOutAViewChange(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		y.lock("a")

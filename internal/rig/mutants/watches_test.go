@@ -27,6 +27,10 @@ func TestWatches(t *testing.T) {
 			old: "range m.cfg.Slots", new: "range 0", caughtBy: unit("TestInspectWaitsForALateHolderOfASemaphore"),
 		},
 		{
+			name: "I1 the command gives up on a late bystander", file: "internal/core/locks/inspect.go",
+			old: "!q.Thorough", new: "true", caughtBy: unit("TestOnlyAThoroughInspectionWaitsForAMemberThatCannotHoldTheName"),
+		},
+		{
 			name: "I2 the end of a hold is no news", file: "internal/core/locks/hold.go",
 			old: "m.stir(r)", new: "", caughtBy: breaks("watch"),
 		},

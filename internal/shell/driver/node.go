@@ -208,15 +208,20 @@ func (n *Node) explainWaits(every time.Duration) {
 
 // Inspect asks every member about a name, or about all. When ctx ends, it makes do with the answers that it has.
 func (n *Node) Inspect(ctx context.Context, name string) (*locks.Report, error) {
-	return n.Search(ctx, name, "")
+	return n.inspect(ctx, name, &locks.Query{})
 }
 
-// Search is Inspect, of only the names with a prefix. That is for a member.
+// Search is a member's Inspect for the command, which fails if anybody is silent: it waits for them all.
+// It lists only the names with the prefix.
 func (n *Node) Search(ctx context.Context, name, prefix string) (*locks.Report, error) {
+	return n.inspect(ctx, name, &locks.Query{Prefix: prefix, Thorough: true})
+}
+
+func (n *Node) inspect(ctx context.Context, name string, query *locks.Query) (*locks.Report, error) {
 	answered := make(answered)
-	query := locks.Query{Observer: answered, Prefix: prefix}
+	query.Observer = answered
 	n.Enter()
-	n.Locks.Inspect(&query, name, locks.InspectPatience)
+	n.Locks.Inspect(query, name, locks.InspectPatience)
 	n.Exit()
 	select {
 	case <-answered:
@@ -224,7 +229,7 @@ func (n *Node) Search(ctx context.Context, name, prefix string) (*locks.Report, 
 	case <-n.stopped:
 	}
 	n.Enter()
-	report := n.Locks.Conclude(&query)
+	report := n.Locks.Conclude(query)
 	n.Exit()
 	switch {
 	case !report.Alone:
