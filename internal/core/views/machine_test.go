@@ -181,6 +181,7 @@ func TestALapseEndsTheTerm(t *testing.T) {
 	b.run(time.Second)
 	n := b.nodes[0]
 	before := n.last.Standing
+	require.Equal(t, testLease/10, before.Until-before.Notice)
 	b.now = before.Notice
 	b.step(n)
 	require.Greater(t, n.last.Standing.Notice, b.now)

@@ -117,10 +117,17 @@ func TestLeases(t *testing.T) {
 		},
 		{
 			name:     "L2 a holder gets no notice",
+			file:     "internal/core/views/lease.go",
+			old:      "until - v.Lease/10;",
+			new:      "until;",
+			caughtBy: breaks("notice"),
+		},
+		{
+			name:     "L2 holders count on the time of their notice",
 			file:     "internal/core/views/machine.go",
 			old:      "Notice: m.lease.notice}",
 			new:      "Notice: m.lease.until}",
-			caughtBy: breaks("notice"),
+			caughtBy: ownTest("internal/core/views", "TestALapseEndsTheTerm"),
 		},
 		{
 			name:     "L3 an acceptor does not wait for a lease to run out",
