@@ -19,6 +19,8 @@ var (
 	commentLine = regexp.MustCompile(`^(#|(//|/\*|;).*\s|--\s|[-=*/;]+$)`)
 	// Only a word that is a secret by itself can have a remark after it. In a phrase, # is a character.
 	remarkedLine = regexp.MustCompile(fmt.Sprintf(`^([^\s"']{%d,}|".*"|'.*')\s+#\s`, minSecret))
+	// What may have been meant as a remark, or as a line of an env file.
+	clutteredLine = regexp.MustCompile(fmt.Sprintf(`^\S{%d,}\s+#|^(export\s+)?PEERLOCK_SECRET=`, minSecret))
 )
 
 // A secretText is what one setting holds, which may be a whole file.
@@ -52,6 +54,8 @@ func parseSecrets(text string) (t secretText) {
 	case len(t.secrets) > maxKeys || several && slices.ContainsFunc(t.secrets, fragment):
 		t.secrets = []string{strings.Join(t.secrets, "\n")}
 		t.doubt = "is read as one secret, as its lines are too short or too many for a list, or are PEM; begin any comment with #"
+	case slices.ContainsFunc(t.secrets, clutteredLine.MatchString):
+		t.doubt = "has a variable's name or a # on its line, which counts as part of it; put the secret on a line of its own"
 	case several && slices.ContainsFunc(t.secrets, phrase):
 		t.doubt = "has a line with spaces, which counts as a secret; if it is a comment, begin it with #"
 	}

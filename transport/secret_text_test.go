@@ -140,6 +140,8 @@ func TestADoubtfulSecretIsExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		comment + "\n" + word + "\n" + word + "2": "",
 		"#" + word:                        "put it in quotes",
+		word + " #rotated":                "a line of its own",
+		"PEERLOCK_SECRET=" + word:         "a line of its own",
 		"Key:\n" + word:                   "read as one secret",
 		"the key for production\n" + word: "if it is a comment",
 		utf16(word + "\r\n")[2:]:          "UTF-16",
