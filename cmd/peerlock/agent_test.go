@@ -79,6 +79,7 @@ func TestSettingsAsEnvFilesLeaveThem(t *testing.T) {
 	require.Equal(t, []string{"a", "b"}, s.Members)
 
 	require.Contains(t, b.ask("status").With(`PEERLOCK_CLUSTER="`+t.Name()+`"`).Exits(exitUnavailable), "quotes")
+	startAgent(t, "--expect=1", "--data-dir="+t.TempDir()+"/state\r").Says("hidden characters")
 	require.NotRegexp(t, `default (0s|\[\]|false|0|"")\)`, peerlock(t, "help", "agent").Exits(0))
 }
 

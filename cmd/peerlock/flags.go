@@ -52,12 +52,17 @@ func twin(f *pflag.Flag) string {
 	return "PEERLOCK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 }
 
-// readTwins fills the flags that were not given from the environment. That of --lock is what run tells its command,
-// and must not pick a hold to evict.
+// twinless are the flags whose twins run tells its command. Those must not pick a hold to evict.
+var twinless = []string{lockVariable, fenceVariable}
+
+// readTwins fills the flags that were not given from the environment.
 func readTwins(verb *cobra.Command) (err error) {
 	verb.Flags().VisitAll(func(f *pflag.Flag) {
+		if given := f.Value.String(); strings.HasSuffix(given, "\r") && f.Name == "data-dir" {
+			fmt.Fprintf(verb.ErrOrStderr(), "peerlock: --data-dir is %q: its hidden characters count as part of it\n", given)
+		}
 		value := strings.TrimSpace(os.Getenv(twin(f)))
-		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil || twin(f) == lockVariable {
+		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil || slices.Contains(twinless, twin(f)) {
 			return
 		}
 		if !slices.Contains(verbatim, f.Name) {
