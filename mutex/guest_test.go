@@ -267,6 +267,11 @@ func TestAGuestThatIsTurnedAwayIsToldWhyAtOnce(t *testing.T) {
 			g, began := t.start("g", options...), time.Now()
 			assert.ErrorContains(t, errorOf(g.Lock(t.patiently(), "x")), want)
 			assert.Less(t, time.Since(began), lease/10, want)
+			require.NoError(t, g.Close())
+
+			g, began = t.start("g", options...), time.Now()
+			assert.ErrorContains(t, g.Ready(t.patiently()), want)
+			assert.Less(t, time.Since(began), lease/10, want)
 			assert.Contains(t, g.Status().Why, want)
 			require.NoError(t, g.Close())
 			synctest.Wait()

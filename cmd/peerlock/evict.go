@@ -24,7 +24,7 @@ type eviction struct {
 
 func evictVerb() *cobra.Command {
 	var (
-		c     client
+		c     = client{choosy: true}
 		e     eviction
 		fence int64
 	)
@@ -82,7 +82,7 @@ window of 'run --once'. With --fence too, a later holder is safe from it.`,
 			response, err = c.EvictHolds(ctx, request)
 		}
 		if status.Code(err) == codes.Unimplemented {
-			return failf(exitFailure, "the node at %s is too old for --lock; upgrade it, or name a newer member in --addr", c.addr)
+			return failf(exitFailure, "the node at %s is too old for --lock; upgrade it, or name only newer members in --addr", c.addr)
 		} else if err != nil {
 			return c.explain(err)
 		}

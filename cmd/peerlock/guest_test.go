@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,6 +40,19 @@ func TestAJobOutlivesARestartOfEveryAgent(t *testing.T) {
 	})
 }
 
+func TestMembersThatCannotServeDoNotDefeatTheRestOfAList(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--lease=1h") // A guest that began at one of the others would stay for half an hour.
+	frozen, quorumless := startAgent(t, "--name=f", "--expect=2"), startAgent(t, "--name=q", "--expect=2", "--lease=1h")
+	frozen.Signal(syscall.SIGSTOP)
+	ask := func(args ...string) *procs.Command {
+		return peerlock(t, args...).With("PEERLOCK_ADDR=" + frozen.addr + "," + quorumless.addr + "," + a.addr)
+	}
+	require.Contains(t, ask("who", "x").Exits(0), "x")
+	require.Contains(t, ask("evict", "--lock=x").Exits(0), "no such hold")
+	require.Contains(t, ask("run", "x", "--", os.Args[0], "run", "x", "--", "true").Exits(exitUsage), "deadlock")
+}
+
 func TestAWaitGivesUpOnAFrozenNode(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t)
@@ -62,7 +76,7 @@ func TestOnceRunsOnceUntilItsWindowIsEvicted(t *testing.T) {
 		}
 		require.Equal(t, "ran\n", ran)
 		b.ask("run", "--once=1h", "job", "--", "true").Exits(exitBusy)
-		require.Contains(t, c.ask("evict", "--lock=job").Exits(0), "Ended 1 hold")
+		require.Contains(t, c.ask("evict", "--lock=job").With("PEERLOCK_FENCE=1").Exits(0), "Ended 1 hold") // As within a run.
 		require.Equal(t, "ran\n", tick(b).Exits(0))
 	})
 }
@@ -81,7 +95,7 @@ func TestEvictEndsJustWhatItIsTold(t *testing.T) {
 	require.Equal(t, "a", claim.Host)
 	require.True(t, strings.HasSuffix(claim.Node, fmt.Sprint("/", other.Process.Pid)), claim.Node)
 	require.Equal(t, claim.Node+" sh", claim.Note)
-	require.Contains(t, c.ask("evict", claim.Node).With("PEERLOCK_LOCK=z").Exits(0), "1 hold") // As within a run.
+	require.Contains(t, c.ask("evict", claim.Node).With("PEERLOCK_LOCK=z", "PEERLOCK_FENCE=1").Exits(0), "1 hold") // As within a run.
 	other.Exits(exitLost)
 
 	for _, p := range []*procs.Command{second, last} {

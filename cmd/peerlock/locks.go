@@ -49,7 +49,7 @@ func whoVerb() *cobra.Command {
 }
 
 func listingVerb(prefix *string, verb *cobra.Command) *cobra.Command {
-	var c client
+	c := client{choosy: true}
 	asJSON := jsonFlag(verb)
 	c.addFlags(verb.Flags())
 	verb.RunE = func(verb *cobra.Command, args []string) error {

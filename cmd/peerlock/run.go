@@ -41,7 +41,7 @@ type runner struct {
 }
 
 func runVerb() *cobra.Command {
-	var r runner
+	r := runner{client: client{choosy: true}}
 	verb := &cobra.Command{
 		Use:   "run [flags] NAME -- COMMAND [ARG...]",
 		Short: "Run a command while holding a lock",

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
+	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -29,6 +31,9 @@ func (r *runner) acquire(ctx context.Context) (*mutex.Hold, error) {
 		ctx, cancel = context.WithTimeout(ctx, r.timeout)
 		defer cancel()
 	}
+	addrs := input.List(r.client.addrs...)
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] }) // So that runs spread over the members.
+	r.client.addrs = addrs
 	// A guest would wait for ever for members that are not there. The connection then serves to look out.
 	if err := r.client.dialWith(ctx, cfg); err != nil {
 		return nil, err

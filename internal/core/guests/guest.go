@@ -20,6 +20,7 @@ type Config struct {
 	Name    string
 	Lease   time.Duration // Paces the timers until a host has told the real one.
 	Command bool          // See Hello.
+	First   string        // Optional. The address to try first, which is known to answer.
 	Network Network
 	Rand    *rand.Rand
 	Marks   algo.Marks
@@ -73,7 +74,7 @@ func NewGuest(cfg Config) *Guest {
 	return &Guest{
 		cfg: cfg, closeBy: wire.Never,
 		byRequest: map[*locks.Request]*errand{}, byQuery: map[*locks.Query]*errand{}, names: map[string]use{},
-		travel: travel{lease: cfg.Lease, standing: &wire.Standing{Term: 1}, faults: map[string]wire.Fault{}},
+		travel: travel{first: cfg.First, lease: cfg.Lease, standing: &wire.Standing{Term: 1}, faults: map[string]wire.Fault{}},
 	}
 }
 

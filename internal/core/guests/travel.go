@@ -25,6 +25,7 @@ type travel struct {
 	seeds []string
 	route []string // The seeds and the members, in the order in which they are tried.
 	next  int
+	first string    // Where the route is to begin, until it has.
 	left  string    // The host that was last given up.
 	tries int       // Visits in a row that came to nothing.
 	pause wire.Time // No visit begins before this.
@@ -78,7 +79,9 @@ func (g *Guest) members() []wire.Member {
 
 // nextStop returns the next address of the route, and avoids one that has just failed if there is another.
 func (g *Guest) nextStop(avoid string) string {
-	if g.next++; g.route[g.next%len(g.route)] == avoid {
+	if i := slices.Index(g.route, g.first); i >= 0 {
+		g.next, g.first = i, ""
+	} else if g.next++; g.route[g.next%len(g.route)] == avoid {
 		g.next++
 	}
 	return g.route[g.next%len(g.route)]
@@ -201,7 +204,7 @@ func (g *Guest) deadline(v *visit) wire.Time {
 
 // dispatch sends the parked waits to the current host, or fails them if no member will be one.
 func (g *Guest) dispatch() {
-	denial := g.denial()
+	denial := g.Denial()
 	if !g.unpark && denial == "" {
 		return
 	}
@@ -229,8 +232,8 @@ func (g *Guest) dispatch() {
 	}
 }
 
-// denial returns why this guest is turned away, if it is by every member that answers.
-func (g *Guest) denial() (why string) {
+// Denial returns why this guest is turned away, if it is by every member that answers.
+func (g *Guest) Denial() (why string) {
 	if len(g.faults) < len(g.route) {
 		return ""
 	}
@@ -275,8 +278,8 @@ func (g *Guest) Report() (r wire.Report) {
 	switch {
 	case g.CanGrant():
 		r.Why = ""
-	case g.denial() != "":
-		r.Why = g.denial()
+	case g.Denial() != "":
+		r.Why = g.Denial()
 	case g.detail != "" && len(g.faults) < len(g.route):
 		r.Why = "this guest's host cannot grant: " + g.detail
 	default:

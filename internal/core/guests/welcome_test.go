@@ -101,3 +101,20 @@ func TestTheCommandStopsAtOnceIfItsHostMayFormWithoutWaiting(t *testing.T) {
 		require.NoError(t, g.Check())
 	}
 }
+
+func TestAGuestBeginsWhereItIsToldAndMovesOnFromThere(t *testing.T) {
+	seeds := []string{"a:1", "b:1", "c:1"}
+	for _, first := range seeds {
+		c := &cable{}
+		g := NewGuest(Config{Name: "g", Lease: time.Second, First: first, Network: c, Rand: rand.New(rand.NewPCG(1, 1))})
+		g.Discover(seeds, "")
+		var tried []string
+		for range seeds {
+			g.Settle()
+			tried = append(tried, c.line.Addr)
+			g.Advance(g.now + time.Second)
+		}
+		require.Equal(t, first, tried[0])
+		require.ElementsMatch(t, seeds, tried)
+	}
+}

@@ -43,7 +43,11 @@ func StartGuest(cfg Config) (*Node, error) {
 		return nil, err
 	}
 	g.baptise(cmp.Or(cfg.Name, ProcessName()), cfg.Logger)
-	g.machine = guests.NewGuest(guests.Config{Name: g.Name, Lease: cfg.Lease, Command: cfg.Machine.Command, Network: g, Rand: newRand()})
+	setup := guests.Config{Name: g.Name, Lease: cfg.Lease, Command: g.command, Network: g, Rand: newRand()}
+	if g.command {
+		setup.First = cfg.Join[0]
+	}
+	g.machine = guests.NewGuest(setup)
 	g.standing.Store(g.machine.Standing())
 	g.life, g.end = context.WithCancel(context.Background())
 	g.run(g, g.machine, cfg.Lease)
@@ -92,6 +96,8 @@ func (g *guest) Report() wire.Report {
 func (g *guest) Recover(context.Context) error {
 	return errors.New("cannot recover: a guest has no vote; call Recover on a member, or run peerlock recover")
 }
+
+func (g *guest) denied() bool { return g.machine.Denial() != "" }
 
 func (g *guest) begin(now wire.Time) { g.machine.Advance(now) }
 

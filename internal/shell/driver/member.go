@@ -130,6 +130,8 @@ func (m *Member) Standing() *wire.Standing { return m.Core.Standing() }
 // Guests returns how many guests lock through the member.
 func (m *Member) Guests() int { return m.Core.Guests.Guests() }
 
+func (*Member) denied() bool { return false }
+
 // Dial connects to another member as a client.
 func (m *Member) Dial(ctx context.Context, addr string) (*grpc.ClientConn, error) {
 	return m.transport.Dial(ctx, addr)

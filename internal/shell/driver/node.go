@@ -47,6 +47,7 @@ type Role interface {
 	Recover(context.Context) error
 	Guests() int // Within a step.
 
+	denied() bool // Within a step, it reports whether every member that answers turns this node away.
 	begin(now wire.Time)
 	exit()       // It ends with finish.
 	leave()      // Within a step, it begins to close.
@@ -69,7 +70,7 @@ type Node struct {
 	meter   *locks.Meter
 	alarm   *time.Timer
 	alarmAt wire.Time
-	ready   chan struct{} // If not nil, to be closed once the node can grant.
+	ready   chan struct{} // If not nil, to be closed once the node can grant, or is denied.
 	peeks   map[string]*Watch
 
 	spool   spool.Spool
@@ -137,7 +138,7 @@ func (n *Node) finish(deadline wire.Time) {
 		n.alarmAt = deadline
 		n.alarm.Reset(deadline - n.Time)
 	}
-	if n.ready != nil && n.Locks.CanGrant() {
+	if n.ready != nil && (n.Locks.CanGrant() || n.denied()) {
 		close(n.ready)
 		n.ready = nil
 	}
@@ -155,7 +156,7 @@ func (n *Node) finish(deadline wire.Time) {
 func (n *Node) Ready(ctx context.Context) error {
 	for {
 		n.Enter()
-		ready := n.Locks.CanGrant()
+		ready, denied := n.Locks.CanGrant(), n.denied()
 		if !ready && n.ready == nil {
 			n.ready = make(chan struct{})
 		}
@@ -168,6 +169,8 @@ func (n *Node) Ready(ctx context.Context) error {
 			return nil
 		case ctx.Err() != nil:
 			return fmt.Errorf("%w: %w", ctx.Err(), n.NoQuorum())
+		case denied:
+			return n.NoQuorum()
 		}
 		select {
 		case <-wait:

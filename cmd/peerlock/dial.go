@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/transport"
+)
+
+const (
+	startTimeout = 2 * time.Second // How long a node that was just started has to open its port and find its cluster.
+	redialPace   = 50 * time.Millisecond
+	headStart    = 100 * time.Millisecond // Of each address over the next, in a list of up to ten.
+)
+
+var defaultAddr = fmt.Sprint("127.0.0.1:", transport.DefaultPort)
+
+// dial connects, and gives a node that was just started the time to get into its cluster.
+func (c *client) dial(ctx context.Context) error {
+	cfg, err := c.credentials.load()
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	if err := c.dialWith(ctx, cfg); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithDeadline(ctx, start.Add(startTimeout))
+	defer cancel()
+	for {
+		// A node that stays out of any cluster, or fails to answer, is for the verb to report.
+		if s, err := c.status(ctx); err != nil || s.Epoch != 0 || !sleep(ctx, redialPace) {
+			return nil
+		}
+	}
+}
+
+// An attempt is the outcome of dialling one address.
+type attempt struct {
+	client
+	index int
+	err   error
+	able  bool
+}
+
+// dialWith connects to the first of the members that answers or, for a choosy client, that can grant.
+// One that is silent holds up the rest only by its head start.
+func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
+	if c.addrs = input.List(c.addrs...); len(c.addrs) == 0 {
+		c.addrs = []string{defaultAddr}
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	attempts, gap := make(chan attempt), min(headStart, 10*headStart/time.Duration(len(c.addrs)))
+	for i, addr := range c.addrs {
+		go func() {
+			a := attempt{index: i}
+			sleep(ctx, time.Duration(i)*gap)
+			a.err = a.dialOne(ctx, cfg, addr)
+			a.able = a.err == nil && (!c.choosy || len(c.addrs) == 1 || a.canGrant(ctx))
+			attempts <- a
+		}()
+	}
+	var best *attempt
+	errs := make([]error, len(c.addrs))
+	for range c.addrs {
+		switch a := <-attempts; {
+		case a.err != nil:
+			errs[a.index] = a.err
+		case best == nil:
+			best = &a
+			defer time.AfterFunc(startTimeout, cancel).Stop() // For a better one.
+		case a.able && !best.able:
+			best.close()
+			best = &a
+		default:
+			a.close()
+		}
+		if best != nil && best.able {
+			cancel()
+		}
+	}
+	if best == nil {
+		return failf(exitUnavailable, "%s", strings.ReplaceAll(errors.Join(errs...).Error(), "\n", "; "))
+	}
+	c.addr, c.conn, c.AdminClient = best.addr, best.conn, best.AdminClient
+	return nil
+}
+
+// dialOne tries again while nothing listens, in case the node has just been started.
+func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string) (err error) {
+	for start := time.Now(); ; {
+		if c.conn, err = transport.Dial(ctx, cfg, addr); err == nil {
+			c.addr, c.AdminClient = addr, admin.NewAdminClient(c.conn)
+		}
+		if !refused(err) || time.Since(start) >= startTimeout || !sleep(ctx, redialPace) {
+			return err
+		}
+	}
+}
+
+func (c *client) canGrant(ctx context.Context) bool {
+	s, err := c.status(ctx)
+	return err == nil && s.Ready
+}
+
+// refused reports whether nothing listens at an address. Dial gives the cause only in the system's words.
+func refused(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "connection refused") || strings.Contains(err.Error(), "actively refused"))
+}
