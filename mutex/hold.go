@@ -122,7 +122,8 @@ func (h *Hold) Context() context.Context {
 
 // Wanted returns a channel that is closed once somebody, on any node, has had to wait for this
 // hold, so that long work can make way. That waiter may have given up since, even before this call.
-// A TryLock or Once does not count, nor an Acquire that finds a free place.
+// A TryLock or Once does not count, nor an Acquire that finds a free place. A writer waits first
+// for the readers on its own node or host, and only then for those elsewhere.
 func (h *Hold) Wanted() <-chan struct{} {
 	if h == nil {
 		return nil

@@ -32,8 +32,9 @@ func (n *Node) TryLock(ctx context.Context, name string) (*Hold, error) {
 }
 
 // RLock is like Lock, but shares the name with other readers. A waiting writer keeps out new
-// readers, so a reader must not lock the name again, in either mode. A reader's fence is above that
-// of every earlier writer, and below that of every later one.
+// readers, so a reader must not lock the name again, in either mode. It does so on its own node at
+// once, and on the others when the readers ahead of it there have gone. A reader's fence is above
+// that of every earlier writer, and below that of every later one.
 func (n *Node) RLock(ctx context.Context, name string) (*Hold, error) {
 	return n.acquire(ctx, locks.Spec{Name: name, Shared: true})
 }
@@ -71,11 +72,11 @@ func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, erro
 // for the window. Choose a window longer than the skew between the replicas' clocks and shorter than
 // the time between ticks, by more than a message takes. One below a millisecond is logged as a mistake.
 //
-// The window lives on the runner's node. If that dies, closes or is cut off, the window ends about a
-// lease later, and a replica that fires after that runs the tick a second time; the first hold is
-// lost by then. So may any replica that the runner's last messages did not reach. Otherwise nobody
-// takes over from a runner that died, so its tick may stay unfinished. A call that wins, but loses
-// its hold before it can return, fails with [ErrLost].
+// The window lives on the runner's node or, if that is a guest, on its host. If that dies, closes or is
+// cut off, the window ends about a lease later, and a replica that fires after that runs the tick a
+// second time; the first hold is over by then. So may any replica that the runner's last messages did
+// not reach. Otherwise nobody takes over from a runner that died, so its tick may stay unfinished. A call
+// that wins, but loses its hold before it can return, fails with [ErrLost].
 func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Hold, error) {
 	if window <= 0 || window > wire.MaxWindow {
 		return nil, lockError(name, fmt.Errorf("the window is %v: give one above 0 and up to a year", window))

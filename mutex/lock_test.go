@@ -240,6 +240,23 @@ func TestReadersShareAndWritersKeepNewOnesOut(t *testing.T) {
 	})
 }
 
+func TestAWriterWaitsForTheReadersOfItsOwnNodeAndThenForTheRest(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		near, far := t.must(t.a.RLock(t.patiently(), "x")), t.must(t.b.RLock(t.patiently(), "x"))
+		writer := t.queue(t.a, "x")
+		for _, reader := range []*mutex.Hold{near, far} {
+			select {
+			case <-reader.Wanted():
+			case <-t.patiently().Done():
+				t.Fatal("a reader is not told of the writer")
+			}
+			require.True(t, writer.waits())
+			t.unlock(reader)
+		}
+		t.unlock(writer.granted())
+	})
+}
+
 func TestLockAllIsAllOrNothing(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		y := t.lock(t.b, "y")
