@@ -5,6 +5,7 @@ package store
 import (
 	"errors"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +21,15 @@ func claim(file *os.File) error {
 
 // release does not leave it to Close, since a child process shares the lock between fork and exec.
 func release(file *os.File) { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN) }
+
+// absolute is not filepath.Abs, which goes by $PWD: that may lead through a link, which a deploy may move.
+func absolute(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path), nil
+	}
+	here, err := unix.Getwd()
+	return filepath.Join(here, path), os.NewSyscallError("getwd", err)
+}
 
 func replace(from, to string) error { return os.Rename(from, to) }
 

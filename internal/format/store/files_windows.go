@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/windows"
 )
@@ -21,6 +22,8 @@ func claim(file *os.File) error {
 func release(file *os.File) {
 	_ = windows.UnlockFileEx(windows.Handle(file.Fd()), 0, 1, 0, new(windows.Overlapped))
 }
+
+func absolute(path string) (string, error) { return filepath.Abs(path) }
 
 func replace(from, to string) error {
 	source, err := windows.UTF16PtrFromString(from)

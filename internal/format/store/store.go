@@ -43,7 +43,7 @@ func Open(dir string) (*Store, *wire.State, error) {
 }
 
 func (s *Store) open() (state *wire.State, err error) {
-	if s.dir, err = filepath.Abs(s.dir); err != nil { // The program may change its working directory.
+	if s.dir, err = absolute(s.dir); err != nil { // The program may change its working directory.
 		return nil, err
 	}
 	if err := makeDir(s.dir); err != nil {
