@@ -136,7 +136,7 @@ func (id *identity) call(c *conn, to target) error {
 	if alias && to.gossip {
 		return host.ErrSelf
 	}
-	id.watchSite(c, ours, theirs)
+	id.watchSite(c, ours)
 	return nil
 }
 
@@ -165,7 +165,7 @@ func (id *identity) answer(c *conn, theirs *pb.Hello, hellos hash.Hash) (digest 
 		}
 		c.Conn = secured
 	}
-	id.watchSite(c, ours, theirs)
+	id.watchSite(c, ours)
 	return hellos.Sum(nil), nil
 }
 

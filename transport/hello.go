@@ -59,8 +59,8 @@ func (id *identity) judge(h *pb.Hello) (*key, error) {
 	if string(h.Cluster) != id.cluster {
 		return nil, fault(wire.Foreign, "it belongs to cluster %q, not %q; check Cluster and the address", h.Cluster, id.cluster)
 	}
-	if err := id.checkSite(h.Site); err != nil {
-		return nil, err
+	if site := id.site.Load(); site != 0 && h.Site != 0 && h.Site != site {
+		return nil, fault(wire.Foreign, "it belongs to another site; if DHCP did not just give it a peer's old address, check the site's name")
 	}
 	if h.MinVersion > id.versions.max || h.MaxVersion < id.versions.min {
 		return nil, fault(wire.Refused, "it speaks wire versions %d to %d, and this side %d to %d; upgrade one release at a time",

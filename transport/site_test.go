@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -31,25 +32,25 @@ func TestOnlyNodesOfTwoSitesRefuseEachOther(t *testing.T) {
 	}
 }
 
-func TestASiteThatIsNamedLateEndsTheConnectionsWithAnother(t *testing.T) {
-	for late, apart := range map[uint64]bool{7: false, 8: true} {
+func TestSitesThatAreNamedLateAreComparedAllTheSame(t *testing.T) {
+	for sites, apart := range map[[3]uint64]bool{{7, 7, 7}: false, {7, 7, 8}: true, {0, 7, 7}: false, {0, 7, 8}: true} {
 		simulate(t, func(t *testing.T, network *memnet.Network) {
 			a, b, _, _ := pair(t, network)
-			exchange := func(n uint64) {
-				a.Send(addrB, control(n))
-				b.Send(addrA, control(n))
-				synctest.Wait()
+			exchange := func() {
+				a.Send(addrB, control(1))
+				b.Send(addrA, control(1))
+				time.Sleep(time.Second)
 			}
-			b.Gossip().SetSite(7)
-			exchange(1)
-			a.Gossip().SetSite(late)
-			exchange(2)
-			want := 2
-			if apart {
-				want = 1
+			b.Gossip().SetSite(sites[0])
+			exchange()
+			b.Gossip().SetSite(sites[1])
+			a.Gossip().SetSite(sites[2])
+			exchange() // These may be lost with the connections.
+			exchange()
+			for _, n := range []int{len(a.ballots.all()), len(b.ballots.all())} {
+				assert.Positive(t, n)
+				assert.Equal(t, apart, n == 1, "at %v", sites)
 			}
-			assert.Len(t, a.ballots.all(), want, "as the one who answered, at %d", late)
-			assert.Len(t, b.ballots.all(), want, "as the caller, at %d", late)
 		})
 	}
 }

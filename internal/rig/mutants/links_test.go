@@ -7,7 +7,7 @@ func TestSites(t *testing.T) {
 	admits, gossips := apart, apart
 	admits.says, gossips.says = "controls, at [7 8]", "packets, at [7 8]"
 	check(t, []mutant{
-		{name: "another site is admitted", file: "transport/site.go", old: "theirs != ours", new: "false", caughtBy: admits},
+		{name: "another site is admitted", file: "transport/hello.go", old: "h.Site != site", new: "false", caughtBy: admits},
 		{name: "gossip goes to another site", file: "transport/transport.go", old: "!p.foreign.Load()", new: "true", caughtBy: gossips},
 	})
 }
