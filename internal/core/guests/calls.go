@@ -23,6 +23,7 @@ func (h *Host) add(s *session, id uint64, weight int) *call {
 	c := &call{session: s, id: id, weight: weight}
 	s.calls[id], c.place = c, s.order.PushBack(c)
 	s.weight, h.weight = s.weight+weight, h.weight+weight
+	h.calls++
 	return c
 }
 
@@ -55,9 +56,12 @@ func (h *Host) start(s *session, ask *Call) {
 	}
 }
 
+// fewRefusals is how many a guest may leave unread, however many the others have.
+const fewRefusals = 256
+
 // refuse answers a call without making it. A guest that piles up answers which it does not read is sent away.
 func (h *Host) refuse(s *session, id uint64, image locks.Image) {
-	if len(s.calls) >= 2*MaxWeight {
+	if len(s.calls) >= 2*MaxWeight || h.calls >= 2*MaxHostWeight && len(s.calls) >= s.weight+fewRefusals {
 		s.dismiss(News{Farewell: Gone})
 		return
 	}
@@ -94,6 +98,7 @@ func (h *Host) release(c *call) {
 	delete(s.calls, c.id)
 	s.order.Remove(c.place)
 	s.weight, h.weight, c.session = s.weight-c.weight, h.weight-c.weight, nil
+	h.calls--
 	if c.query != nil {
 		h.locks.Conclude(c.query)
 	} else {

@@ -27,6 +27,7 @@ type Host struct {
 	sessions map[uint64]*session
 	byHeard  list.List // Of *session, the longest silent first.
 	weight   int
+	calls    int // Refusals too, which weigh nothing.
 	leaving
 }
 
@@ -58,14 +59,14 @@ func (h *Host) Attach(m *locks.Machine) { h.locks = m }
 
 // Check returns an error if an invariant is broken.
 func (h *Host) Check() error {
-	weight := 0
+	var weight, calls int
 	for s := range h.all {
 		if h.sessions[s.id] != s || s.seat != nil && s.seat.session != s || len(s.calls) != s.order.Len() {
 			return fmt.Errorf("the session of %q is misfiled", s.Name)
 		}
-		weight += s.weight
+		weight, calls = weight+s.weight, calls+len(s.calls)
 	}
-	if weight != h.weight || len(h.sessions) != h.byHeard.Len() {
+	if weight != h.weight || calls != h.calls || len(h.sessions) != h.byHeard.Len() {
 		return errors.New("the guests are miscounted")
 	}
 	return nil

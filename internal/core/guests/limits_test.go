@@ -162,6 +162,27 @@ func TestAGuestThatReadsNothingIsSentAway(t *testing.T) {
 	assert.Zero(t, m.Guests()+m.locks.Meter().Waiting+m.locks.Meter().Held)
 }
 
+func TestTheUnreadRefusalsOfAllGuestsAreBounded(t *testing.T) {
+	m := newMember()
+	ids := make([]uint64, 2*guests.MaxWeight)
+	for i := range ids {
+		ids[i] = uint64(i + 1)
+	}
+	claim := func(holds []uint64) guests.Farewell {
+		m.serial++
+		seat := &guests.Seat{Wake: func() {}}
+		m.Receive(seat, guests.Ask{Hello: &guests.Hello{Session: m.serial, Name: "g", Holds: holds}})
+		news, _ := m.Pull(seat)
+		return news.Farewell
+	}
+	for range guests.MaxHostWeight / guests.MaxWeight {
+		require.Equal(t, guests.Stay, claim(ids))
+	}
+	assert.Equal(t, guests.Gone, claim(ids))
+	assert.Equal(t, guests.Stay, claim(ids[:10]), "it suffers for the others")
+	require.NoError(t, m.Check())
+}
+
 // A visitor is a guest with one member to turn to.
 type visitor struct {
 	*guests.Guest

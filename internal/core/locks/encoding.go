@@ -111,7 +111,7 @@ func (m *Machine) packWill(w Will) []algo.Message {
 // unpackWill adds a row to the will that a member is sending, and executes it once it is whole.
 func (m *Machine) unpackWill(from int, row *algo.Message) {
 	if row.Kind == willGuest {
-		left := spanOf(row)
+		left := min(spanOf(row), wire.MaxLease)
 		m.drafts[from] = &Will{Session: uint64(row.Set), Guest: &Guest{Name: row.Name, Promised: m.now + left + left/50}}
 	}
 	w := m.drafts[from]

@@ -239,7 +239,7 @@ func FuzzReceive(f *testing.F) {
 			default:
 				from := 1 + int(s[0]>>7)
 				msg := algo.Message{
-					Kind: algo.Kind(s[2] % 29), Name: keys[int(s[3])%len(keys)], Mode: algo.Mode(s[4] % 3), Try: s[4] > 200,
+					Kind: algo.Kind(s[2]) % (20 + askPrefix - askEntries + 1), Name: keys[int(s[3])%len(keys)], Mode: algo.Mode(s[4] % 3), Try: s[4] > 200,
 					Set: algo.Set(s[5] >> (s[5] % 16)), Time: uint64(s[5] % 3),
 				}
 				msg.Stamp.Node, msg.Stamp.Time = int(s[6]%4), x.clock.Now()-uint64(s[7]%8)
