@@ -155,7 +155,8 @@ func unknownTo(authorities *x509.CertPool, pair *tls.Certificate) bool {
 	for _, c := range chain[1:] {
 		between.AddCert(c)
 	}
-	_, err = chain[0].Verify(x509.VerifyOptions{Roots: authorities, Intermediates: between})
+	at := slices.MaxFunc([]time.Time{time.Now(), chain[0].NotBefore}, time.Time.Compare) // The issuer's clock may be ahead.
+	_, err = chain[0].Verify(x509.VerifyOptions{Roots: authorities, Intermediates: between, CurrentTime: at})
 	return errors.As(err, new(x509.UnknownAuthorityError))
 }
 

@@ -89,7 +89,7 @@ func TestAgentKeepsItsCertificateWhenTheNextIsFromANewAuthority(t *testing.T) {
 	ca, next := newAuthority(t), newAuthority(t)
 	files := ca.files(time.Hour)
 	a := startAgent(t, files.args("--name=a", "--expect=1")...)
-	cert, key := next.issue(time.Hour)
+	cert, key := next.sign(&x509.Certificate{NotBefore: time.Now().Add(time.Minute), NotAfter: time.Now().Add(time.Hour)})
 	for path, text := range map[string]string{files.cert: cert, files.key: key, files.ca: next.pem} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	}
