@@ -114,6 +114,12 @@ func TestTheCommandWaitsForALateMemberThatHasNoPartInTheName(t *testing.T) {
 		require.Empty(t, found.GetSilent())
 
 		delay()
+		found, err = client.Locks(t.patiently(), &admin.LocksRequest{Name: name, Hasty: true})
+		require.NoError(t, err)
+		require.Len(t, found.GetSilent(), 1)
+		time.Sleep(lease)
+
+		delay()
 		ended, err := client.EvictHolds(t.patiently(), &admin.EvictHoldsRequest{Name: name})
 		require.NoError(t, err)
 		require.EqualValues(t, 1, ended.GetHolds())

@@ -44,7 +44,7 @@ func (n *Node) Members() []string { return n.d.Standing().View.Sorted() }
 
 // Ready waits until this node can grant locks. If it can, Ready returns nil even if ctx is done, so
 // a probe can poll it. Otherwise the error matches ctx.Err() and [ErrNoQuorum], and says why.
-// A guest that every member turns away gets ErrNoQuorum at once.
+// A guest that is turned away by every member that answers gets ErrNoQuorum at once.
 func (n *Node) Ready(ctx context.Context) error { return nodeError(n.d.Ready(ctx)) }
 
 // Recover forms the cluster again when members are gone for good, so that no quorum is left, and

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/format/admin"
@@ -40,14 +42,6 @@ func (c *client) dial(ctx context.Context) error {
 	}
 }
 
-// An attempt is the outcome of dialling one address.
-type attempt struct {
-	client
-	index int
-	err   error
-	able  bool
-}
-
 // dialWith connects to the first of the members that answers or, for a choosy client, that can grant.
 // One that is silent holds up the rest only by its head start.
 func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
@@ -56,39 +50,39 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	attempts, gap := make(chan attempt), min(headStart, 10*headStart/time.Duration(len(c.addrs)))
+	var (
+		dialling sync.WaitGroup
+		members  = make([]client, len(c.addrs))
+		errs     = make([]error, len(c.addrs))
+		able     = make(chan int, len(c.addrs))
+		gap      = min(headStart, 10*headStart/time.Duration(len(c.addrs)))
+	)
 	for i, addr := range c.addrs {
-		go func() {
-			a := attempt{index: i}
+		dialling.Go(func() {
 			sleep(ctx, time.Duration(i)*gap)
-			a.err = a.dialOne(ctx, cfg, addr)
-			a.able = a.err == nil && (!c.choosy || len(c.addrs) == 1 || a.canGrant(ctx))
-			attempts <- a
-		}()
-	}
-	var best *attempt
-	errs := make([]error, len(c.addrs))
-	for range c.addrs {
-		switch a := <-attempts; {
-		case a.err != nil:
-			errs[a.index] = a.err
-		case best == nil:
-			best = &a
-			defer time.AfterFunc(startTimeout, cancel).Stop() // For a better one.
-		case a.able && !best.able:
-			best.close()
-			best = &a
-		default:
-			a.close()
-		}
-		if best != nil && best.able {
+			if errs[i] = members[i].dialOne(ctx, cfg, addr); errs[i] != nil {
+				return
+			}
+			if !c.choosy || len(c.addrs) == 1 || members[i].comesToGrant(ctx) {
+				able <- i
+			}
 			cancel()
+		})
+	}
+	dialling.Wait()
+	best := slices.Index(errs, nil)
+	if best < 0 {
+		return failf(exitUnavailable, "%s", strings.ReplaceAll(errors.Join(errs...).Error(), "\n", "; "))
+	} else if len(able) > 0 {
+		best = <-able
+	}
+	for i, m := range members {
+		if i == best {
+			c.addr, c.conn, c.AdminClient = m.addr, m.conn, m.AdminClient
+		} else if errs[i] == nil {
+			m.close()
 		}
 	}
-	if best == nil {
-		return failf(exitUnavailable, "%s", strings.ReplaceAll(errors.Join(errs...).Error(), "\n", "; "))
-	}
-	c.addr, c.conn, c.AdminClient = best.addr, best.conn, best.AdminClient
 	return nil
 }
 
@@ -104,9 +98,16 @@ func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string)
 	}
 }
 
-func (c *client) canGrant(ctx context.Context) bool {
-	s, err := c.status(ctx)
-	return err == nil && s.Ready
+// comesToGrant allows for a node that was just started, but leaves the caller half of its time.
+func (c *client) comesToGrant(ctx context.Context) bool {
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, min(startTimeout, time.Until(deadline)/2))
+	defer cancel()
+	for {
+		if s, _ := c.status(ctx); s.Ready || !sleep(ctx, redialPace) {
+			return s.Ready
+		}
+	}
 }
 
 // refused reports whether nothing listens at an address. Dial gives the cause only in the system's words.

@@ -53,6 +53,14 @@ func TestMembersThatCannotServeDoNotDefeatTheRestOfAList(t *testing.T) {
 	require.Contains(t, ask("run", "x", "--", os.Args[0], "run", "x", "--", "true").Exits(exitUsage), "deadlock")
 }
 
+func TestAListOfMembersThatCannotGrantGivesTheReason(t *testing.T) {
+	t.Parallel()
+	frozen, quorumless := startAgent(t, "--name=f", "--expect=2"), startAgent(t, "--name=q", "--expect=2", "--lease=1h")
+	frozen.Signal(syscall.SIGSTOP)
+	run := peerlock(t, "run", "--addr", frozen.addr+","+quorumless.addr, "--timeout=2s", "x", "--", "true")
+	require.Contains(t, run.Exits(exitUnavailable), "1 of 2 expected")
+}
+
 func TestAWaitGivesUpOnAFrozenNode(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t)

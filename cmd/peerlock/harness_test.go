@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/rig/procs"
 )
 
@@ -123,7 +124,7 @@ func awaitReady(agents ...*testAgent) {
 func (a *testAgent) awaitClaims(name string, count int) {
 	c := a.client()
 	procs.Eventually(a.T, fmt.Sprint(count, " callers are at the lock"), func() bool {
-		l, err := c.list(a.T.Context(), name, "")
+		l, err := c.list(a.T.Context(), &admin.LocksRequest{Name: []byte(name)})
 		return err == nil && len(l.Claims) == count
 	})
 }

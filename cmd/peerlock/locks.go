@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -58,7 +59,7 @@ func listingVerb(prefix *string, verb *cobra.Command) *cobra.Command {
 		}
 		defer c.close()
 		name := strings.Join(args, "")
-		l, err := c.list(verb.Context(), name, *prefix)
+		l, err := c.list(verb.Context(), &admin.LocksRequest{Name: []byte(name), Prefix: []byte(*prefix)})
 		if err != nil {
 			return err
 		}
@@ -73,17 +74,17 @@ func listingVerb(prefix *string, verb *cobra.Command) *cobra.Command {
 	return verb
 }
 
-func (c *client) list(ctx context.Context, name, prefix string) (mutex.Inspection, error) {
+func (c *client) list(ctx context.Context, request *admin.LocksRequest) (mutex.Inspection, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	response, err := c.Locks(ctx, &admin.LocksRequest{Name: []byte(name), Prefix: []byte(prefix)})
+	response, err := c.Locks(ctx, request)
 	if err != nil {
 		return mutex.Inspection{}, c.explain(err)
 	}
 	found := mutex.Inspection{Claims: []mutex.Claim{}, Silent: texts(response.GetSilent()), Truncated: response.GetTruncated()}
 	now := time.Now()
 	for _, c := range response.GetClaims() {
-		if !strings.HasPrefix(string(c.GetName()), prefix) { // A node of the first release sends all.
+		if !bytes.HasPrefix(c.GetName(), request.GetPrefix()) { // A node of the first release sends all.
 			continue
 		}
 		found.Claims = append(found.Claims, mutex.Claim{

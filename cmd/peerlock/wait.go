@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
+	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/mutex"
 )
@@ -143,7 +144,7 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 func (r *runner) lookOut(ctx context.Context) <-chan []mutex.Claim {
 	sightings, node, nested := make(chan []mutex.Claim), r.client, r.nest.mentions(r.name)
 	look := func() (whole bool) {
-		found, err := node.list(ctx, r.name, "")
+		found, err := node.list(ctx, &admin.LocksRequest{Name: []byte(r.name), Hasty: true}) // Many may wait, and the node has few seats.
 		select {
 		case sightings <- slices.DeleteFunc(found.Claims, func(c mutex.Claim) bool { return !r.hinders(c) }):
 		case <-ctx.Done():

@@ -105,6 +105,7 @@ type LocksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`     // Empty: all names.
 	Prefix        []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"` // Of those names. A node of wire version 1 ignores it.
+	Hasty         bool                   `protobuf:"varint,3,opt,name=hasty,proto3" json:"hasty,omitempty"`  // Do not wait for members that cannot hold the name. A node of wire version 1 does all the same.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +152,13 @@ func (x *LocksRequest) GetPrefix() []byte {
 		return x.Prefix
 	}
 	return nil
+}
+
+func (x *LocksRequest) GetHasty() bool {
+	if x != nil {
+		return x.Hasty
+	}
+	return false
 }
 
 type LocksResponse struct {
@@ -1156,10 +1164,11 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x1dpeerlock/admin/v1/admin.proto\x12\x11peerlock.admin.v1\"\x0f\n" +
 	"\rStatusRequest\"$\n" +
 	"\x0eStatusResponse\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\fR\x04json\":\n" +
+	"\x04json\x18\x01 \x01(\fR\x04json\"P\n" +
 	"\fLocksRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
-	"\x06prefix\x18\x02 \x01(\fR\x06prefix\"w\n" +
+	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
+	"\x05hasty\x18\x03 \x01(\bR\x05hasty\"w\n" +
 	"\rLocksResponse\x120\n" +
 	"\x06claims\x18\x01 \x03(\v2\x18.peerlock.admin.v1.ClaimR\x06claims\x12\x16\n" +
 	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x1c\n" +

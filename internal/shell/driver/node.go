@@ -211,16 +211,11 @@ func (n *Node) explainWaits(every time.Duration) {
 
 // Inspect asks every member about a name, or about all. When ctx ends, it makes do with the answers that it has.
 func (n *Node) Inspect(ctx context.Context, name string) (*locks.Report, error) {
-	return n.inspect(ctx, name, &locks.Query{})
+	return n.Search(ctx, name, &locks.Query{})
 }
 
-// Search is a member's Inspect for the command, which fails if anybody is silent: it waits for them all.
-// It lists only the names with the prefix.
-func (n *Node) Search(ctx context.Context, name, prefix string) (*locks.Report, error) {
-	return n.inspect(ctx, name, &locks.Query{Prefix: prefix, Thorough: true})
-}
-
-func (n *Node) inspect(ctx context.Context, name string, query *locks.Query) (*locks.Report, error) {
+// Search is Inspect, with the options of a query. Those are for a member.
+func (n *Node) Search(ctx context.Context, name string, query *locks.Query) (*locks.Report, error) {
 	answered := make(answered)
 	query.Observer = answered
 	n.Enter()

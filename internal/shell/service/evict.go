@@ -91,7 +91,7 @@ func (s *server) EvictHolds(ctx context.Context, request *admin.EvictHoldsReques
 	}
 
 	// Each member is told the fences, or it might end the hold of whoever was granted the name next.
-	found, err := s.node.Search(ctx, target.Name, "")
+	found, err := s.node.Search(ctx, target.Name, &locks.Query{Thorough: true})
 	if err != nil {
 		return nil, refusal(err)
 	}

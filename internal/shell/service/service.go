@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
@@ -94,7 +95,7 @@ func (s *server) Locks(ctx context.Context, request *admin.LocksRequest) (*admin
 	if len(prefix) > wire.MaxLockName {
 		return nil, status.Errorf(codes.InvalidArgument, "the prefix has %d bytes, and no name has more than %d", len(prefix), wire.MaxLockName)
 	}
-	found, err := s.node.Search(ctx, name, prefix)
+	found, err := s.node.Search(ctx, name, &locks.Query{Prefix: prefix, Thorough: !request.GetHasty()})
 	if err != nil {
 		return nil, refusal(err)
 	}
