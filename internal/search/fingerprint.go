@@ -42,6 +42,8 @@ func (p *printer) print(v reflect.Value, depth int) {
 	switch depth++; {
 	case depth > maxDepth:
 		panic(Unreadable{v.Type()})
+	case (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.IsNil():
+		p.number(math.MaxUint64)
 	case v.CanInt():
 		p.number(uint64(v.Int()))
 	case v.CanUint():
@@ -65,10 +67,11 @@ func (p *printer) print(v reflect.Value, depth int) {
 	case v.Kind() == reflect.Pointer:
 		at := pointer{v.Pointer(), v.Type()}
 		i := slices.Index(p.seen, at)
-		if p.number(uint64(i + 1)); i < 0 {
-			if p.seen = append(p.seen, at); !v.IsNil() {
-				p.print(v.Elem(), depth)
-			}
+		if v.IsNil() {
+			p.number(0)
+		} else if p.number(uint64(i + 2)); i < 0 {
+			p.seen = append(p.seen, at)
+			p.print(v.Elem(), depth)
 		}
 	case v.CanFloat():
 		p.number(math.Float64bits(v.Float()))

@@ -72,6 +72,7 @@ func TestFingerprintsTellValuesApartAndNothingElse(t *testing.T) {
 		return []any{
 			1, other(1), 1.5, 2.5, nil, map[int]bool{1: true, 2: false, 3: true}, map[int]bool{1: false, 2: true, 3: true},
 			inner{&p.first, p}, inner{&q.first, q},
+			(*struct{})(nil), &struct{}{}, []int(nil), []int{}, map[int]bool(nil), map[int]bool{},
 		}
 	}
 	for i, a := range values() {
