@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/rig/procs"
 	"github.com/peerlock/peerlock/mutex"
+	"github.com/peerlock/peerlock/transport"
 )
 
 func (a *testAgent) claims(args ...string) []mutex.Claim {
@@ -53,12 +55,17 @@ func TestMembersThatCannotServeDoNotDefeatTheRestOfAList(t *testing.T) {
 	require.Contains(t, ask("run", "x", "--", os.Args[0], "run", "x", "--", "true").Exits(exitUsage), "deadlock")
 }
 
-func TestAListOfMembersThatCannotGrantGivesTheReason(t *testing.T) {
+func TestTheSearchForAMemberThatCanGrantLeavesTimeToAskWhyNot(t *testing.T) {
 	t.Parallel()
 	frozen, quorumless := startAgent(t, "--name=f", "--expect=2"), startAgent(t, "--name=q", "--expect=2", "--lease=1h")
 	frozen.Signal(syscall.SIGSTOP)
-	run := peerlock(t, "run", "--addr", frozen.addr+","+quorumless.addr, "--timeout=2s", "x", "--", "true")
-	require.Contains(t, run.Exits(exitUnavailable), "1 of 2 expected")
+	c := client{addrs: []string{frozen.addr, quorumless.addr}, choosy: true}
+	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
+	defer cancel()
+	require.NoError(t, c.dialWith(ctx, transport.Config{Cluster: t.Name(), Secret: testSecret}))
+	defer c.close()
+	require.Equal(t, quorumless.addr, c.addr)
+	require.NoError(t, ctx.Err())
 }
 
 func TestAWaitGivesUpOnAFrozenNode(t *testing.T) {

@@ -89,17 +89,19 @@ func TestRunWaitsTriesAndTimesOut(t *testing.T) {
 	})
 }
 
+// Such a wait ends before its first look at the guest.
 func TestAShortTimeoutFindsTheLockTakenAndNotTheNodeSilent(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
-	holder := a.holdOpen("job")
-	procs.Eventually(t, "a run finds the lock taken", func() bool { // A busy machine may really be too slow.
-		p := a.ask("run", "--timeout", (watchPace / 2).String(), "job", "--", "true").Begin()
-		<-p.Exited
-		return p.ProcessState.ExitCode() == exitBusy
-	})
-	holder.Signal(syscall.SIGTERM)
-	holder.Exits(exitSignal + int(syscall.SIGTERM))
+	c := startAlone(t, "--lease=1h").client()
+	cfg, err := c.credentials.load()
+	require.NoError(t, err)
+	guest, err := c.startGuest(cfg, machine)
+	require.NoError(t, err)
+	defer guest.Close()
+	procs.Eventually(t, "the guest has a host", func() bool { return guest.Status().Ready })
+
+	r := runner{client: *c, name: "job", timeout: watchPace / 2, busyCode: exitBusy}
+	require.ErrorContains(t, r.timedOut(&contact{client: c, guest: guest}), "is still taken")
 }
 
 func TestRunLeavesNothingBehind(t *testing.T) {
