@@ -254,6 +254,13 @@ func TestTokenRing(t *testing.T) {
 			caughtBy: unit("TestAWaiterThatGaveUpDoesNotHideTheHolderFromItsHome", "a bystander is sent"),
 		},
 		{
+			name:     "T4 a new name goes round the ring, past a silent member",
+			file:     "tokenring/fetch.go",
+			old:      "return try || !l.asked && !l.rivalled",
+			new:      "return try",
+			caughtBy: inAside("bystanders on the ring", "bystanders"),
+		},
+		{
 			name:     "T10 a single lap is streak enough",
 			file:     "tokenring/circle.go",
 			old:      "streak > uint64(len(m.members))",

@@ -3,15 +3,23 @@ package sim
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/lamport"
+	"github.com/peerlock/peerlock/tokenring"
 )
 
 var bystanderStory = story{name: "bystanders", fewest: 3, tell: tellBystanders, adjust: func(p *plan, _ *rand.Rand) {
 	p.algorithm, p.textbook, p.cache, p.window, p.visitors = wire.RicartAgrawala, 0, 100, 0, 0 // Nobody is named always (W5).
+}}
+
+var ringBystanderStory = story{name: "bystanders on the ring", fewest: 3, tell: tellBystanders, adjust: func(p *plan, r *rand.Rand) {
+	bystanderStory.adjust(p, r)
+	p.algorithm = wire.TokenRing
 }}
 
 // tellBystanders silences one node, whichever, while the others make calls of every kind, until it has been
@@ -28,9 +36,11 @@ func tellBystanders(w *world) {
 		})
 	}
 	w.run(3 * time.Second)
+	var tokensMade time.Duration // Until then a home sends its askers round the ring (T5).
 	if w.oneIn(3) {
 		w.readmit(victim)
 		clear(used)
+		tokensMade = w.now + 2*w.latency
 	}
 
 	struck := w.now
@@ -47,11 +57,23 @@ func tellBystanders(w *world) {
 	checkBystanders(calls, func(c *call) bool {
 		// A name is given back by the second sweep after its use, and the return may wait for the short timer.
 		memory := (2*algo.Sweep.Period()+algo.Short.Period())*101/100 + w.latency
+		if w.algorithm == wire.TokenRing && (c.Limit > 0 || c.began < tokensMade || slices.ContainsFunc(c.names(), victim.isHomeOf)) {
+			return true // A semaphore has several homes.
+		}
 		theirs := used[c.names()[0]]
-		return theirs != nil && c.Limit == 0 && (!c.Shared || !theirs.Shared) && (theirs.granted == 0 || theirs.granted > struck-memory)
+		return theirs != nil && c.Limit == 0 && (!c.Shared || !theirs.Shared || w.algorithm == wire.TokenRing) && (theirs.granted == 0 || theirs.granted > struck-memory)
 	})
 	w.heal()
 	w.mustHeal()
+}
+
+// isHomeOf asks a new ring of all the nodes, in which each token is at home.
+func (n *node) isHomeOf(name string) bool {
+	cfg := algo.Config{Self: n.id, Fresh: algo.Everyone(n.w.size), Clock: new(lamport.Clock), Out: new(algo.Effects)}
+	for _, member := range n.w.nodes[:n.w.size] {
+		cfg.Members = append(cfg.Members, member.name)
+	}
+	return tokenring.New(cfg).Parties(name).Basis == algo.Custody
 }
 
 // readmit restarts a node once it has been dropped, and returns as soon as a member has a view with it, so

@@ -17,8 +17,9 @@ type holdChecker struct {
 }
 
 type realmName struct {
-	realm uint64
-	name  string
+	realm     uint64
+	name      string
+	semaphore bool // It has nothing to do with the lock of the same name.
 }
 
 // A record is the past of one name.
@@ -35,7 +36,7 @@ func (h *holdChecker) granted(c *call) {
 		w.fail("exclusion", "%s was granted %v without a lease", c.p.name, c)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.names()))) {
-		key := realmName{w.views.realm(c.cluster), name}
+		key := realmName{w.views.realm(c.cluster), name, c.Limit > 0}
 		r := h.byName[key]
 		if r == nil {
 			r = &record{}

@@ -15,6 +15,7 @@ import (
 var asides = []story{
 	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
 	{name: "founder in waiting", fewest: 3, tell: tellFounderInWaiting, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect, p.founders = true, 1, p.size }},
+	ringBystanderStory,
 }
 
 func (w *world) inviteGuests() {
