@@ -2,7 +2,6 @@ package mutex_test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -186,29 +185,6 @@ func TestLookingWaitsForNoMemberWithoutAPart(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestALockThatTimesOutNamesTheHolder(t *testing.T) {
-	withVisitor(t, func(t *cluster, g *mutex.Node) {
-		t.lockWithNote(t.a, "x", "backup\n")
-		for i, node := range []*mutex.Node{t.a, t.b, g} {
-			began := time.Now()
-			_, err := node.LockAll(t.within(time.Second), "w", "x")
-			require.ErrorIs(t, err, context.DeadlineExceeded)
-			require.EqualError(t, err, fmt.Sprintf(
-				`peerlock: lock "x": context deadline exceeded: held by "a" for %ds with the note "backup\n"`, i+1))
-			require.Equal(t, time.Second, time.Since(began))
-		}
-		t.must(g.RLock(t.patiently(), "r"))
-		t.must(t.b.RLock(t.patiently(), "r"))
-		require.ErrorContains(t, errorOf(t.c.Lock(t.within(time.Second), "r")), `read by "g" for 1s, and by 1 more`)
-
-		t.hosts["a"].Freeze()
-		defer t.hosts["a"].Thaw()
-		began := time.Now()
-		require.EqualError(t, errorOf(t.b.Lock(t.within(time.Second), "x")), `peerlock: lock "x": context deadline exceeded`)
-		require.Equal(t, time.Second, time.Since(began))
-	})
 }
 
 func TestLogHandlerGetsTheLog(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 // peekAhead is how long before its deadline a wait asks who is in its way, so that its error need not wait for that.
 const peekAhead = 500 * time.Millisecond
 
-// await waits until the request has moved on or ctx has ended. If that was by its deadline, it may return who held the name.
+// await waits until the request has moved on or ctx has ended. If that was by its deadline, it may return who was in its way.
 func (h *Hold) await(ctx context.Context, spec *locks.Spec) (obstacle string) {
 	var peek <-chan time.Time
-	if deadline, ok := ctx.Deadline(); ok && spec.Limit == 0 {
+	if deadline, ok := ctx.Deadline(); ok {
 		left := time.Until(deadline)
 		timer := time.NewTimer(left - min(left/2, peekAhead))
 		defer timer.Stop()
@@ -28,44 +28,52 @@ func (h *Hold) await(ctx context.Context, spec *locks.Spec) (obstacle string) {
 	case <-ctx.Done():
 		return ""
 	case <-peek:
-		return h.awaitAndPeek(ctx, spec.Name)
+		return h.awaitAndPeek(ctx, spec)
 	}
 }
 
-func (h *Hold) awaitAndPeek(ctx context.Context, name string) (obstacle string) {
+func (h *Hold) awaitAndPeek(ctx context.Context, spec *locks.Spec) (obstacle string) {
 	awaited := func() string {
 		h.node.d.Enter()
 		defer h.node.d.Exit()
-		return cmp.Or(h.request.Awaited(), name)
+		return cmp.Or(h.request.Awaited(), spec.Name)
 	}
-	name = awaited()
-	w := h.node.d.Peek(name)
-	if w != nil {
-		defer w.Stop()
+	name := awaited()
+	peek := h.node.d.Peek(name)
+	if peek != nil {
+		defer peek.Stop()
 	}
 	select {
 	case <-h.woken:
 		return ""
 	case <-ctx.Done():
 	}
-	if w == nil || awaited() != name {
+	if peek == nil || awaited() != name {
 		return ""
 	}
-	report, age := w.Latest()
-	if report == nil || len(report.Entries) == 0 {
+	return describe(peek.Obstacles(spec.Limit > 0))
+}
+
+// describe names the oldest of some requests, from a report of the given age, and counts the others.
+func describe(obstacles []locks.Entry, age time.Duration) string {
+	if len(obstacles) == 0 {
 		return ""
 	}
-	oldest := report.Entries[len(report.Entries)-1]
+	oldest := obstacles[len(obstacles)-1]
+	verb := oldest.Stance.String()
+	switch {
+	case oldest.Stance == locks.Blocks:
+		verb = "lost but not unlocked, and so kept"
+	case oldest.Stance == locks.Holds && oldest.Mode == algo.Shared:
+		verb = "read"
+	}
 	node, _ := oldest.Who()
-	obstacle = fmt.Sprintf("by %q for %v", node, (oldest.For + age).Round(time.Millisecond))
+	text := fmt.Sprintf("%s by %q for %v", verb, node, (oldest.For + age).Round(time.Millisecond))
 	if oldest.Note != "" {
-		obstacle += fmt.Sprintf(" with the note %q", oldest.Note)
+		text += fmt.Sprintf(" with the note %q", oldest.Note)
 	}
-	switch others := len(report.Entries) - 1; {
-	case oldest.Mode == algo.Exclusive:
-		return "held " + obstacle
-	case others > 0:
-		return fmt.Sprintf("read %s, and by %d more", obstacle, others)
+	if others := len(obstacles) - 1; others > 0 {
+		text += fmt.Sprintf(", and by %d more", others)
 	}
-	return "read " + obstacle
+	return text
 }

@@ -71,7 +71,7 @@ type Node struct {
 	alarm   *time.Timer
 	alarmAt wire.Time
 	ready   chan struct{} // If not nil, to be closed once the node can grant, or is denied.
-	peeks   map[string]*Watch
+	peeks   map[string]*Peek
 
 	spool   spool.Spool
 	nudge   background.Bell // Asks for a step.
@@ -88,7 +88,7 @@ type Node struct {
 func newNode(cfg *Config) *Node {
 	n := &Node{
 		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewBell(), left: background.NewBell(),
-		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[string]*Watch{},
+		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[string]*Peek{},
 	}
 	cfg.Logger = n.spool.Wrap(cfg.Logger)
 	cfg.Transport.Logger, cfg.Transport.Network = cfg.Logger, cfg.Machine.Network

@@ -10,18 +10,13 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// maxPeeks is how many names a node watches at a time for the sake of its errors.
-const maxPeeks = 64
-
 // A Watch follows the holders of a lock. It keeps only the latest report.
 type Watch struct {
 	News background.Bell // Rung at each report.
 
 	node  *Node
-	name  string
 	query locks.Query
 	at    wire.Time // When the report was made.
-	users int
 }
 
 // Watch starts a watch, which must be stopped.
@@ -32,22 +27,10 @@ func (n *Node) Watch(name string) *Watch {
 }
 
 func (n *Node) watch(name string) *Watch {
-	w := &Watch{News: background.NewBell(), node: n, name: name, users: 1}
+	w := &Watch{News: background.NewBell(), node: n}
 	w.query.Observer = w
 	n.Locks.Watch(&w.query, name)
 	return w
-}
-
-// Peek is Watch for callers that will look only once, and so can share one. It returns nil if there are too many.
-func (n *Node) Peek(name string) *Watch {
-	n.Enter()
-	defer n.Exit()
-	if w := n.peeks[name]; w != nil {
-		w.users++
-	} else if len(n.peeks) < maxPeeks {
-		n.peeks[name] = n.watch(name)
-	}
-	return n.peeks[name]
 }
 
 // Changed is called from inside the machine.
@@ -82,15 +65,9 @@ func (w *Watch) Next(ctx context.Context) (*locks.Report, time.Duration, error) 
 	}
 }
 
-// Stop ends the watch. Unless others share it, Latest then has a report, if only of who is silent.
+// Stop ends the watch. Latest then has a report, if only of who is silent.
 func (w *Watch) Stop() {
-	n := w.node
-	n.Enter()
-	defer n.Exit()
-	if w.users--; w.users > 0 {
-		return
-	}
-	if n.Locks.Conclude(&w.query); n.peeks[w.name] == w {
-		delete(n.peeks, w.name)
-	}
+	w.node.Enter()
+	defer w.node.Exit()
+	w.node.Locks.Conclude(&w.query)
 }
