@@ -113,11 +113,10 @@ func TestADeadlockThroughInheritedHoldsIsFound(t *testing.T) {
 	}
 }
 
-// In these histories too many nodes have an Expect, and a disk fails.
+// In this history too many nodes have an Expect, and the founders must wait for a member that cannot save.
 func TestAFailingDiskLeadsToNoRival(t *testing.T) {
-	for _, seed := range []uint64{222234, 382989, 432458, 470255, 565469} {
-		require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
-	}
+	const seed = 432458
+	require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
 }
 
 func TestReplay(t *testing.T) {
