@@ -42,6 +42,14 @@ func (h *Hold) awaitAndPeek(ctx context.Context, spec *locks.Spec) (obstacle str
 	peek := h.node.d.Peek(name)
 	if peek != nil {
 		defer peek.Stop()
+		deadline, _ := ctx.Deadline()
+		select {
+		case <-h.woken:
+			return ""
+		case <-ctx.Done():
+		case <-time.After(time.Until(deadline) / 2):
+			peek.LookCloser(spec.Limit > 0)
+		}
 	}
 	select {
 	case <-h.woken:

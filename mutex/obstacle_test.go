@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/mutex"
@@ -52,11 +53,13 @@ func TestAWaitThatTimesOutNamesWhatIsNoHoldOfALock(t *testing.T) {
 		}
 
 		t.lock(t.b, "forgotten")
+		t.must(t.b.Acquire(t.patiently(), "seat", 1))
 		t.cut("b")
 		time.Sleep(3 * lease)
 		t.network.Heal()
 		t.ready(t.b)
 		require.ErrorContains(t, errorOf(t.b.Lock(t.within(time.Second), "forgotten")), `lost but not unlocked, and so kept by "b"`)
+		require.ErrorContains(t, errorOf(t.b.Acquire(t.within(time.Second), "seat", 1)), `lost but not unlocked, and so kept by "b"`)
 	})
 }
 
@@ -76,5 +79,43 @@ func TestWaitsThatOverlapDoNotNameAHolderOfLongAgo(t *testing.T) {
 		waits.Wait()
 		require.ErrorContains(t, errs[0], `held by "a"`)
 		require.ErrorContains(t, errs[len(errs)-1], `held by "g"`)
+	})
+}
+
+func TestCallsThatKeepTimingOutCostAGuestNoHold(t *testing.T) {
+	withVisitor(t, func(t *cluster, g *mutex.Node) {
+		t.network.SetDelay(200 * time.Microsecond)
+		mine := t.lock(g, "mine")
+		var workers sync.WaitGroup
+		for i := range 50 {
+			name := fmt.Sprint("pool", i)
+			t.must(t.a.Acquire(t.patiently(), name, 1))
+			workers.Go(func() {
+				for range 50 {
+					assert.ErrorIs(t, errorOf(g.Acquire(t.within(10*time.Millisecond), name, 1)), context.DeadlineExceeded)
+				}
+			})
+		}
+		workers.Wait()
+		time.Sleep(lease)
+		require.NoError(t, mine.Err())
+	})
+}
+
+func TestWaitsNearTheirDeadlinesLeaveAGuestRoomForOtherCalls(t *testing.T) {
+	withVisitor(t, func(t *cluster, g *mutex.Node) {
+		for i := range 64 {
+			t.must(t.a.Acquire(t.patiently(), fmt.Sprint("pool", i), 1))
+		}
+		t.network.SetDelay(time.Millisecond)
+		var calls sync.WaitGroup
+		for i := range 64 {
+			calls.Go(func() { _, _ = g.Acquire(t.within(time.Second), fmt.Sprint("pool", i), 1) })
+		}
+		time.Sleep(750*time.Millisecond + 500*time.Microsecond) // Their inspections are on the way.
+		for i := range 300 {
+			calls.Go(func() { assert.NoError(t, errorOf(g.Lock(t.Context(), fmt.Sprint("free", i)))) })
+		}
+		calls.Wait()
 	})
 }

@@ -64,14 +64,15 @@ type Node struct {
 	Log   *zap.Logger
 	Noise *quiet.Log // For what peers can cause at will.
 
-	mu      sync.Mutex
-	Locks   Locker
-	Time    wire.Time // When the current step began.
-	meter   *locks.Meter
-	alarm   *time.Timer
-	alarmAt wire.Time
-	ready   chan struct{} // If not nil, to be closed once the node can grant, or is denied.
-	peeks   map[string]*Peek
+	mu        sync.Mutex
+	Locks     Locker
+	Time      wire.Time // When the current step began.
+	meter     *locks.Meter
+	alarm     *time.Timer
+	alarmAt   wire.Time
+	ready     chan struct{} // If not nil, to be closed once the node can grant, or is denied.
+	peeks     map[string]*Peek
+	looksPaid wire.Time // When the inspections of peeks so far will have had their lookGap each.
 
 	spool   spool.Spool
 	nudge   background.Bell // Asks for a step.

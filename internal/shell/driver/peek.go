@@ -10,7 +10,11 @@ import (
 
 const (
 	maxPeeks  = 64                     // How many names a node looks at, at a time, for the sake of its errors.
-	peekFresh = 250 * time.Millisecond // For how long one inspection serves the waits that join a peek.
+	peekFresh = 250 * time.Millisecond // For how long one inspection serves the waits that share a peek.
+
+	// An inspection lists every waiter, and weighs on a guest's limits. The text of an error is worth only a few.
+	lookBurst = 8
+	lookGap   = 100 * time.Millisecond
 )
 
 // A Peek finds out who is in the way of the waits for one name, which share it. A watch follows the holders of the
@@ -21,7 +25,7 @@ type Peek struct {
 	users int
 	watch *Watch
 
-	inspection *locks.Query  // The latest.
+	inspection *locks.Query  // The latest, if any.
 	claims     []locks.Entry // From the latest that was answered,
 	at         wire.Time     // and when that was.
 }
@@ -38,11 +42,32 @@ func (n *Node) Peek(name string) *Peek {
 		p = &Peek{node: n, name: name, watch: n.watch(name)}
 		n.peeks[name] = p
 	}
-	if p.users++; p.inspection == nil || p.inspection.Report() != nil && n.Time-p.at > peekFresh {
-		p.inspection = &locks.Query{Observer: p}
-		n.Locks.Inspect(p.inspection, name, locks.InspectPatience)
-	}
+	p.users++
 	return p
+}
+
+// LookCloser inspects the name, unless what is in the way is known or being asked, or the node has looked too often.
+func (p *Peek) LookCloser(semaphore bool) {
+	n := p.node
+	n.Enter()
+	defer n.Exit()
+	switch {
+	case !semaphore && len(p.holders()) > 0:
+	case p.inspection != nil && (p.inspection.Report() == nil || n.Time-p.at <= peekFresh):
+	case n.looksPaid-n.Time >= lookBurst*lookGap:
+		p.claims = nil
+	default:
+		n.looksPaid = max(n.looksPaid, n.Time) + lookGap
+		p.inspection = &locks.Query{Observer: p}
+		n.Locks.Inspect(p.inspection, p.name, locks.InspectPatience)
+	}
+}
+
+func (p *Peek) holders() []locks.Entry {
+	if report := p.watch.query.Report(); report != nil {
+		return report.Entries
+	}
+	return nil
 }
 
 // Changed is called from inside the machine.
@@ -54,22 +79,23 @@ func (p *Peek) Obstacles(semaphore bool) ([]locks.Entry, time.Duration) {
 	n := p.node
 	n.Enter()
 	defer n.Exit()
-	claims := func(stance locks.Stance) []locks.Entry {
-		return slices.DeleteFunc(slices.Clone(p.claims), func(e locks.Entry) bool {
+	if holders := p.holders(); !semaphore && len(holders) > 0 {
+		return holders, n.Time - p.watch.at
+	}
+	stances := []locks.Stance{locks.Blocks, locks.Reserves} // The watch knows better that a lock has no holder.
+	if semaphore {
+		stances = []locks.Stance{locks.Blocks, locks.Holds}
+	}
+	for _, stance := range stances {
+		claims := slices.DeleteFunc(slices.Clone(p.claims), func(e locks.Entry) bool {
 			node, _ := e.Who()
 			return e.Semaphore != semaphore || e.Stance != stance || stance == locks.Blocks && node != n.Name
 		})
+		if len(claims) > 0 {
+			return claims, n.Time - p.at
+		}
 	}
-	if semaphore {
-		return claims(locks.Holds), n.Time - p.at
-	}
-	if holders := p.watch.query.Report(); holders != nil && len(holders.Entries) > 0 {
-		return holders.Entries, n.Time - p.watch.at
-	}
-	if lost := claims(locks.Blocks); len(lost) > 0 {
-		return lost, n.Time - p.at
-	}
-	return claims(locks.Reserves), n.Time - p.at
+	return nil, 0
 }
 
 // Stop leaves the peek, and ends it if nobody else shares it.
@@ -79,7 +105,9 @@ func (p *Peek) Stop() {
 	defer n.Exit()
 	if p.users--; p.users == 0 {
 		n.Locks.Conclude(&p.watch.query)
-		n.Locks.Conclude(p.inspection)
+		if p.inspection != nil {
+			n.Locks.Conclude(p.inspection)
+		}
 		delete(n.peeks, p.name)
 	}
 }
