@@ -111,9 +111,9 @@ func (f tlsFlags) keepFresh(ctx context.Context, config *tls.Config, log *zap.Lo
 			return err
 		}
 		if pair := &fresh.Certificates[0]; !slices.EqualFunc(pair.Certificate, current.Load().Certificate, bytes.Equal) {
-			if unknownTo(config.RootCAs, pair) && !unknownTo(config.RootCAs, current.Load()) {
-				return errors.New("--tls-cert is from an authority that this agent does not trust, so it keeps the old one; " +
-					"add the authority to --tls-ca and restart every agent")
+			if err := verify(config.RootCAs, pair); err != nil && verify(config.RootCAs, current.Load()) == nil {
+				return fmt.Errorf("this agent would refuse the new --tls-cert from a peer, so it keeps the old one: %w; "+
+					"issue another or, for a new authority, add that to --tls-ca and restart every agent", err)
 			}
 			current.Store(pair)
 			log.Info("certificate renewed")
@@ -145,11 +145,11 @@ func (f tlsFlags) keepFresh(ctx context.Context, config *tls.Config, log *zap.Lo
 	}()
 }
 
-// unknownTo reports whether none of the authorities has issued a certificate.
-func unknownTo(authorities *x509.CertPool, pair *tls.Certificate) bool {
+// verify checks a certificate as a peer with these authorities would, but for its names.
+func verify(authorities *x509.CertPool, pair *tls.Certificate) error {
 	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
 	if err != nil {
-		return true
+		return err
 	}
 	between := x509.NewCertPool()
 	for _, c := range chain[1:] {
@@ -157,7 +157,7 @@ func unknownTo(authorities *x509.CertPool, pair *tls.Certificate) bool {
 	}
 	at := slices.MaxFunc([]time.Time{time.Now(), chain[0].NotBefore}, time.Time.Compare) // The issuer's clock may be ahead.
 	_, err = chain[0].Verify(x509.VerifyOptions{Roots: authorities, Intermediates: between, CurrentTime: at})
-	return errors.As(err, new(x509.UnknownAuthorityError))
+	return err
 }
 
 // checkNames warns of a certificate that peers, which dial IP addresses, will refuse.

@@ -83,18 +83,29 @@ func TestAgentPicksUpARenewedCertificate(t *testing.T) {
 	require.NotContains(t, a.Err.String(), "--tls")
 }
 
-// Its peers, which trust what it does, would refuse the new one.
-func TestAgentKeepsItsCertificateWhenTheNextIsFromANewAuthority(t *testing.T) {
+// Its peers trust what it does.
+func TestAgentKeepsItsCertificateWhenPeersWouldRefuseTheNext(t *testing.T) {
 	t.Parallel()
-	ca, next := newAuthority(t), newAuthority(t)
-	files := ca.files(time.Hour)
-	a := startAgent(t, files.args("--name=a", "--expect=1")...)
-	cert, key := next.sign(&x509.Certificate{NotBefore: time.Now().Add(time.Minute), NotAfter: time.Now().Add(time.Hour)})
-	for path, text := range map[string]string{files.cert: cert, files.key: key, files.ca: next.pem} {
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	for name, c := range map[string]struct {
+		foreign bool
+		life    time.Duration
+	}{"new authority": {true, time.Hour}, "expired": {false, -time.Hour}, "both": {true, -time.Hour}} {
+		t.Run(name, func(t *testing.T) {
+			ca := newAuthority(t)
+			files, next := ca.files(time.Hour), ca
+			a := startAgent(t, files.args("--name=a", "--expect=1")...)
+			if c.foreign {
+				next = newAuthority(t)
+			}
+			end := time.Now().Add(c.life)
+			cert, key := next.sign(&x509.Certificate{NotBefore: end.Add(-59 * time.Minute), NotAfter: end})
+			for path, text := range map[string]string{files.cert: cert, files.key: key, files.ca: next.pem} {
+				require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+			}
+			a.Says("keeps the old one")
+			a.ask(append(ca.files(time.Hour).args("run"), "job", "--", "true")...).Exits(0)
+		})
 	}
-	a.Says("keeps the old one")
-	a.ask(append(ca.files(time.Hour).args("run"), "job", "--", "true")...).Exits(0)
 }
 
 func TestTheServerNameIsChecked(t *testing.T) {
