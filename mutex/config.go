@@ -108,6 +108,7 @@ type Config struct {
 	// power cut a majority is then enough, and fences rise whatever the clocks say. Locking never
 	// touches the disk, but a change of members does: a synced write must take under a tenth of the
 	// lease. On a slower disk a change costs every hold, and at a fifth a dead member is never dropped.
+	// Start makes a relative path absolute, so the process must be able to reach it from the root.
 	DataDir string
 
 	// RecoverAfter, if set, makes a node with an Expect call [Node.Recover] by itself once it has
