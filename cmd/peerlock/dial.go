@@ -17,7 +17,6 @@ import (
 const (
 	startTimeout = 2 * time.Second // How long a node that was just started has to open its port and find its cluster.
 	redialPace   = 50 * time.Millisecond
-	headStart    = 100 * time.Millisecond // Of each address over the next, in a list of up to ten.
 )
 
 var defaultAddr = fmt.Sprint("127.0.0.1:", transport.DefaultPort)
@@ -50,12 +49,13 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
+	deadline, _ := ctx.Deadline()
 	var (
 		dialling sync.WaitGroup
 		members  = make([]client, len(c.addrs))
 		errs     = make([]error, len(c.addrs))
 		able     = make(chan int, len(c.addrs))
-		gap      = min(headStart, 10*headStart/time.Duration(len(c.addrs)))
+		gap      = headStart(len(c.addrs), time.Until(deadline))
 	)
 	for i, addr := range c.addrs {
 		dialling.Go(func() {
@@ -84,6 +84,11 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 		}
 	}
 	return nil
+}
+
+// headStart is that of each address over the next. The last starts well before comesToGrant gives up on the first.
+func headStart(addrs int, left time.Duration) time.Duration {
+	return min(100*time.Millisecond, left/time.Duration(4*addrs))
 }
 
 // dialOne tries again while nothing listens, in case the node has just been started.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -66,6 +67,15 @@ func TestTheSearchForAMemberThatCanGrantLeavesTimeToAskWhyNot(t *testing.T) {
 	defer c.close()
 	require.Equal(t, quorumless.addr, c.addr)
 	require.NoError(t, ctx.Err())
+}
+
+func TestAShortTimeoutOrALongListLeavesTheLastAddressTime(t *testing.T) {
+	require.Equal(t, 100*time.Millisecond, headStart(3, answerTimeout))
+	for _, addrs := range []int{2, 10, 64} {
+		for _, left := range []time.Duration{190 * time.Millisecond, answerTimeout} {
+			require.Less(t, time.Duration(addrs-1)*headStart(addrs, left), min(startTimeout, left/4))
+		}
+	}
 }
 
 func TestAWaitGivesUpOnAFrozenNode(t *testing.T) {
