@@ -179,9 +179,9 @@ func TestAPodThatIsSetUpWrongly(t *testing.T) {
 
 func TestAListEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	inPod(t, func(_ http.ResponseWriter, r *http.Request) {
+	inPod(t, func(http.ResponseWriter, *http.Request) {
 		cancel()
-		<-r.Context().Done()
+		<-t.Context().Done() // To return when the client hangs up would be to answer, and the answer may yet arrive.
 	})
 	_, err := Pods("app=billing")(ctx)
 	require.ErrorIs(t, err, context.Canceled)
