@@ -95,7 +95,7 @@ func markedBranches(t *testing.T) []string {
 
 func TestAsides(t *testing.T) {
 	for _, s := range asides {
-		for seed := range uint64(60) {
+		for seed := range scaled(60) {
 			require.Nil(t, Run(seed, Options{Story: s.name}), "replay with -story %q -seed %d", s.name, seed)
 		}
 	}
