@@ -78,7 +78,9 @@ func (r *runner) ask(ctx context.Context, pause time.Duration, grants chan<- gra
 
 // await returns once the lock is held for long enough to start the command. It outlasts a restart of the node.
 func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
-	ctx, cancel := context.WithCancel(ctx)
+	// The call outlasts the timeout, since timedOut judges by a line that may end with the call.
+	expired := ctx.Done()
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	var hold *mutex.Hold
 	defer func() {
@@ -96,7 +98,7 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 		case g := <-grants:
 			c.look()
 			switch hold = g.hold; {
-			case g.err == nil || ctx.Err() != nil:
+			case g.err == nil:
 			case errors.Is(g.err, mutex.ErrLocked):
 				return nil, r.busy("is taken")
 			case r.try || !c.served || !c.lost():
@@ -116,7 +118,7 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 				told = true
 				go say("waiting for lock %s%s", shown(r.name), hindrance(holders, c.why())) // A full pipe must not hold up the wait.
 			}
-		case <-ctx.Done():
+		case <-expired:
 			return nil, r.timedOut(&c)
 		case signal := <-r.signals.C:
 			if r.signals.Ends(signal) {
