@@ -39,7 +39,7 @@ func (h *Hold) awaitAndPeek(ctx context.Context, spec *locks.Spec) (obstacle str
 		return cmp.Or(h.request.Awaited(), spec.Name)
 	}
 	name := awaited()
-	peek := h.node.d.Peek(name)
+	peek := h.node.d.Peek(name, spec.Limit > 0)
 	if peek != nil {
 		defer peek.Stop()
 		deadline, _ := ctx.Deadline()
@@ -48,7 +48,7 @@ func (h *Hold) awaitAndPeek(ctx context.Context, spec *locks.Spec) (obstacle str
 			return ""
 		case <-ctx.Done():
 		case <-time.After(time.Until(deadline) / 2):
-			peek.LookCloser(spec.Limit > 0)
+			peek.LookCloser()
 		}
 	}
 	select {
@@ -59,7 +59,7 @@ func (h *Hold) awaitAndPeek(ctx context.Context, spec *locks.Spec) (obstacle str
 	if peek == nil || awaited() != name {
 		return ""
 	}
-	return describe(peek.Obstacles(spec.Limit > 0))
+	return describe(peek.Obstacles())
 }
 
 // describe names the oldest of some requests, from a report of the given age, and counts the others.

@@ -71,7 +71,7 @@ type Node struct {
 	alarm     *time.Timer
 	alarmAt   wire.Time
 	ready     chan struct{} // If not nil, to be closed once the node can grant, or is denied.
-	peeks     map[string]*Peek
+	peeks     map[target]*Peek
 	looksPaid wire.Time // When the inspections of peeks so far will have had their lookGap each.
 
 	spool   spool.Spool
@@ -89,7 +89,7 @@ type Node struct {
 func newNode(cfg *Config) *Node {
 	n := &Node{
 		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewBell(), left: background.NewBell(),
-		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[string]*Peek{},
+		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[target]*Peek{},
 	}
 	cfg.Logger = n.spool.Wrap(cfg.Logger)
 	cfg.Transport.Logger, cfg.Transport.Network = cfg.Logger, cfg.Machine.Network

@@ -17,13 +17,19 @@ const (
 	lookGap   = 100 * time.Millisecond
 )
 
-// A Peek finds out who is in the way of the waits for one name, which share it. A watch follows the holders of the
+// A target is the lock of a name, or its semaphore.
+type target struct {
+	name      string
+	semaphore bool
+}
+
+// A Peek finds out who is in the way of the waits for one target, which share it. A watch follows the holders of a
 // lock. An inspection shows what a watch does not: a semaphore's holders, and what keeps a name taken with no hold.
 type Peek struct {
+	target
 	node  *Node
-	name  string
 	users int
-	watch *Watch
+	watch *Watch // Nil for a semaphore.
 
 	inspection *locks.Query  // The latest, if any.
 	claims     []locks.Entry // From the latest that was answered,
@@ -31,28 +37,32 @@ type Peek struct {
 }
 
 // Peek starts or joins a peek, which must be stopped. It returns nil if there are too many.
-func (n *Node) Peek(name string) *Peek {
+func (n *Node) Peek(name string, semaphore bool) *Peek {
 	n.Enter()
 	defer n.Exit()
-	p := n.peeks[name]
+	t := target{name, semaphore}
+	p := n.peeks[t]
 	if p == nil {
 		if len(n.peeks) >= maxPeeks {
 			return nil
 		}
-		p = &Peek{node: n, name: name, watch: n.watch(name)}
-		n.peeks[name] = p
+		p = &Peek{target: t, node: n}
+		if !semaphore {
+			p.watch = n.watch(name)
+		}
+		n.peeks[t] = p
 	}
 	p.users++
 	return p
 }
 
 // LookCloser inspects the name, unless what is in the way is known or being asked, or the node has looked too often.
-func (p *Peek) LookCloser(semaphore bool) {
+func (p *Peek) LookCloser() {
 	n := p.node
 	n.Enter()
 	defer n.Exit()
 	switch {
-	case !semaphore && len(p.holders()) > 0:
+	case len(p.holders()) > 0:
 	case p.inspection != nil && (p.inspection.Report() == nil || n.Time-p.at <= peekFresh):
 	case n.looksPaid-n.Time >= lookBurst*lookGap:
 		p.claims = nil
@@ -64,10 +74,10 @@ func (p *Peek) LookCloser(semaphore bool) {
 }
 
 func (p *Peek) holders() []locks.Entry {
-	if report := p.watch.query.Report(); report != nil {
-		return report.Entries
+	if p.watch == nil || p.watch.query.Report() == nil {
+		return nil
 	}
-	return nil
+	return p.watch.query.Report().Entries
 }
 
 // Changed is called from inside the machine.
@@ -75,21 +85,21 @@ func (p *Peek) Changed() { p.claims, p.at = p.inspection.Report().Entries, p.nod
 
 // Obstacles returns the requests, all of one stance and the oldest last, that keep this node from the lock or the
 // semaphore, and how old that news is.
-func (p *Peek) Obstacles(semaphore bool) ([]locks.Entry, time.Duration) {
+func (p *Peek) Obstacles() ([]locks.Entry, time.Duration) {
 	n := p.node
 	n.Enter()
 	defer n.Exit()
-	if holders := p.holders(); !semaphore && len(holders) > 0 {
+	if holders := p.holders(); len(holders) > 0 {
 		return holders, n.Time - p.watch.at
 	}
 	stances := []locks.Stance{locks.Blocks, locks.Reserves} // The watch knows better that a lock has no holder.
-	if semaphore {
+	if p.semaphore {
 		stances = []locks.Stance{locks.Blocks, locks.Holds}
 	}
 	for _, stance := range stances {
 		claims := slices.DeleteFunc(slices.Clone(p.claims), func(e locks.Entry) bool {
 			node, _ := e.Who()
-			return e.Semaphore != semaphore || e.Stance != stance || stance == locks.Blocks && node != n.Name
+			return e.Semaphore != p.semaphore || e.Stance != stance || stance == locks.Blocks && node != n.Name
 		})
 		if len(claims) > 0 {
 			return claims, n.Time - p.at
@@ -104,10 +114,12 @@ func (p *Peek) Stop() {
 	n.Enter()
 	defer n.Exit()
 	if p.users--; p.users == 0 {
-		n.Locks.Conclude(&p.watch.query)
+		if p.watch != nil {
+			n.Locks.Conclude(&p.watch.query)
+		}
 		if p.inspection != nil {
 			n.Locks.Conclude(p.inspection)
 		}
-		delete(n.peeks, p.name)
+		delete(n.peeks, p.target)
 	}
 }
