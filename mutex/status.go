@@ -16,6 +16,9 @@ type Status struct {
 	Why     string   `json:"why,omitempty"`     // Why it cannot, and what to do.
 	Missing []string `json:"missing,omitempty"` // The members, or those of the last view or the roster, that it does not hear.
 
+	// Warnings says what is wrong even if the node can grant, each with its remedy.
+	Warnings []string `json:"warnings"`
+
 	// The view: what the members have agreed on. All are zero while the node is in none.
 	Epoch      uint64        `json:"epoch"` // Counts the views since the cluster formed.
 	Members    []string      `json:"members"`
@@ -74,7 +77,7 @@ func (n *Node) Status() Status {
 
 	s := Status{
 		Name: n.d.Name, Addr: n.Addr(), Ready: ready, Missing: report.Missing,
-		Members: []string{}, Peers: make([]Peer, len(report.Peers)),
+		Warnings: append([]string{}, report.Warnings...), Members: []string{}, Peers: make([]Peer, len(report.Peers)),
 		Remaining: max(standing.Notice-now, 0),
 		Stats: Stats{
 			Waiting: stats.Waiting, Held: stats.Held, Guests: guests,

@@ -48,7 +48,7 @@ type Config struct {
 
 	// Roster and Listed serve ReadRoster.
 	Roster func(context.Context) ([]string, error)
-	Listed func(read uint64, addrs []string, err error)
+	Listed func(read uint64, l wire.Listing)
 
 	// Hints is called with every change, from one goroutine, and never after Close has returned.
 	// It may call Track and Explain. Until the first call, discovery is still Looking.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // ReadRoster calls Config.Roster in the background, and gives the outcome to Config.Listed under the same number.
@@ -31,7 +32,7 @@ func (d *Discovery) ReadRoster(read uint64) {
 		addrs, err := d.roster(ctx)
 		close(done)
 		if d.ctx.Err() == nil {
-			d.cfg.Listed(read, addrs, err)
+			d.cfg.Listed(read, wire.Listing{Addrs: addrs, Err: err})
 		}
 	})
 }

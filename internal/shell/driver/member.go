@@ -88,8 +88,8 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 	m.discovery, err = discovery.Start(discovery.Config{
 		Gossip: m.transport.Gossip(), Join: cfg.Join, Port: m.joinPort(cfg), Find: cfg.Discover, Logger: m.Log,
 		Roster: cfg.Roster,
-		Listed: func(read uint64, addrs []string, err error) {
-			m.stepViews(func(v *views.Machine, now wire.Time) { v.Listed(now, read, addrs, err) })
+		Listed: func(read uint64, l wire.Listing) {
+			m.stepViews(func(v *views.Machine, now wire.Time) { v.Listed(now, read, l.Addrs, l.Err) })
 		},
 		Hints: func(h wire.Hints) { m.stepViews(func(v *views.Machine, now wire.Time) { v.Discover(now, h) }) },
 	})
