@@ -3,55 +3,60 @@ package mutex_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/grpc"
 
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
 )
 
-// client connects to a node as the peerlock command does.
-func (t *cluster) client(node *mutex.Node) admin.AdminClient {
+// connect connects to a node as the peerlock command does.
+func (t *cluster) connect(node *mutex.Node) *grpc.ClientConn {
 	if t.hosts["client"] == nil {
 		t.hosts["client"] = t.network.Host("10.0.1.1")
 	}
 	conn, err := transport.Dial(t.patiently(), transport.Config{Insecure: true, Network: t.hosts["client"]}, node.Addr())
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	return admin.NewAdminClient(conn)
+	return conn
 }
 
-func (t *cluster) askFor(ctx context.Context, client admin.AdminClient, acquire *admin.Acquire) admin.Admin_HoldClient {
-	stream, err := client.Hold(ctx)
-	require.NoError(t, err)
-	_ = stream.Send(&admin.HoldRequest{Step: &admin.HoldRequest_Acquire{Acquire: acquire}}) // Recv tells of a refusal.
-	return stream
+func (t *cluster) client(node *mutex.Node) admin.AdminClient {
+	return admin.NewAdminClient(t.connect(node))
 }
 
-// promised takes a lock through a, and returns the time up to which it was promised.
-func (t *cluster) promised(ctx context.Context, acquire *admin.Acquire) (admin.Admin_HoldClient, time.Time) {
-	stream := t.askFor(ctx, t.client(t.a), acquire)
-	response, err := stream.Recv()
+// promised takes a lock through a as the peerlock command does, and returns the time up to which it was promised.
+func (t *cluster) promised(ctx context.Context, spec locks.Spec) (pb.Host_VisitClient, time.Time) {
+	stream, err := pb.NewHostClient(t.connect(t.a)).Visit(ctx)
 	require.NoError(t, err)
-	require.Positive(t, response.GetGranted().GetFence())
 	sent := time.Now()
-	require.NoError(t, stream.Send(&admin.HoldRequest{Step: &admin.HoldRequest_Renew{Renew: &admin.Renew{}}}))
-	response, err = stream.Recv()
-	require.NoError(t, err)
-	certain := time.Duration(response.GetPromise().GetCertain())
-	require.Greater(t, certain, lease/2)
-	return stream, sent.Add(certain)
+	require.NoError(t, stream.Send(codec.FromAsk(guests.Ask{
+		Hello: &guests.Hello{Session: rand.Uint64(), Name: "run", Command: true}, Calls: []guests.Call{{ID: 1, Spec: spec}},
+	})))
+	for {
+		in, err := stream.Recv()
+		require.NoError(t, err)
+		news, err := codec.ToNews(in)
+		require.NoError(t, err)
+		if len(news.Updates) > 0 && news.Updates[0].State == locks.Held {
+			require.Greater(t, news.Certain, lease/2)
+			return stream, sent.Add(news.Certain + lease/10)
+		}
+	}
 }
 
 func TestPromiseToAClientOutlastsItsHold(t *testing.T) {
-	job := &admin.Acquire{Name: []byte("job")}
+	job := locks.Spec{Name: "job"}
 	for name, end := range map[string]func(t *cluster, hangUp func()){
 		"the client falls silent": func(*cluster, func()) {},
 		"the client hangs up":     func(_ *cluster, hangUp func()) { hangUp() },
@@ -78,13 +83,13 @@ func TestPromiseToAClientOutlastsItsHold(t *testing.T) {
 func TestPromiseCoversReadersAndSemaphores(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		ctx, hangUp := context.WithCancel(t.Context())
-		_, until := t.promised(ctx, &admin.Acquire{Name: []byte("job"), Shared: true})
+		_, until := t.promised(ctx, locks.Spec{Name: "job", Shared: true})
 		hangUp()
 		t.unlock(t.lock(t.b, "job"))
 		require.False(t, time.Now().Before(until))
 
 		ctx, hangUp = context.WithCancel(t.Context())
-		_, until = t.promised(ctx, &admin.Acquire{Name: []byte("pool"), Limit: 1})
+		_, until = t.promised(ctx, locks.Spec{Name: "pool", Limit: 1})
 		hangUp()
 		t.unlock(t.must(t.b.Acquire(t.patiently(), "pool", 1)))
 		require.False(t, time.Now().Before(until))
@@ -93,8 +98,8 @@ func TestPromiseCoversReadersAndSemaphores(t *testing.T) {
 
 func TestReleaseCancelsThePromise(t *testing.T) {
 	onCluster(t, func(t *cluster) {
-		stream, until := t.promised(t.Context(), &admin.Acquire{Name: []byte("job")})
-		require.NoError(t, stream.Send(&admin.HoldRequest{Step: &admin.HoldRequest_Release{Release: &admin.Release{}}}))
+		stream, until := t.promised(t.Context(), locks.Spec{Name: "job"})
+		require.NoError(t, stream.Send(codec.FromAsk(guests.Ask{Bye: true})))
 		t.unlock(t.lock(t.b, "job"))
 		require.True(t, time.Now().Before(until))
 	})
@@ -124,32 +129,6 @@ func TestTheCommandWaitsForALateMemberThatHasNoPartInTheName(t *testing.T) {
 		require.NoError(t, err)
 		require.EqualValues(t, 1, ended.GetHolds())
 		require.ErrorIs(t, hold.Unlock(), mutex.ErrLost)
-	})
-}
-
-func TestClientsAreBounded(t *testing.T) {
-	onCluster(t, func(t *cluster) {
-		hold := t.lock(t.a, "job")
-		ctx, hangUp := context.WithCancel(t.Context())
-		for range 16 {
-			client := t.client(t.a)
-			for range 64 {
-				t.askFor(ctx, client, &admin.Acquire{Name: []byte("job")})
-			}
-		}
-		synctest.Wait()
-		require.Equal(t, 1024, t.a.Status().Stats.Waiting)
-		client := t.client(t.a)
-		require.Equal(t, codes.ResourceExhausted, status.Code(errorOf(t.askFor(ctx, client, &admin.Acquire{Name: []byte("other")}).Recv())))
-		require.NoError(t, errorOf(client.Status(ctx, &admin.StatusRequest{})), "an operator can still look")
-
-		hangUp()
-		synctest.Wait()
-		require.Zero(t, t.a.Status().Stats.Waiting)
-		t.unlock(hold)
-		for _, senseless := range []*admin.Acquire{nil, {Name: []byte("x"), Limit: 1 << 31}, {Name: []byte("x"), Try: true, Shared: true}} {
-			require.Equal(t, codes.InvalidArgument, status.Code(errorOf(t.askFor(t.Context(), client, senseless).Recv())))
-		}
 	})
 }
 

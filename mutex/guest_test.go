@@ -15,7 +15,6 @@ import (
 
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/mutex"
-	"github.com/peerlock/peerlock/transport"
 )
 
 func allowGuests(c *mutex.Config) { c.AllowGuests = true }
@@ -253,16 +252,11 @@ func TestAGuestThatIsTurnedAwayIsToldWhyAtOnce(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		secret := func(text string) option { return func(c *mutex.Config) { c.Secret = strings.Repeat(text, 16) } }
 		t.form(secret("a"))
-		released, err := transport.Listen(transport.Config{Bind: "10.0.0.4", Secret: strings.Repeat("a", 16), Network: t.network.Host("10.0.0.4")})
-		require.NoError(t, err)
-		released.Serve(transport.Handlers{}) // Like the first release, it has no service for guests.
-		defer released.Close()
 
 		for want, options := range map[string][]option{
-			"set AllowGuests":     {through("a", "b", "c"), secret("a")},
-			"a different secret":  {through("a", "b", "c"), secret("b")},
-			"upgrade the members": {through("d"), secret("a")},
-			"belongs to cluster":  {through("a"), secret("a"), func(c *mutex.Config) { c.Cluster = "other" }},
+			"set AllowGuests":    {through("a", "b", "c"), secret("a")},
+			"a different secret": {through("a", "b", "c"), secret("b")},
+			"belongs to cluster": {through("a"), secret("a"), func(c *mutex.Config) { c.Cluster = "other" }},
 		} {
 			g, began := t.start("g", options...), time.Now()
 			assert.ErrorContains(t, errorOf(g.Lock(t.patiently(), "x")), want)

@@ -83,8 +83,6 @@ func (c *client) explain(err error) error {
 		return failf(exitUsage, "%s", s.Message())
 	case code == codes.Aborted || code == codes.ResourceExhausted:
 		return failf(exitUnavailable, "%s", s.Message())
-	case code == codes.Unimplemented:
-		return failf(exitFailure, "the node at %s is too old for this verb; upgrade it", c.addr)
 	}
 	return failf(exitFailure, "%s", s.Message())
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -81,9 +79,7 @@ window of 'run --once'. With --fence too, a later holder is safe from it.`,
 			}
 			response, err = c.EvictHolds(ctx, request)
 		}
-		if status.Code(err) == codes.Unimplemented {
-			return failf(exitFailure, "the node at %s is too old for --lock; upgrade it, or name only newer members in --addr", c.addr)
-		} else if err != nil {
+		if err != nil {
 			return c.explain(err)
 		}
 		e.Holds, e.Dropped = response.GetHolds(), response.GetDropped()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -84,9 +83,6 @@ func (c *client) list(ctx context.Context, request *admin.LocksRequest) (mutex.I
 	found := mutex.Inspection{Claims: []mutex.Claim{}, Silent: texts(response.GetSilent()), Truncated: response.GetTruncated()}
 	now := time.Now()
 	for _, c := range response.GetClaims() {
-		if !bytes.HasPrefix(c.GetName(), request.GetPrefix()) { // A node of the first release sends all.
-			continue
-		}
 		found.Claims = append(found.Claims, mutex.Claim{
 			Name: string(c.GetName()), Node: string(c.GetNode()), State: c.GetState(), Shared: c.GetShared(),
 			Semaphore: c.GetSemaphore(), Fence: c.GetFence(), Since: now.Add(-time.Duration(c.GetAge())),
@@ -133,7 +129,7 @@ func printClaims(w io.Writer, found mutex.Inspection, name, prefix string) {
 		fmt.Fprintln(w, "Nobody holds or waits for any lock.")
 	}
 	if found.Truncated && prefix != "" {
-		fmt.Fprintln(w, "There may be more: give a longer --prefix, or use 'peerlock who'. A member of the first release searches only 1,000 claims.")
+		fmt.Fprintln(w, "There may be more: give a longer --prefix, or use 'peerlock who'.")
 	} else if found.Truncated {
 		fmt.Fprintln(w, "There are more than can be listed.")
 	}

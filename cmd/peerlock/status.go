@@ -43,16 +43,18 @@ func printStatus(w io.Writer, s mutex.Status) {
 	if !s.Ready {
 		health = "cannot grant: " + printable(s.Why)
 	}
-	fmt.Fprintf(w, "Node %s at %s %s.\n\n", shown(s.Name), shown(s.Addr), health)
+	fmt.Fprintf(w, "Node %s at %s %s.\n", shown(s.Name), shown(s.Addr), health)
+	for _, warning := range s.Warnings {
+		fmt.Fprintf(w, "Warning: %s\n", printable(warning))
+	}
+	fmt.Fprintln(w)
 
 	table := newTable(w)
 	if len(s.Members) == 0 {
 		fmt.Fprintln(table, "view\tnone")
 	} else {
 		fmt.Fprintf(table, "view\t%d: %s\n", s.Epoch, shownAll(s.Members))
-		if s.Tiebreaker != "" { // A node of the first release does not say.
-			fmt.Fprintf(table, "tiebreaker\t%s\n", shown(s.Tiebreaker))
-		}
+		fmt.Fprintf(table, "tiebreaker\t%s\n", shown(s.Tiebreaker))
 		fmt.Fprintf(table, "algorithm\t%s\n", s.Algorithm)
 		fmt.Fprintf(table, "lease\t%s, with %s certain\n", s.Lease, brief(s.Remaining))
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
-	"github.com/peerlock/peerlock/internal/wire"
 )
 
 type call struct {
@@ -107,13 +106,3 @@ func (h *Host) release(c *call) {
 }
 
 func (c *call) granted() bool { return c.request != nil && c.request.Fence() != 0 }
-
-// grantedBy reports whether the session has a call that was granted no later than t.
-func (s *session) grantedBy(t wire.Time) bool {
-	for c := range s.all {
-		if c.granted() && c.request.Since() <= t {
-			return true
-		}
-	}
-	return false
-}

@@ -34,11 +34,10 @@ type Host struct {
 // A session is one guest's calls. It lasts for a lease after the guest's last word, which outlasts its promise.
 type session struct {
 	*locks.Guest
-	id     uint64
-	rooted bool
-	seat   *Seat // Nil while no line leads to it.
-	heard  wire.Time
-	place  *list.Element
+	id    uint64
+	seat  *Seat // Nil while no line leads to it.
+	heard wire.Time
+	place *list.Element
 
 	calls  map[uint64]*call
 	order  list.List // The same, oldest first.
@@ -94,10 +93,6 @@ func (h *Host) Guests() int { return len(h.sessions) }
 func (h *Host) Advance(now wire.Time) {
 	for h.now = max(h.now, now); h.now >= h.expiry(); {
 		s := h.byHeard.Front().Value.(*session)
-		if s.rooted && s.seat != nil && !s.grantedBy(h.now-h.locks.Lease()) {
-			h.hear(s) // This node may have been paused, and such a guest would not ask again.
-			continue
-		}
 		h.cfg.Marks.Hit("guests: a session runs out")
 		h.end(s, News{Farewell: Gone, Detail: "the node heard nothing from this client for a lease"})
 	}
@@ -144,7 +139,7 @@ func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
 		asked += len(s.calls)
 	}
 	for i := range a.Calls {
-		if c := &a.Calls[i]; s.calls[c.ID] == nil && h.phase < dismissing && (h.phase == serving || !s.rooted) {
+		if c := &a.Calls[i]; s.calls[c.ID] == nil && h.phase < dismissing {
 			asked += c.weight()
 			h.start(s, c)
 		}
@@ -177,7 +172,6 @@ func (h *Host) greet(seat *Seat, hello *Hello) {
 		return
 	default:
 		s = h.open(hello.Session, &locks.Guest{Name: hello.Name})
-		s.rooted = hello.Rooted
 	}
 	s.seat, seat.session, seat.owed = seat, s, true
 	seat.Wake()

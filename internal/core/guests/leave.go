@@ -33,14 +33,7 @@ type leaving struct {
 }
 
 // Close is called together with that of the lock machine.
-func (h *Host) Close() {
-	h.phase = max(h.phase, draining)
-	for s := range h.all {
-		if s.rooted {
-			h.dismissHolds(s)
-		}
-	}
-}
+func (h *Host) Close() { h.phase = max(h.phase, draining) }
 
 // Done reports whether the member may leave: nobody counts on its lease.
 func (h *Host) Done() bool { return h.phase == done }

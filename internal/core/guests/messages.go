@@ -39,7 +39,6 @@ type Hello struct {
 	Holds   []uint64 // The calls that the guest takes to hold.
 
 	Command bool // It is "peerlock run", which is served even without AllowGuests.
-	Rooted  bool // It speaks wire version 1, and so cannot follow its holds to an heir.
 }
 
 // A Call asks for a lock, or for an inspection of Name.

@@ -25,24 +25,6 @@ func hostAlone(cfg HostConfig) (*Host, func(wire.Time)) {
 	return h, advance
 }
 
-func TestARootedWaitOutlastsAPauseOfItsHost(t *testing.T) {
-	h, advance := hostAlone(HostConfig{})
-	var holder locks.Request
-	h.locks.Acquire(&holder, locks.Spec{Name: "x"})
-	h.locks.ExpireAt(&holder, 90*time.Second)
-	seat := &Seat{Wake: func() {}}
-	h.Receive(seat, Ask{Hello: &Hello{Session: 1, Command: true, Rooted: true}, Calls: []Call{{ID: 1, Spec: locks.Spec{Name: "x"}}}})
-
-	advance(time.Minute)
-	advance(2 * time.Minute) // It is granted on waking, before it can be heard.
-	news, _ := h.Pull(seat)
-	require.Equal(t, Stay, news.Farewell, "the wait has been ended")
-	require.Equal(t, locks.Held, news.Updates[0].State)
-
-	advance(3 * time.Minute)
-	require.Zero(t, h.Guests(), "a silent holder keeps its name")
-}
-
 func TestAnHeirThatTakesNoGuestsServesOnlyTheCommand(t *testing.T) {
 	for command, want := range map[bool]Farewell{true: Stay, false: Unwelcome} {
 		h, _ := hostAlone(HostConfig{})

@@ -104,8 +104,8 @@ func (x *StatusResponse) GetJson() []byte {
 type LocksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`     // Empty: all names.
-	Prefix        []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"` // Of those names. A node of wire version 1 ignores it.
-	Hasty         bool                   `protobuf:"varint,3,opt,name=hasty,proto3" json:"hasty,omitempty"`  // Do not wait for members that cannot hold the name. A node of wire version 1 does all the same.
+	Prefix        []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"` // Of those names.
+	Hasty         bool                   `protobuf:"varint,3,opt,name=hasty,proto3" json:"hasty,omitempty"`  // Do not wait for members that cannot hold the name.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,572 +591,6 @@ func (x *RecoverResponse) GetMembers() [][]byte {
 	return nil
 }
 
-type HoldRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Types that are valid to be assigned to Step:
-	//
-	//	*HoldRequest_Acquire
-	//	*HoldRequest_Renew
-	//	*HoldRequest_Release
-	Step          isHoldRequest_Step `protobuf_oneof:"step"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *HoldRequest) Reset() {
-	*x = HoldRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *HoldRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*HoldRequest) ProtoMessage() {}
-
-func (x *HoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use HoldRequest.ProtoReflect.Descriptor instead.
-func (*HoldRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *HoldRequest) GetStep() isHoldRequest_Step {
-	if x != nil {
-		return x.Step
-	}
-	return nil
-}
-
-func (x *HoldRequest) GetAcquire() *Acquire {
-	if x != nil {
-		if x, ok := x.Step.(*HoldRequest_Acquire); ok {
-			return x.Acquire
-		}
-	}
-	return nil
-}
-
-func (x *HoldRequest) GetRenew() *Renew {
-	if x != nil {
-		if x, ok := x.Step.(*HoldRequest_Renew); ok {
-			return x.Renew
-		}
-	}
-	return nil
-}
-
-func (x *HoldRequest) GetRelease() *Release {
-	if x != nil {
-		if x, ok := x.Step.(*HoldRequest_Release); ok {
-			return x.Release
-		}
-	}
-	return nil
-}
-
-type isHoldRequest_Step interface {
-	isHoldRequest_Step()
-}
-
-type HoldRequest_Acquire struct {
-	Acquire *Acquire `protobuf:"bytes,1,opt,name=acquire,proto3,oneof"`
-}
-
-type HoldRequest_Renew struct {
-	Renew *Renew `protobuf:"bytes,2,opt,name=renew,proto3,oneof"`
-}
-
-type HoldRequest_Release struct {
-	Release *Release `protobuf:"bytes,3,opt,name=release,proto3,oneof"`
-}
-
-func (*HoldRequest_Acquire) isHoldRequest_Step() {}
-
-func (*HoldRequest_Renew) isHoldRequest_Step() {}
-
-func (*HoldRequest_Release) isHoldRequest_Step() {}
-
-type Acquire struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Try           bool                   `protobuf:"varint,2,opt,name=try,proto3" json:"try,omitempty"`
-	Shared        bool                   `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
-	Limit         uint32                 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"` // Not zero: one of this many places at a semaphore.
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Acquire) Reset() {
-	*x = Acquire{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Acquire) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Acquire) ProtoMessage() {}
-
-func (x *Acquire) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Acquire.ProtoReflect.Descriptor instead.
-func (*Acquire) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *Acquire) GetName() []byte {
-	if x != nil {
-		return x.Name
-	}
-	return nil
-}
-
-func (x *Acquire) GetTry() bool {
-	if x != nil {
-		return x.Try
-	}
-	return false
-}
-
-func (x *Acquire) GetShared() bool {
-	if x != nil {
-		return x.Shared
-	}
-	return false
-}
-
-func (x *Acquire) GetLimit() uint32 {
-	if x != nil {
-		return x.Limit
-	}
-	return 0
-}
-
-// Renew asks for a Promise. While the client waits, it only shows that both ends are alive.
-type Renew struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sent          int64                  `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"` // By the client's clock.
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Renew) Reset() {
-	*x = Renew{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Renew) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Renew) ProtoMessage() {}
-
-func (x *Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Renew.ProtoReflect.Descriptor instead.
-func (*Renew) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{12}
-}
-
-func (x *Renew) GetSent() int64 {
-	if x != nil {
-		return x.Sent
-	}
-	return 0
-}
-
-// Release says that the client has stopped acting on the lock, so its promises no longer bind.
-type Release struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Release) Reset() {
-	*x = Release{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Release) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Release) ProtoMessage() {}
-
-func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Release.ProtoReflect.Descriptor instead.
-func (*Release) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{13}
-}
-
-type HoldResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Types that are valid to be assigned to Step:
-	//
-	//	*HoldResponse_Waiting
-	//	*HoldResponse_Granted
-	//	*HoldResponse_Promise
-	//	*HoldResponse_Ended
-	Step          isHoldResponse_Step `protobuf_oneof:"step"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *HoldResponse) Reset() {
-	*x = HoldResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *HoldResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*HoldResponse) ProtoMessage() {}
-
-func (x *HoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use HoldResponse.ProtoReflect.Descriptor instead.
-func (*HoldResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{14}
-}
-
-func (x *HoldResponse) GetStep() isHoldResponse_Step {
-	if x != nil {
-		return x.Step
-	}
-	return nil
-}
-
-func (x *HoldResponse) GetWaiting() *Waiting {
-	if x != nil {
-		if x, ok := x.Step.(*HoldResponse_Waiting); ok {
-			return x.Waiting
-		}
-	}
-	return nil
-}
-
-func (x *HoldResponse) GetGranted() *Granted {
-	if x != nil {
-		if x, ok := x.Step.(*HoldResponse_Granted); ok {
-			return x.Granted
-		}
-	}
-	return nil
-}
-
-func (x *HoldResponse) GetPromise() *Promise {
-	if x != nil {
-		if x, ok := x.Step.(*HoldResponse_Promise); ok {
-			return x.Promise
-		}
-	}
-	return nil
-}
-
-func (x *HoldResponse) GetEnded() *Ended {
-	if x != nil {
-		if x, ok := x.Step.(*HoldResponse_Ended); ok {
-			return x.Ended
-		}
-	}
-	return nil
-}
-
-type isHoldResponse_Step interface {
-	isHoldResponse_Step()
-}
-
-type HoldResponse_Waiting struct {
-	Waiting *Waiting `protobuf:"bytes,1,opt,name=waiting,proto3,oneof"`
-}
-
-type HoldResponse_Granted struct {
-	Granted *Granted `protobuf:"bytes,2,opt,name=granted,proto3,oneof"`
-}
-
-type HoldResponse_Promise struct {
-	Promise *Promise `protobuf:"bytes,3,opt,name=promise,proto3,oneof"`
-}
-
-type HoldResponse_Ended struct {
-	Ended *Ended `protobuf:"bytes,4,opt,name=ended,proto3,oneof"`
-}
-
-func (*HoldResponse_Waiting) isHoldResponse_Step() {}
-
-func (*HoldResponse_Granted) isHoldResponse_Step() {}
-
-func (*HoldResponse_Promise) isHoldResponse_Step() {}
-
-func (*HoldResponse_Ended) isHoldResponse_Step() {}
-
-// Waiting answers a Renew that comes before the grant.
-type Waiting struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Why           []byte                 `protobuf:"bytes,1,opt,name=why,proto3" json:"why,omitempty"` // Why the node cannot grant, if it cannot.
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Waiting) Reset() {
-	*x = Waiting{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Waiting) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Waiting) ProtoMessage() {}
-
-func (x *Waiting) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Waiting.ProtoReflect.Descriptor instead.
-func (*Waiting) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *Waiting) GetWhy() []byte {
-	if x != nil {
-		return x.Why
-	}
-	return nil
-}
-
-// Granted promises nothing yet: the client cannot tell how long it was on its way.
-type Granted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Fence         int64                  `protobuf:"varint,1,opt,name=fence,proto3" json:"fence,omitempty"`
-	Lease         int64                  `protobuf:"varint,2,opt,name=lease,proto3" json:"lease,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Granted) Reset() {
-	*x = Granted{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[16]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Granted) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Granted) ProtoMessage() {}
-
-func (x *Granted) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[16]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Granted.ProtoReflect.Descriptor instead.
-func (*Granted) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{16}
-}
-
-func (x *Granted) GetFence() int64 {
-	if x != nil {
-		return x.Fence
-	}
-	return 0
-}
-
-func (x *Granted) GetLease() int64 {
-	if x != nil {
-		return x.Lease
-	}
-	return 0
-}
-
-// Promise says that, until a Release, nobody else gets the name before sent + certain.
-type Promise struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sent          int64                  `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"` // That of the Renew.
-	Certain       int64                  `protobuf:"varint,2,opt,name=certain,proto3" json:"certain,omitempty"`
-	Lease         int64                  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Promise) Reset() {
-	*x = Promise{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[17]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Promise) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Promise) ProtoMessage() {}
-
-func (x *Promise) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[17]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Promise.ProtoReflect.Descriptor instead.
-func (*Promise) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{17}
-}
-
-func (x *Promise) GetSent() int64 {
-	if x != nil {
-		return x.Sent
-	}
-	return 0
-}
-
-func (x *Promise) GetCertain() int64 {
-	if x != nil {
-		return x.Certain
-	}
-	return 0
-}
-
-func (x *Promise) GetLease() int64 {
-	if x != nil {
-		return x.Lease
-	}
-	return 0
-}
-
-// Ended says that no further promise will come. Those already made still bind.
-type Ended struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Why           []byte                 `protobuf:"bytes,1,opt,name=why,proto3" json:"why,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Ended) Reset() {
-	*x = Ended{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[18]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Ended) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Ended) ProtoMessage() {}
-
-func (x *Ended) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[18]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Ended.ProtoReflect.Descriptor instead.
-func (*Ended) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{18}
-}
-
-func (x *Ended) GetWhy() []byte {
-	if x != nil {
-		return x.Why
-	}
-	return nil
-}
-
 var File_peerlock_admin_v1_admin_proto protoreflect.FileDescriptor
 
 const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
@@ -1197,45 +631,14 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x0eRecoverRequest\x12\x18\n" +
 	"\amissing\x18\x01 \x03(\fR\amissing\"+\n" +
 	"\x0fRecoverResponse\x12\x18\n" +
-	"\amembers\x18\x01 \x03(\fR\amembers\"\xb7\x01\n" +
-	"\vHoldRequest\x126\n" +
-	"\aacquire\x18\x01 \x01(\v2\x1a.peerlock.admin.v1.AcquireH\x00R\aacquire\x120\n" +
-	"\x05renew\x18\x02 \x01(\v2\x18.peerlock.admin.v1.RenewH\x00R\x05renew\x126\n" +
-	"\arelease\x18\x03 \x01(\v2\x1a.peerlock.admin.v1.ReleaseH\x00R\areleaseB\x06\n" +
-	"\x04step\"]\n" +
-	"\aAcquire\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\x12\x10\n" +
-	"\x03try\x18\x02 \x01(\bR\x03try\x12\x16\n" +
-	"\x06shared\x18\x03 \x01(\bR\x06shared\x12\x14\n" +
-	"\x05limit\x18\x04 \x01(\rR\x05limit\"\x1b\n" +
-	"\x05Renew\x12\x12\n" +
-	"\x04sent\x18\x01 \x01(\x03R\x04sent\"\t\n" +
-	"\aRelease\"\xf0\x01\n" +
-	"\fHoldResponse\x126\n" +
-	"\awaiting\x18\x01 \x01(\v2\x1a.peerlock.admin.v1.WaitingH\x00R\awaiting\x126\n" +
-	"\agranted\x18\x02 \x01(\v2\x1a.peerlock.admin.v1.GrantedH\x00R\agranted\x126\n" +
-	"\apromise\x18\x03 \x01(\v2\x1a.peerlock.admin.v1.PromiseH\x00R\apromise\x120\n" +
-	"\x05ended\x18\x04 \x01(\v2\x18.peerlock.admin.v1.EndedH\x00R\x05endedB\x06\n" +
-	"\x04step\"\x1b\n" +
-	"\aWaiting\x12\x10\n" +
-	"\x03why\x18\x01 \x01(\fR\x03why\"5\n" +
-	"\aGranted\x12\x14\n" +
-	"\x05fence\x18\x01 \x01(\x03R\x05fence\x12\x14\n" +
-	"\x05lease\x18\x02 \x01(\x03R\x05lease\"M\n" +
-	"\aPromise\x12\x12\n" +
-	"\x04sent\x18\x01 \x01(\x03R\x04sent\x12\x18\n" +
-	"\acertain\x18\x02 \x01(\x03R\acertain\x12\x14\n" +
-	"\x05lease\x18\x03 \x01(\x03R\x05lease\"\x19\n" +
-	"\x05Ended\x12\x10\n" +
-	"\x03why\x18\x01 \x01(\fR\x03why2\xe3\x03\n" +
+	"\amembers\x18\x01 \x03(\fR\amembers2\x96\x03\n" +
 	"\x05Admin\x12M\n" +
 	"\x06Status\x12 .peerlock.admin.v1.StatusRequest\x1a!.peerlock.admin.v1.StatusResponse\x12J\n" +
 	"\x05Locks\x12\x1f.peerlock.admin.v1.LocksRequest\x1a .peerlock.admin.v1.LocksResponse\x12J\n" +
 	"\x05Evict\x12\x1f.peerlock.admin.v1.EvictRequest\x1a .peerlock.admin.v1.EvictResponse\x12T\n" +
 	"\n" +
 	"EvictHolds\x12$.peerlock.admin.v1.EvictHoldsRequest\x1a .peerlock.admin.v1.EvictResponse\x12P\n" +
-	"\aRecover\x12!.peerlock.admin.v1.RecoverRequest\x1a\".peerlock.admin.v1.RecoverResponse\x12K\n" +
-	"\x04Hold\x12\x1e.peerlock.admin.v1.HoldRequest\x1a\x1f.peerlock.admin.v1.HoldResponse(\x010\x01B9Z7github.com/peerlock/peerlock/internal/format/adminb\x06proto3"
+	"\aRecover\x12!.peerlock.admin.v1.RecoverRequest\x1a\".peerlock.admin.v1.RecoverResponseB9Z7github.com/peerlock/peerlock/internal/format/adminb\x06proto3"
 
 var (
 	file_peerlock_admin_v1_admin_proto_rawDescOnce sync.Once
@@ -1249,7 +652,7 @@ func file_peerlock_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_peerlock_admin_v1_admin_proto_rawDescData
 }
 
-var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_peerlock_admin_v1_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),     // 0: peerlock.admin.v1.StatusRequest
 	(*StatusResponse)(nil),    // 1: peerlock.admin.v1.StatusResponse
@@ -1261,42 +664,24 @@ var file_peerlock_admin_v1_admin_proto_goTypes = []any{
 	(*EvictResponse)(nil),     // 7: peerlock.admin.v1.EvictResponse
 	(*RecoverRequest)(nil),    // 8: peerlock.admin.v1.RecoverRequest
 	(*RecoverResponse)(nil),   // 9: peerlock.admin.v1.RecoverResponse
-	(*HoldRequest)(nil),       // 10: peerlock.admin.v1.HoldRequest
-	(*Acquire)(nil),           // 11: peerlock.admin.v1.Acquire
-	(*Renew)(nil),             // 12: peerlock.admin.v1.Renew
-	(*Release)(nil),           // 13: peerlock.admin.v1.Release
-	(*HoldResponse)(nil),      // 14: peerlock.admin.v1.HoldResponse
-	(*Waiting)(nil),           // 15: peerlock.admin.v1.Waiting
-	(*Granted)(nil),           // 16: peerlock.admin.v1.Granted
-	(*Promise)(nil),           // 17: peerlock.admin.v1.Promise
-	(*Ended)(nil),             // 18: peerlock.admin.v1.Ended
 }
 var file_peerlock_admin_v1_admin_proto_depIdxs = []int32{
-	4,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
-	11, // 1: peerlock.admin.v1.HoldRequest.acquire:type_name -> peerlock.admin.v1.Acquire
-	12, // 2: peerlock.admin.v1.HoldRequest.renew:type_name -> peerlock.admin.v1.Renew
-	13, // 3: peerlock.admin.v1.HoldRequest.release:type_name -> peerlock.admin.v1.Release
-	15, // 4: peerlock.admin.v1.HoldResponse.waiting:type_name -> peerlock.admin.v1.Waiting
-	16, // 5: peerlock.admin.v1.HoldResponse.granted:type_name -> peerlock.admin.v1.Granted
-	17, // 6: peerlock.admin.v1.HoldResponse.promise:type_name -> peerlock.admin.v1.Promise
-	18, // 7: peerlock.admin.v1.HoldResponse.ended:type_name -> peerlock.admin.v1.Ended
-	0,  // 8: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
-	2,  // 9: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
-	5,  // 10: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
-	6,  // 11: peerlock.admin.v1.Admin.EvictHolds:input_type -> peerlock.admin.v1.EvictHoldsRequest
-	8,  // 12: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
-	10, // 13: peerlock.admin.v1.Admin.Hold:input_type -> peerlock.admin.v1.HoldRequest
-	1,  // 14: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
-	3,  // 15: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
-	7,  // 16: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
-	7,  // 17: peerlock.admin.v1.Admin.EvictHolds:output_type -> peerlock.admin.v1.EvictResponse
-	9,  // 18: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
-	14, // 19: peerlock.admin.v1.Admin.Hold:output_type -> peerlock.admin.v1.HoldResponse
-	14, // [14:20] is the sub-list for method output_type
-	8,  // [8:14] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	4, // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
+	0, // 1: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
+	2, // 2: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
+	5, // 3: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
+	6, // 4: peerlock.admin.v1.Admin.EvictHolds:input_type -> peerlock.admin.v1.EvictHoldsRequest
+	8, // 5: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
+	1, // 6: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
+	3, // 7: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
+	7, // 8: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
+	7, // 9: peerlock.admin.v1.Admin.EvictHolds:output_type -> peerlock.admin.v1.EvictResponse
+	9, // 10: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
+	6, // [6:11] is the sub-list for method output_type
+	1, // [1:6] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_admin_v1_admin_proto_init() }
@@ -1304,24 +689,13 @@ func file_peerlock_admin_v1_admin_proto_init() {
 	if File_peerlock_admin_v1_admin_proto != nil {
 		return
 	}
-	file_peerlock_admin_v1_admin_proto_msgTypes[10].OneofWrappers = []any{
-		(*HoldRequest_Acquire)(nil),
-		(*HoldRequest_Renew)(nil),
-		(*HoldRequest_Release)(nil),
-	}
-	file_peerlock_admin_v1_admin_proto_msgTypes[14].OneofWrappers = []any{
-		(*HoldResponse_Waiting)(nil),
-		(*HoldResponse_Granted)(nil),
-		(*HoldResponse_Promise)(nil),
-		(*HoldResponse_Ended)(nil),
-	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_admin_v1_admin_proto_rawDesc), len(file_peerlock_admin_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

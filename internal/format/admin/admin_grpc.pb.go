@@ -24,7 +24,6 @@ const (
 	Admin_Evict_FullMethodName      = "/peerlock.admin.v1.Admin/Evict"
 	Admin_EvictHolds_FullMethodName = "/peerlock.admin.v1.Admin/EvictHolds"
 	Admin_Recover_FullMethodName    = "/peerlock.admin.v1.Admin/Recover"
-	Admin_Hold_FullMethodName       = "/peerlock.admin.v1.Admin/Hold"
 )
 
 // AdminClient is the client API for Admin service.
@@ -40,14 +39,10 @@ type AdminClient interface {
 	Locks(ctx context.Context, in *LocksRequest, opts ...grpc.CallOption) (*LocksResponse, error)
 	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(ctx context.Context, in *EvictRequest, opts ...grpc.CallOption) (*EvictResponse, error)
-	// EvictHolds ends only some holds. It is a call of its own, since a node of wire version 1 would
-	// skip a field of Evict that it does not know, and end all.
+	// EvictHolds ends the holds of one lock, or those that one member keeps for a guest.
 	EvictHolds(ctx context.Context, in *EvictHoldsRequest, opts ...grpc.CallOption) (*EvictResponse, error)
 	// Recover forms the cluster again without the nodes that are out of reach.
 	Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error)
-	// Hold holds one lock on the client's behalf. The client sends an Acquire, then any number of
-	// Renews, then a Release.
-	Hold(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HoldRequest, HoldResponse], error)
 }
 
 type adminClient struct {
@@ -108,19 +103,6 @@ func (c *adminClient) Recover(ctx context.Context, in *RecoverRequest, opts ...g
 	return out, nil
 }
 
-func (c *adminClient) Hold(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HoldRequest, HoldResponse], error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[0], Admin_Hold_FullMethodName, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	x := &grpc.GenericClientStream[HoldRequest, HoldResponse]{ClientStream: stream}
-	return x, nil
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Admin_HoldClient = grpc.BidiStreamingClient[HoldRequest, HoldResponse]
-
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -134,14 +116,10 @@ type AdminServer interface {
 	Locks(context.Context, *LocksRequest) (*LocksResponse, error)
 	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(context.Context, *EvictRequest) (*EvictResponse, error)
-	// EvictHolds ends only some holds. It is a call of its own, since a node of wire version 1 would
-	// skip a field of Evict that it does not know, and end all.
+	// EvictHolds ends the holds of one lock, or those that one member keeps for a guest.
 	EvictHolds(context.Context, *EvictHoldsRequest) (*EvictResponse, error)
 	// Recover forms the cluster again without the nodes that are out of reach.
 	Recover(context.Context, *RecoverRequest) (*RecoverResponse, error)
-	// Hold holds one lock on the client's behalf. The client sends an Acquire, then any number of
-	// Renews, then a Release.
-	Hold(grpc.BidiStreamingServer[HoldRequest, HoldResponse]) error
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -166,9 +144,6 @@ func (UnimplementedAdminServer) EvictHolds(context.Context, *EvictHoldsRequest) 
 }
 func (UnimplementedAdminServer) Recover(context.Context, *RecoverRequest) (*RecoverResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Recover not implemented")
-}
-func (UnimplementedAdminServer) Hold(grpc.BidiStreamingServer[HoldRequest, HoldResponse]) error {
-	return status.Error(codes.Unimplemented, "method Hold not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -281,13 +256,6 @@ func _Admin_Recover_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Admin_Hold_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(AdminServer).Hold(&grpc.GenericServerStream[HoldRequest, HoldResponse]{ServerStream: stream})
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Admin_HoldServer = grpc.BidiStreamingServer[HoldRequest, HoldResponse]
-
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -316,13 +284,6 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_Recover_Handler,
 		},
 	},
-	Streams: []grpc.StreamDesc{
-		{
-			StreamName:    "Hold",
-			Handler:       _Admin_Hold_Handler,
-			ServerStreams: true,
-			ClientStreams: true,
-		},
-	},
+	Streams:  []grpc.StreamDesc{},
 	Metadata: "peerlock/admin/v1/admin.proto",
 }

@@ -2,7 +2,7 @@ package mutants
 
 import "testing"
 
-func TestHeirsAndTheReleasedCommand(t *testing.T) {
+func TestHeirsAndTheCommand(t *testing.T) {
 	window := catcher{pkg: "internal/core/locks", test: "TestAWindowGoesToTheHeirWithItsHold", says: "is held"}
 	restart := catcher{pkg: "internal/core/guests", test: "TestTheCommandStopsAtOnceIfItsHostMayFormWithoutWaiting", says: "the hold is wrong"}
 	check(t, []mutant{
@@ -47,13 +47,6 @@ func TestHeirsAndTheReleasedCommand(t *testing.T) {
 			old:      "case !h.cfg.Allow && !hello.Command:",
 			new:      "case !h.cfg.Allow && !hello.Command && s == nil:",
 			caughtBy: catcher{pkg: "internal/core/guests", test: "TestAnHeirThatTakesNoGuestsServesOnlyTheCommand", says: "wrong guest"},
-		},
-		{
-			name:     "a host that has paused ends the wait of the released command",
-			file:     "internal/core/guests/host.go",
-			old:      "if s.rooted && s.seat != nil &&",
-			new:      "if false &&",
-			caughtBy: catcher{pkg: "internal/core/guests", test: "TestARootedWaitOutlastsAPauseOfItsHost", says: "has been ended"},
 		},
 	})
 }

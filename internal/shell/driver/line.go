@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/core/guests"
-	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/shell/background"
@@ -49,9 +47,6 @@ func (g *guest) visit(ctx context.Context, l *guests.Line, due background.Bell) 
 		return err
 	}
 	defer conn.Close()
-	if g.command && predatesGuests(ctx, conn) {
-		return g.interpret(ctx, l, due, admin.NewAdminClient(conn))
-	}
 	stream, err := pb.NewHostClient(conn).Visit(ctx)
 	if err != nil {
 		return err
@@ -93,10 +88,7 @@ func faultOf(err error) wire.Fault {
 	if fault, ok := errors.AsType[wire.Fault](err); ok {
 		return fault
 	}
-	switch s, rpc := status.FromError(err); {
-	case s.Code() == codes.Unimplemented:
-		return wire.Fault{Kind: wire.Refused, Detail: "its release takes no guests; upgrade the members, and set AllowGuests on them"}
-	case rpc:
+	if _, rpc := status.FromError(err); rpc {
 		return wire.Fault{Detail: "the connection broke"}
 	}
 	return wire.Fault{Detail: err.Error()}

@@ -67,7 +67,7 @@ func (s *server) evictGuest(ctx context.Context, name string) (*admin.EvictRespo
 			requests[member] = &admin.EvictHoldsRequest{Guest: []byte(name), Local: true}
 		}
 	}
-	holds, _, silent := s.scatter(ctx, requests) // A member that is too old has no guests.
+	holds, silent := s.scatter(ctx, requests)
 	switch {
 	case len(silent) > 0:
 		return nil, status.Errorf(codes.Aborted, "no member is called %.128q; %d holds of such a guest were ended, but %q did not answer; try again", name, holds, silent)
@@ -103,11 +103,8 @@ func (s *server) EvictHolds(ctx context.Context, request *admin.EvictHoldsReques
 			}
 		}
 	}
-	holds, old, silent := s.scatter(ctx, requests)
+	holds, silent := s.scatter(ctx, requests)
 	switch silent = append(silent, found.Silent...); {
-	case len(old) > 0:
-		return nil, status.Errorf(codes.FailedPrecondition,
-			"%q holds the lock, and is too old to end just one hold; upgrade it, or evict the whole node (%d holds were ended elsewhere)", old[0], holds)
 	case len(silent) > 0 && (holds == 0 || target.Fences == nil):
 		return nil, status.Errorf(codes.Aborted, "%d holds were ended, but %q did not answer and may have more; try again, or evict the whole node", holds, silent)
 	case found.Cut:
@@ -120,8 +117,8 @@ func targetOf(request *admin.EvictHoldsRequest) locks.Target {
 	return locks.Target{Name: string(request.GetName()), Fences: request.GetFences(), Guest: string(request.GetGuest())}
 }
 
-// scatter gives each member its request, all at once. It returns how many holds ended, and who could not take part.
-func (s *server) scatter(ctx context.Context, requests map[string]*admin.EvictHoldsRequest) (holds uint64, old, silent []string) {
+// scatter gives each member its request, all at once. It returns how many holds ended, and who did not answer.
+func (s *server) scatter(ctx context.Context, requests map[string]*admin.EvictHoldsRequest) (holds uint64, silent []string) {
 	members := slices.Sorted(maps.Keys(requests))
 	responses, errs := make([]*admin.EvictResponse, len(members)), make([]error, len(members))
 	var calls sync.WaitGroup
@@ -138,13 +135,11 @@ func (s *server) scatter(ctx context.Context, requests map[string]*admin.EvictHo
 	}
 	calls.Wait()
 	for i, name := range members {
-		if holds += responses[i].GetHolds(); status.Code(errs[i]) == codes.Unimplemented {
-			old = append(old, name)
-		} else if errs[i] != nil {
+		if holds += responses[i].GetHolds(); errs[i] != nil {
 			silent = append(silent, name)
 		}
 	}
-	return holds, old, silent
+	return holds, silent
 }
 
 // addrOf returns the address of another node, or "".

@@ -22,22 +22,21 @@ import (
 
 // Limits on what clients can ask of a node.
 const (
-	maxAdminCalls  = 64      // Calls at once, other than holds.
-	maxClientHolds = 1024    // Clients that hold or wait at once.
-	maxListing     = 2 << 20 // Bytes in a list of claims.
+	maxAdminCalls = 64      // Calls at once, other than the sessions of guests.
+	maxListing    = 2 << 20 // Bytes in a list of claims.
 )
 
 type server struct {
 	admin.UnimplementedAdminServer
 	pb.UnimplementedHostServer
-	node         *driver.Member
-	status       func() ([]byte, error)
-	calls, holds seats
+	node   *driver.Member
+	status func() ([]byte, error)
+	calls  seats
 }
 
 // Register adds the services of a member. Status returns its mutex.Status as JSON.
 func Register(to grpc.ServiceRegistrar, m *driver.Member, status func() ([]byte, error)) {
-	s := &server{node: m, status: status, calls: make(seats, maxAdminCalls), holds: make(seats, maxClientHolds)}
+	s := &server{node: m, status: status, calls: make(seats, maxAdminCalls)}
 	admin.RegisterAdminServer(to, s)
 	pb.RegisterHostServer(to, s)
 }
