@@ -34,8 +34,6 @@ type Config struct {
 	Pace    host.Pace      // Stretches the time for a handshake, and between probes of a quiet connection.
 	Network host.Network   // Default: the real one.
 	Logger  *zap.Logger    // Default: silent.
-
-	versions versions // Default: those of this release.
 }
 
 // An identity is what one end of a connection is and knows.
@@ -44,10 +42,9 @@ type identity struct {
 	site     *atomic.Uint64                 // Zero unless discovery has named one.
 	addr     atomic.Pointer[netip.AddrPort] // Nil for a client that does not listen.
 	misnamed error                          // Why addr is of no use to other machines, if its owner may not know.
-	versions versions
-	keys     []key       // The first is that of the first secret.
-	doubt    string      // Why the secrets may not be those that were meant.
-	tls      *tls.Config // The user's own, or nil.
+	keys     []key                          // The first is that of the first secret.
+	doubt    string                         // Why the secrets may not be those that were meant.
+	tls      *tls.Config                    // The user's own, or nil.
 	insecure bool
 	pace     host.Pace
 	network  host.Network
@@ -56,7 +53,6 @@ type identity struct {
 func newIdentity(cfg Config) (*identity, error) {
 	id := &identity{
 		cluster:  cmp.Or(strings.TrimSpace(cfg.Cluster), "peerlock"),
-		versions: cmp.Or(cfg.versions, spoken),
 		site:     cmp.Or(cfg.Site, new(atomic.Uint64)),
 		insecure: cfg.Insecure,
 		pace:     cfg.Pace,

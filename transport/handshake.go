@@ -25,7 +25,6 @@ import (
 type conn struct {
 	net.Conn // The raw connection, and after the handshake the secured one.
 	close    func() error
-	version  wire.Version // Known to the caller, after the handshake.
 }
 
 func (c *conn) Close() error { return c.close() }
@@ -51,7 +50,7 @@ type target struct {
 	addr   string // IP and port.
 	name   string // What a user's certificate must be for, unless the TLS setting says. Default: the IP.
 	gossip bool
-	met    func(wire.Version) // If set, it is told of each handshake that succeeds.
+	met    func() // If set, it is told of each handshake that succeeds.
 }
 
 // connect returns an authenticated connection that lasts no longer than life. ctx bounds the wait.
@@ -75,7 +74,7 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	}
 	_ = raw.SetDeadline(time.Time{})
 	if to.met != nil {
-		to.met(c.version)
+		to.met()
 	}
 	return c, nil
 }
@@ -108,7 +107,6 @@ func (id *identity) call(c *conn, to target) error {
 	if err := id.reachableBy(c); err != nil {
 		return err
 	}
-	c.version = wire.Version(min(theirs.MaxVersion, id.versions.max))
 	alias := self != nil && bytes.Equal(theirs.Addr, ours.Addr)
 	if alias { // Our certificate need not be for the other names of this node.
 		to.addr = self.String()

@@ -31,16 +31,12 @@ func TestWhoMayTalk(t *testing.T) {
 		kind   wire.FaultKind
 		detail string
 	}{
-		"one secret":           {a: Config{Secret: secret}, b: Config{Secret: secret}},
-		"as saved in a file":   {a: Config{Secret: " " + secret + "\r\n", Cluster: "peerlock\n"}, b: Config{Secret: secret}},
-		"both insecure":        {a: Config{Insecure: true}, b: Config{Insecure: true}},
-		"new secret accepted":  {a: Config{Secret: secret, AcceptSecrets: []string{otherSecret}}, b: Config{Secret: secret}},
-		"new secret promoted":  {a: Config{Secret: otherSecret, AcceptSecrets: []string{"", secret}}, b: Config{Secret: secret}},
-		"old secret dropped":   {a: Config{Secret: otherSecret, AcceptSecrets: []string{secret}}, b: Config{Secret: otherSecret}},
-		"the next version too": {a: withSecret(Config{versions: versions{2, 3}}), b: Config{Secret: secret}},
-		"only the next version": {
-			withSecret(Config{versions: versions{3, 4}}), Config{Secret: secret}, wire.Refused, "upgrade one release at a time",
-		},
+		"one secret":          {a: Config{Secret: secret}, b: Config{Secret: secret}},
+		"as saved in a file":  {a: Config{Secret: " " + secret + "\r\n", Cluster: "peerlock\n"}, b: Config{Secret: secret}},
+		"both insecure":       {a: Config{Insecure: true}, b: Config{Insecure: true}},
+		"new secret accepted": {a: Config{Secret: secret, AcceptSecrets: []string{otherSecret}}, b: Config{Secret: secret}},
+		"new secret promoted": {a: Config{Secret: otherSecret, AcceptSecrets: []string{"", secret}}, b: Config{Secret: secret}},
+		"old secret dropped":  {a: Config{Secret: otherSecret, AcceptSecrets: []string{secret}}, b: Config{Secret: otherSecret}},
 		"another secret":      {Config{Secret: otherSecret}, Config{Secret: secret}, wire.Refused, "use the same Secret"},
 		"no secret":           {Config{Insecure: true}, Config{Secret: secret}, wire.Refused, "no Secret"},
 		"Insecure and secret": {Config{Insecure: true}, Config{Secret: secret, Insecure: true}, wire.Refused, "no Secret"},
@@ -55,20 +51,6 @@ func TestWhoMayTalk(t *testing.T) {
 					assert.Equal(t, 1, b.logs.FilterMessage("turned a caller away").Len())
 				}
 			})
-		})
-	}
-}
-
-func TestTheHighestCommonVersionIsPicked(t *testing.T) {
-	for theirs, want := range map[versions]wire.Version{{1, 1}: wire.Version1, {1, 2}: wire.Version2, {2, 3}: wire.Version2} {
-		simulate(t, func(t *testing.T, network *memnet.Network) {
-			var picked record[wire.Version]
-			note := func(h *Handlers) { h.Met = func(_ string, v wire.Version) { picked.add(v) } }
-			a := start(t, network.Host(ipA), Config{Secret: secret}, note)
-			b := start(t, network.Host(ipB), Config{Secret: secret, versions: theirs}, note)
-			requireVerdict(t, a, b, 0, "")
-			requireVerdict(t, b, a, 0, "")
-			assert.Equal(t, []wire.Version{want, want}, picked.all())
 		})
 	}
 }
@@ -236,16 +218,16 @@ func TestDialSaysWhyNot(t *testing.T) {
 	})
 }
 
-// These bytes are wire version 1. If they change, this release cannot talk to the last.
+// If these bytes change, wire.Version must rise.
 const (
-	goldenHello  = "706565726c6f636b00290a08706565726c6f636b10011801220d31302e302e302e313a3739343628013208a6c17e58839a78d8"
-	goldenPacket = "0101ffccf9618fdc7562d083d0b7145b0b0a9d4487cbca423a379689bc59eb459615c870dfbfe1ca0170"
+	goldenHello  = "706565726c6f636b00290a08706565726c6f636b10031803220d31302e302e302e313a3739343628013208a6c17e58839a78d8"
+	goldenPacket = "0301ffccf9618fdc8c63d261d354cfc989f93c903da31d6177d6289db2a6333e774646f983aeced42d85"
 	goldenKey    = "047a14d8038d0c57311b05769c9c8a95723dae7565550733f2c2e49a08cb21b3"
 )
 
-func TestWireVersion1(t *testing.T) {
+func TestTheWireFormat(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
-		a := start(t, network.Host(ipA), Config{Secret: secret, versions: versions{1, 1}})
+		a := start(t, network.Host(ipA), Config{Secret: secret})
 		var seen bytes.Buffer
 		impostor(t, network.Host(ipB), addrB, func(c net.Conn) { _, _ = readHello(io.TeeReader(c, &seen)) })
 		a.Send(addrB, control(1))

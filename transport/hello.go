@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -18,11 +19,6 @@ import (
 const magic = "peerlock"
 
 var errNoHello = errors.New("it does not speak peerlock's protocol")
-
-// versions is a range of wire versions. Two nodes use the highest that both speak.
-type versions struct{ min, max uint32 }
-
-var spoken = versions{uint32(wire.Version1), uint32(wire.Version2)}
 
 // A security is a way to authenticate. The numbers are part of the wire format.
 type security uint32
@@ -49,23 +45,50 @@ func (s security) String() string {
 // hello returns what both a caller and the one who answers say of themselves.
 func (id *identity) hello() *pb.Hello {
 	return &pb.Hello{
-		Cluster: []byte(id.cluster), MinVersion: id.versions.min, MaxVersion: id.versions.max,
+		Cluster: []byte(id.cluster), MinVersion: wire.Version, MaxVersion: wire.Version,
 		Security: uint32(id.security()), Site: id.site.Load(),
 	}
 }
 
 // judge returns why this end will not talk to the sender of h, or else the key to use, if any.
 func (id *identity) judge(h *pb.Hello) (*key, error) {
+	if err := cmp.Or(id.checkCluster(h), checkVersion(h)); err != nil {
+		return nil, err
+	}
+	return id.commonKey(h)
+}
+
+// differsOnlyInVersion reports whether a caller is a node of this cluster that runs another release. The two never get
+// as far as TLS, so the hello is all the evidence there is. It keeps out a stray that has our name but not our secret.
+func (id *identity) differsOnlyInVersion(h *pb.Hello) bool {
+	_, err := id.commonKey(h)
+	return checkVersion(h) != nil && id.checkCluster(h) == nil && err == nil
+}
+
+func (id *identity) checkCluster(h *pb.Hello) error {
 	if string(h.Cluster) != id.cluster {
-		return nil, fault(wire.Foreign, "it belongs to cluster %q, not %q; check Cluster and the address", h.Cluster, id.cluster)
+		return fault(wire.Foreign, "it belongs to cluster %q, not %q; check Cluster and the address", h.Cluster, id.cluster)
 	}
 	if site := id.site.Load(); site != 0 && h.Site != 0 && h.Site != site {
-		return nil, fault(wire.Foreign, "it belongs to another site; if DHCP did not just give it a peer's old address, check the site's name")
+		return fault(wire.Foreign, "it belongs to another site; if DHCP did not just give it a peer's old address, check the site's name")
 	}
-	if h.MinVersion > id.versions.max || h.MaxVersion < id.versions.min {
-		return nil, fault(wire.Refused, "it speaks wire versions %d to %d, and this side %d to %d; upgrade one release at a time",
-			h.MinVersion, h.MaxVersion, id.versions.min, id.versions.max)
+	return nil
+}
+
+func checkVersion(h *pb.Hello) error {
+	const differs = "it runs %s release of peerlock, with wire version %d where this side has %d; " +
+		"upgrade %s, since all nodes, guests and commands of a cluster need the same version"
+	switch {
+	case h.MaxVersion < wire.Version:
+		return fault(wire.OtherVersion, differs, "an older", h.MaxVersion, wire.Version, "it")
+	case h.MinVersion > wire.Version:
+		return fault(wire.OtherVersion, differs, "a newer", h.MinVersion, wire.Version, "this side")
 	}
+	return nil
+}
+
+// commonKey returns the first key of h that this end has too, or nil if both do without a secret.
+func (id *identity) commonKey(h *pb.Hello) (*key, error) {
 	if theirs := security(h.Security); theirs != id.security() {
 		return nil, fault(wire.Refused, "it uses %v, and this side %v; configure both alike", theirs, id.security())
 	}

@@ -48,36 +48,30 @@ func (c meteredConn) Read(data []byte) (int, error) {
 	return n, err
 }
 
-func TestAStatusIsRepeatedOnlyToVersion1OrOnANewConnection(t *testing.T) {
-	cost := map[wire.Version]int64{}
+func TestAStatusIsRepeatedOnlyOnANewConnection(t *testing.T) {
 	first, second := control(1), control(2)
 	second.From.Version++
-	for _, v := range []wire.Version{wire.Version1, wire.Version2} {
-		simulate(t, func(t *testing.T, network *memnet.Network) {
-			var bytes atomic.Int64
-			var got record[wire.Control]
-			a := start(t, network.Host("10.0.0.1"), withSecret(Config{}))
-			start(t, metered{network.Host("10.0.0.2"), &bytes}, withSecret(Config{versions: versions{1, uint32(v)}}),
-				func(h *Handlers) { h.Control = got.add })
-			send := func(c wire.Control) int64 {
-				before := bytes.Load()
-				a.Send(addrB, c)
-				synctest.Wait()
-				return bytes.Load() - before
-			}
-			send(first)
-			cost[v] = send(first)
-			send(second)
-			send(second)
-			pass(probation)
-			a.Redial(addrB)
-			pass(probation)
-			send(second)
-			require.Equal(t, []wire.Control{first, first, second, second, second}, got.all())
-		})
-	}
-	status := len(codec.EncodeControl(first)) - len(codec.EncodeControl(wire.Control{Kind: first.Kind, Ballot: first.Ballot}))
-	assert.EqualValues(t, status, cost[wire.Version1]-cost[wire.Version2])
+	simulate(t, func(t *testing.T, network *memnet.Network) {
+		var bytes atomic.Int64
+		var got record[wire.Control]
+		a := start(t, network.Host("10.0.0.1"), withSecret(Config{}))
+		start(t, metered{network.Host("10.0.0.2"), &bytes}, withSecret(Config{}), func(h *Handlers) { h.Control = got.add })
+		send := func(c wire.Control) int64 {
+			before := bytes.Load()
+			a.Send(addrB, c)
+			synctest.Wait()
+			return bytes.Load() - before
+		}
+		send(first)
+		full, short := send(second), send(second)
+		pass(probation)
+		a.Redial(addrB)
+		pass(probation)
+		send(second)
+		require.Equal(t, []wire.Control{first, second, second, second}, got.all())
+		status := len(codec.EncodeControl(second)) - len(codec.EncodeControl(wire.Control{Kind: second.Kind, Ballot: second.Ballot}))
+		assert.EqualValues(t, status, full-short)
+	})
 }
 
 func TestALongLeaseSparesAQuietConnection(t *testing.T) {

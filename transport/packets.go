@@ -12,10 +12,11 @@ import (
 
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/shell/quiet"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// packets carries gossip's datagrams. Each is a header that names the format and the cluster, and
-// then the data, sealed if there is a secret.
+// packets carries gossip's datagrams. Each is a header that names the wire version and the cluster, and
+// then the data, sealed if there is a secret. So nodes that refuse each other's connections share no gossip either.
 type packets struct {
 	id     *identity
 	socket net.PacketConn
@@ -31,10 +32,9 @@ type datagram struct {
 }
 
 func newPackets(id *identity, socket net.PacketConn, log *quiet.Log) *packets {
-	const format = 1
 	cluster := sha256.Sum256([]byte(id.cluster))
 	return &packets{
-		id: id, socket: socket, log: log, header: slices.Concat([]byte{format, byte(id.security())}, cluster[:6]),
+		id: id, socket: socket, log: log, header: slices.Concat([]byte{wire.Version, byte(id.security())}, cluster[:6]),
 		in: make(chan host.Packet, maxPackets), out: make(chan datagram, maxPackets),
 	}
 }

@@ -27,14 +27,13 @@ func (t *Transport) startPeer(addr string) *peer {
 
 	p.controls = newWriter(t, addr, pb.Peer_Controls_FullMethodName)
 	var sent codec.Controls
-	var version atomic.Uint32
 	p.controls.next = func(f *frame, fresh bool) bool {
 		if fresh {
 			sent = codec.Controls{}
 		}
 		c, ok := p.pop()
 		if ok {
-			f.data = sent.Encode(c, wire.Version(version.Load()))
+			f.data = sent.Encode(c)
 		}
 		return ok
 	}
@@ -43,11 +42,10 @@ func (t *Transport) startPeer(addr string) *peer {
 		p.foreign.Store(f.Kind == wire.Foreign)
 		t.handlers.Fault(addr, f)
 	}
-	p.controls.met = func(v wire.Version) {
-		version.Store(uint32(v))
+	p.controls.met = func() {
 		p.foreign.Store(false)
 		if t.handlers.Met != nil {
-			t.handlers.Met(addr, v)
+			t.handlers.Met(addr)
 		}
 	}
 

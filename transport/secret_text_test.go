@@ -74,7 +74,7 @@ func linesOf(text string) []string { return strings.Split(strings.TrimPrefix(tex
 // admits reports whether ends with these keys agree on one, whichever calls.
 func admits(ours, theirs []key) bool {
 	agree := func(caller, callee []key) bool {
-		id := &identity{site: new(atomic.Uint64), versions: spoken, keys: callee}
+		id := &identity{site: new(atomic.Uint64), keys: callee}
 		hello := id.hello()
 		for _, k := range caller {
 			hello.Keys = append(hello.Keys, k.id)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
-	"github.com/peerlock/peerlock/internal/wire"
 )
 
 func (id *identity) newServer() *grpc.Server {
@@ -94,6 +93,9 @@ func (t *Transport) welcome(c *conn) error {
 		return err
 	}
 	client := len(hello.Addr) == 0
+	if !client && t.id.differsOnlyInVersion(hello) {
+		t.handlers.Fault(string(hello.Addr), explain(checkVersion(hello)))
+	}
 	done, err := t.door.greet(c, client)
 	if err != nil {
 		return err
@@ -103,7 +105,7 @@ func (t *Transport) welcome(c *conn) error {
 		return err
 	}
 	if err := t.door.admit(c, client); err != nil {
-		if errors.Is(err, errCrowded) && hello.MaxVersion >= uint32(wire.Version2) {
+		if errors.Is(err, errCrowded) {
 			_, _ = c.Write(crowded[:])
 		}
 		return err

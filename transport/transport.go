@@ -29,11 +29,12 @@ type Handlers struct {
 	// after the next Pull for addr.
 	Pull func(addr string, fresh bool) (wire.Batch, bool)
 
-	// Fault reports each failed attempt to connect for a Send.
+	// Fault reports each failed attempt to connect for a Send. It also reports each call from a node of this
+	// cluster that speaks another wire version, at the address that the node advertises, which may be new to the handler.
 	Fault func(addr string, f wire.Fault)
 
-	// Met reports each that succeeds, before anything is sent on it, with the wire version of the two ends.
-	Met func(addr string, v wire.Version)
+	// Met reports each attempt that succeeds, before anything is sent on the connection.
+	Met func(addr string)
 
 	// Register adds gRPC services, which only authenticated callers reach. Their handlers must return
 	// when their contexts end.

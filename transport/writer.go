@@ -17,7 +17,7 @@ type writer struct {
 
 	next   func(f *frame, fresh bool) bool // Fills f, if there is anything to send.
 	failed func(wire.Fault)
-	met    func(wire.Version) // May be nil.
+	met    func() // May be nil.
 
 	due    chan struct{} // There may be something to send.
 	alive  chan struct{} // The peer has connected to us, so there is no point in waiting to dial.

@@ -5,14 +5,8 @@ import (
 	"time"
 )
 
-// A Version is a version of the wire format. Two nodes use the highest that both speak.
-type Version uint32
-
-// The versions that this release speaks.
-const (
-	Version1 Version = 1
-	Version2 Version = 2
-)
+// Version is the one version of the wire format that this release speaks. It refuses every other.
+const Version = 3
 
 // Limits that both Config and the decoders enforce. A view has at most algo.MaxMembers members.
 const (

@@ -48,8 +48,6 @@ func (m *Machine) extraPing(p *peer) wire.Time {
 		return p.pinged + searchPeriod
 	case missed:
 		return p.pinged + slowPeriod
-	case p.version == wire.Version1:
-		return p.pinged + version1Period
 	}
 	return wire.Never
 }

@@ -6,8 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/peerlock/peerlock/internal/wire"
 )
 
 const longLease = 40 * time.Second
@@ -49,14 +47,4 @@ func TestASearchSparesThoseThatAnswerAndSlowsDown(t *testing.T) {
 
 	b.sent(longLease, true)
 	assert.InDelta(t, int(longLease/slowPeriod), b.sent(longLease, true)["c"], 1)
-}
-
-func TestANodeOfVersion1IsPingedEachSecond(t *testing.T) {
-	b := slowBench(3, "a", "b", "c")
-	b.run(time.Second)
-	b.nodes[0].Meet(b.now, "c", wire.Version1)
-	b.step(b.nodes[0])
-	count := b.sent(longLease, false)
-	assert.Equal(t, 16, count["b"])
-	assert.InDelta(t, 8+int(longLease/time.Second), count["c"], 1)
 }

@@ -255,11 +255,11 @@ func (m *Machine) save() bool {
 	return err == nil
 }
 
-// excuses returns what a node that cannot save sends in place of all that it would have: each peer that can
-// understand it is told why there is no ping or answer.
+// excuses returns what a node that cannot save sends in place of all that it would have: each peer
+// is told why there is no ping or answer.
 func (m *Machine) excuses() (sent []wire.Outgoing) {
 	for _, out := range m.out.Send {
-		if p := m.peers.byAddr[out.To]; (out.Kind == wire.Ping || out.Kind == wire.Pong) && p != nil && p.version != wire.Version1 {
+		if p := m.peers.byAddr[out.To]; (out.Kind == wire.Ping || out.Kind == wire.Pong) && p != nil {
 			sent = append(sent, wire.Outgoing{To: out.To, Control: wire.Control{Kind: wire.Ailing, From: m.said}})
 		}
 	}

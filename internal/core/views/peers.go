@@ -34,12 +34,11 @@ type peer struct {
 	spoke                     wire.Time // The last time that it, or anything for it, did.
 	sought                    wire.Time // When it was added, or an earlier process there last answered.
 
-	wrote    wire.Time    // When its latest message came.
-	ailed    wire.Time    // When it last said that it cannot save,
-	seat     int64        // and the base of the view that it was then in, or zero.
-	absent   wire.Time    // When it was last known that no node of this cluster is there.
-	version  wire.Version // Of the latest connection, or zero.
-	met      wire.Time    // When that was made.
+	wrote    wire.Time // When its latest message came.
+	ailed    wire.Time // When it last said that it cannot save,
+	seat     int64     // and the base of the view that it was then in, or zero.
+	absent   wire.Time // When it was last known that no node of this cluster is there.
+	met      wire.Time // When the latest connection was made.
 	fault    *wire.Fault
 	faulted  wire.Time
 	warned   bool      // Its trouble has been logged.
@@ -136,12 +135,12 @@ func (m *Machine) pinView() {
 	}
 }
 
-// Meet reports a connection that was made, and the wire version that it carries.
-func (m *Machine) Meet(now wire.Time, addr string, v wire.Version) {
+// Meet reports a connection that was made.
+func (m *Machine) Meet(now wire.Time, addr string) {
 	m.now = now
 	if p := m.peers.byAddr[addr]; p != nil {
 		m.stale = true
-		p.version, p.met, p.fault = v, now, nil
+		p.met, p.fault = now, nil
 	}
 }
 

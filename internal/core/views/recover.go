@@ -143,9 +143,6 @@ func (m *Machine) recoverUnaided() {
 
 func (m *Machine) commitRecovery() {
 	m.recovery.id, m.stale = m.randomID(), true
-	if m.findPeer(func(p *peer) bool { return p.heard && p.version == wire.Version1 }) != nil {
-		m.recovery.ready = m.now + outlast(m.longestLease()) // Such a node counts on its leader to wait for it.
-	}
 	m.event(wire.Trouble, "recovering: every node out of reach is given up for dead")
 	if m.joined() {
 		m.leaveForRecovery("it leads a recovery")

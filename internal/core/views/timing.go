@@ -20,9 +20,6 @@ const (
 	// slowPeriod is the same once the search has gone on for long. A healed link is still used within a second.
 	slowPeriod = 500 * time.Millisecond
 
-	// version1Period is the most that a node of wire version 1 expects between pings, whatever the lease.
-	version1Period = time.Second
-
 	// listening is how long a new process gives a running cluster to find it, before it forms another.
 	listening = searchPeriod + 150*time.Millisecond
 

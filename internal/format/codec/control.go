@@ -15,13 +15,13 @@ func EncodeControl(m wire.Control) []byte {
 	})
 }
 
-// Controls is one end of a stream of controls. From version 2, one whose status is that of the control
+// Controls is one end of a stream of controls. One whose status is that of the control
 // before it leaves the status out, which is most of a heartbeat.
 type Controls struct{ last *wire.Status }
 
-// Encode returns the next control of a stream with the given version. Its status must never be changed.
-func (s *Controls) Encode(m wire.Control, v wire.Version) []byte {
-	if m.From == s.last && v >= wire.Version2 {
+// Encode returns the next control of a stream. Its status must never be changed.
+func (s *Controls) Encode(m wire.Control) []byte {
+	if m.From == s.last {
 		m.From = nil
 	} else {
 		s.last = m.From

@@ -13,7 +13,7 @@ func TestAControlWithNoStatusNeedsAGoodOneBeforeIt(t *testing.T) {
 	m := wire.Control{Kind: wire.Ping, From: &wire.Status{
 		Member: wire.Member{Name: "a", Incarnation: 1, Addr: "10.0.0.1:7946"}, Lease: wire.MinLease,
 	}}
-	full, short := out.Encode(m, wire.Version2), out.Encode(m, wire.Version2)
+	full, short := out.Encode(m), out.Encode(m)
 	for _, before := range [][]byte{nil, {0xff}} {
 		_, err := in.Decode(before)
 		require.Error(t, err)

@@ -24,15 +24,12 @@ var (
 	nodesFlag  = flag.Int("nodes", 3, "how many members the random faults strike, from 3 to 9")
 	leaseFlag  = flag.Duration("lease", time.Second, "the lease under random faults; a shorter one fits in more faults")
 	guestsFlag = flag.Int("guests", 2, "how many guests the random faults strike too")
-	rosterFlag = flag.Bool("roster", false, "give the members a roster in place of Expect, unless some run the release")
+	rosterFlag = flag.Bool("roster", false, "give the members a roster in place of Expect")
 )
 
 const (
 	// elder is the node that is never killed, so that a leak has time to show.
 	elder = "a"
-
-	// laggard always runs the release in a mixed cluster, and the elder never. The others draw at each start.
-	laggard = "b"
 
 	// fewestGrants is the least that the load must be granted, per second and with the faults
 	// included, for its history to prove anything. With no faults each node gets over 20.
@@ -43,7 +40,6 @@ const (
 // node grants again. Its choices depend on the seed alone.
 type storm struct {
 	*procs.Cluster
-	mixed   bool // Some nodes run the release.
 	random  *rand.Rand
 	nodes   []string // The members, and then the guests.
 	members int
@@ -69,7 +65,7 @@ var faults = []fault{
 	}},
 	{"closes", func(s *storm, _ string) { // A member leaves its guests to an heir.
 		victim := s.pick(s.nodes[1:s.members])
-		if p := s.Running[victim]; p != nil && p.Code == procs.Current && !s.frozen[victim] { // The release's load cannot stop.
+		if p := s.Running[victim]; p != nil && !s.frozen[victim] {
 			procs.Call[procs.None](p, "Close", procs.None{})
 		}
 		s.crash(victim)
@@ -153,13 +149,6 @@ func (s *storm) startMember(name string) *procs.Process {
 	if restart {
 		s.tally[kind]++
 	}
-	s.Template.Code = procs.Current
-	if s.mixed && name != elder && (name == laggard || s.random.IntN(2) == 0) {
-		s.Template.Code = procs.Released
-	}
-	if s.mixed {
-		s.tally[fmt.Sprint("starts of ", s.Template.Code)]++
-	}
 	return s.Start(name, bind, s.dataDir[name])
 }
 
@@ -202,9 +191,7 @@ func (s *storm) usage() procs.Usage {
 	return u.Least(procs.Call[procs.Usage](s.Running[elder], "Usage", procs.None{}))
 }
 
-func TestRandomFaults(t *testing.T) { randomFaults(t, false) }
-
-func randomFaults(t *testing.T, mixed bool) {
+func TestRandomFaults(t *testing.T) {
 	require.True(t, 3 <= *nodesFlag && *nodesFlag <= 9, "-nodes must be from 3 to 9")
 	require.True(t, 0 < *leaseFlag && *leaseFlag <= 2*time.Second,
 		"-lease must be at most 2s: a node that keeps failing waits eight leases to be let back in, and would pass for stuck")
@@ -217,11 +204,10 @@ func randomFaults(t *testing.T, mixed bool) {
 		t.Logf("to repeat these faults: go test ./internal/rig/faults -v -timeout 0 -run %s -seed %d -nodes %d -guests %d -roster=%v -lease %v -faults %v",
 			t.Name(), seed, *nodesFlag, *guestsFlag, *rosterFlag, *leaseFlag, *faultsFlag)
 		setup := procs.Setup{Expect: *nodesFlag, Algorithm: algorithm, Lease: *leaseFlag, Cuts: &procs.Cuts{}, AllowGuests: *guestsFlag > 0}
-		if *rosterFlag && !mixed {
+		if *rosterFlag {
 			setup.Expect, setup.Roster = 0, filepath.Join(t.TempDir(), "roster")
 		}
 		s := &storm{
-			mixed:   mixed,
 			disks:   t.TempDir(),
 			Cluster: procs.New(t, setup),
 			members: *nodesFlag,

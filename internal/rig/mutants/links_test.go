@@ -37,12 +37,5 @@ func TestHeartbeats(t *testing.T) {
 			new:      "",
 			caughtBy: search,
 		},
-		{
-			name:     "L1 a node of version 1 waits too long for a ping",
-			file:     pkg + "/heartbeat.go",
-			old:      "case p.version == wire.Version1:",
-			new:      "case false:",
-			caughtBy: catcher{pkg: pkg, test: "TestANodeOfVersion1IsPingedEachSecond", says: "Max difference"},
-		},
 	})
 }

@@ -50,8 +50,8 @@ func TestViews(t *testing.T) {
 		{
 			name:     "F3 a node that cannot save does not say so",
 			file:     "internal/core/views/machine.go",
-			old:      "p != nil && p.version != wire.Version1",
-			new:      "false && p != nil",
+			old:      "wire.Pong) && p != nil",
+			new:      "wire.Pong) && false && p != nil",
 			caughtBy: catcher{pkg: "internal/core/views", test: "TestFullDisksAreNamedAsTheCause", says: "does not contain"},
 		},
 		{

@@ -85,7 +85,7 @@ func (p *process) connect(addr string, to *node) {
 	if reached && to.proc != nil && w.now >= to.proc.resumes {
 		p.connected[addr] = to.proc
 		p.later(0, func() {
-			p.members.Meet(p.clock(), addr, wire.Version2)
+			p.members.Meet(p.clock(), addr)
 			p.stepMembers()
 		})
 		return

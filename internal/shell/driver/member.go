@@ -102,8 +102,8 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 		Fault: func(addr string, f wire.Fault) {
 			m.stepViews(func(v *views.Machine, now wire.Time) { v.Fail(now, addr, f) })
 		},
-		Met: func(addr string, version wire.Version) {
-			m.stepViews(func(v *views.Machine, now wire.Time) { v.Meet(now, addr, version) })
+		Met: func(addr string) {
+			m.stepViews(func(v *views.Machine, now wire.Time) { v.Meet(now, addr) })
 		},
 		Batch:    m.onBatch,
 		Pull:     m.pull,
