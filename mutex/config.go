@@ -31,7 +31,8 @@ const defaultLease = 2 * time.Second
 // Config sets up a node. Most programs set Secret, and either Roster, or Join and Expect.
 type Config struct {
 	// Name must be unique in the cluster, and the same after a restart. The default is the name
-	// that DataDir holds, or else the advertised address.
+	// that DataDir holds; or else, if Expect is set and Join names that many hosts and at least two, the host name
+	// in Join that stands for this node alone; or else the advertised address.
 	Name string
 
 	// Cluster keeps clusters apart: a node with another is never admitted. The default is "peerlock".

@@ -99,8 +99,9 @@ func (t *Transport) Addr() string { return t.id.advertises().String() }
 
 // Gossip returns discovery's share of the port.
 func (t *Transport) Gossip() host.Gossip {
+	bound, _ := netip.ParseAddrPort(t.listener.Addr().String()) // It parsed when the port was opened.
 	g := host.Gossip{
-		Addr: t.id.advertises(), Network: t.id.network, Pace: t.id.pace, Relocate: t.relocate, SetSite: t.id.site.Store,
+		Addr: t.id.advertises(), Bound: bound, Network: t.id.network, Pace: t.id.pace, Relocate: t.relocate, SetSite: t.id.site.Store,
 		Packets: t.packets.in, Streams: t.door.gossip,
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 			return t.id.connect(ctx, t.life, target{addr: addr, gossip: true})

@@ -18,6 +18,7 @@ var ErrSelf = errors.New("it is another address of this node")
 // encrypted as the node's other traffic is. Its channels are never closed.
 type Gossip struct {
 	Addr    netip.AddrPort // The advertised address.
+	Bound   netip.AddrPort // Where the node listens. An unspecified address means every interface.
 	Network Network        // For resolving names.
 	Pace    Pace
 

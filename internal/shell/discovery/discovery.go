@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"reflect"
 	"slices"
 	"sync"
@@ -77,6 +78,7 @@ type Discovery struct {
 	moved   bool
 	move    chan struct{} // Closed and replaced when the node has an address again, old or new.
 	sources []*source
+	local   []netip.Addr // The machine's addresses, as of the latest lookup.
 	tracked []string
 	alive   map[string]bool
 	dead    map[string]time.Time
@@ -98,6 +100,7 @@ func Start(cfg Config) (*Discovery, error) {
 	if err := d.addSources(); err != nil {
 		return nil, err
 	}
+	d.noteLocalAddrs()
 	if err := d.startGossip(cfg.Gossip.Addr); err != nil {
 		return nil, err
 	}
@@ -209,6 +212,7 @@ func (d *Discovery) review() wire.Hints {
 		Seeds: seeds, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
 		Looking: slices.ContainsFunc(d.sources, func(s *source) bool { return s.lookup != nil && !s.asked }),
 		Lost:    d.lost,
+		Entries: countHosts(d.allEntries(), ownAddrs{d.run.port.gossip.Addr, d.cfg.Gossip.Bound, d.local}),
 	}
 	if d.moved {
 		h.Self = d.run.self

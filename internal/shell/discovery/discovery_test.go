@@ -92,7 +92,8 @@ func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossi
 	}()
 	send := func(data []byte, to netip.AddrPort) { _, _ = udp.WriteTo(data, net.UDPAddrFromAddrPort(to)) }
 	follow := func() (netip.AddrPort, error) { return netip.AddrPortFrom(h.IP(), addr.Port()), nil }
-	return host.Gossip{Addr: addr, Network: h, Relocate: follow, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
+	bound := netip.AddrPortFrom(netip.IPv4Unspecified(), addr.Port())
+	return host.Gossip{Addr: addr, Bound: bound, Network: h, Relocate: follow, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
 }
 
 func gossipJoin(entries ...string) discovery.Config {
@@ -106,6 +107,12 @@ func (g *gossiper) after(wait time.Duration) wire.Hints {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.hints
+}
+
+// withoutEntries leaves out what TestEachOtherHostIsCountedOnce checks.
+func withoutEntries(h wire.Hints) wire.Hints {
+	h.Entries = nil
+	return h
 }
 
 // explain returns what discovery adds about a node that cannot grant, and about one of its peers.
@@ -124,7 +131,7 @@ func TestDiscoveryFindsEveryoneThroughASeedThatStartsLast(t *testing.T) {
 			b.host.BlockUDP(blocked)
 			c.host.BlockUDP(blocked)
 			n.Host("10.0.0.1")
-			assert.Equal(t, wire.Hints{Seeds: gossipAddrs(1)}, b.after(0))
+			assert.Equal(t, wire.Hints{Seeds: gossipAddrs(1)}, withoutEntries(b.after(0)))
 			time.Sleep(time.Minute)
 
 			a := startGossiper(t, n, 1, gossipJoin())
@@ -146,7 +153,7 @@ func TestDiscoveryFollowsADNSName(t *testing.T) {
 		assert.Equal(t, 1, a.logs.FilterLevelExact(zap.WarnLevel).Len())
 
 		n.SetName("peers.test", "10.0.0.1", "10.0.0.2")
-		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Alive: gossipAddrs(2)}, a.after(time.Second))
+		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Alive: gossipAddrs(2)}, withoutEntries(a.after(time.Second)))
 		why, _ = a.explain(2)
 		assert.Equal(t, "stuck", why)
 
@@ -271,8 +278,8 @@ func TestDiscoveryIsLookingUntilEveryLookupHasEnded(t *testing.T) {
 			Join: []string{gossipAddr(2), "nowhere.test"},
 			Find: func(ctx context.Context) ([]string, error) { <-ctx.Done(); return nil, ctx.Err() },
 		})
-		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Looking: true}, a.after(9*time.Second))
-		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2)}, a.after(2*time.Second))
+		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Looking: true}, withoutEntries(a.after(9*time.Second)))
+		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2)}, withoutEntries(a.after(2*time.Second)))
 	})
 }
 
@@ -292,7 +299,7 @@ func TestGossipMovesWithTheMachine(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		a, b := startGossiper(t, n, 1, gossipJoin(gossipAddr(2))), startGossiper(t, n, 2, gossipJoin())
-		require.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Alive: gossipAddrs(2)}, a.after(time.Second))
+		require.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Alive: gossipAddrs(2)}, withoutEntries(a.after(time.Second)))
 		for _, to := range []int{3, 1} {
 			a.host.SetAddrs(fmt.Sprint("10.0.0.", to))
 			assert.Equal(t, gossipAddr(to), a.after(time.Second).Self)

@@ -39,25 +39,43 @@ func (r resolver) resolve(ctx context.Context, e host.Endpoint) ([]netip.AddrPor
 	return addrs, nil
 }
 
-// find asks the user's function. One bad entry does not spoil the rest.
-func (r resolver) find(ctx context.Context, find func(context.Context) ([]string, error)) ([]netip.AddrPort, error) {
-	entries, err := find(ctx)
+// An entry is one entry of Join or of the user's function, with what it resolves to.
+type entry struct {
+	text     string
+	endpoint host.Endpoint    // Zero if the text is no address.
+	addrs    []netip.AddrPort // Nil if it does not resolve.
+}
+
+// entries asks the user's function. One bad entry does not spoil the rest. The result is nil only if the function fails.
+func (r resolver) entries(ctx context.Context, find func(context.Context) ([]string, error)) ([]entry, error) {
+	texts, err := find(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the discovery function failed: %w", err)
 	}
-	addrs := []netip.AddrPort{}
+	entries := []entry{}
 	var first error
-	for _, entry := range entries[:min(len(entries), maxSeeds)] {
-		e, err := r.parse(entry)
-		if err == nil {
-			var more []netip.AddrPort
-			more, err = r.resolve(ctx, e)
-			addrs = append(addrs, more...)
+	for _, text := range texts[:min(len(texts), maxSeeds)] {
+		e := entry{text: text}
+		if e.endpoint, err = r.parse(text); err == nil {
+			e.addrs, err = r.resolve(ctx, e.endpoint)
 		}
-		first = cmp.Or(first, err)
+		entries, first = append(entries, e), cmp.Or(first, err)
 	}
 	if first != nil {
-		return addrs, fmt.Errorf("from the discovery function, %w", first)
+		return entries, fmt.Errorf("from the discovery function, %w", first)
 	}
-	return addrs, nil
+	return entries, nil
+}
+
+// find is like entries, but returns only the addresses.
+func (r resolver) find(ctx context.Context, find func(context.Context) ([]string, error)) ([]netip.AddrPort, error) {
+	entries, err := r.entries(ctx, find)
+	if entries == nil {
+		return nil, err
+	}
+	addrs := []netip.AddrPort{}
+	for _, e := range entries {
+		addrs = append(addrs, e.addrs...)
+	}
+	return addrs, err
 }

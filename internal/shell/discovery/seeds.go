@@ -23,32 +23,38 @@ const (
 
 // A source is one entry of Join, or Find.
 type source struct {
-	lookup func(context.Context) ([]netip.AddrPort, error) // Nil for an IP address.
-	alone  time.Duration                                   // The longest pause while no other node is known.
+	lookup func(context.Context) ([]entry, error) // Nil for an IP address.
+	alone  time.Duration                          // The longest pause while no other node is known.
 
-	addrs []netip.AddrPort // The last answer. An outage of DNS takes no seed away.
-	err   error
-	asked bool // A lookup has ended, well or badly.
+	entries []entry // The last answer. An outage of DNS takes no seed away.
+	err     error
+	asked   bool // A lookup has ended, well or badly.
 }
 
 func (d *Discovery) addSources() error {
 	d.resolver = resolver{d.cfg.Gossip.Network, d.cfg.Port}
-	for _, entry := range d.cfg.Join {
-		e, err := d.parse(entry)
+	for _, text := range d.cfg.Join {
+		e, err := d.parse(text)
 		if err != nil {
 			return fmt.Errorf("the Join entry %w", err)
 		}
-		s := &source{alone: 2 * lookAlone}
+		s := &source{alone: 2 * lookAlone, entries: []entry{{text: text, endpoint: e}}}
 		if ip, err := netip.ParseAddr(e.Host); err == nil {
-			s.addrs = []netip.AddrPort{netip.AddrPortFrom(ip, e.Port)}
+			s.entries[0].addrs = []netip.AddrPort{netip.AddrPortFrom(ip, e.Port)}
 		} else {
-			s.lookup = func(ctx context.Context) ([]netip.AddrPort, error) { return d.resolve(ctx, e) }
+			s.lookup = func(ctx context.Context) ([]entry, error) {
+				addrs, err := d.resolve(ctx, e)
+				if err != nil {
+					return nil, err
+				}
+				return []entry{{text, e, addrs}}, nil
+			}
 		}
 		d.sources = append(d.sources, s)
 	}
 	if d.cfg.Find != nil {
-		d.sources = append(d.sources, &source{lookup: func(ctx context.Context) ([]netip.AddrPort, error) {
-			return d.find(host.WithCaller(ctx, caller{d}), d.cfg.Find)
+		d.sources = append(d.sources, &source{lookup: func(ctx context.Context) ([]entry, error) {
+			return d.entries(host.WithCaller(ctx, caller{d}), d.cfg.Find)
 		}, alone: lookIdle})
 	}
 	return nil
@@ -59,15 +65,16 @@ func (d *Discovery) watch(s *source) {
 	for pause := lookSoon; ; pause *= 2 {
 		moved := d.nextMove()
 		ctx, cancel := context.WithTimeout(d.ctx, lookupLasts)
-		addrs, err := s.lookup(ctx)
+		entries, err := s.lookup(ctx)
 		cancel()
+		d.noteLocalAddrs()
 		if err != nil && d.ctx.Err() == nil {
 			d.warn.Write(zap.WarnLevel, "cannot look up peers; will keep trying", zap.Error(err))
 		}
 
 		d.mu.Lock()
-		if s.err, s.asked = err, true; addrs != nil {
-			s.addrs = addrs
+		if s.err, s.asked = err, true; entries != nil {
+			s.entries = entries
 		}
 		d.poke()
 		d.mu.Unlock()
@@ -86,11 +93,28 @@ func (d *Discovery) watch(s *source) {
 	}
 }
 
+// noteLocalAddrs reads the machine's addresses. If it cannot, the last ones stand.
+func (d *Discovery) noteLocalAddrs() {
+	if ips, err := d.network.Addrs(); err == nil {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.local = ips
+	}
+}
+
+// allEntries returns the entries of all the sources. The caller holds d.mu.
+func (d *Discovery) allEntries() (all []entry) {
+	for _, s := range d.sources {
+		all = append(all, s.entries...)
+	}
+	return all
+}
+
 // seeds returns what all the sources stand for, sorted, without this node. The caller holds d.mu.
 func (d *Discovery) seeds() []string {
 	var seeds []string
-	for _, s := range d.sources {
-		for _, addr := range s.addrs {
+	for _, e := range d.allEntries() {
+		for _, addr := range e.addrs {
 			if text := addr.String(); text != d.run.self && len(seeds) < maxSeeds && !slices.Contains(seeds, text) {
 				seeds = append(seeds, text)
 			}

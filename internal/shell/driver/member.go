@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -43,7 +42,10 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 	if m.transport, err = transport.Listen(cfg.Transport); err != nil {
 		return nil, errors.Join(err, m.closeDisk())
 	}
-	m.baptise(cmp.Or(cfg.Name, m.Addr()), cfg.Logger)
+	if cfg.Name == "" {
+		cfg.Name = discovery.DefaultName(m.transport.Gossip(), cfg.Join, m.joinPort(&cfg), cfg.Expect)
+	}
+	m.baptise(cfg.Name, cfg.Logger)
 	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
 	m.viewing = viewing{
 		turn: make(chan struct{}, 1), asking: make(chan struct{}, 1),
