@@ -45,8 +45,8 @@ func (n *Node) Leader(ctx context.Context, name string) (string, error) {
 // matches [ErrNoQuorum], and goes on when it is back. Any other error is the last thing that it yields: when ctx ends
 // or the node closes, one that matches ctx.Err() or [ErrClosed].
 //
-// Nothing is sent while nothing changes, except to members of the first release. Those are asked four times a lease,
-// and their claims have no note. Like [Node.Leader] it is for finding the leader, never for deciding who may act.
+// Nothing is sent while nothing changes.
+// Like [Node.Leader] it is for finding the leader, never for deciding who may act.
 func (n *Node) WatchLeader(ctx context.Context, name string) iter.Seq2[Claim, error] {
 	return func(yield func(Claim, error) bool) {
 		if err := checkName(name); err != nil {

@@ -11,7 +11,7 @@ type noteKey struct{}
 
 // WithNote attaches up to 1 KiB of text to the locks taken with ctx: who, why, or where to find them. Any node
 // can read it as [Claim.Note], so put no secret in it. It replaces a note that ctx has already, and a lock
-// that is asked for with a longer one fails at once. A member of the first release neither sends nor sees notes.
+// that is asked for with a longer one fails at once.
 func WithNote(ctx context.Context, note string) context.Context {
 	return context.WithValue(ctx, noteKey{}, note)
 }

@@ -7,8 +7,8 @@ import (
 )
 
 // A Kind says what a Message means. The numbers are part of the wire format. Those from 32 to 63 are
-// for the node's own messages, which no algorithm sees. A node that speaks only wire version 1 ignores
-// those from 64 up, of which Ricart-Agrawala has 64 to 79 and the token ring 80 to 95.
+// for the node's own messages, which no algorithm sees, as are those from 96 up. Ricart-Agrawala also has
+// 64 to 79, and the token ring 80 to 95.
 type Kind uint8
 
 // ForNode reports whether k is one of the node's own kinds, or one that no algorithm has.

@@ -51,7 +51,7 @@ type bequest struct {
 	owedTill wire.Time              // which takes a lease that runs this far.
 }
 
-// SeekHeirs asks the other members whether they would inherit. Those of wire version 1 do not answer.
+// SeekHeirs asks the other members whether they would inherit.
 func (m *Machine) SeekHeirs() {
 	for member := range m.peers().All() {
 		m.signal(member, seekHeir, 0)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -128,29 +127,6 @@ func TestNobodyWaitsWhileAPlaceWithinItsLimitIsFree(t *testing.T) {
 				}
 			}
 		}
-	})
-}
-
-// A node of wire version 1 takes the gate exclusively, and then waits for the slots.
-func TestASemaphoreWorksBesideAGateThatIsTakenExclusively(t *testing.T) {
-	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
-		holder, waiter := x.enter("s", 1), y.enter("s", 1)
-		old := &call{node: z, spec: Spec{Name: "gate"}}
-		z.do(func() {
-			z.meter.Waiting++
-			z.enqueue(&old.ticket, &old.Request, gateKey("s"), algo.Exclusive, false)
-			z.settle()
-		})
-		c.deliver()
-		are(t, Waiting, old)
-		holder.release()
-		are(t, Held, waiter, old)
-		require.Greater(t, old.Fence(), waiter.Fence())
-		waiter.release()
-		next := x.enter("s", 1)
-		are(t, Waiting, next)
-		old.release()
-		are(t, Held, next)
 	})
 }
 

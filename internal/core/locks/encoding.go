@@ -172,7 +172,7 @@ func (m *Machine) sendAnswer(to int, survey uint64, a answer) {
 			m.sendInSurvey(to, survey, algo.Message{Kind: rowKeeps, Name: c.Name, Mode: c.Mode})
 		}
 	}
-	if a.posts || a.parties != (algo.Parties{}) {
+	if a.parties != (algo.Parties{}) {
 		m.sendInSurvey(to, survey, algo.Message{Kind: rowParties, Set: a.parties.Named, Time: uint64(a.parties.Basis)})
 	}
 	m.sendInSurvey(to, survey, algo.Message{Kind: rowEnd, Set: algo.Set(a.newest), Try: a.cut})
@@ -194,7 +194,7 @@ func (a *answer) unpack(row *algo.Message) (whole bool) {
 		a.cut, a.newest = a.cut || row.Try, uint64(row.Set)
 		return true
 	case row.Kind == rowParties:
-		a.posts, a.parties = true, algo.Parties{Named: row.Set, Basis: algo.Basis(min(row.Time, math.MaxUint8))}
+		a.parties = algo.Parties{Named: row.Set, Basis: algo.Basis(min(row.Time, math.MaxUint8))}
 	case a.cut:
 	case row.Kind == rowGuest && len(a.waits) > 0:
 		a.waits[len(a.waits)-1].guest = row.Name

@@ -124,8 +124,6 @@ func (m *Machine) report(s *survey, name, prefix string) *Report {
 			r.add(node, a)
 		}
 	}
-	// A member of wire version 1 answers for every name.
-	r.Entries = slices.DeleteFunc(r.Entries, func(e Entry) bool { return !strings.HasPrefix(e.Name, prefix) })
 	r.sort()
 	return r
 }

@@ -8,8 +8,8 @@ import (
 
 // A semaphore is a row of exclusive slots. A request takes three more hidden locks on its way to one:
 //
-//   - The gate, shared, for all of its wait. A node of wire version 1 takes only this, exclusively, and
-//     so waits for slots alone.
+//   - The gate, shared, for all of its wait. It keeps nobody out. It is the one ticket that stands for the wait, so
+//     inspections and the search for deadlocks find the waiter there, and other members know to ask its node.
 //   - The queue of its limit. That keeps the order, and leaves one request of each limit to ask for slots.
 //   - The turnstile, while it tries the slots and when it is granted. That makes the fences rise.
 //     Nobody waits for a slot in there, so nobody keeps out a caller with a higher limit.

@@ -47,7 +47,6 @@ type answer struct {
 	cut     bool   // There were more rows.
 	newest  uint64 // The member's newest ticket or, for a watch, the digest.
 	parties algo.Parties
-	posts   bool // The member can keep a question: it is not of wire version 1.
 }
 
 // reserve counts one more row if the answer has room for it, and reports whether it had.

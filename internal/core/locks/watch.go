@@ -19,8 +19,8 @@ type watch struct {
 	// For one view.
 	answers, drafts []answer // By member.
 	silent          algo.Set // Those that have never answered.
-	polled          algo.Set // Those that are to be asked when the poll runs out.
-	poll, patience  *agenda.Timer
+	unasked         algo.Set // Those whose queue had no room for the question. The retry timer asks them.
+	retry, patience *agenda.Timer
 	sure            bool  // No holder is among the silent.
 	overdue         bool  // It reports what it has, even if it is not sure.
 	newest          int64 // The highest fence of a writer so far. Holds below it are over.
@@ -71,7 +71,7 @@ func (m *Machine) beginWatch(w *watch) {
 }
 
 func (m *Machine) stopTimers(w *watch) {
-	m.timers.Stop(w.poll)
+	m.timers.Stop(w.retry)
 	m.timers.Stop(w.patience)
 }
 
@@ -113,33 +113,29 @@ func (m *Machine) askForChange(w *watch, member int) {
 	}
 }
 
+// askLater comes back to a member whose queue has no room for the question.
 func (m *Machine) askLater(w *watch, member int) {
-	if w.polled == 0 {
-		w.poll = m.timers.Start(m.now+m.Lease()/4, func() {
-			due := w.polled
-			w.polled = 0
+	if w.unasked == 0 {
+		w.retry = m.timers.Start(m.now+m.Lease()/4, func() {
+			due := w.unasked
+			w.unasked = 0
 			for member := range due.All() {
 				m.askForChange(w, member)
 			}
 		})
 	}
-	w.polled = w.polled.With(member)
+	w.unasked = w.unasked.With(member)
 }
 
-// onChange takes in a member's answer. One of wire version 1 takes the question for an inspection, and so is polled.
+// onChange takes in a member's answer.
 func (m *Machine) onChange(w *watch, member int, a answer) {
-	a.entries = slices.DeleteFunc(a.entries, func(e entry) bool { return e.stance != Holds || e.key != lockKey(w.name) })
 	for i, e := range a.entries {
 		if a.entries[i].age -= m.now; e.mode == algo.Exclusive { // So it need not be kept up to date.
 			w.newest = max(w.newest, e.fence)
 		}
 	}
 	w.answers[member], w.drafts[member], w.silent = a, answer{}, w.silent.Without(member)
-	if a.posts {
-		m.askForChange(w, member)
-	} else {
-		m.askLater(w, member)
-	}
+	m.askForChange(w, member)
 	m.publish(w)
 }
 
@@ -245,7 +241,7 @@ func (m *Machine) retryPosts(key string) {
 
 // holders lists this node's holds of a key. Each grant has a higher fence than the last, so their sum is a digest.
 func (m *Machine) holders(key string) answer {
-	a := answer{posts: true, parties: m.parties(nameOf(key), false), newest: 1}
+	a := answer{parties: m.parties(nameOf(key), false), newest: 1}
 	if l := m.table.find(key); l != nil {
 		for t := l.holders.first; t != nil; t = t.next {
 			if t.request.State() == Held && a.reserve(MaxEntries) {

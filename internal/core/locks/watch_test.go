@@ -67,18 +67,6 @@ func TestAWatchNeverGoesBackToAnEarlierHolder(t *testing.T) {
 	})
 }
 
-func TestAMemberThatKeepsNoPostIsPolled(t *testing.T) {
-	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
-		q := x.watch("a")
-		y.unpost(x.self, q.watch.id, "a")
-		x.do(func() { x.onChange(q.watch, y.self, answer{}) })
-		y.lock("a")
-		require.Empty(t, summary(q))
-		c.run(lease / 4)
-		require.Equal(t, []string{"y holds a"}, summary(q))
-	})
-}
-
 func TestAnAnswerWaitsForRoom(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 2, Config{Backlog: 16, Window: 4})
