@@ -5,9 +5,9 @@
 // That serves every replica of a Deployment, at any size from 1 to 64. The pod's service account must be
 // allowed to list pods; if it is not, the node's status gives the Role to apply.
 //
-// The promises rest on a pod being listed for as long as its process runs. These end that early, so use them
-// only on pods that are known to be dead: a forced delete, deleting the Node or tainting it out-of-service, and
-// changing a label that the selector names.
+// A node whose pod is relabelled or deleted by force ends its holds before its replacements can form a cluster. It
+// learns of that from the API server, so do not remove a pod by force while it may be running and cannot list pods.
+// Deleting its Node, or tainting that out-of-service, removes a pod by force too.
 package kubernetes
 
 import (
@@ -16,90 +16,137 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // Pods returns a Roster of the pods in this pod's namespace that match a label selector, such as "app=billing".
-// The selector must match this pod, and only pods that run a node of this cluster, all on one port.
+// The selector must match every pod that runs a member of this cluster, and no other. All members use one port.
+// A guest's own pod should not match.
 //
-// A pod counts from when it has an address and a container has started, until it has finished or is gone, whether or
-// not it is ready or terminating. Of two addresses it gives that of IPv4, as a node does by default.
+// A pod counts from when it has an address and a container that may run a node has started, until it has finished or
+// is gone, whether or not it is ready or terminating. If some of its containers declare port 7946, or a port named
+// "peerlock", only those may run a node. Otherwise any may, except an init container that is no sidecar. Of two
+// addresses Pods gives that of IPv4, as a node does by default.
+//
+// A member takes no part if its pod has a terminationGracePeriodSeconds of 0. It leaves the cluster if the API server
+// rejects a token that has not expired, since that is how the server answers a deleted pod. No other failure
+// of the API server ends a hold. After an answer with Retry-After, calls fail without a request until that has passed.
+//
+// A function of your own that calls the result must pass on its context and wrap its error.
 func Pods(selector string) func(context.Context) ([]string, error) {
-	selector = input.Value(selector)
-	return func(ctx context.Context) ([]string, error) {
-		addrs, err := roster(ctx, selector)
-		if err != nil {
-			return nil, fmt.Errorf("kubernetes: %w", err)
-		}
-		return addrs, nil
-	}
+	return newLister(selector, time.Now).call
 }
 
-func roster(ctx context.Context, selector string) ([]string, error) {
-	if selector == "" {
-		return nil, errors.New(`the selector is empty: give the labels of this service's pods, such as "app=billing"`)
-	}
-	api, err := connect()
+// A lister is the state that the calls of one Roster share.
+type lister struct {
+	selector string
+	turn     chan struct{} // A call holds its one slot while it uses the fields below.
+	api      api
+	search   search
+}
+
+func newLister(selector string, now func() time.Time) *lister {
+	return &lister{selector: input.Value(selector), turn: make(chan struct{}, 1), api: api{now: now}, search: search{now: now}}
+}
+
+func (l *lister) call(ctx context.Context) ([]string, error) {
+	addrs, err := l.inTurn(ctx)
 	if err != nil {
-		return nil, err
-	}
-	defer api.client.CloseIdleConnections()
-	pods, err := api.list(ctx, selector)
-	if err != nil {
-		return nil, err
-	}
-	// A dead pod may still be listed at this one's address, and the node must not take that entry for its own.
-	self := slices.IndexFunc(pods, func(p pod) bool { return p.Metadata.UID == api.account.Pod.UID })
-	if self < 0 {
-		return nil, fmt.Errorf("the selector %q does not match this pod, %s: correct it, or the pod's labels", selector, api.account.Pod.Name)
-	}
-	if !pods[self].counts() {
-		return nil, fmt.Errorf("the kubelet has yet to report that this pod, %s, has started", api.account.Pod.Name)
-	}
-	var addrs []string
-	for _, p := range pods {
-		if p.counts() {
-			addrs = append(addrs, p.addr().String())
-		}
+		return nil, fmt.Errorf("kubernetes: %w", err)
 	}
 	return addrs, nil
 }
 
-// A pod is as much of the API's object as a roster needs.
-type pod struct {
-	Metadata struct{ UID string }
-	Status   struct {
-		Phase                                    string
-		PodIPs                                   []struct{ IP netip.Addr }
-		ContainerStatuses, InitContainerStatuses []container
+func (l *lister) inTurn(ctx context.Context) ([]string, error) {
+	if l.selector == "" {
+		return nil, errors.New(`the selector is empty: give the labels of this service's pods, such as "app=billing"`)
 	}
-}
-
-type container struct {
-	State, LastState struct{ Running, Terminated *struct{} }
-}
-
-// counts reports whether the pod is in the roster. Once true, it stays so while any container runs. It leaves out
-// a pod that waits for its image, which would keep the cluster from forming. One that only waits to restart must
-// count, since that report may be older than its next process.
-func (p *pod) counts() bool {
-	switch s := &p.Status; {
-	case !p.addr().IsValid() || s.Phase == "Succeeded" || s.Phase == "Failed":
-		return false
-	case s.Phase == "Pending":
-		return slices.ContainsFunc(slices.Concat(s.InitContainerStatuses, s.ContainerStatuses), func(c container) bool {
-			return c.State.Running != nil || c.State.Terminated != nil || c.LastState.Terminated != nil
-		})
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	return true
-}
-
-func (p *pod) addr() (addr netip.Addr) {
-	for _, entry := range p.Status.PodIPs {
-		if !addr.Is4() {
-			addr = entry.IP
+	// A context that says nothing of its caller may be a member's, and so gets a member's checks.
+	call := host.RosterCallOf(ctx)
+	if call == nil && host.CallerOf(ctx) != nil {
+		return l.search.answer(ctx, l.peers)
+	}
+	pods, err := l.roster(ctx)
+	if call != nil {
+		l.api.closeWith(call.Life)
+		for addr, label := range l.labels(pods) {
+			call.SetLabel(addr, label)
 		}
 	}
-	return addr
+	return addresses(pods), err
 }
+
+// roster returns the pods that count, if the caller's own is among them.
+func (l *lister) roster(ctx context.Context) ([]pod, error) {
+	pods, account, err := l.api.list(ctx, l.selector)
+	if errors.Is(err, errRejected) {
+		return nil, unlistedError{err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A dead pod may still be listed at this one's address, and the node must not take that entry for its own.
+	name, self := account.Pod.Name, slices.IndexFunc(pods, func(p pod) bool { return p.Metadata.UID == account.Pod.UID })
+	switch {
+	case self < 0:
+		return nil, unlistedError{fmt.Errorf("the selector %q does not match this pod, %s: "+
+			"unless the pod was deleted or relabelled on purpose, correct the selector or the pod's labels", l.selector, name)}
+	case pods[self].hasNoGrace():
+		return nil, unlistedError{fmt.Errorf("this pod, %s, has terminationGracePeriodSeconds: 0, so Kubernetes would replace it "+
+			"while it is cut off and still holds locks: remove that setting, or make it at least 1", name)}
+	case !pods[self].counts():
+		return nil, unlistedError{fmt.Errorf("the kubelet has yet to report that this pod, %s, has started the node's container: "+
+			"if that lasts, declare the node's port in that container, under the name %s", name, portName)}
+	}
+	return counted(pods), nil
+}
+
+// peers returns where members may be found. The caller's own pod need not be among them.
+func (l *lister) peers(ctx context.Context) ([]string, error) {
+	pods, _, err := l.api.list(ctx, l.selector)
+	l.api.closeUnlessPaused()
+	if pods = counted(pods); err == nil && len(pods) == 0 {
+		err = fmt.Errorf("the selector %q matches no running pod in this namespace: start the members, or correct it", l.selector)
+	}
+	return addresses(pods), err
+}
+
+// labels describes the pods at each address. A dead pod may share its address with a new one.
+func (l *lister) labels(pods []pod) map[netip.Addr]string {
+	names := map[netip.Addr][]string{}
+	for _, p := range pods {
+		names[p.addr()] = append(names[p.addr()], p.describe())
+	}
+	labels := map[netip.Addr]string{}
+	for addr, at := range names {
+		labels[addr] = fmt.Sprintf("%s, matched by the selector %s", strings.Join(at, " and "), l.selector)
+	}
+	return labels
+}
+
+func counted(pods []pod) []pod {
+	return slices.DeleteFunc(pods, func(p pod) bool { return !p.counts() })
+}
+
+func addresses(pods []pod) (addrs []string) {
+	for _, p := range pods {
+		addrs = append(addrs, p.addr().String())
+	}
+	return addrs
+}
+
+// An unlistedError says why the caller must not be a member. It matches wire.ErrUnlisted, and adds nothing to the text.
+type unlistedError struct{ error }
+
+func (e unlistedError) Unwrap() []error { return []error{e.error, wire.ErrUnlisted} }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 func tokenFor(claims, signature string) string {
@@ -30,11 +34,15 @@ func mount(t *testing.T, name, text string) {
 
 // inPod makes the test a pod whose API server is the handler.
 func inPod(t *testing.T, handler http.HandlerFunc) *httptest.Server {
-	server := httptest.NewTLSServer(handler)
+	return inPodOf(t, httptest.NewUnstartedServer(handler))
+}
+
+func inPodOf(t *testing.T, server *httptest.Server) *httptest.Server {
+	server.StartTLS()
 	t.Cleanup(server.Close)
-	host, port, err := net.SplitHostPort(server.Listener.Addr().String())
+	ip, port, err := net.SplitHostPort(server.Listener.Addr().String())
 	require.NoError(t, err)
-	t.Setenv("KUBERNETES_SERVICE_HOST", host)
+	t.Setenv("KUBERNETES_SERVICE_HOST", ip)
 	t.Setenv("KUBERNETES_SERVICE_PORT", port)
 	usual := accountDir
 	t.Cleanup(func() { accountDir = usual })
@@ -62,20 +70,15 @@ func answer(code int, body string) http.HandlerFunc {
 }
 
 func TestWhichPodsCount(t *testing.T) {
-	const pending = `{"status":{"phase":"Pending","podIPs":[{"ip":"10.0.0.2"}],%s}}`
 	for name, c := range map[string]struct{ pod, want string }{
 		"running":         {podAt("b", "Running", "10.0.0.2"), "10.0.0.2"},
 		"unknown":         {podAt("b", "Unknown", "10.0.0.2"), "10.0.0.2"},
 		"succeeded":       {podAt("b", "Succeeded", "10.0.0.2"), ""},
 		"failed":          {podAt("b", "Failed", "10.0.0.2"), ""},
 		"terminating":     {`{"metadata":{"deletionTimestamp":"2026-01-01T00:00:00Z"},"status":{"phase":"Running","podIPs":[{"ip":"10.0.0.2"}]}}`, "10.0.0.2"},
+		"without grace":   {`{"spec":{"terminationGracePeriodSeconds":0},"status":{"phase":"Running","podIPs":[{"ip":"10.0.0.2"}]}}`, "10.0.0.2"},
 		"unscheduled":     {`{"status":{"phase":"Pending"}}`, ""},
 		"without address": {`{"status":{"phase":"Running"}}`, ""},
-		"without image":   {fmt.Sprintf(pending, `"containerStatuses":[{"state":{"waiting":{}},"lastState":{}}]`), ""},
-		"half started":    {fmt.Sprintf(pending, `"containerStatuses":[{"state":{"waiting":{}}},{"state":{"running":{}}}]`), "10.0.0.2"},
-		"sidecar":         {fmt.Sprintf(pending, `"initContainerStatuses":[{"state":{"running":{}}}]`), "10.0.0.2"},
-		"initialised":     {fmt.Sprintf(pending, `"initContainerStatuses":[{"state":{"terminated":{}}}]`), "10.0.0.2"},
-		"restarting":      {fmt.Sprintf(pending, `"containerStatuses":[{"state":{"waiting":{}},"lastState":{"terminated":{}}}]`), "10.0.0.2"},
 		"IPv6":            {podAt("b", "Running", "fd00::2"), "fd00::2"},
 		"IPv6 and IPv4":   {`{"status":{"phase":"Running","podIPs":[{"ip":"fd00::2"},{"ip":"10.0.0.2"}]}}`, "10.0.0.2"},
 		"IPv4 and IPv6":   {`{"status":{"phase":"Running","podIPs":[{"ip":"10.0.0.2"},{"ip":"fd00::2"}]}}`, "10.0.0.2"},
@@ -130,10 +133,7 @@ func TestTheTokenIsReadForEachList(t *testing.T) {
 }
 
 func TestAnswersThatGiveNoRoster(t *testing.T) {
-	dead := podAt("dead", "Running", "10.0.0.1")
 	for says, handler := range map[string]http.HandlerFunc{
-		"does not match this pod, billing-x":        answer(http.StatusOK, pageOf("", dead)),
-		"has yet to report that this pod":           answer(http.StatusOK, pageOf("", dead, `{"metadata":{"uid":"own"},"status":{"phase":"Pending"}}`)),
 		"--verb=list --resource=pods":               answer(http.StatusForbidden, `{}`),
 		"--serviceaccount=shop:billing":             answer(http.StatusForbidden, ``),
 		`400 Bad Request: "unable to parse it\x1b"`: answer(http.StatusBadRequest, `{"message":"unable to parse it\u001b"}`),
@@ -153,6 +153,7 @@ func TestAnswersThatGiveNoRoster(t *testing.T) {
 			inPod(t, handler)
 			addrs, err := Pods("app=billing")(t.Context())
 			require.ErrorContains(t, err, says)
+			require.NotErrorIs(t, err, wire.ErrUnlisted)
 			require.Nil(t, addrs)
 		})
 	}
@@ -170,6 +171,7 @@ func TestAPodThatIsSetUpWrongly(t *testing.T) {
 			spoil(t, inPod(t, answer(http.StatusOK, pageOf("", own))))
 			_, err := Pods("app=billing")(t.Context())
 			require.ErrorContains(t, err, says)
+			require.NotErrorIs(t, err, wire.ErrUnlisted)
 		})
 	}
 	inPod(t, answer(http.StatusOK, pageOf("", own)))
@@ -185,4 +187,37 @@ func TestAListEndsWithItsContext(t *testing.T) {
 	})
 	_, err := Pods("app=billing")(ctx)
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAPodThatMustNotBeAMemberIsUnlisted(t *testing.T) {
+	dead := podAt("dead", "Running", "10.0.0.1")
+	for says, handler := range map[string]http.HandlerFunc{
+		"does not match this pod, billing-x": answer(http.StatusOK, pageOf("", dead)),
+		"deleted or relabelled":              answer(http.StatusOK, pageOf("")),
+		"has yet to report that this pod":    answer(http.StatusOK, pageOf("", dead, `{"metadata":{"uid":"own"},"status":{"phase":"Pending"}}`)),
+		"rejects this pod's token":           answer(http.StatusUnauthorized, `{"message":"Unauthorized"}`),
+		"terminationGracePeriodSeconds: 0":   answer(http.StatusOK, pageOf("", `{"spec":{"terminationGracePeriodSeconds":0},`+own[1:])),
+	} {
+		t.Run(says, func(t *testing.T) {
+			inPod(t, handler)
+			addrs, err := Pods("app=billing")(t.Context())
+			require.ErrorContains(t, err, says)
+			require.ErrorIs(t, err, wire.ErrUnlisted)
+			require.Nil(t, addrs)
+		})
+	}
+}
+
+func TestLabelsNameThePodsAndTheSelector(t *testing.T) {
+	inPod(t, answer(http.StatusOK, pageOf("", own,
+		`{"metadata":{"name":"job-1"},"status":{"phase":"Running","podIPs":[{"ip":"10.0.0.2"}]}}`,
+		`{"metadata":{"name":"old","deletionTimestamp":"2026-01-01T00:00:00Z"},"status":{"phase":"Running","podIPs":[{"ip":"10.0.0.3"}]}}`,
+		`{"metadata":{"name":"new"},"spec":{"containers":[{"name":"a"}]},
+		  "status":{"phase":"Pending","podIPs":[{"ip":"10.0.0.3"}],"containerStatuses":[{"name":"a","state":{"running":{}}}]}}`)))
+	call := &host.RosterCall{Life: t.Context()}
+	_, err := Pods("app=billing")(host.WithRosterCall(t.Context(), call))
+	require.NoError(t, err)
+	require.Equal(t, "the pod job-1, matched by the selector app=billing", call.Label(netip.MustParseAddr("10.0.0.2")))
+	require.Equal(t, "the terminating pod old and the starting pod new, matched by the selector app=billing",
+		call.Label(netip.MustParseAddr("10.0.0.3")))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -29,21 +30,38 @@ func (d *Discovery) ReadRoster(read uint64) {
 		if before != nil {
 			<-before // The user's function gets one call at a time.
 		}
-		addrs, err := d.roster(ctx)
+		listing := d.listing(ctx)
 		close(done)
 		if d.ctx.Err() == nil {
-			d.cfg.Listed(read, wire.Listing{Addrs: addrs, Err: err})
+			d.cfg.Listed(read, listing)
 		}
 	})
 }
 
+// listing calls Config.Roster, and adds the labels that it has set through its context.
+func (d *Discovery) listing(ctx context.Context) wire.Listing {
+	call := &host.RosterCall{Life: d.ctx}
+	addrs, err := d.roster(host.WithRosterCall(ctx, call))
+	if err != nil {
+		return wire.Listing{Err: err}
+	}
+	listing := wire.Listing{Labels: map[string]string{}}
+	for _, addr := range addrs {
+		listing.Addrs = append(listing.Addrs, addr.String())
+		if label := call.Label(addr.Addr()); label != "" {
+			listing.Labels[addr.String()] = label
+		}
+	}
+	return listing
+}
+
 // roster returns every instance's address, or an error: founders would not wait for one that was left out.
-func (d *Discovery) roster(ctx context.Context) ([]string, error) {
+func (d *Discovery) roster(ctx context.Context) ([]netip.AddrPort, error) {
 	entries, err := d.cfg.Roster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var list []string
+	var list []netip.AddrPort
 	for _, entry := range input.List(entries...) {
 		e, err := d.parse(entry)
 		if err != nil {
@@ -56,7 +74,7 @@ func (d *Discovery) roster(ctx context.Context) ([]string, error) {
 		if slices.ContainsFunc(addrs[1:], func(other netip.AddrPort) bool { return other.Addr().Is4() == addrs[0].Addr().Is4() }) {
 			return nil, fmt.Errorf("its entry %q has several addresses, and DNS may be out of date; have Roster give one entry for each instance", entry)
 		}
-		list = append(list, addrs[0].String())
+		list = append(list, addrs[0])
 	}
 	return list, nil
 }

@@ -1,0 +1,58 @@
+package kubernetes
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// defaultPause follows a 429 that does not say how long to wait.
+const defaultPause = time.Second
+
+// A pause is a time during which the API server has asked to get no request. The zero value is over.
+type pause struct {
+	until time.Time
+	err   error // What calls return meanwhile.
+}
+
+// pauseAfter returns the pause that an answer asks for. Up to a tenth is added, so that callers do not return together.
+func pauseAfter(response *http.Response, now time.Time) pause {
+	wait := retryAfter(response.Header, now)
+	if wait <= 0 && response.StatusCode == http.StatusTooManyRequests {
+		wait = defaultPause
+	}
+	if wait <= 0 {
+		return pause{}
+	}
+	return pause{
+		until: now.Add(wait).Add(rand.N(wait/10 + 1)),
+		err: fmt.Errorf("the API server answers %d %s, and gets no request from this node for %s: if that lasts, check its load",
+			response.StatusCode, http.StatusText(response.StatusCode), wait.Round(time.Second)),
+	}
+}
+
+// retryAfter reads the header of that name, which holds seconds or a date. It returns zero if there is none.
+func retryAfter(header http.Header, now time.Time) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	if sent := serverTime(header); !sent.IsZero() {
+		now = sent // The two clocks may differ.
+	}
+	return until.Sub(now)
+}
+
+// serverTime returns when the server sent an answer, by its own clock, or zero if it does not say.
+func serverTime(header http.Header) time.Time {
+	sent, _ := http.ParseTime(header.Get("Date"))
+	return sent
+}
+
+func (p pause) lasts(now time.Time) bool { return now.Before(p.until) }
