@@ -54,8 +54,15 @@ spec:
   template:
     metadata:
       labels: {app: billing} # What the program gives to kubernetes.Pods. No other pod may have it.
+      # A service mesh must leave the nodes' port alone: they dial each other's pods, and have their own TLS.
+      annotations:
+        traffic.sidecar.istio.io/excludeInboundPorts: "7946"
+        traffic.sidecar.istio.io/excludeOutboundPorts: "7946"
+        config.linkerd.io/skip-inbound-ports: "7946"
+        config.linkerd.io/skip-outbound-ports: "7946"
     spec:
       serviceAccountName: billing
+      terminationGracePeriodSeconds: 30 # Closing takes up to three leases. With 0, the node refuses to take part.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -76,9 +83,10 @@ spec:
             - name: PEERLOCK_SECRET
               valueFrom:
                 secretKeyRef: {name: billing, key: secret}
+            - {name: GOMEMLIMIT, value: 200MiB} # About 80% of the limit on memory below. Change them together.
           ports:
             - {name: http, containerPort: 8080}
-            - {name: peerlock, containerPort: 7946, protocol: TCP}
+            - {name: peerlock, containerPort: 7946, protocol: TCP} # Tells kubernetes.Pods which container runs the node.
             - {name: gossip, containerPort: 7946, protocol: UDP}
           # Neither waits for the lock. No cluster forms beside old pods that keep crashing, and the rollout that
           # would remove them waits for new pods to be ready.

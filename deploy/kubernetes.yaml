@@ -61,6 +61,12 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: peerlock
+      # A service mesh must leave the nodes' port alone: they dial each other's pods, and have their own TLS.
+      annotations:
+        traffic.sidecar.istio.io/excludeInboundPorts: "7946"
+        traffic.sidecar.istio.io/excludeOutboundPorts: "7946"
+        config.linkerd.io/skip-inbound-ports: "7946"
+        config.linkerd.io/skip-outbound-ports: "7946"
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -98,6 +104,7 @@ spec:
             - {name: PEERLOCK_EXPECT, value: "3"}
             - {name: PEERLOCK_DATA_DIR, value: /var/lib/peerlock/node}
             - {name: PEERLOCK_SECRET_FILE, value: /etc/peerlock/secret}
+            - {name: GOMEMLIMIT, value: 200MiB} # About 80% of the limit on memory below. Change them together.
           ports:
             - {name: peerlock, containerPort: 7946, protocol: TCP}
             - {name: gossip, containerPort: 7946, protocol: UDP}
