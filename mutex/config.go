@@ -99,6 +99,8 @@ type Config struct {
 
 	// TLS secures connections with your own certificates, in place of those that Secret gives. It
 	// serves for both ends, so it needs a certificate and the authorities that sign those of peers.
+	// To renew the certificate, set GetCertificate. It takes precedence over Certificates, and also
+	// serves when the node dials, unless GetClientCertificate is set.
 	TLS *tls.Config
 
 	// Insecure allows an address other than loopback with neither Secret nor TLS. Whoever can

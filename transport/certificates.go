@@ -8,8 +8,8 @@ import (
 
 // mutual returns a copy of a user's configuration in which both ends verify each other.
 func mutual(user *tls.Config) (*tls.Config, error) {
-	if len(user.Certificates) == 0 && user.GetClientCertificate == nil {
-		return nil, errors.New("TLS has no certificate: set its Certificates, or GetCertificate and GetClientCertificate")
+	if len(user.Certificates) == 0 && user.GetCertificate == nil && user.GetClientCertificate == nil {
+		return nil, errors.New("TLS has no certificate: set its Certificates or GetCertificate")
 	}
 	c := user.Clone()
 	c.RootCAs = cmp.Or(c.RootCAs, c.ClientCAs)
@@ -27,10 +27,10 @@ func mutual(user *tls.Config) (*tls.Config, error) {
 			if chosen.RootCAs == nil && chosen.ClientCAs == nil && !verifiesItself(chosen) {
 				return nil, errors.New("TLS would trust strangers: set ClientCAs in what GetConfigForClient returns")
 			}
-			return verifyingClients(chosen), nil
+			return verifyingClients(preferringCallback(chosen)), nil
 		}
 	}
-	return verifyingClients(c), nil
+	return verifyingClients(preferringCallback(c)), nil
 }
 
 func verifiesItself(c *tls.Config) bool {

@@ -20,10 +20,14 @@ import (
 
 // issue returns a certificate for ips and the name "node", or with no parent that of an authority.
 func issue(t *testing.T, parent *tls.Certificate, ips ...string) tls.Certificate {
+	return issueFor(t, parent, nil, ips...)
+}
+
+func issueFor(t *testing.T, parent *tls.Certificate, usages []x509.ExtKeyUsage, ips ...string) tls.Certificate {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	require.NoError(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, DNSNames: []string{"node"},
+		Subject: pkix.Name{CommonName: rand.Text()}, DNSNames: []string{"node"}, ExtKeyUsage: usages,
 		NotAfter: time.Now().AddDate(1, 0, 0), IsCA: parent == nil, BasicConstraintsValid: true,
 	}
 	for _, ip := range ips {
