@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/peerlock/peerlock/internal/format/input"
 )
@@ -14,124 +16,132 @@ import (
 // maxKeys is the most that a hello may name.
 const maxKeys = 1 + maxAcceptSecrets
 
+// A file of secrets is text. Each line is blank, a comment, or one secret, which may be in quotes and may have
+// a remark after it. docs/formats.md states the format, with the two kinds of text that are one secret as a whole.
 var (
-	// Any mark but # needs a space on its line, or nothing but marks, since random secrets begin with them too.
-	commentLine = regexp.MustCompile(`^(#|(//|/\*|;).*\s|--\s|[-=*/;]+$)`)
-	// Only a word that is a secret by itself can have a remark after it. In a phrase, # is a character.
+	commentLine  = regexp.MustCompile(`^(#|(//|/\*|;).*\s|--\s|[-=*/;]+$)`)
 	remarkedLine = regexp.MustCompile(fmt.Sprintf(`^([^\s"']{%d,}|".*"|'.*')\s+#\s`, minSecret))
-	// What may have been meant as a remark, or as a line of an env file.
-	clutteredLine = regexp.MustCompile(fmt.Sprintf(`^\S{%d,}\s+#|^(export\s+)?PEERLOCK_SECRET=`, minSecret))
+	loneWord     = regexp.MustCompile(`^#+[^#\s]\S*$`)
+
+	// An ambiguous line is refused, because a part of it may or may not belong to the secret.
+	ambiguousLine = regexp.MustCompile(fmt.Sprintf(`^\S{%d,}\s+#|^["']#|^(export\s+)?PEERLOCK_SECRET=`, minSecret))
 )
 
-// A secretText is what one setting holds, which may be a whole file.
-type secretText struct {
-	secrets []string
-
-	// The first release takes a text as it stands: whole in the library, and line by line in the
-	// command. The spellings are those of its secrets that differ from ours and hold one of ours.
-	spellings []string
-
-	doubt string // Why its author may have meant something else.
+// A secretLine is a line that is neither blank nor a comment.
+type secretLine struct {
+	number int
+	secret string
+	quoted bool
 }
 
-func parseSecrets(text string) (t secretText) {
-	lines := input.Lines(text)
-	if len(lines) > 1 { // Quotes may stand round them all.
-		lines = input.Lines(input.Value(strings.Join(lines, "\n")))
+// secretLines returns the lines of a file that hold secrets.
+func secretLines(text string) (found []secretLine) {
+	text = input.Decode(text)
+	trimmed := input.Trim(text)
+	if loneWord.MatchString(trimmed) { // A generated password may begin with #.
+		return []secretLine{{number: 1, secret: trimmed}}
 	}
-	for _, line := range lines {
-		if secret, ok := secretOn(line); ok {
-			t.secrets = append(t.secrets, secret)
+	if inner := input.Value(text); inner != trimmed && strings.ContainsAny(trimmed, "\r\n") {
+		text = inner // An env file has left its quotes round all the lines.
+	}
+	for i, line := range input.SplitLines(text) {
+		if line == "" || commentLine.MatchString(line) {
+			continue
 		}
-	}
-	// A line of a wrapped key may be short or, as in PEM, the same for everybody.
-	fragment := func(line string) bool { return len(line) < minSecret || strings.HasPrefix(line, "-----BEGIN ") }
-	phrase := func(line string) bool { return strings.ContainsAny(line, " \t") }
-	switch several := len(t.secrets) > 1; {
-	case len(t.secrets) == 0 && len(lines) == 1 && !phrase(lines[0]): // Generated passwords may begin with #.
-		t.secrets = lines
-		t.doubt = "is one word and so a secret, but would be a comment beside other lines; put it in quotes"
-	case len(t.secrets) > maxKeys || several && slices.ContainsFunc(t.secrets, fragment):
-		t.secrets = []string{strings.Join(t.secrets, "\n")}
-		t.doubt = "is read as one secret, as its lines are too short or too many for a list, or are PEM; begin any comment with #"
-	case slices.ContainsFunc(t.secrets, clutteredLine.MatchString):
-		t.doubt = "has a variable's name or a # on its line, which counts as part of it; put the secret on a line of its own"
-	case several && slices.ContainsFunc(t.secrets, phrase):
-		t.doubt = "has a line with spaces, which counts as a secret; if it is a comment, begin it with #"
-	}
-	if strings.Contains(strings.Join(t.secrets, ""), "\x00") {
-		t.doubt = "has NUL bytes, which count as part of it; if it is UTF-16, save it as UTF-8"
-	}
-
-	spell := func(s string) {
-		if s = strings.TrimSpace(s); !slices.Contains(t.secrets, s) && !slices.Contains(t.spellings, s) {
-			t.spellings = append(t.spellings, s)
+		if match := remarkedLine.FindStringSubmatch(line); match != nil {
+			line = match[1]
 		}
+		secret := input.Value(line)
+		found = append(found, secretLine{number: i + 1, secret: secret, quoted: secret != line})
 	}
-	if len(t.secrets) > 0 {
-		spell(text)
-	}
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		if secret, ok := secretOn(input.Trim(line)); ok && slices.Contains(t.secrets, secret) {
-			spell(line)
-		}
-	}
-	return t
+	return found
 }
 
-// secretOn returns the secret on a trimmed line, unless that is a comment.
-func secretOn(line string) (secret string, ok bool) {
-	if commentLine.MatchString(line) {
-		return "", false
+// isWrappedKey reports whether the lines are one long secret, as openssl and base64 write it.
+func isWrappedKey(lines []secretLine) bool {
+	if len(lines) < 2 {
+		return false
 	}
-	if match := remarkedLine.FindStringSubmatch(line); match != nil {
-		line = match[1]
+	if slices.ContainsFunc(lines, func(l secretLine) bool { return strings.HasPrefix(l.secret, "-----BEGIN ") }) {
+		return true
 	}
-	return input.Value(line), true
+	if short := slices.IndexFunc(lines, func(l secretLine) bool { return len(l.secret) < minSecret }); short >= 0 {
+		return short == len(lines)-1
+	}
+	return len(lines) > maxKeys
 }
 
-// readSecrets returns the keys of all the settings, with that of the first secret first, and any
-// doubt about how they were meant.
-func readSecrets(cluster, secret string, accepted []string) (keys []key, doubt string, err error) {
+func isNotText(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && r != '\t' }
+
+// parseSecrets returns the secrets in one setting, and a warning if its author may have meant others.
+// The warning and the error follow the setting's name, and quote nothing of the text.
+func parseSecrets(text string) (secrets []string, warning string, err error) {
+	lines := secretLines(text)
+	wrapped := isWrappedKey(lines)
+	for _, l := range lines {
+		switch {
+		case strings.ContainsFunc(l.secret, isNotText):
+			return nil, "", fmt.Errorf("is not UTF-8 text on line %d: save it as UTF-8, or make a secret with peerlock keygen", l.number)
+		case len(l.secret) < minSecret && !wrapped:
+			return nil, "", fmt.Errorf("is too short on line %d: use at least %d random characters, as from peerlock keygen, "+
+				"and begin any comment with #", l.number, minSecret)
+		case l.quoted:
+		case ambiguousLine.MatchString(l.secret):
+			return nil, "", fmt.Errorf("has a variable's name or a # on line %d: leave only the secret there, "+
+				"or put the line in quotes if all of it is the secret", l.number)
+		case strings.HasPrefix(l.secret, "#"):
+			warning = "is one word and so a secret, but would be a comment beside other lines; put it in quotes"
+		case len(lines) > 1 && strings.ContainsAny(l.secret, " \t"):
+			warning = fmt.Sprintf("has spaces on line %d, which counts as a secret; if it is a comment, begin it with #", l.number)
+		}
+		secrets = append(secrets, l.secret)
+	}
+	if wrapped {
+		return []string{strings.Join(secrets, "\n")}, "is read as one wrapped key, not as a list of secrets", nil
+	}
+	return secrets, warning, nil
+}
+
+// readSecrets returns the keys of all the settings, with that of the first secret first, and the first warning.
+func readSecrets(cluster, secret string, accepted []string) (keys []key, warning string, err error) {
 	if len(accepted) > maxAcceptSecrets {
 		return nil, "", fmt.Errorf("AcceptSecrets has %d entries: keep at most %d", len(accepted), maxAcceptSecrets)
 	}
-	var secrets, spellings []string
+	var all []string
 	for i, text := range append([]string{secret}, accepted...) {
-		if text == "" {
-			continue
-		}
-		if secret == "" {
-			return nil, "", errors.New("AcceptSecrets is set and Secret is not: set Secret too")
-		}
 		setting := "Secret"
 		if i > 0 {
 			setting = fmt.Sprintf("AcceptSecrets[%d]", i-1)
 		}
-		t := parseSecrets(text)
-		if len(input.Lines(text)) == 0 || len(t.secrets) == 1 && len(t.secrets[0]) < minSecret {
+		switch {
+		case text == "":
+			continue
+		case secret == "":
+			return nil, "", errors.New("AcceptSecrets is set and Secret is not: set Secret too")
+		case len(input.Lines(text)) == 0:
 			return nil, "", fmt.Errorf("%s is too short: use at least %d random characters, as from peerlock keygen", setting, minSecret)
 		}
-		if t.doubt != "" {
-			doubt = cmp.Or(doubt, setting+" "+t.doubt)
+		secrets, why, err := parseSecrets(text)
+		if err != nil {
+			return nil, "", fmt.Errorf("%s %w", setting, err)
 		}
-		secrets, spellings = append(secrets, t.secrets...), append(spellings, t.spellings...)
+		if why != "" {
+			warning = cmp.Or(warning, setting+" "+why)
+		}
+		all = append(all, secrets...)
 	}
 	switch {
-	case secret != "" && len(secrets) == 0:
+	case secret != "" && len(all) == 0:
 		return nil, "", errors.New("the Secret holds only comments: add a line from peerlock keygen, or put a secret that looks like a comment in quotes")
-	case len(secrets) > maxKeys:
-		return nil, "", fmt.Errorf("the Secret and AcceptSecrets hold %d secrets: keep at most %d", len(secrets), maxKeys)
-	case len(secrets)+len(spellings) > maxKeys:
-		doubt = cmp.Or(doubt, "secrets are too many to be offered in the first release's spelling too; keep fewer")
-		spellings = spellings[:maxKeys-len(secrets)]
+	case len(all) > maxKeys:
+		return nil, "", fmt.Errorf("the Secret and AcceptSecrets hold %d secrets: keep at most %d", len(all), maxKeys)
 	}
-	for _, text := range slices.Concat(secrets, spellings) {
+	for _, text := range all {
 		k, err := deriveKey(cluster, text)
 		if err != nil {
 			return nil, "", fmt.Errorf("deriving keys from a secret: %w", err)
 		}
 		keys = append(keys, k)
 	}
-	return keys, doubt, nil
+	return keys, warning, nil
 }

@@ -3,7 +3,6 @@ package transport
 import (
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,84 +29,86 @@ func utf16(text string) string {
 var secretFiles = map[string]struct {
 	text    string
 	secrets []string
-	agent   bool // An agent of the first release with this file is a peer.
 }{
-	"clean":                {secret + "\n", []string{secret}, true},
-	"a byte order mark":    {"\ufeff" + secret + "\r\n", []string{secret}, true},
-	"two":                  {secret + "\r\n\r\n " + otherSecret, []string{secret, otherSecret}, true},
-	"two files joined":     {"\ufeff" + secret + "\n\ufeff" + otherSecret, []string{secret, otherSecret}, true},
-	"a comment first":      {"\ufeff" + comment + "\r\n" + secret + "\r\n", []string{secret}, true},
-	"a comment last":       {secret + "\n  " + comment, []string{secret}, true},
-	"one commented out":    {secret + "\n#" + otherSecret, []string{secret}, true},
-	"other comments":       {secret + "\n//the production key\n; rotated in March\n--------------------\n/* by the night shift */", []string{secret}, true},
-	"a comment in Latin-1": {secret + "\n# la cl\xe9 de production", []string{secret}, true},
-	"a remark after it":    {word + "  " + comment, []string{word}, true},
-	"a # in a phrase":      {"the secret is # seventeen", []string{"the secret is # seventeen"}, true},
-	"a password with #":    {"#" + word + "\n", []string{"#" + word}, true},
-	"quotes":               {`"` + secret + `"`, []string{secret}, true},
-	"quotes on each":       {"'" + secret + "'\n'" + otherSecret + "'", []string{secret, otherSecret}, true},
-	"base64 with slashes":  {"//" + word + "\n" + comment, []string{"//" + word}, true},
-	"bytes":                {"\x80\xfe\x00" + secret, []string{"\x80\xfe\x00" + secret}, true},
-	"quotes round all":     {`"` + comment + "\n" + secret + `"`, []string{secret}, false},
-	"UTF-16":               {utf16(comment + "\r\n" + secret + "\r\n"), []string{secret}, false},
-	"padded with NULs":     {secret + "\n" + strings.Repeat("\x00", 20), []string{secret}, false},
-	"wrapped":              {secret + "\r\nQQ==\r\n", []string{secret + "\nQQ=="}, false},
-	"many lines":           {strings.Repeat(secret+"\n", 9), []string{strings.Repeat(secret+"\n", 8) + secret}, false},
-	"PEM":                  {pemKey + "\n", []string{pemKey}, false}, // It starts, but lets in whoever offers the first line.
+	"clean":                {secret + "\n", []string{secret}},
+	"a byte order mark":    {"\ufeff" + secret + "\r\n", []string{secret}},
+	"two":                  {secret + "\r\n\r\n " + otherSecret, []string{secret, otherSecret}},
+	"two files joined":     {"\ufeff" + secret + "\n\ufeff" + otherSecret, []string{secret, otherSecret}},
+	"a comment first":      {"\ufeff" + comment + "\r\n" + secret + "\r\n", []string{secret}},
+	"a comment last":       {secret + "\n  " + comment, []string{secret}},
+	"one commented out":    {secret + "\n#" + otherSecret, []string{secret}},
+	"other comments":       {secret + "\n//the production key\n; rotated in March\n--------------------\n/* by the night shift */", []string{secret}},
+	"a comment in Latin-1": {secret + "\n# la cl\xe9 de production", []string{secret}},
+	"a remark after it":    {word + "  " + comment, []string{word}},
+	"a # in a phrase":      {"the secret is # seventeen", []string{"the secret is # seventeen"}},
+	"a password with #":    {"#" + word + "\n", []string{"#" + word}},
+	"quotes":               {`"` + secret + `"`, []string{secret}},
+	"quotes on each":       {"'" + secret + "'\n'" + otherSecret + "'", []string{secret, otherSecret}},
+	"base64 with slashes":  {"//" + word + "\n" + comment, []string{"//" + word}},
+	"a quoted remark":      {`"` + word + ` #1" # rotated`, []string{word + " #1"}},
+	"CR alone":             {comment + "\r" + word + "\r", []string{word}},
+	"quotes to the end":    {"'" + word + "\n" + comment + "\n'", []string{word}},
+	"quotes round all":     {`"` + comment + "\n" + secret + `"`, []string{secret}},
+	"UTF-16":               {utf16(comment + "\r\n" + secret + "\r\n"), []string{secret}},
+	"padded with NULs":     {secret + "\n" + strings.Repeat("\x00", 20), []string{secret}},
+	"wrapped":              {secret + "\r\nQQ==\r\n", []string{secret + "\nQQ=="}},
+	"many lines":           {strings.Repeat(secret+"\n", 9), []string{strings.Repeat(secret+"\n", 8) + secret}},
+	"PEM":                  {pemKey + "\n", []string{pemKey}},
 }
 
-// keysOf derives a key from each text as the first release does, with no parser.
-func keysOf(t *testing.T, texts ...string) (keys []key) {
-	for _, text := range texts {
-		if text = strings.TrimSpace(text); text != "" {
-			k, err := deriveKey("peerlock", text)
-			require.NoError(t, err)
-			keys = append(keys, k)
-		}
+// keyIDs derives a key from each secret, with no parser.
+func keyIDs(t *testing.T, secrets ...string) (ids []uint64) {
+	for _, s := range secrets {
+		k, err := deriveKey("peerlock", s)
+		require.NoError(t, err)
+		ids = append(ids, k.id)
 	}
-	return keys
+	return ids
 }
 
-// linesOf splits a file as the first release's command does.
-func linesOf(text string) []string { return strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") }
-
-// admits reports whether ends with these keys agree on one, whichever calls.
-func admits(ours, theirs []key) bool {
-	agree := func(caller, callee []key) bool {
-		id := &identity{site: new(atomic.Uint64), keys: callee}
-		hello := id.hello()
-		for _, k := range caller {
-			hello.Keys = append(hello.Keys, k.id)
-		}
-		_, err := id.judge(hello)
-		return err == nil && len(hello.Keys) <= 1+maxAcceptSecrets
+func acceptedKeyIDs(t *testing.T, cfg Config) (ids []uint64) {
+	id, err := newIdentity(cfg)
+	require.NoError(t, err)
+	for _, k := range id.keys {
+		ids = append(ids, k.id)
 	}
-	return agree(ours, theirs) && agree(theirs, ours)
+	return ids
 }
 
-func TestKeysAreThoseOfTheFirstRelease(t *testing.T) {
-	assert.Equal(t, "d8789a83587ec1a6", fmt.Sprintf("%016x", keysOf(t, secret)[0].id))
+func TestKeysAreDerivedAlikeInEveryBuild(t *testing.T) {
+	assert.Equal(t, "d8789a83587ec1a6", fmt.Sprintf("%016x", keyIDs(t, secret)[0]))
 }
 
-func TestSecretFiles(t *testing.T) {
+func TestAFileGivesTheKeysOfItsSecretsAndNoOthers(t *testing.T) {
+	const first = "yet another long secret"
 	for name, c := range secretFiles {
 		t.Run(name, func(t *testing.T) {
-			require.Equal(t, c.secrets, parseSecrets(c.text).secrets)
-			for _, cfg := range []Config{{Secret: c.text}, {Secret: "yet another long secret", AcceptSecrets: []string{c.text}}} {
-				id, err := newIdentity(cfg)
-				require.NoError(t, err)
-				for _, s := range c.secrets {
-					assert.True(t, admits(id.keys, keysOf(t, s)), "the clean secret")
-				}
-				assert.True(t, admits(id.keys, keysOf(t, c.text)), "the first release's library")
-				assert.True(t, !c.agent || admits(id.keys, keysOf(t, linesOf(c.text)...)), "its agent")
-				for _, line := range linesOf(c.text) {
-					if !strings.Contains(line, c.secrets[0]) && !strings.Contains(line, c.secrets[len(c.secrets)-1]) {
-						assert.False(t, admits(id.keys, keysOf(t, line)), "%q alone", line)
-					}
-				}
-			}
+			want := keyIDs(t, c.secrets...)
+			assert.Equal(t, want, acceptedKeyIDs(t, Config{Secret: c.text}))
+			assert.Equal(t, append(keyIDs(t, first), want...), acceptedKeyIDs(t, Config{Secret: first, AcceptSecrets: []string{c.text}}))
 		})
+	}
+}
+
+func TestOtherFilesAreRefusedWithTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		utf16(word + "\r\n")[2:]:                      "is not UTF-8 text on line 1",
+		comment + "\r\n\r\n" + word + "\xe9":          "is not UTF-8 text on line 3",
+		"\x80\xfe\x00" + word:                         "is not UTF-8 text on line 1",
+		"\x1b[0m" + word:                              "is not UTF-8 text on line 1",
+		"Key:\n" + word:                               "is too short on line 1",
+		word + "\nold:\n" + word + "2":                "is too short on line 2",
+		word + " #rotated":                            "a # on line 1",
+		"\nPEERLOCK_SECRET=" + word:                   "a variable's name or a # on line 2",
+		"export PEERLOCK_SECRET=" + word:              "a variable's name or a # on line 1",
+		`"# the "production" key` + "\n" + word + `"`: "a # on line 1",
+		strings.Repeat("-", 20):                       "only comments",
+		strings.Repeat("#", 20):                       "only comments",
+		"// " + word:                                  "only comments",
+	} {
+		_, err := newIdentity(Config{Secret: text})
+		require.ErrorContains(t, err, want, "%q", text)
+		assert.NotContains(t, err.Error(), word[:4])
 	}
 }
 
@@ -133,18 +134,15 @@ func TestASecretThatLooksLikeACommentGoesInQuotes(t *testing.T) {
 	require.ErrorContains(t, err, "in quotes")
 	id, err := newIdentity(Config{Secret: `"` + awkward + `"`})
 	require.NoError(t, err)
-	assert.Equal(t, keysOf(t, awkward)[0].id, id.keys[0].id)
+	assert.Equal(t, keyIDs(t, awkward)[0], id.keys[0].id)
 }
 
 func TestADoubtfulSecretIsExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		comment + "\n" + word + "\n" + word + "2": "",
 		"#" + word:                        "put it in quotes",
-		word + " #rotated":                "a line of its own",
-		"PEERLOCK_SECRET=" + word:         "a line of its own",
-		"Key:\n" + word:                   "read as one secret",
+		word + "\nQQ==":                   "one wrapped key",
 		"the key for production\n" + word: "if it is a comment",
-		utf16(word + "\r\n")[2:]:          "UTF-16",
 	} {
 		core, logs := observer.New(zap.WarnLevel)
 		id, err := newIdentity(Config{Secret: text, Logger: zap.New(core)})
@@ -158,11 +156,4 @@ func TestADoubtfulSecretIsExplained(t *testing.T) {
 		_, err = id.judge(id.hello())
 		assert.ErrorContains(t, err, want, "a client has no log")
 	}
-}
-
-func TestKeysFitInAHello(t *testing.T) {
-	id, err := newIdentity(Config{Secret: strings.Repeat(word+"\n", 7) + word + "2"})
-	require.NoError(t, err)
-	assert.True(t, admits(id.keys, keysOf(t, word+"2")))
-	assert.Contains(t, id.doubt, "keep fewer")
 }

@@ -14,17 +14,27 @@ import (
 // Reader turns UTF-16 with a byte order mark into UTF-8, and drops the mark. Other bytes pass as they are.
 func Reader(r io.Reader) io.Reader { return transform.NewReader(r, utf.BOMOverride(transform.Nop)) }
 
-// Lines decodes text as Reader does, and returns the lines that are not blank, trimmed.
-func Lines(text string) []string {
+// Decode is Reader for a string.
+func Decode(text string) string {
 	decoded, _ := io.ReadAll(Reader(strings.NewReader(text))) // Neither end can fail.
-	var lines []string
-	for line := range strings.FieldsFuncSeq(string(decoded), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = Trim(line); line != "" {
-			lines = append(lines, line)
-		}
+	return string(decoded)
+}
+
+// Lines decodes text, and returns the lines that are not blank, trimmed.
+func Lines(text string) []string {
+	return slices.DeleteFunc(SplitLines(Decode(text)), func(line string) bool { return line == "" })
+}
+
+// SplitLines returns every line of decoded text, trimmed. A line ends with LF, CRLF or CR.
+func SplitLines(text string) []string {
+	lines := strings.Split(lineEnds.Replace(text), "\n")
+	for i, line := range lines {
+		lines[i] = Trim(line)
 	}
 	return lines
 }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Trim drops what cannot be seen from both ends of text.
 func Trim(text string) string { return strings.TrimFunc(text, blank) }
