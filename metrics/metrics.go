@@ -35,6 +35,7 @@ func collect(s mutex.Status, out sink) {
 	out.counter("refusals_total", "Tries that found their lock taken.", s.Stats.Refusals)
 	out.counter("losses_total", "Holds that ended before they were unlocked.", s.Stats.Losses)
 	out.counter("deadlocks_total", "Waits that were failed to break a cycle.", s.Stats.Deadlocks)
+	out.counter("part_failures_total", "Functions of Share that returned while their part was still their own.", s.Stats.PartFailures)
 	out.counter("view_changes_total", "Views that the node has installed.", s.Stats.Views)
 	out.counter("messages_sent_total", "Lock messages sent, without heartbeats and gossip.", s.Stats.Sent)
 	out.counter("messages_received_total", "Lock messages received, without heartbeats and gossip.", s.Stats.Received)

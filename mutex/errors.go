@@ -24,6 +24,9 @@ var (
 	ErrClosed = driver.ErrClosed
 )
 
+// ErrResign, returned or wrapped by a function of [Node.Share], gives up all of the caller's parts.
+var ErrResign = errors.New("resigned")
+
 // lockError says which lock an error is about.
 func lockError(name string, err error) error {
 	return fmt.Errorf("peerlock: lock %q: %w", name, err)

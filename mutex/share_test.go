@@ -3,6 +3,7 @@ package mutex_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -130,12 +131,12 @@ func TestSharersMayDisagreeOnTheCount(t *testing.T) {
 	})
 }
 
-func TestASharerResignsWhenItsFunctionReturns(t *testing.T) {
+func TestASharerResignsWithErrResign(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		l := newLedger(t)
 		l.join(t.Context(), t, "a", t.a, 6)
 		l.shows(map[string]int{"a": 6}, 6)
-		for _, want := range []error{errors.New("disk full"), nil} {
+		for _, want := range []error{fmt.Errorf("disk full: %w", mutex.ErrResign), mutex.ErrResign} {
 			fail := make(chan error)
 			b := t.run(func() error {
 				return t.b.Share(t.Context(), "work", 6, func(ctx context.Context, _ int, _ *mutex.Hold) error {
@@ -143,7 +144,7 @@ func TestASharerResignsWhenItsFunctionReturns(t *testing.T) {
 					case err := <-fail:
 						return err
 					case <-ctx.Done():
-						return errors.New("recalled")
+						return fmt.Errorf("this comes too late to count: %w", mutex.ErrResign)
 					}
 				})
 			})
@@ -161,6 +162,7 @@ func TestAPartThatIsLostIsTakenAgain(t *testing.T) {
 		l.join(t.Context(), t, "a", t.a, 3)
 		l.shows(map[string]int{"a": 3}, 3)
 		l.holds[1].ExpireAfter(0)
+		time.Sleep(lease / 2)
 		l.shows(map[string]int{"a": 3}, 1)
 	})
 }

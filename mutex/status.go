@@ -55,6 +55,9 @@ type Stats struct {
 	Sent      uint64 `json:"sent"` // Lock messages, which leaves out heartbeats and gossip.
 	Received  uint64 `json:"received"`
 
+	// PartFailures counts the times that a function of [Node.Share] returned while its part was still its own.
+	PartFailures uint64 `json:"part_failures"`
+
 	Waits Histogram `json:"waits"` // How long each grant was waited for.
 	Holds Histogram `json:"holds"` // How long each hold that has ended lasted.
 }
@@ -83,7 +86,8 @@ func (n *Node) Status() Status {
 			Waiting: stats.Waiting, Held: stats.Held, Guests: guests,
 			Refusals: stats.Refusals, Losses: stats.Losses, Deadlocks: stats.Deadlocks,
 			Views: stats.Views, Sent: stats.Sent, Received: stats.Received,
-			Waits: histogram(&stats.Waits), Holds: histogram(&stats.Holds),
+			PartFailures: n.d.Sharing.Failures.Load(),
+			Waits:        histogram(&stats.Waits), Holds: histogram(&stats.Holds),
 		},
 	}
 	if closed && report.Why == "" {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,6 +65,8 @@ type Node struct {
 	Log   *zap.Logger
 	Noise *quiet.Log // For what peers can cause at will.
 
+	Sharing Sharing
+
 	mu        sync.Mutex
 	Locks     Locker
 	Time      wire.Time // When the current step began.
@@ -91,6 +94,7 @@ func newNode(cfg *Config) *Node {
 		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewBell(), left: background.NewBell(),
 		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[target]*Peek{},
 	}
+	n.Sharing.Node = rand.Uint64()
 	cfg.Logger = n.spool.Wrap(cfg.Logger)
 	cfg.Transport.Logger, cfg.Transport.Network = cfg.Logger, cfg.Machine.Network
 	return n
