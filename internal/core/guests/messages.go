@@ -36,6 +36,7 @@ type Hello struct {
 	Session uint64 // Random.
 	Name    string
 	Resume  bool
+	Host    string   // The own address of the member at which the guest takes the session to be. See Relay.
 	Holds   []uint64 // The calls that the guest takes to hold.
 
 	Command bool // It is "peerlock run", which is served even without AllowGuests.
@@ -77,6 +78,7 @@ type News struct {
 	Lease   time.Duration
 	Clock   wire.Time  // The host's own.
 	View    *wire.View // If it is new to this line.
+	Host    string     // The host's own address. It comes with each View.
 
 	Farewell Farewell // Nothing follows one.
 	Detail   string   // The heir's address; or for people, the reason for a farewell or for a Certain of zero.

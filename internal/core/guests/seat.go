@@ -71,7 +71,7 @@ func (h *Host) Pull(seat *Seat) (News, bool) {
 		return news, true
 	}
 	if seat.view != standing.View.ViewID {
-		news.View, seat.view = standing.View, standing.View.ViewID
+		news.View, news.Host, seat.view = standing.View, h.addr(), standing.View.ViewID
 	}
 	// G2. A promise stays short of a healthy lease, so that an heir's will outlast it.
 	news.Certain = min(standing.Notice-h.now, news.Lease*7/10)

@@ -27,6 +27,7 @@ type travel struct {
 	next  int
 	first string    // Where the route is to begin, until it has.
 	left  string    // The host that was last given up.
+	proxy string    // The latest address at which a host answered that was not its own, or "". See fallback.
 	tries int       // Visits in a row that came to nothing.
 	pause wire.Time // No visit begins before this.
 
@@ -144,7 +145,10 @@ func (g *Guest) setOut() {
 	v := &visit{id: max(g.cfg.Rand.Uint64(), 1), host: g.nextStop(g.left), errands: map[uint64]*errand{}}
 	v.trusted = g.now + patience<<min(g.tries/len(g.route), 3)
 	g.visits, g.current, g.unpark = append(g.visits, v), v, true
-	g.open(v, v.host, patience)
+	g.dial(v, v.host, patience)
+	if g.tries > len(g.route) { // The proxy may lead only to a member that cannot grant.
+		g.cancelFallback(v)
+	}
 }
 
 // review keeps a visit's line alive, or ends the visit once nothing needs it.
@@ -154,6 +158,9 @@ func (g *Guest) review(v *visit) {
 		g.retire(v)
 		g.Broke(l, wire.Fault{Detail: "no answer"})
 	}
+	if g.now >= v.fallback.deadline() {
+		g.openFallback(v)
+	}
 	needed := v == g.current || v.holds > 0
 	switch l := v.line; {
 	case v.holds > 0 && g.closeBy != wire.Never && g.meter.Held == 0 && g.now >= g.closeBy:
@@ -161,10 +168,10 @@ func (g *Guest) review(v *visit) {
 	case l == nil && !needed, l != nil && !needed && !l.greeted && !v.begun:
 		g.drop(v)
 	case l == nil && g.now < v.retry:
-	case l == nil && v.misses%2 == 1 && len(g.route) > 0: // It may have been bequeathed.
-		g.open(v, g.nextStop(v.host), g.lease/4)
+	case l == nil && v.misses%2 == 1: // It may have been bequeathed.
+		g.dial(v, g.possibleHeir(v), g.lease/4)
 	case l == nil:
-		g.open(v, v.host, g.lease/4)
+		g.dial(v, v.host, g.lease/4)
 	case !needed && !v.leaving:
 		g.vacate(v)
 		v.leaving, l.ping, l.silent = true, true, g.now+min(g.lease/4, byePatience)
@@ -172,6 +179,17 @@ func (g *Guest) review(v *visit) {
 		l.ping, l.pinged = true, g.now
 		l.silent = min(l.silent, g.now+min(g.lease/4, time.Second+4*g.roundTrip))
 	}
+}
+
+// possibleHeir returns each address in turn, other than that of a visit's host, at which its session may now be.
+func (g *Guest) possibleHeir(v *visit) string {
+	others := slices.DeleteFunc(slices.Clone(g.route), func(addr string) bool {
+		return addr == v.host || slices.Contains(g.proxies(), addr)
+	})
+	if len(others) == 0 {
+		return v.host
+	}
+	return others[v.misses/2%len(others)]
 }
 
 // pace is the time between pings.
@@ -183,9 +201,9 @@ func (g *Guest) pace(v *visit) time.Duration {
 }
 
 func (g *Guest) deadline(v *visit) wire.Time {
-	at := wire.Never
+	at := v.fallback.deadline()
 	if v.holds > 0 {
-		at = v.notice
+		at = min(at, v.notice)
 		if g.now < g.closeBy {
 			at = min(at, g.closeBy)
 		}
@@ -268,7 +286,7 @@ func (g *Guest) Report() (r wire.Report) {
 		if i := slices.IndexFunc(g.members(), func(m wire.Member) bool { return m.Addr == addr }); i >= 0 {
 			p.Name, p.Member = g.members()[i].Name, true
 		}
-		if v := g.current; v != nil && v.line != nil && v.line.heard && v.host == addr {
+		if v := g.current; v != nil && v.line != nil && v.line.heard && v.line.Addr == addr {
 			p.Heard, p.Leased, p.RoundTrip = true, g.CanGrant(), g.roundTrip
 		} else if p.Problem != "" && r.Why == "" {
 			r.Why = fmt.Sprintf("this guest reaches no member (%s: %s); check Join", addr, p.Problem)

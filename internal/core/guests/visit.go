@@ -19,7 +19,9 @@ type Network interface {
 type Line struct {
 	Addr string
 
-	visit   *visit // Nil once it is over.
+	visit   *visit        // Nil once it is over.
+	host    string        // The own address of the member that it is meant to reach, or has reached.
+	delayed time.Duration // How long after the visit's first dial it was opened, if it is a fallback.
 	greeted bool
 	heard   bool
 	pinged  wire.Time // When the latest ping was due.
@@ -41,6 +43,8 @@ type visit struct {
 	retry   wire.Time // When to open another line,
 	misses  int       // after so many that came to nothing.
 	leaving bool      // It has nothing left but to say Bye.
+
+	fallback fallback
 
 	errands map[uint64]*errand
 	holds   int       // Those that were handed over and not let go of.
@@ -127,6 +131,7 @@ func (g *Guest) drop(v *visit) {
 }
 
 func (g *Guest) hangUp(v *visit) {
+	g.cancelFallback(v)
 	if l := v.line; l != nil {
 		l.visit, v.line = nil, nil
 		g.cfg.Network.HangUp(l)
@@ -147,7 +152,7 @@ func (g *Guest) open(v *visit, addr string, patience time.Duration) {
 // Broke reports that a line has failed, or could not be opened.
 func (g *Guest) Broke(l *Line, fault wire.Fault) {
 	v := l.visit
-	if v == nil {
+	if v == nil || g.fallBack(l, fault) {
 		return
 	}
 	g.hangUp(v)
@@ -155,12 +160,13 @@ func (g *Guest) Broke(l *Line, fault wire.Fault) {
 		g.faults[l.Addr] = fault
 		g.retire(v)
 		v.misses++
-		v.retry = g.now + g.lease/40*time.Duration(min(v.misses-1, 1))
+		v.retry = g.now + g.lease/40*time.Duration(min(v.misses-1, 1)) - l.delayed
 	}
 }
 
 // Pull returns the next Ask for a line, if there is one.
 func (g *Guest) Pull(l *Line) (Ask, bool) {
+	g.connected(l)
 	v := l.visit
 	if v == nil || v.leaving && !l.ping {
 		return Ask{}, false
@@ -182,7 +188,7 @@ func (g *Guest) Pull(l *Line) (Ask, bool) {
 }
 
 func (g *Guest) hello(v *visit) *Hello {
-	hello := &Hello{Session: v.id, Name: g.cfg.Name, Resume: v.begun, Command: g.cfg.Command}
+	hello := &Hello{Session: v.id, Name: g.cfg.Name, Resume: v.begun, Host: v.line.host, Command: g.cfg.Command}
 	for e := range g.all {
 		if e.visit == v && e.image.State == locks.Held {
 			hello.Holds = append(hello.Holds, e.ID)
@@ -227,7 +233,8 @@ func (g *Guest) Receive(l *Line, news News) {
 	if !v.leaving {
 		l.silent = wire.Never
 	}
-	v.begun, v.host, v.backer, v.misses = true, l.Addr, l.Addr, 0
+	g.locate(l, news.Host)
+	v.begun, v.host, v.backer, v.misses = true, l.host, l.host, 0
 	g.lease, g.detail = news.Lease, news.Detail
 	delete(g.faults, l.Addr)
 	g.learn(news.View)

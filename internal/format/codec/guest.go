@@ -19,7 +19,7 @@ const (
 func FromAsk(a guests.Ask) *pb.Ask {
 	out := &pb.Ask{Sent: int64(a.Sent), Ping: a.Ping, Ends: a.Ends, Bye: a.Bye}
 	if h := a.Hello; h != nil {
-		out.Hello = &pb.Greeting{Session: h.Session, Name: []byte(h.Name), Resume: h.Resume, Holds: h.Holds, Command: h.Command}
+		out.Hello = &pb.Greeting{Session: h.Session, Name: []byte(h.Name), Resume: h.Resume, Host: []byte(h.Host), Holds: h.Holds, Command: h.Command}
 	}
 	out.Calls = convert(a.Calls, func(c guests.Call) *pb.Call {
 		return &pb.Call{
@@ -44,7 +44,7 @@ func ToAsk(in *pb.Ask) (guests.Ask, error) {
 	}
 	c.require(size <= guests.MaxBytes, "too many bytes of names and notes")
 	if h := in.Hello; h != nil {
-		a.Hello = &guests.Hello{Session: h.Session, Name: c.name(h.Name), Resume: h.Resume, Holds: h.Holds, Command: h.Command}
+		a.Hello = &guests.Hello{Session: h.Session, Name: c.name(h.Name), Resume: h.Resume, Host: string(h.Host), Holds: h.Holds, Command: h.Command}
 	}
 	if c.err != nil {
 		return guests.Ask{}, c.err
@@ -87,7 +87,7 @@ func (c *checker) span(nanoseconds int64) time.Duration {
 func FromNews(n guests.News) *pb.News {
 	return &pb.News{
 		Updates: convert(n.Updates, fromUpdate), Echo: int64(n.Echo), Certain: int64(n.Certain), Lease: int64(n.Lease),
-		Clock: int64(n.Clock), View: fromView(n.View), Farewell: uint32(n.Farewell), Detail: []byte(n.Detail),
+		Clock: int64(n.Clock), View: fromView(n.View), Host: []byte(n.Host), Farewell: uint32(n.Farewell), Detail: []byte(n.Detail),
 	}
 }
 
@@ -118,6 +118,9 @@ func ToNews(in *pb.News) (guests.News, error) {
 		Clock: c.span(in.Clock), View: c.view(in.View), Farewell: guests.Farewell(min(in.Farewell, 255)), Detail: string(in.Detail),
 	}
 	c.require(n.Certain <= n.Lease, "a promise is longer than the lease")
+	if len(in.Host) > 0 {
+		n.Host = c.addr(in.Host)
+	}
 	if n.Farewell == guests.Moved {
 		c.addr(in.Detail)
 	}

@@ -113,6 +113,7 @@ type Greeting struct {
 	Resume        bool                   `protobuf:"varint,3,opt,name=resume,proto3" json:"resume,omitempty"`
 	Holds         []uint64               `protobuf:"varint,4,rep,packed,name=holds,proto3" json:"holds,omitempty"`
 	Command       bool                   `protobuf:"varint,5,opt,name=command,proto3" json:"command,omitempty"`
+	Host          []byte                 `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"` // The address of the member that has the session. Any other member relays the line to it.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +181,13 @@ func (x *Greeting) GetCommand() bool {
 		return x.Command
 	}
 	return false
+}
+
+func (x *Greeting) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
 }
 
 type Call struct {
@@ -333,6 +341,7 @@ type News struct {
 	View          *View                  `protobuf:"bytes,6,opt,name=view,proto3" json:"view,omitempty"`
 	Farewell      uint32                 `protobuf:"varint,7,opt,name=farewell,proto3" json:"farewell,omitempty"` // 0: none. 1: gone. 2: moved. 3: unwelcome. 4: forgotten.
 	Detail        []byte                 `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
+	Host          []byte                 `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"` // With a view: the host's own address.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -419,6 +428,13 @@ func (x *News) GetFarewell() uint32 {
 func (x *News) GetDetail() []byte {
 	if x != nil {
 		return x.Detail
+	}
+	return nil
+}
+
+func (x *News) GetHost() []byte {
+	if x != nil {
+		return x.Host
 	}
 	return nil
 }
@@ -772,13 +788,14 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x04ping\x18\x03 \x01(\bR\x04ping\x12'\n" +
 	"\x05calls\x18\x04 \x03(\v2\x11.peerlock.v1.CallR\x05calls\x12\x12\n" +
 	"\x04ends\x18\x05 \x03(\x04R\x04ends\x12\x10\n" +
-	"\x03bye\x18\x06 \x01(\bR\x03bye\"\x80\x01\n" +
+	"\x03bye\x18\x06 \x01(\bR\x03bye\"\x94\x01\n" +
 	"\bGreeting\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x06R\asession\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x16\n" +
 	"\x06resume\x18\x03 \x01(\bR\x06resume\x12\x14\n" +
 	"\x05holds\x18\x04 \x03(\x04R\x05holds\x12\x18\n" +
-	"\acommand\x18\x05 \x01(\bR\acommand\"\xa2\x02\n" +
+	"\acommand\x18\x05 \x01(\bR\acommand\x12\x12\n" +
+	"\x04host\x18\x06 \x01(\fR\x04host\"\xa2\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06within\x18\x02 \x01(\x04R\x06within\x12\x18\n" +
@@ -793,7 +810,7 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	" \x01(\x03R\x06window\x12\x18\n" +
 	"\aelapsed\x18\v \x01(\x03R\aelapsed\x12\x12\n" +
 	"\x04made\x18\f \x01(\x12R\x04made\x12\x14\n" +
-	"\x05watch\x18\x0f \x01(\bR\x05watch\"\xea\x01\n" +
+	"\x05watch\x18\x0f \x01(\bR\x05watch\"\xfe\x01\n" +
 	"\x04News\x12-\n" +
 	"\aupdates\x18\x01 \x03(\v2\x13.peerlock.v1.UpdateR\aupdates\x12\x12\n" +
 	"\x04echo\x18\x02 \x01(\x03R\x04echo\x12\x18\n" +
@@ -802,7 +819,8 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x05clock\x18\x05 \x01(\x03R\x05clock\x12%\n" +
 	"\x04view\x18\x06 \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12\x1a\n" +
 	"\bfarewell\x18\a \x01(\rR\bfarewell\x12\x16\n" +
-	"\x06detail\x18\b \x01(\fR\x06detail\"\xde\x01\n" +
+	"\x06detail\x18\b \x01(\fR\x06detail\x12\x12\n" +
+	"\x04host\x18\t \x01(\fR\x04host\"\xde\x01\n" +
 	"\x06Update\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x14\n" +

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/codec"
@@ -29,14 +30,14 @@ const (
 type server struct {
 	admin.UnimplementedAdminServer
 	pb.UnimplementedHostServer
-	node   *driver.Member
-	status func() ([]byte, error)
-	calls  seats
+	node          *driver.Member
+	status        func() ([]byte, error)
+	calls, relays seats
 }
 
 // Register adds the services of a member. Status returns its mutex.Status as JSON.
 func Register(to grpc.ServiceRegistrar, m *driver.Member, status func() ([]byte, error)) {
-	s := &server{node: m, status: status, calls: make(seats, maxAdminCalls)}
+	s := &server{node: m, status: status, calls: make(seats, maxAdminCalls), relays: make(seats, guests.MaxGuests)}
 	admin.RegisterAdminServer(to, s)
 	pb.RegisterHostServer(to, s)
 }

@@ -51,9 +51,20 @@ func (s *seat) hangUp() {
 
 // Visit serves one line. A guest that does not read blocks only this goroutine, and its News does not pile up.
 func (s *server) Visit(stream pb.Host_VisitServer) error {
+	first, err := nextAsk(stream)
+	if err != nil {
+		return err
+	}
+	s.node.Enter()
+	addr, onward, elsewhere := s.node.Core.Guests.Relay(first)
+	s.node.Exit()
+	if elsewhere {
+		return s.relay(stream, addr, onward)
+	}
+
 	seat, broke := s.newSeat(), make(chan error, 1)
 	defer seat.hangUp()
-	s.node.Go(func() { broke <- seat.listen(stream) })
+	s.node.Go(func() { broke <- seat.listen(stream, first) })
 	for {
 		select {
 		case <-seat.due:
@@ -70,18 +81,24 @@ func (s *server) Visit(stream pb.Host_VisitServer) error {
 	}
 }
 
-func (s *seat) listen(stream pb.Host_VisitServer) error {
-	for {
-		in, err := stream.Recv()
-		if err != nil {
-			return err
-		}
-		ask, err := codec.ToAsk(in)
-		if err != nil {
-			return status.Error(codes.InvalidArgument, err.Error())
-		}
+// listen gives the host the first Ask, and then each that follows.
+func (s *seat) listen(stream pb.Host_VisitServer, ask guests.Ask) (err error) {
+	for ; err == nil; ask, err = nextAsk(stream) {
 		if pause := s.receive(ask); pause > 0 {
 			background.Await(stream.Context().Done(), pause)
 		}
 	}
+	return err
+}
+
+func nextAsk(stream pb.Host_VisitServer) (guests.Ask, error) {
+	in, err := stream.Recv()
+	if err != nil {
+		return guests.Ask{}, err
+	}
+	ask, err := codec.ToAsk(in)
+	if err != nil {
+		return guests.Ask{}, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return ask, nil
 }
