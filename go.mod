@@ -3,7 +3,6 @@ module github.com/peerlock/peerlock
 go 1.26.0
 
 require (
-	github.com/hashicorp/mdns v1.0.7
 	github.com/hashicorp/memberlist v0.6.0
 	github.com/miekg/dns v1.1.72
 	github.com/prometheus/client_golang v1.25.0

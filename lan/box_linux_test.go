@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"slices"
@@ -32,16 +34,18 @@ type spec struct {
 	Lease                     time.Duration
 	Guest, AllowGuests        bool
 	PortTaken                 bool // Something else on the box has mDNS's port for IPv4.
+	Avahi                     bool // Another responder shares that port, and was there first.
 }
 
 // A report is a process's answer to each order.
 type report struct {
-	Addr, Why string
-	Members   []string
-	Heard     int  // The peers that answer it.
-	Holding   bool // It always wants the lock with its own name.
-	Lost      int64
-	Sockets   int // By UDP.
+	Addr, Why        string
+	Members          []string
+	Heard            int  // The peers that answer it.
+	Holding          bool // It always wants the lock with its own name.
+	Lost             int64
+	Sockets          int   // By UDP.
+	Unicast, Queries int64 // What the other responder has received: by unicast, and of the site's queries.
 }
 
 // TestMain lets this binary be the program on a box.
@@ -68,6 +72,12 @@ func serve(text string) error {
 			return err
 		}
 		defer taken.Close()
+	}
+	var avahi responder
+	if s.Avahi {
+		if err := avahi.listen(s.Site); err != nil {
+			return err
+		}
 	}
 	expect := 3
 	if s.Guest {
@@ -100,11 +110,9 @@ func serve(text string) error {
 		case "close":
 			err = node.Close()
 		case "babble": // As some device might, to the node's own responder.
-			var c net.Conn
-			if c, err = net.Dial("udp", "127.0.0.1:5353"); err == nil {
-				_, err = c.Write([]byte("no DNS"))
-				c.Close()
-			}
+			err = send(node.Addr(), "224.0.0.251:5353", "no DNS")
+		case "unicast":
+			err = send(node.Addr(), "127.0.0.1:5353", unicast)
 		}
 		if err != nil {
 			return err
@@ -112,7 +120,7 @@ func serve(text string) error {
 		status := node.Status()
 		r := report{
 			Addr: node.Addr(), Why: status.Why, Members: node.Members(),
-			Holding: holding.Load(), Lost: lost.Load(),
+			Holding: holding.Load(), Lost: lost.Load(), Unicast: avahi.unicast.Load(), Queries: avahi.queries.Load(),
 		}
 		for _, p := range status.Peers {
 			if p.Heard {
@@ -127,6 +135,44 @@ func serve(text string) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// send sends a datagram within the box's namespace, from the IP address of a node.
+func send(node, to, text string) error {
+	from := &net.UDPAddr{IP: netip.MustParseAddrPort(node).Addr().AsSlice()}
+	c, err := net.DialUDP("udp4", from, net.UDPAddrFromAddrPort(netip.MustParseAddrPort(to)))
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	_, err = c.Write([]byte(text))
+	return err
+}
+
+const unicast = "for the other responder"
+
+// A responder holds port 5353 as Avahi does, and counts what it receives.
+type responder struct{ unicast, queries atomic.Int64 }
+
+func (r *responder) listen(site string) error {
+	id, errSite := siteID(site)
+	link, errLink := net.InterfaceByName("eth0")
+	socket, err := net.ListenMulticastUDP("udp4", link, &net.UDPAddr{IP: net.IPv4(224, 0, 0, 251), Port: mdnsPort})
+	if err := errors.Join(errSite, errLink, err); err != nil {
+		return err
+	}
+	go func() {
+		packet := make([]byte, maxPacket)
+		for size, err := socket.Read(packet); err == nil; size, err = socket.Read(packet) {
+			switch string(packet[:size]) {
+			case unicast:
+				r.unicast.Add(1)
+			case string(zone{question: questionFor(id)}.query()):
+				r.queries.Add(1)
+			}
+		}
+	}()
 	return nil
 }
 

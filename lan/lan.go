@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"strings"
 	"sync"
 	"unicode"
@@ -28,7 +29,12 @@ import (
 
 // Peers returns a function for the Discover field of mutex.Config. It finds the nodes of the same site on
 // the network of the node's advertised address, and answers theirs until the node is closed. Several nodes
-// may share it. A guest asks on all of its machine's networks, and answers nobody.
+// may share it. A member that chose its own address also looks on the machine's other networks until it has
+// reached a peer. A guest asks on all of its machine's networks, and answers nobody.
+//
+// A node asks and announces itself at once when it starts or gets a new address. Its queries then back off as
+// RFC 6762 asks, from a second to an hour, and start again when another node announces a new address. On Linux
+// it takes only multicast on port 5353, so Avahi keeps the unicast that is meant for it.
 //
 // A function of your own may call it with the context that it was given. Call it before anything else that
 // takes time or may fail: until then the node has no site, and any may admit it.
@@ -43,7 +49,7 @@ func Peers(site string) func(context.Context) ([]string, error) {
 	if err != nil {
 		id = rand.Uint64() | 1 // With no site, any would admit the node.
 	}
-	var stations sync.Map // Of each host.Caller, its *station.
+	var browsers sync.Map // Of each host.Caller, its *browser.
 	return func(ctx context.Context) ([]string, error) {
 		node := host.CallerOf(ctx)
 		if node == nil {
@@ -52,18 +58,19 @@ func Peers(site string) func(context.Context) ([]string, error) {
 		if node.SetSite(id); err != nil {
 			return nil, err
 		}
-		if !node.Addr().IsValid() {
-			return askEverywhere(ctx, questionFor(id))
-		}
-		entry, known := stations.LoadOrStore(node, &station{question: questionFor(id)})
-		s := entry.(*station)
+		entry, known := browsers.LoadOrStore(node, &browser{question: questionFor(id), stations: map[netip.AddrPort]*station{}})
+		b := entry.(*browser)
 		if !known {
 			node.OnClose(func() {
-				s.close()
-				stations.Delete(node)
+				b.close()
+				browsers.Delete(node)
 			})
 		}
-		return s.ask(ctx, node.Addr())
+		addrs, err := addressesOf(node)
+		if err != nil {
+			return nil, err
+		}
+		return b.find(ctx, addrs)
 	}
 }
 

@@ -39,9 +39,10 @@ func TestSiteNamesAsPeopleTypeThem(t *testing.T) {
 
 type nodeAt string
 
-func (n nodeAt) Addr() netip.AddrPort { return netip.MustParseAddrPort(string(n)) }
-func (nodeAt) SetSite(uint64)         {}
-func (nodeAt) OnClose(func())         {}
+func (n nodeAt) Addr() netip.AddrPort   { return netip.MustParseAddrPort(string(n)) }
+func (nodeAt) Candidates() []netip.Addr { return nil }
+func (nodeAt) SetSite(uint64)           {}
+func (nodeAt) OnClose(func())           {}
 
 func TestMistakesAreNamed(t *testing.T) {
 	onLoopback := host.WithCaller(t.Context(), nodeAt("127.0.0.1:7946"))
@@ -73,9 +74,9 @@ func TestANodeWhoseSiteHasNoNameIsAdmittedByNoSite(t *testing.T) {
 }
 
 func answer(t testing.TB, site, addr string) []byte {
-	records := zone{question(t, site), netip.MustParseAddrPort(addr)}.Records(dns.Question{Name: question(t, site), Qtype: dns.TypePTR})
-	packet, err := (&dns.Msg{Answer: records}).Pack()
-	require.NoError(t, err)
+	z := zone{question(t, site), netip.MustParseAddrPort(addr)}
+	packet, ok := z.reply(z.query(), 40000)
+	require.True(t, ok)
 	return packet
 }
 
@@ -90,14 +91,34 @@ func TestOnlyAUsableAnswerOfTheSiteCounts(t *testing.T) {
 	}
 	_, ok := readAnswer(answer(t, "b", "10.0.0.1:7946"), question(t, "a"))
 	assert.False(t, ok, "another site's answer")
-	assert.Empty(t, zone{question: question(t, "b")}.Records(dns.Question{Name: question(t, "a"), Qtype: dns.TypePTR}))
+}
+
+func TestOnlyTheSitesQuestionIsAnswered(t *testing.T) {
+	z := zone{question(t, "a"), netip.MustParseAddrPort("10.0.0.1:7946")}
+	for name, packet := range map[string][]byte{
+		"another site's": zone{question: question(t, "b")}.query(), "an answer": answer(t, "a", "10.0.0.2:7946"), "noise": []byte("no DNS"),
+	} {
+		_, ok := z.reply(packet, mdnsPort)
+		assert.False(t, ok, name)
+	}
+	query := new(dns.Msg).SetQuestion(strings.ToUpper(z.question), dns.TypePTR)
+	packet, ok := z.reply(pack(query), 40000)
+	require.True(t, ok)
+	var reply dns.Msg
+	require.NoError(t, reply.Unpack(packet))
+	assert.Equal(t, query.Id, reply.Id)
+	assert.Equal(t, query.Question, reply.Question, "an ordinary resolver looks for it")
 }
 
 func FuzzAnswer(f *testing.F) {
 	f.Add(answer(f, "a", "10.0.0.1:7946"))
+	f.Add(zone{question: question(f, "a")}.query())
 	f.Add([]byte("no DNS"))
 	name := question(f, "a")
 	f.Fuzz(func(t *testing.T, packet []byte) {
+		if reply, ok := (zone{name, netip.MustParseAddrPort("10.0.0.1:7946")}).reply(packet, 40000); ok {
+			require.NotEmpty(t, reply)
+		}
 		if addr, ok := readAnswer(packet, name); ok {
 			require.True(t, addr.IsValid() && addr.Port() != 0)
 		}

@@ -124,3 +124,64 @@ func TestAGuestFindsTheMembersOfItsSite(t *testing.T) {
 	assert.Empty(t, stranger.order("").Members)
 	assert.Zero(t, guest.order("close").Sockets)
 }
+
+func TestANodeBacksOffAndLeavesUnicastToAvahi(t *testing.T) {
+	t.Parallel()
+	a := &program{Box: netns.New(t, "").Box("10.0.0.1/24"), spec: spec{Name: "a", Site: "site-7", Avahi: true}, t: t}
+	began := time.Now()
+	start(a)
+	require.Eventually(t, func() bool { return a.order("").Queries >= 3 }, patience, 50*time.Millisecond)
+	assert.GreaterOrEqual(t, time.Since(began), 3*time.Second, "the gaps are a second and two")
+	for range 20 {
+		a.order("unicast")
+	}
+	require.Eventually(t, func() bool { return a.order("").Unicast == 20 }, patience, 50*time.Millisecond)
+}
+
+func TestBoxesMoveToTheAddressThatDHCPGivesLate(t *testing.T) {
+	t.Parallel()
+	bridge := func(p *program, _ int) {
+		p.IP("addr flush dev eth0 scope global", "link add docker0 up type bridge", "addr add 172.17.0.1/16 dev docker0",
+			"link add c0 up master docker0 type veth peer name c1", "link set c1 up")
+	}
+	linkLocal := func(p *program, i int) { p.SetAddr(fmt.Sprintf("169.254.0.%d/16", i+1)) }
+	for name, c := range map[string]struct {
+		boot func(*program, int)
+		late int
+	}{
+		"one has a bridge": {bridge, 1}, "all have the same bridge": {bridge, 3},
+		"one is link-local": {linkLocal, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			all := trio(t, netns.New(t, ""), "10.0.0.%d/24", spec{Site: "site-7"})
+			for i, p := range all[:c.late] {
+				c.boot(p, i)
+			}
+			time.Sleep(1500 * time.Millisecond) // Linux takes up to a second to mark a link as running.
+			start(all...)
+			for i, p := range all[:c.late] {
+				require.NotContains(t, p.order("").Addr, "10.0.0.")
+				p.IP(fmt.Sprintf("addr add 10.0.0.%d/24 dev eth0", i+1))
+			}
+			require.NoError(t, gather(patience, all...))
+			for i, p := range all {
+				assert.Equal(t, fmt.Sprintf("10.0.0.%d:7946", i+1), p.order("").Addr)
+			}
+		})
+	}
+}
+
+func TestAGuestHearsMembersAnnounceThemselves(t *testing.T) {
+	t.Parallel()
+	network := netns.New(t, "")
+	members := trio(t, network, "10.0.0.%d/24", spec{Site: "site-7", AllowGuests: true})
+	guest := &program{Box: network.Box("10.0.0.8/24"), spec: spec{Name: "guest", Site: "site-7", Guest: true}, t: t}
+	for _, p := range members {
+		p.IP("rule add to 10.0.0.8 ipproto udp blackhole") // No answer reaches the guest, as if it had not asked.
+	}
+	start(guest)
+	require.Eventually(t, func() bool { return guest.order("").Sockets == 2 }, patience, 50*time.Millisecond)
+	start(members...)
+	require.Eventually(t, func() bool { return guest.order("").Holding }, patience, 100*time.Millisecond)
+}

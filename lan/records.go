@@ -3,9 +3,12 @@ package lan
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
+
+	"github.com/peerlock/peerlock/internal/host"
 )
 
 const (
@@ -25,11 +28,44 @@ type zone struct {
 	addr     netip.AddrPort
 }
 
-// Records implements mdns.Zone.
-func (z zone) Records(q dns.Question) []dns.RR {
-	if !strings.EqualFold(q.Name, z.question) || q.Qtype != dns.TypePTR && q.Qtype != dns.TypeANY {
-		return nil
+// query returns the packet that asks the site's question.
+func (z zone) query() []byte {
+	const unicastAnswer = 1 << 15
+	return pack(&dns.Msg{Question: []dns.Question{{Name: z.question, Qtype: dns.TypePTR, Qclass: dns.ClassINET | unicastAnswer}}})
+}
+
+// announcement returns the answer that nobody asked for.
+func (z zone) announcement() []byte { return pack(z.response()) }
+
+// reply returns the answer to a packet from the given port, if that asks the site's question.
+func (z zone) reply(packet []byte, port uint16) ([]byte, bool) {
+	var query dns.Msg
+	if query.Unpack(packet) != nil || query.Response || query.Opcode != dns.OpcodeQuery {
+		return nil, false
 	}
+	i := slices.IndexFunc(query.Question, func(q dns.Question) bool {
+		return strings.EqualFold(q.Name, z.question) && (q.Qtype == dns.TypePTR || q.Qtype == dns.TypeANY)
+	})
+	if i < 0 {
+		return nil, false
+	}
+	response := z.response()
+	if response.Id = query.Id; port != mdnsPort { // RFC 6762, section 6.7.
+		response.Question = query.Question[i : i+1]
+	}
+	return pack(response), true
+}
+
+func (z zone) response() *dns.Msg {
+	return &dns.Msg{MsgHdr: dns.MsgHdr{Response: true, Authoritative: true}, Compress: true, Answer: z.records()}
+}
+
+func pack(m *dns.Msg) []byte {
+	packet, _ := m.Pack() // Only a bad name could fail it, and this package makes them all.
+	return packet
+}
+
+func (z zone) records() []dns.RR {
 	header := func(name string, kind uint16) dns.RR_Header {
 		return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: timeToLive}
 	}
@@ -51,7 +87,7 @@ func (z zone) Records(q dns.Question) []dns.RR {
 // readAnswer returns the address in a packet, if it is a zone's answer to question.
 func readAnswer(packet []byte, question string) (netip.AddrPort, bool) {
 	var answer dns.Msg
-	if answer.Unpack(packet) != nil {
+	if answer.Unpack(packet) != nil || !answer.Response {
 		return netip.AddrPort{}, false
 	}
 	var ours bool
@@ -70,5 +106,5 @@ func readAnswer(packet []byte, question string) (netip.AddrPort, bool) {
 		}
 	}
 	ip = ip.Unmap()
-	return netip.AddrPortFrom(ip, port), ours && port != 0 && (ip.IsGlobalUnicast() || ip.Is4() && ip.IsLinkLocalUnicast())
+	return netip.AddrPortFrom(ip, port), ours && port != 0 && host.Dialable(ip)
 }

@@ -1,135 +1,128 @@
 package lan
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/mdns"
-	"github.com/miekg/dns"
 	"golang.org/x/net/ipv4"
-
-	"github.com/peerlock/peerlock/internal/wire"
+	"golang.org/x/net/ipv6"
 )
 
-// listening is how long a call waits for answers. Later ones count for the next call.
-const listening = 300 * time.Millisecond
+const (
+	mdnsPort  = 5353
+	maxPacket = 9000 // The largest that mDNS allows.
 
-// A station asks and answers for one node. Package mdns answers. Its client needs a default route,
-// which a network with no gateway lacks, so the station sends the one-shot query of RFC 6762 itself.
+	// announcements is how many of a station's first queries go with an unsolicited answer (RFC 6762, section 8.3).
+	// They tell the nodes whose own queries have become rare.
+	announcements = 3
+)
+
+// A station asks and answers at one of the machine's addresses. It asks from a port of its own, to which the
+// answers come by unicast, so that port 5353 need take only multicast.
 type station struct {
-	question string
+	zone  zone // A guest's has port 0, and is never sent.
+	link  int  // The index of the interface that has the address.
+	group netip.AddrPort
+	cache cache
 
-	mu     sync.Mutex
-	closed bool
-	addr   netip.AddrPort
-	link   int // The index of the interface that has addr.
-	server *mdns.Server
-	socket *net.UDPConn // Nil unless the station is open.
-	group  *net.UDPAddr
+	asker     *net.UDPConn
+	listener  *net.UDPConn // On the group's port. Nil for a guest that cannot have it.
+	announced int
+	readers   sync.WaitGroup
 }
 
-// ask returns the nodes that answer, other than the one at addr.
-func (s *station) ask(ctx context.Context, addr netip.AddrPort) ([]string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.follow(addr); err != nil {
-		return nil, err
+func openStation(link *net.Interface, z zone) (*station, error) {
+	ip := z.addr.Addr()
+	s := &station{zone: z, link: link.Index, group: netip.AddrPortFrom(netip.MustParseAddr("224.0.0.251"), mdnsPort)}
+	if ip.Is6() {
+		s.group = netip.AddrPortFrom(netip.MustParseAddr("ff02::fb").WithZone(link.Name), mdnsPort)
 	}
-	const unicastAnswer = 1 << 15
-	query, err := (&dns.Msg{Question: []dns.Question{{Name: s.question, Qtype: dns.TypePTR, Qclass: dns.ClassINET | unicastAnswer}}}).Pack()
+	var err error
+	if s.asker, err = net.ListenUDP("udp", &net.UDPAddr{IP: ip.AsSlice()}); err == nil {
+		err = s.sendOn(link, s.asker)
+	}
 	if err != nil {
-		return nil, err
+		s.close()
+		return nil, fmt.Errorf("cannot ask by mDNS: %w", err)
 	}
-	socket := s.socket
-	if _, err := socket.WriteToUDP(query, s.group); err != nil {
-		return nil, fmt.Errorf("cannot ask by mDNS (%w): check that the network is up and allows multicast", err)
+	if s.listener, err = listenGroup(link, s.group); err == nil {
+		err = s.sendOn(link, s.listener)
 	}
-	_ = socket.SetReadDeadline(time.Now().Add(listening))
-	defer context.AfterFunc(ctx, func() { _ = socket.SetReadDeadline(time.Now()) })()
+	if err != nil && s.answers() {
+		s.close()
+		return nil, fmt.Errorf("cannot answer by mDNS on %s (%w): check that no program keeps UDP port 5353 to itself", link.Name, err)
+	}
+	s.readers.Go(func() { s.read(s.asker) })
+	if s.listener != nil {
+		s.readers.Go(func() { s.read(s.listener) })
+	}
+	return s, nil
+}
 
-	var peers []string
-	packet := make([]byte, 9000) // The largest that mDNS allows.
+// sendOn makes a socket's multicast leave by link, which a network with no gateway has no route for.
+// RFC 6762, section 11, asks for the hop limit.
+func (s *station) sendOn(link *net.Interface, socket *net.UDPConn) error {
+	if s.group.Addr().Is4() {
+		c := ipv4.NewPacketConn(socket)
+		return cmp.Or(c.SetMulticastInterface(link), c.SetMulticastTTL(255))
+	}
+	c := ipv6.NewPacketConn(socket)
+	return cmp.Or(c.SetMulticastInterface(link), c.SetMulticastHopLimit(255))
+}
+
+func (s *station) answers() bool { return s.zone.addr.Port() != 0 }
+
+// ask sends a query if one is due, and reports whether it did.
+func (s *station) ask(now time.Time) (bool, error) {
+	if !s.cache.startQuery(now) {
+		return false, nil
+	}
+	if _, err := s.asker.WriteToUDPAddrPort(s.zone.query(), s.group); err != nil {
+		return false, fmt.Errorf("cannot ask by mDNS (%w): check that the network is up and allows multicast", err)
+	}
+	if s.answers() && s.announced < announcements {
+		s.announced++
+		_, _ = s.listener.WriteToUDPAddrPort(s.zone.announcement(), s.group) // It is repeated, and answers do the same job.
+	}
+	return true, nil
+}
+
+// read handles the packets of one socket until that is closed.
+func (s *station) read(socket *net.UDPConn) {
+	packet := make([]byte, maxPacket)
 	for {
-		size, err := socket.Read(packet)
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return peers, ctx.Err()
-		} else if err != nil {
-			return nil, fmt.Errorf("cannot read answers by mDNS: %w", err)
+		size, from, err := socket.ReadFromUDPAddrPort(packet)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // Some systems report here that an earlier packet was not delivered.
+			continue
 		}
-		peer, ok := readAnswer(packet[:size], s.question)
-		if ok && peer != addr && len(peers) < wire.MaxPeers && !slices.Contains(peers, peer.String()) {
-			peers = append(peers, peer.String())
+		multicast := socket == s.listener
+		if node, ok := readAnswer(packet[:size], s.zone.question); ok {
+			if node != s.zone.addr {
+				s.cache.add(node, multicast)
+			}
+		} else if multicast && s.answers() {
+			if reply, ok := s.zone.reply(packet[:size], from.Port()); ok {
+				_, _ = socket.WriteToUDPAddrPort(reply, from) // The asker will ask again.
+			}
 		}
 	}
-}
-
-// follow opens the station at addr, unless it is there already.
-func (s *station) follow(addr netip.AddrPort) error {
-	if s.closed {
-		return net.ErrClosed
-	}
-	link, err := linkOf(addr.Addr())
-	if err == nil && s.socket != nil && addr == s.addr && link.Index == s.link {
-		return nil
-	}
-	if s.shut(); err != nil {
-		return err
-	}
-	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: addr.Addr().AsSlice()})
-	if err != nil {
-		return fmt.Errorf("cannot ask by mDNS: %w", err)
-	}
-	s.group = &net.UDPAddr{IP: net.ParseIP("ff02::fb"), Port: 5353, Zone: link.Name}
-	if addr.Addr().Is4() {
-		s.group = &net.UDPAddr{IP: net.IPv4(224, 0, 0, 251), Port: 5353}
-		err = ipv4.NewPacketConn(socket).SetMulticastInterface(link)
-	}
-	if err == nil && addr.Port() != 0 { // A guest has no port to tell of.
-		s.server, err = respond(link, s.group, zone{s.question, addr})
-	}
-	if err != nil {
-		_ = socket.Close()
-		return fmt.Errorf("cannot answer by mDNS on %s (%w): check that no program keeps UDP port 5353 to itself", link.Name, err)
-	}
-	s.addr, s.link, s.socket = addr, link.Index, socket
-	return nil
-}
-
-// respond tries the group's port first: package mdns is content if it gets that of the other IP version.
-func respond(link *net.Interface, group *net.UDPAddr, z zone) (*mdns.Server, error) {
-	trial, err := net.ListenMulticastUDP("udp", link, group)
-	if err != nil {
-		return nil, err
-	}
-	defer trial.Close()
-	// All that it logs is other devices' odd packets.
-	return mdns.NewServer(&mdns.Config{Zone: z, Iface: link, Logger: log.New(io.Discard, "", 0)})
-}
-
-func (s *station) shut() {
-	if s.server != nil {
-		_ = s.server.Shutdown() // It has no error to return.
-	}
-	if s.socket != nil {
-		_ = s.socket.Close()
-	}
-	s.server, s.socket = nil, nil
 }
 
 func (s *station) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	s.shut()
+	for _, socket := range []*net.UDPConn{s.asker, s.listener} {
+		if socket != nil {
+			_ = socket.Close()
+		}
+	}
+	s.readers.Wait()
 }
 
 // linkOf returns the interface that has ip.
@@ -141,17 +134,21 @@ func linkOf(ip netip.Addr) (*net.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
+	const usable = net.FlagMulticast | net.FlagRunning
 	for _, link := range links {
+		if link.Flags&usable != usable {
+			continue
+		}
 		addrs, err := link.Addrs()
 		if err != nil {
 			return nil, err
 		}
-		if link.Flags&net.FlagMulticast != 0 && slices.ContainsFunc(addrs, func(addr net.Addr) bool {
+		if slices.ContainsFunc(addrs, func(addr net.Addr) bool {
 			prefix, err := netip.ParsePrefix(addr.String())
 			return err == nil && prefix.Addr() == ip
 		}) {
 			return &link, nil
 		}
 	}
-	return nil, fmt.Errorf("no interface that can multicast has this node's address %s: check the network and Advertise, or use Join", ip)
+	return nil, fmt.Errorf("no interface that is up and can multicast has this node's address %s: check the network and Advertise, or use Join", ip)
 }

@@ -107,7 +107,11 @@ func (id *identity) onlyAddr() (netip.Addr, error) {
 	if err != nil {
 		return netip.Addr{}, fmt.Errorf("%w: set Advertise to the address that peers should dial", err)
 	}
-	return choose(ips)
+	ip, err := choose(ips)
+	if i := slices.IndexFunc(ips, host.Dialable); i >= 0 && errors.Is(err, errOffline) {
+		return ips[i], nil // It is link-local, which serves until DHCP answers, or where there is none.
+	}
+	return ip, err
 }
 
 func choose(ips []netip.Addr) (netip.Addr, error) {

@@ -22,7 +22,8 @@ type Config struct {
 	Cluster string // Default "peerlock".
 
 	// Bind defaults to DefaultPort on every interface, or on loopback if nothing else is allowed.
-	// Advertise defaults to Bind, or to the machine's one address if Bind names no host.
+	// Advertise defaults to Bind, or to the machine's one address if Bind names no host. In that case
+	// the node moves to another address of the machine, if it is by that one that it reaches its peers.
 	Bind, Advertise string
 
 	Secret        string      // At least 16 bytes, or a file with one such secret a line, and comments.
@@ -41,6 +42,7 @@ type identity struct {
 	cluster  string
 	site     *atomic.Uint64                 // Zero unless discovery has named one.
 	addr     atomic.Pointer[netip.AddrPort] // Nil for a client that does not listen.
+	use      addressUse                     // Which of the machine's addresses reach other members.
 	misnamed error                          // Why addr is of no use to other machines, if its owner may not know.
 	keys     []key                          // The first is that of the first secret.
 	doubt    string                         // Why the secrets may not be those that were meant.

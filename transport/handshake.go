@@ -131,6 +131,7 @@ func (id *identity) call(c *conn, to target) error {
 	if !bytes.Equal(digest[:], hellos.Sum(nil)) {
 		return fault(wire.Refused, "the hello was changed on its way; check what stands between the nodes")
 	}
+	id.use.note(c)
 	if alias && to.gossip {
 		return host.ErrSelf
 	}
@@ -162,6 +163,9 @@ func (id *identity) answer(c *conn, theirs *pb.Hello, hellos hash.Hash) (digest 
 			return nil, refusal(err)
 		}
 		c.Conn = secured
+	}
+	if len(theirs.Addr) > 0 {
+		id.use.note(c)
 	}
 	id.watchSite(c, ours)
 	return hellos.Sum(nil), nil

@@ -27,7 +27,7 @@ func (t *Transport) relocate() (netip.AddrPort, error) {
 	if err != nil { // To know nothing of the addresses is not to have lost one.
 		return was, nil //nolint:nilerr // As above.
 	}
-	ip, err := t.place.review(was.Addr(), ips)
+	ip, err := t.place.review(was.Addr(), ips, &t.id.use)
 	if err != nil || ip == was.Addr() {
 		return was, err
 	}
@@ -42,7 +42,7 @@ func (t *Transport) relocate() (netip.AddrPort, error) {
 }
 
 // review returns what to advertise in place of current, on a machine that has ips.
-func (p *place) review(current netip.Addr, ips []netip.Addr) (netip.Addr, error) {
+func (p *place) review(current netip.Addr, ips []netip.Addr, use *addressUse) (netip.Addr, error) {
 	gone := func(ip netip.Addr) bool { return slices.Contains(p.local, ip) && !slices.Contains(ips, ip) }
 	const lost = "this machine no longer has the address %s that %s gives: bring it back, or restart the node with a new %[2]s"
 	switch first := p.first.Addr(); {
@@ -50,8 +50,14 @@ func (p *place) review(current netip.Addr, ips []netip.Addr) (netip.Addr, error)
 		return current, fmt.Errorf(lost, p.bind.Addr(), "Bind")
 	case !p.chosen && gone(first):
 		return current, fmt.Errorf(lost, first, p.setting)
-	case !p.chosen || slices.Contains(ips, first): // What stood in while a link was down may lead nowhere.
+	case !p.chosen:
 		return first, nil
+	}
+	switch used, found := use.review(p.first.Addr(), current, ips); {
+	case found:
+		return used, nil
+	case slices.Contains(ips, p.first.Addr()): // What stood in while a link was down may lead nowhere.
+		return p.first.Addr(), nil
 	case slices.Contains(ips, current):
 		return current, nil
 	}
@@ -79,9 +85,7 @@ func (p *place) misnamed() error {
 
 // reachableBy returns why the node at the other end of c could not call this one back, or nil.
 func (id *identity) reachableBy(c net.Conn) error {
-	near, _ := netip.ParseAddrPort(c.LocalAddr().String())
-	far, _ := netip.ParseAddrPort(c.RemoteAddr().String())
-	if far.Addr().IsLoopback() || far.Addr() == near.Addr() {
+	if _, remote := localEnd(c); !remote {
 		return nil
 	}
 	return id.misnamed

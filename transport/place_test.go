@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"io"
 	"strings"
 	"testing"
 
@@ -73,6 +74,63 @@ func TestAHostNameThatStandsForLoopbackStaysOnItsMachine(t *testing.T) {
 				require.NoError(t, err, "a client is never called back")
 				assert.NoError(t, client.Close())
 			}
+		})
+	}
+}
+
+func TestANodeMovesToTheAddressByWhichItReachesItsPeers(t *testing.T) {
+	const bridge, linkLocal = "172.17.0.1", "169.254.0.1"
+	// A machine dials from the first of its addresses. A step says who then connects, if anybody.
+	type step struct{ has, event, advertises string }
+	for name, c := range map[string]struct {
+		cfg   Config
+		boot  string
+		steps []step
+	}{
+		"from a bridge":        {Config{}, bridge, []step{{ipA + " " + bridge, "", bridge}, {ipA + " " + bridge, "it dials", ipA}}},
+		"when it is dialled":   {Config{}, bridge, []step{{ipA + " " + bridge, "a peer dials", ipA}}},
+		"from link-local":      {Config{}, linkLocal, []step{{linkLocal, "it dials", linkLocal}, {ipA + " " + linkLocal, "it dials", ipA}}},
+		"to link-local":        {Config{}, bridge, []step{{linkLocal + " " + bridge, "it dials", linkLocal}}},
+		"from IPv6":            {Config{}, "fd00::1", []step{{ipA + " fd00::1", "it dials", ipA}}},
+		"among several":        {Config{}, ipC, []step{{ipA + " " + bridge, "it dials", ipA}}},
+		"to the next lease":    {Config{}, bridge, []step{{ipA + " " + bridge, "it dials", ipA}, {ipC + " " + bridge, "it dials", ipC}}},
+		"not if its own works": {Config{}, ipA, []step{{ipA, "it dials", ipA}, {ipC + " " + ipA, "it dials", ipA}}},
+		"not for a client":     {Config{}, bridge, []step{{ipA + " " + bridge, "a client dials", bridge}}},
+		"not for a stranger":   {Config{}, bridge, []step{{ipA + " " + bridge, "a stranger dials", bridge}}},
+		"not from Advertise":   {Config{Advertise: bridge}, bridge, []step{{ipA + " " + bridge, "it dials", bridge}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, network *memnet.Network) {
+				machine := network.Host(c.boot)
+				n, peer := start(t, machine, withSecret(c.cfg)), start(t, network.Host(ipB), withSecret(Config{}))
+				for _, s := range c.steps {
+					machine.SetAddrs(strings.Fields(s.has)...)
+					var conn io.Closer
+					var err error
+					switch s.event {
+					case "it dials":
+						conn, err = n.Gossip().Dial(t.Context(), addrB)
+					case "a peer dials":
+						conn, err = peer.Gossip().Dial(t.Context(), addrA)
+					case "a client dials":
+						conn, err = Dial(t.Context(), withSecret(Config{Network: network.Host(ipC)}), addrA)
+					case "a stranger dials":
+						_, refused := start(t, network.Host(ipC), Config{Secret: otherSecret}).Gossip().Dial(t.Context(), addrA)
+						require.Error(t, refused)
+					}
+					require.NoError(t, err)
+					if conn != nil {
+						require.NoError(t, conn.Close())
+					}
+					for range settling {
+						_, err = n.Gossip().Relocate()
+					}
+					require.NoError(t, err)
+					assert.Equal(t, s.advertises+":7946", n.Addr())
+					mayMove := c.cfg.Advertise == "" && (s.advertises == bridge || s.advertises == linkLocal)
+					assert.Equal(t, mayMove, len(n.Gossip().Candidates()) > 0)
+				}
+			})
 		})
 	}
 }

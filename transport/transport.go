@@ -107,6 +107,7 @@ func (t *Transport) Gossip() host.Gossip {
 			return t.id.connect(ctx, t.life, target{addr: addr, gossip: true})
 		},
 	}
+	g.Candidates = t.id.use.openCandidates
 	if t.packets.usable() {
 		g.Send = func(data []byte, to netip.AddrPort) {
 			// A packet names no site, so another's nodes would answer, and never be forgotten.

@@ -72,3 +72,6 @@ func (e Endpoint) Resolve(ctx context.Context, network Network) ([]netip.AddrPor
 	slices.SortFunc(addrs, netip.AddrPort.Compare)
 	return slices.Compact(addrs), nil
 }
+
+// Dialable reports whether another machine could dial ip. A link-local address of IPv6 would need a zone.
+func Dialable(ip netip.Addr) bool { return ip.IsGlobalUnicast() || ip.Is4() && ip.IsLinkLocalUnicast() }

@@ -26,7 +26,8 @@ type Gossip struct {
 	// The error says why peers cannot reach that, and the remedy. It has one caller at a time.
 	Relocate func() (netip.AddrPort, error)
 
-	SetSite func(uint64) // See Caller.
+	SetSite    func(uint64)        // See Caller.
+	Candidates func() []netip.Addr // See Caller. Only Relocate changes the result.
 
 	Send    func(data []byte, to netip.AddrPort) // Never blocks. Nil if the node has no key for packets.
 	Packets <-chan Packet

@@ -71,6 +71,7 @@ type Discovery struct {
 	reporter sync.WaitGroup
 	workers  sync.WaitGroup
 	closing  sync.Once
+	closers  closers // What Find has asked for, through its caller.
 
 	mu      sync.Mutex
 	run     *gossipRun
@@ -83,8 +84,6 @@ type Discovery struct {
 	alive   map[string]bool
 	dead    map[string]time.Time
 	joining map[string]bool
-	closers []func() // What Find has asked for, through its caller.
-	closed  bool
 
 	stopRead context.CancelFunc // Ends the latest call of Roster,
 	lastRead chan struct{}      // and this is closed when it has returned.
@@ -168,7 +167,7 @@ func (d *Discovery) Close() {
 		case <-done:
 		case <-time.After(closeWait):
 		}
-		d.runClosers()
+		d.closers.close()
 		d.log.mute()
 		d.warn.Mute()
 	})

@@ -93,7 +93,8 @@ func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossi
 	send := func(data []byte, to netip.AddrPort) { _, _ = udp.WriteTo(data, net.UDPAddrFromAddrPort(to)) }
 	follow := func() (netip.AddrPort, error) { return netip.AddrPortFrom(h.IP(), addr.Port()), nil }
 	bound := netip.AddrPortFrom(netip.IPv4Unspecified(), addr.Port())
-	return host.Gossip{Addr: addr, Bound: bound, Network: h, Relocate: follow, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
+	none := func() []netip.Addr { return nil }
+	return host.Gossip{Candidates: none, Addr: addr, Bound: bound, Network: h, Relocate: follow, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
 }
 
 func gossipJoin(entries ...string) discovery.Config {

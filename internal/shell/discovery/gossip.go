@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -88,7 +89,11 @@ func (r *gossipRun) stop() {
 // follow moves gossip to each new address of the node, and notes when the machine has lost the address.
 func (d *Discovery) follow() {
 	for d.sleep(lookForMoves) {
+		before := d.cfg.Gossip.Candidates()
 		addr, err := d.cfg.Gossip.Relocate()
+		newCandidate := slices.ContainsFunc(d.cfg.Gossip.Candidates(), func(ip netip.Addr) bool {
+			return ip != addr.Addr() && !slices.Contains(before, ip)
+		})
 		old := d.gossip()
 		if addr.String() != old.self {
 			d.warn.Write(zap.WarnLevel, "this machine has a new address", zap.String("old", old.self), zap.Stringer("new", addr))
@@ -96,7 +101,7 @@ func (d *Discovery) follow() {
 			err = d.startGossip(addr)
 		}
 		d.mu.Lock()
-		if err == nil && (d.run != old || d.lost != "") {
+		if regained := err == nil && (d.run != old || d.lost != ""); regained || newCandidate {
 			close(d.move)
 			d.move = make(chan struct{})
 		}

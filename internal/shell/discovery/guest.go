@@ -39,7 +39,9 @@ func NewSeeds(network host.Network, port uint16, join []string, more ...func(con
 // Follow reports the addresses and the first lookup that fails: at once, and again whenever they are needed, until
 // ctx ends. A lookup that fails takes no address away.
 func (s *Seeds) Follow(ctx context.Context, site *atomic.Uint64, needed func() bool, report func(addrs []string, err error)) {
-	ctx = host.WithCaller(ctx, guestCaller{site})
+	caller := &guestCaller{site: site}
+	defer caller.close()
+	ctx = host.WithCaller(ctx, caller)
 	found := make([][]netip.AddrPort, len(s.lookups))
 	for pause := lookAlone; ctx.Err() == nil; pause = min(2*pause, lookAgain) {
 		if needed() {
@@ -74,12 +76,3 @@ func (s *Seeds) lookUp(ctx context.Context, found [][]netip.AddrPort) error {
 	lookups.Wait()
 	return cmp.Or(errs...)
 }
-
-// A guestCaller is the host.Caller that a guest's lookups get.
-type guestCaller struct{ site *atomic.Uint64 }
-
-func (guestCaller) Addr() netip.AddrPort { return netip.AddrPort{} }
-
-func (c guestCaller) SetSite(id uint64) { c.site.Store(id) }
-
-func (guestCaller) OnClose(f func()) { f() }
