@@ -78,7 +78,7 @@ func TestSettingsAsEnvFilesLeaveThem(t *testing.T) {
 	s := decode[mutex.Status](t, peerlock(t, "status", "--json=on\r").With(`PEERLOCK_ADDR="`+b.addr+`"`).Exits(0))
 	require.Equal(t, []string{"a", "b"}, s.Members)
 
-	require.Contains(t, b.ask("status").With(`PEERLOCK_CLUSTER="`+t.Name()+`"`).Exits(exitUnavailable), "quotes")
+	require.Contains(t, b.ask("status").With(`PEERLOCK_CLUSTER="`+t.Name()+`"`).Exits(exitUsage), "quotes")
 	startAgent(t, "--expect=1", "--data-dir="+t.TempDir()+"/state\r").Says("hidden characters")
 	require.NotRegexp(t, `default (0s|\[\]|false|0|"")\)`, peerlock(t, "help", "agent").Exits(0))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -44,7 +43,7 @@ func (c *credentials) load() (cfg transport.Config, err error) {
 // readSecret returns the text as it stands, for the library to parse as it does any program's.
 func (c *credentials) readSecret() (string, error) {
 	if c.secretFile == "" {
-		if text := os.Getenv("PEERLOCK_SECRET"); strings.TrimSpace(text) != "" {
+		if text := os.Getenv("PEERLOCK_SECRET"); input.Value(text) != "" {
 			return text, nil
 		}
 		return "", nil

@@ -14,9 +14,12 @@ import (
 	"github.com/peerlock/peerlock/internal/format/input"
 )
 
-// verbatim flags name things that may exist already, quotes and all. To drop the quotes would move
-// a node to another cluster, or part it from its vote.
+// verbatim flags take an argument as it stands, since the things that they name may have quotes in their names.
 var verbatim = []string{"cluster", "name", "data-dir", "only", "lock", "prefix", "note"}
+
+// identities are the flags that say which node this is. Their twins are refused if they have quotes, which an env
+// file may or may not have meant: to guess wrong would move a node to another cluster, or part it from its data.
+var identities = []string{"cluster", "name", "data-dir"}
 
 var booleans = map[string]string{"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
 
@@ -61,21 +64,30 @@ func readTwins(verb *cobra.Command) (err error) {
 		if given := f.Value.String(); strings.HasSuffix(given, "\r") && f.Name == "data-dir" {
 			fmt.Fprintf(verb.ErrOrStderr(), "peerlock: --data-dir is %q: its hidden characters count as part of it\n", given)
 		}
-		value := strings.TrimSpace(os.Getenv(twin(f)))
 		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil || slices.Contains(twinless, twin(f)) {
 			return
 		}
-		if !slices.Contains(verbatim, f.Name) {
-			value = input.Value(value)
-		} else if input.Value(value) != value {
-			fmt.Fprintf(verb.ErrOrStderr(), "peerlock: %s is %q: its quotes or hidden characters count as part of it\n", twin(f), value)
+		var value string
+		if value, err = twinValue(f, os.Getenv(twin(f))); err == nil && value != "" {
+			err = verb.Flags().Set(f.Name, value)
 		}
-		if value == "" {
-			return
-		}
-		if err = verb.Flags().Set(f.Name, value); err != nil {
+		if err != nil {
 			err = fmt.Errorf("%s: %w", twin(f), err)
 		}
 	})
 	return err
+}
+
+// twinValue returns what the text of a flag's twin stands for, or "" if it sets nothing.
+func twinValue(f *pflag.Flag, text string) (string, error) {
+	value := input.Value(text)
+	freeText := f.Name == "note" || f.Value.Type() == "stringArray" // The items of a list may each have quotes.
+	switch {
+	case value == "" || freeText:
+	case slices.Contains(identities, f.Name) && value != strings.TrimSpace(text):
+		return "", fmt.Errorf("%q still has quotes or hidden characters; remove them, or give --%s if they are part of it", text, f.Name)
+	case strings.Trim(value, `"'`) != value:
+		return "", fmt.Errorf("%q has a quote that does not enclose all of it; remove the quotes and any comment, or give --%s", text, f.Name)
+	}
+	return value, nil
 }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// readTwin returns the value that a flag of a verb has once its twin has been read.
+func readTwin(t *testing.T, verbName, flag, text string) (string, error) {
+	verb, _, err := newRoot().Find([]string{verbName})
+	require.NoError(t, err)
+	f := verb.Flags().Lookup(flag)
+	t.Setenv(twin(f), text)
+	defer t.Setenv(twin(f), "")
+	err = readTwins(verb)
+	return f.Value.String(), err
+}
+
+func TestEveryTwinInQuotesWorksLikeACleanOneOrIsRefused(t *testing.T) {
+	samples := map[string]string{"bool": "true", "duration": "7s", "name": "token-ring", "string": "/some/text", "stringArray": "a:1"}
+	for _, verb := range newRoot().Commands() {
+		verb.Flags().VisitAll(func(f *pflag.Flag) {
+			if slices.Contains(twinless, twin(f)) {
+				return
+			}
+			sample, known := samples[f.Value.Type()]
+			if !known {
+				sample = "7"
+			}
+			clean, err := readTwin(t, verb.Name(), f.Name, sample)
+			require.NoError(t, err)
+			for _, text := range []string{`"` + sample + `"`, "'" + sample + "'\r", `"` + sample, `"` + sample + `" # why`} {
+				got, err := readTwin(t, verb.Name(), f.Name, text)
+				switch {
+				case err != nil:
+					require.ErrorContains(t, err, twin(f))
+					require.ErrorContains(t, err, "quote")
+					require.True(t, slices.Contains(identities, f.Name) || input.Value(text) != sample, "%s=%s is refused", twin(f), text)
+				case f.Value.Type() == "stringArray":
+					require.Equal(t, []string{sample}, input.List(text))
+				case f.Name != "note" || input.Value(text) == sample:
+					require.Equal(t, clean, got, "%s=%s", twin(f), text)
+				}
+			}
+			unset, err := readTwin(t, verb.Name(), f.Name, `""`)
+			require.NoError(t, err)
+			require.Equal(t, f.Value.String(), unset, twin(f))
+		})
+	}
+}
+
+func TestStatusPrintsWarningsAsText(t *testing.T) {
+	var out bytes.Buffer
+	printStatus(&out, mutex.Status{Name: "a", Addr: "a:1", Ready: true, Warnings: []string{"too many seeds", "a \x1b[2J name"}})
+	require.Contains(t, out.String(), "can grant.\nWarning: too many seeds\nWarning: a ")
+	require.NotContains(t, out.String(), "\x1b")
+}
