@@ -28,7 +28,8 @@ var machine = host.Machine{Command: true}
 type client struct {
 	addrs       []string
 	credentials credentials
-	choosy      bool // It is after the cluster, and not one node, so it prefers a member that can grant.
+	name        string // Under which its guest locks.
+	choosy      bool   // It is after the cluster, and not one node, so it prefers a member that can grant.
 
 	addr string // The one that answered.
 	admin.AdminClient
@@ -43,7 +44,7 @@ func (c *client) addFlags(flags *pflag.FlagSet) {
 // startGuest starts the guest through which a client that has dialled locks. It begins at the member that answered.
 func (c *client) startGuest(given transport.Config, m host.Machine) (*mutex.Node, error) {
 	join := slices.Insert(slices.DeleteFunc(slices.Clone(c.addrs), func(addr string) bool { return addr == c.addr }), 0, c.addr)
-	cfg := mutex.Config{Guest: true, Join: join, Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure}
+	cfg := mutex.Config{Guest: true, Name: c.name, Join: join, Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure}
 	host.Attach(&cfg, m)
 	node, err := mutex.Start(cfg)
 	return node, withCode(exitUsage, err)

@@ -60,6 +60,9 @@ func (r *runner) loss(hold *mutex.Hold, outcome supervise.Outcome, late time.Dur
 	if late > 0 && hold.Err() != nil {
 		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), brief(late), r.reason(hold))
 	}
+	if outcome.Abandoned {
+		return failf(outcome.Code, "run was killed, so its command was killed too")
+	}
 	if outcome.Stopped {
 		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(r.name), r.reason(hold))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,15 +30,17 @@ type runner struct {
 	limit    uint32
 	once     time.Duration
 	note     string
+	noted    bool // A note was given, if only an empty one.
 	timeout  time.Duration
 	busyCode uint8
 
-	name    string
-	nest    nest
-	signals *supervise.Signals
-	guest   *mutex.Node
-	clock   *clock.Clock
-	certain wire.Time // How far the hold is known to last.
+	name     string
+	nest     nest
+	guardian *supervise.Guardian // Nil in the process that the user started.
+	signals  *supervise.Signals
+	guest    *mutex.Node
+	clock    *clock.Clock
+	certain  wire.Time // How far the hold is known to last.
 }
 
 func runVerb() *cobra.Command {
@@ -51,8 +54,9 @@ COMMAND finds its fence in PEERLOCK_FENCE. Signals are passed on to it, and its
 exit status is passed back.
 
 If the lock is about to be lost, they all get SIGTERM and then SIGKILL, in time
-to be dead before the next holder starts, and run exits with 76. That cannot work
-if run itself is stopped or killed: have your storage check the fence.`,
+to be dead before the next holder starts, and run exits with 76. If run itself is
+killed, a second process kills them all, and only then unlocks. Nothing can stop a
+command in time on a machine that is paused: have your storage check the fence.`,
 		Example: `  peerlock run backup -- ./backup.sh
   peerlock run --try --busy-exit 0 nightly -- make report
   peerlock run --once 10m --busy-exit 0 hourly -- ./report.sh
@@ -67,9 +71,7 @@ if run itself is stopped or killed: have your storage check the fence.`,
 		},
 		RunE: func(verb *cobra.Command, args []string) error {
 			r.name, r.nest, r.clock = args[0], inheritedNest(), clock.New()
-			if !verb.Flags().Changed("note") { // The arguments may be secret.
-				r.note = fmt.Sprintf("%s %.256s", driver.ProcessName(), filepath.Base(args[1]))
-			}
+			r.noted = verb.Flags().Changed("note")
 			if verb.Flags().Changed("once") && (r.once <= 0 || r.once > wire.MaxWindow) {
 				return failf(exitUsage, "--once is %v: give a window above 0 and up to a year", r.once)
 			}
@@ -110,6 +112,33 @@ func (r *runner) run(ctx context.Context, argv []string) error {
 	path, err := exec.LookPath(argv[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) { // Whoever has "." in PATH means it, as in a shell.
 		return cannotStart(err)
+	}
+	if r.guardian, err = supervise.AsGuardian(); err != nil {
+		return withCode(exitUsage, err)
+	} else if r.guardian == nil {
+		return r.runGuardian()
+	}
+	return r.runCommand(ctx, path, argv)
+}
+
+// runGuardian is all that the process which the user started does.
+func (r *runner) runGuardian() error {
+	r.signals = supervise.CatchSignals()
+	outcome, err := r.signals.RunGuardian()
+	switch {
+	case err != nil:
+		return withCode(exitCannotRun, err)
+	case outcome.Abandoned:
+		return failf(cmp.Or(outcome.Code, exitFailure), "the process that guards the command has died, so the command was killed")
+	}
+	return exitWith(outcome.Code)
+}
+
+// runCommand takes the lock and runs the command, in the guardian.
+func (r *runner) runCommand(ctx context.Context, path string, argv []string) error {
+	r.client.name = driver.ProcessName(r.guardian.Parent)
+	if !r.noted { // The arguments may be secret.
+		r.note = fmt.Sprintf("%s %.256s", r.client.name, filepath.Base(argv[0]))
 	}
 	hold, err := r.acquire(ctx)
 	if err != nil {

@@ -122,13 +122,3 @@ func TestLosingCommandMayCleanUp(t *testing.T) {
 	require.Contains(t, holder.Exits(exitLost), "tidy")
 	a.ask("run", "--try", "job", "--", "true").Exits(0)
 }
-
-func TestSilentClientLosesItsLockAndLearnsOfIt(t *testing.T) {
-	t.Parallel()
-	a := startAlone(t)
-	holder := a.holdOpen("job")
-	holder.Signal(syscall.SIGSTOP)
-	a.ask("run", "job", "--", "true").Exits(0)
-	holder.Signal(syscall.SIGCONT)
-	require.Contains(t, holder.Exits(exitLost), "may have outlived")
-}

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/command/supervise"
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/mutex"
@@ -43,7 +42,7 @@ func (r *runner) acquire(ctx context.Context) (*mutex.Hold, error) {
 	if r.guest, err = r.client.startGuest(cfg, machine); err != nil {
 		return nil, err
 	}
-	r.signals = supervise.CatchSignals()
+	r.signals = r.guardian.CatchSignals()
 	return r.await(ctx)
 }
 

@@ -17,6 +17,13 @@ func (*Signals) Ends(os.Signal) bool                                { return tru
 func (*Signals) Finish()                                            {}
 func (*Signals) Start(string, []string, []string) (*Command, error) { return nil, ErrUnsupported }
 
+func (*Signals) RunGuardian() (Outcome, error) { return Outcome{}, ErrUnsupported }
+
+type Guardian struct{ Parent int }
+
+func AsGuardian() (*Guardian, error)     { return nil, ErrUnsupported }
+func (*Guardian) CatchSignals() *Signals { return &Signals{} }
+
 type Command struct{ Dead <-chan Outcome }
 
 func (*Command) Forward(os.Signal) {}

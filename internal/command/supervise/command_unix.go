@@ -33,10 +33,11 @@ type Command struct {
 	terminating, killing atomic.Bool
 	exited               atomic.Bool // The first process has.
 	hurried              atomic.Bool // A fatal signal came after that.
+	abandoned            atomic.Bool // The parent of this process has died.
 	forwardedInterrupt   atomic.Bool
 }
 
-// Start starts the program at path, with the open files of this process.
+// Start starts the program at path, with the open files of this process, which must be a guardian.
 func (s *Signals) Start(path string, argv, env []string) (*Command, error) {
 	dead, started := make(chan Outcome, 1), make(chan error)
 	c := &Command{Dead: dead, signals: s, wake: make(chan os.Signal, 1)}
@@ -44,19 +45,23 @@ func (s *Signals) Start(path string, argv, env []string) (*Command, error) {
 	go func() {
 		runtime.LockOSThread() // Linux takes the end of this thread for the death of the parent.
 		attr := &syscall.ProcAttr{Env: withOwnGroups(env), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
+		dieWithParent(attr.Sys)
 		w := watcher{Command: c}
-		w.inherited = w.reap()
-		err := w.family.adopt(attr.Sys, w.inherited)
+		s.guardian.report(report{Running: true})
+		err := errors.Join(s.guardian.detach(), w.family.adopt(false))
 		if err == nil {
 			c.group, err = spawn(path, argv, attr)
 		}
+		signal.Ignore(unix.SIGTTOU) // It would stop this process, which is now in the background.
+		s.guardian.report(report{Running: err == nil, Group: int32(c.group)})
 		if err != nil {
 			started <- &os.PathError{Op: "start", Path: path, Err: err}
 			return
 		}
-		signal.Ignore(unix.SIGTTOU) // It would stop this process while the command has the terminal.
 		started <- nil
-		dead <- w.watch()
+		outcome := w.watch()
+		s.guardian.report(report{})
+		dead <- outcome
 	}()
 	return c, <-started
 }
@@ -83,8 +88,13 @@ func isText(path string) bool {
 	return !bytes.Contains(line, []byte{0})
 }
 
-// Forward passes a signal on to the command's group, unless it would suspend it.
+// Forward passes a signal on to the command's group, unless it would suspend it. SIGKILL goes to every process.
 func (c *Command) Forward(s os.Signal) {
+	if s == unix.SIGKILL {
+		c.abandoned.Store(true)
+		c.Kill()
+		return
+	}
 	if s == unix.SIGINT {
 		c.forwardedInterrupt.Store(true)
 	}

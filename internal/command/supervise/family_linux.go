@@ -23,9 +23,15 @@ type identity struct {
 	birth string
 }
 
-// adopt makes the command die with this process, and makes this process the parent of its orphans,
-// so that each descendant stays below it. Children that it has inherited are none of the command's.
-func (f *family) adopt(attr *syscall.SysProcAttr, inherited bool) error {
+// dieWithParent has the kernel kill a process when its parent dies. A change of user undoes that.
+func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = unix.SIGKILL }
+
+// rename changes the name under which ps and killall know this process, if /proc is there.
+func rename(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
+
+// adopt makes this process the parent of the command's orphans, so that each descendant stays below it.
+// Children that it has inherited are none of the command's.
+func (f *family) adopt(inherited bool) error {
 	if inherited {
 		strangers := map[identity]bool{}
 		for _, p := range f.list() {
@@ -33,7 +39,6 @@ func (f *family) adopt(attr *syscall.SysProcAttr, inherited bool) error {
 		}
 		f.strangers = strangers
 	}
-	attr.Pdeathsig = unix.SIGKILL
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 

@@ -7,7 +7,11 @@ import "syscall"
 // A family has nothing to do here: init takes the orphans, so only the command's group is known.
 type family struct{}
 
-func (*family) adopt(*syscall.SysProcAttr, bool) error { return nil }
+func dieWithParent(*syscall.SysProcAttr) {}
+
+func rename(string) {}
+
+func (*family) adopt(bool) error { return nil }
 
 func (*family) list() []process { return nil }
 

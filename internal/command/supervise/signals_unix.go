@@ -15,6 +15,7 @@ import (
 type Signals struct {
 	C <-chan os.Signal // Give each to Ends or, once there is a command, to its Forward.
 
+	guardian    *Guardian // Nil in the parent.
 	caught      chan os.Signal
 	interrupted atomic.Bool  // This process is to die of SIGINT.
 	missed      atomic.Int64 // So is this group, if any, which missed a Ctrl-C while the command had its terminal.
@@ -44,10 +45,15 @@ func (s *Signals) Ends(got os.Signal) bool {
 
 // Finish comes last. After Ctrl-C it does not return, but dies of SIGINT: a shell takes any exit
 // code, even 130, to mean that Ctrl-C was dealt with, and goes on with its script.
+// A guardian returns, and leaves that to its parent.
 func (s *Signals) Finish() {
 	signal.Stop(s.caught)
 	for len(s.caught) > 0 {
 		s.Ends(<-s.caught)
+	}
+	if s.guardian != nil {
+		s.guardian.report(report{Interrupted: s.interrupted.Load(), Missed: int32(s.missed.Load())})
+		return
 	}
 	if !s.interrupted.Load() || os.Getpid() == 1 { // A container's first process cannot die of its own signal.
 		return

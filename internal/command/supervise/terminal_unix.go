@@ -44,14 +44,12 @@ func (l *loan) end() {
 	}
 }
 
-func ownGroup() int {
-	group, _ := unix.Getpgid(0)
-	return group
-}
+// ownGroup is the process group in which this process was started. A guardian leaves it, but its parent stays.
+var ownGroup, _ = unix.Getpgid(0)
 
 // ownGroups returns the groups that are one job with this process, as its user sees it.
 func ownGroups() []string {
-	return append(strings.Fields(os.Getenv(groupsVariable)), fmt.Sprint(ownGroup()))
+	return append(strings.Fields(os.Getenv(groupsVariable)), fmt.Sprint(ownGroup))
 }
 
 func withOwnGroups(env []string) []string {

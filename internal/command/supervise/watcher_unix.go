@@ -58,7 +58,7 @@ func (w *watcher) watch() Outcome {
 		}
 	}
 	w.settleInterrupt()
-	w.outcome.Stopped = w.terminating.Load() || w.killing.Load()
+	w.outcome.Stopped, w.outcome.Abandoned = w.terminating.Load() || w.killing.Load(), w.abandoned.Load()
 	return w.outcome
 }
 
@@ -101,14 +101,19 @@ func (w *watcher) follow(status syscall.WaitStatus) {
 		}
 		return
 	}
-	w.outcome.Code, w.exitedAt, w.wantsTerminal = status.ExitStatus(), time.Now(), false
-	if status.Signaled() {
-		w.outcome.Code = 128 + int(status.Signal())
-	}
+	w.outcome.Code, w.exitedAt, w.wantsTerminal = exitCode(status), time.Now(), false
 	w.exited.Store(true)
 	if w.loan != nil {
 		_ = w.loan.input.Close()
 	}
+}
+
+// exitCode returns the code that a shell would give for a process that has ended.
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
 }
 
 // lendTerminal lets a command go on that stopped for want of the terminal. While this job is in the

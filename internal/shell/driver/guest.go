@@ -42,7 +42,7 @@ func StartGuest(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.baptise(cmp.Or(cfg.Name, ProcessName()), cfg.Logger)
+	g.baptise(cmp.Or(cfg.Name, ProcessName(os.Getpid())), cfg.Logger)
 	setup := guests.Config{Name: g.Name, Lease: cfg.Lease, Command: g.command, Network: g, Rand: newRand()}
 	if g.command {
 		setup.First = cfg.Join[0]
@@ -59,10 +59,10 @@ func StartGuest(cfg Config) (*Node, error) {
 	return g.Node, nil
 }
 
-// ProcessName names this process by its machine and its id.
-func ProcessName() string {
+// ProcessName names a process by this machine and its id.
+func ProcessName(pid int) string {
 	machine, _ := os.Hostname()
-	return fmt.Sprintf("%.100s/%d", machine, os.Getpid())
+	return fmt.Sprintf("%.100s/%d", machine, pid)
 }
 
 func (g *guest) homeless() bool { return g.Now() >= g.Standing().Notice }

@@ -1,0 +1,110 @@
+//go:build unix
+
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A parent is the process that the user started. It passes signals on to its guardian, and ends as that does.
+type parent struct {
+	signals  *Signals
+	children chan os.Signal // Each SIGCHLD.
+	watcher  watcher        // It has work only if the guardian dies before the command.
+	guardian int
+	reports  *os.File
+}
+
+// RunGuardian runs this program again as a guardian, with the same arguments and open files, and waits for it.
+// It returns the guardian's exit code once the guardian and its command are dead. The caller then calls Finish.
+func (s *Signals) RunGuardian() (Outcome, error) {
+	p := parent{signals: s, children: make(chan os.Signal, 1)}
+	signal.Notify(p.children, unix.SIGCHLD)
+	p.watcher.Command = &Command{signals: s, wake: p.children}
+	p.watcher.inherited = p.watcher.reap()
+	if err := errors.Join(p.watcher.family.adopt(p.watcher.inherited), p.start()); err != nil {
+		return Outcome{}, fmt.Errorf("cannot start the process that guards the command: %w", err)
+	}
+	defer p.reports.Close()
+
+	status := p.await()
+	last := lastReport(p.reports)
+	if last.Running {
+		p.killCommand(int(last.Group))
+	}
+	s.interrupted.Store(last.Interrupted || status.Signaled() && status.Signal() == unix.SIGINT)
+	s.missed.Store(int64(last.Missed))
+	return Outcome{Code: exitCode(status), Abandoned: last.Running}, nil
+}
+
+// start leaves the guardian's end of the socket under its own number, which is none that the command is to inherit.
+func (p *parent) start() error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return os.NewSyscallError("socketpair", err)
+	}
+	defer unix.Close(ends[1])
+	unix.CloseOnExec(ends[0])
+	p.reports = os.NewFile(uintptr(ends[0]), "guardian")
+	env := append(os.Environ(), fmt.Sprint(socketVariable, "=", ends[1]))
+	if p.guardian, err = syscall.ForkExec(program, os.Args, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}}); err != nil {
+		return &os.PathError{Op: "start", Path: program, Err: err}
+	}
+	return nil
+}
+
+// await passes signals on until the guardian has ended. It reaps every child, since this process may be the first of
+// a container. A guardian that is stopped is continued, since it has a deadline to keep.
+func (p *parent) await() syscall.WaitStatus {
+	for {
+		var status syscall.WaitStatus
+		switch pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED, nil); {
+		case pid == 0:
+			p.forward()
+		case pid != p.guardian:
+		case !status.Stopped():
+			return status
+		default:
+			if status.StopSignal() == unix.SIGTTIN { // It reads a terminal from the background, and will stop again.
+				time.Sleep(idlePace)
+			}
+			_ = unix.Kill(p.guardian, unix.SIGCONT)
+		}
+	}
+}
+
+// forward waits for one signal.
+func (p *parent) forward() {
+	select {
+	case <-p.children:
+	case s := <-p.signals.C:
+		if !suspends(s) {
+			_ = unix.Kill(p.guardian, s.(syscall.Signal))
+		}
+	}
+}
+
+// killCommand kills what a dead guardian has left, and takes the terminal back. Group is zero if it is not known.
+func (p *parent) killCommand(group int) {
+	signal.Ignore(unix.SIGTTOU)
+	w := &p.watcher
+	w.group = group
+	w.groupGone.Store(group == 0)
+	w.exited.Store(true)
+	w.Kill()
+	w.watch()
+	if group != 0 {
+		(&loan{group: group, lender: ownGroup}).end()
+	}
+}
