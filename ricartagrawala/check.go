@@ -36,10 +36,10 @@ func (m *Machine) Check() error {
 }
 
 func (m *Machine) checkWhole() error {
-	if m.plain&^(m.silent&m.unknown)|(m.silent|m.unknown|m.slow)&^m.peers != 0 {
-		return errors.New("a member that follows the paper has said ready or is not named always, or one is no peer")
+	if (m.silent|m.unknown|m.slow)&^m.peers != 0 {
+		return errors.New("a member that is silent, named always or slow is no peer")
 	}
-	if !m.swamped && m.plain != m.peers && m.names.Len() > 2*m.cache {
+	if m.tellsWitnesses() && m.names.Len() > 2*m.cache {
 		return errors.New("the witnesses keep records of too many names")
 	}
 	for _, names := range m.unsent {

@@ -39,8 +39,8 @@ func (m *Machine) sweep() {
 
 // giveBack drops a name with its permission, and has the witnesses erase their records.
 func (m *Machine) giveBack(l *lock) {
-	if !m.swamped {
-		for peer := range (l.told &^ m.plain).All() {
+	if m.tellsWitnesses() {
+		for peer := range l.told.All() {
 			m.unsent[peer] = append(m.unsent[peer], l.slot.Name)
 			m.start(algo.Short)
 		}

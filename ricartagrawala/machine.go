@@ -12,6 +12,7 @@ import (
 type Machine struct {
 	self, size int
 	peers      algo.Set // Every other member.
+	textbook   bool     // It follows the paper: it asks everybody, keeps no records, and never says ready (W5).
 	clock      *lamport.Clock
 	names      *algo.Table[lock]
 	running    algo.Timers
@@ -60,19 +61,19 @@ func New(cfg algo.Config) *Machine {
 	size := len(cfg.Members)
 	peers := algo.Everyone(size).Without(cfg.Self)
 	m := &Machine{
-		self: cfg.Self, size: size, peers: peers, clock: cfg.Clock, out: cfg.Out, marks: cfg.Marks,
+		self: cfg.Self, size: size, peers: peers, textbook: cfg.Textbook, clock: cfg.Clock, out: cfg.Out, marks: cfg.Marks,
 		witness: witness{records: algo.NewTable[record](0, 0), silent: peers, unknown: peers &^ cfg.Fresh},
 		returns: returns{cache: cfg.Cache, unsent: make([][]string, size)},
 	}
-	if cfg.Textbook { // W5: it treats everybody as the paper does, and they will treat it so.
-		m.cache, m.plain, m.unknown = 0, peers, peers
+	if m.textbook {
+		m.cache, m.unknown = 0, peers
 	}
 	m.names = algo.NewTable[lock](m.cache, len(cfg.Held))
 	for _, c := range cfg.Held {
 		l := m.open(c.Name)
 		l.mode, l.held, l.told = c.Mode, true, peers
 	}
-	if !m.swamp() {
+	if !m.textbook && !m.swamp() {
 		m.report()
 	}
 	return m
@@ -120,9 +121,6 @@ func (m *Machine) Receive(from int, msg algo.Message) error {
 		return fmt.Errorf("ricartagrawala: senseless %v from member %d: mode %d, stamp %v, name %q, set %b",
 			msg.Kind, from, msg.Mode, msg.Stamp, msg.Name, msg.Set)
 	}
-	if m.silent.Has(from) && msg.Kind < algo.Return { // W5: its ready would have come first.
-		m.plain, m.unknown = m.plain.With(from), m.unknown.With(from)
-	}
 	switch msg.Kind {
 	case algo.Request:
 		m.onRequest(from, msg)
@@ -163,6 +161,9 @@ func (m *Machine) onRequest(peer int, msg algo.Message) {
 	if oursFirst && msg.Try {
 		m.send(peer, algo.Message{Kind: algo.Busy, Name: msg.Name, Stamp: msg.Stamp})
 		return
+	}
+	if m.silent.Has(peer) { // W5: its ready would have come first, so it follows the paper and gives nothing back.
+		m.unknown = m.unknown.With(peer)
 	}
 	if !m.unknown.Has(peer) {
 		m.note(peer, msg.Name, msg.Mode)

@@ -7,7 +7,6 @@ type witness struct {
 	records *algo.Table[record]
 	unknown algo.Set // The peers of which we keep no records, and so name always (W5).
 	silent  algo.Set // Those whose ready has not come. Their replies count as naming everybody.
-	plain   algo.Set // Those in both whose ready never will come: they follow the paper, or we do.
 
 	swamped bool // We have asked the others to name us always.
 }
@@ -43,10 +42,10 @@ func (m *Machine) Parties(name string) algo.Parties {
 	return algo.Parties{Named: m.rivals(name, algo.Exclusive), Basis: algo.Witness}
 }
 
-// testify answers a request, and names its rivals (W1). A peer that follows the paper asks them anyway.
+// testify answers a request, and names its rivals (W1).
 func (m *Machine) testify(kind algo.Kind, name string, to request) {
 	peer, msg := to.stamp.Node, algo.Message{Kind: kind, Name: name, Stamp: to.stamp}
-	if !m.silent.Has(peer) {
+	if !m.textbook {
 		msg.Set = m.rivals(name, to.mode).Without(peer)
 	}
 	if kind == algo.Reply || msg.Set != 0 {
@@ -76,7 +75,7 @@ func (m *Machine) note(peer int, name string, mode algo.Mode) {
 // onNews handles what a peer tells its witnesses.
 func (m *Machine) onNews(peer int, msg algo.Message) {
 	switch {
-	case m.plain.Has(peer):
+	case m.textbook:
 	case msg.Kind == algo.Return:
 		m.note(peer, msg.Name, algo.None)
 	case msg.Kind == algo.Report:
@@ -95,7 +94,7 @@ func (m *Machine) onNews(peer int, msg algo.Message) {
 func (m *Machine) report() {
 	m.swamped = false
 	tell := func(l *lock) {
-		for peer := range (l.told &^ m.plain).All() {
+		for peer := range l.told.All() {
 			m.send(peer, algo.Message{Kind: algo.Report, Name: l.slot.Name, Mode: max(l.mode, l.permit)})
 		}
 	}
@@ -108,10 +107,13 @@ func (m *Machine) report() {
 	m.announce(algo.Reported)
 }
 
+// tellsWitnesses reports whether others keep records of our names.
+func (m *Machine) tellsWitnesses() bool { return m.peers != 0 && !m.textbook && !m.swamped }
+
 // swamp has the witnesses name us always once we have twice the names that a cache holds, and reports
 // whether they do. That bounds their records, and our reports and returns (W5).
 func (m *Machine) swamp() bool {
-	if !m.swamped && m.names.Len() > 2*m.cache && m.plain != m.peers {
+	if m.tellsWitnesses() && m.names.Len() > 2*m.cache {
 		m.marks.Hit("ra: a member has too many names for its witnesses")
 		m.swamped = true
 		m.announce(algo.Swamped)
@@ -128,7 +130,7 @@ func (m *Machine) unswamp() {
 }
 
 func (m *Machine) announce(kind algo.Kind) {
-	for peer := range (m.peers &^ m.plain).All() {
+	for peer := range m.peers.All() {
 		m.send(peer, algo.Message{Kind: kind})
 	}
 }

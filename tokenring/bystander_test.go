@@ -128,22 +128,3 @@ func TestANameThatStaysInUseCostsNothingThroughSweeps(t *testing.T) {
 		})
 	}
 }
-
-// A member of an older release would pass over a referral, and take a borrower's answer for nonsense.
-func TestNoFetchIsReferredToOrForAMemberThatHasNotSaidThatItMay(t *testing.T) {
-	const a, b = 0, 1 // The home of x is c.
-	for _, old := range []int{a, b} {
-		c := algotest.New(t, create, algo.Config{Members: []string{"a", "b", "c"}, Cache: 1})
-		c.Install([]string{"a", "b", "c"})
-		for i := range c.InFlight {
-			if c.InFlight[i].From == old {
-				c.InFlight[i].Set = 0
-			}
-		}
-		c.Use(a, "x", algo.Exclusive)
-		c.Use(b, "x", algo.Exclusive)
-		for _, l := range c.Sent {
-			require.NotEqual(t, algo.Refer, l.Kind)
-		}
-	}
-}

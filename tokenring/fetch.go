@@ -4,14 +4,8 @@ import "github.com/peerlock/peerlock/internal/algo"
 
 // goesDirect reports whether a new claim should begin with a fetch, and not round the ring.
 func (m *Machine) goesDirect(l *lock, try bool) bool {
-	switch {
-	case m.textbook:
-		return false
-	case m.direct.Len() < len(m.members)-1: // Without referrals, a fetch is good only for a token at home.
-		return !l.used && !l.asked
-	default: // Under contention the token is on its way round.
-		return try || !l.asked && !l.rivalled
-	}
+	onItsWay := l.asked || l.rivalled // Under contention the token comes round anyway.
+	return !m.textbook && (try || !onItsWay)
 }
 
 // fetch asks for the token by way of its home, and so of no member that has no part in the name (T4).
@@ -42,11 +36,11 @@ func (m *Machine) onFetch(l *lock, asker int, msg algo.Message) {
 	}
 }
 
-// refer hands a fetch on to the borrower, if there is one and both members will understand. Only a
+// refer hands a fetch on to the borrower, if there is one. Only a
 // home has a borrower, so no fetch is referred twice.
 func (m *Machine) refer(l *lock, asker int, msg algo.Message) bool {
-	to := l.borrower.Without(asker) & m.direct
-	if to == 0 || l.token || m.textbook || asker != m.self && !m.direct.Has(asker) {
+	to := l.borrower.Without(asker)
+	if to == 0 || l.token || m.textbook {
 		return false
 	}
 	m.marks.Hit("ring: a home refers a fetch")
@@ -78,7 +72,7 @@ func (m *Machine) noteBorrower(l *lock, member int) {
 // noteStray records that the home may not know that the token is here. The news waits for a sweep, by
 // which time a token in demand has long gone on.
 func (m *Machine) noteStray(l *lock) {
-	if !l.astray && !m.textbook && m.direct.Has(l.home) {
+	if !l.astray && !m.textbook && l.home != m.self {
 		l.astray, m.moved = true, append(m.moved, l.slot.Name)
 		m.out.Start(algo.Sweep)
 	}

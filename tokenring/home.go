@@ -112,8 +112,8 @@ func (m *Machine) forget(l *lock) {
 	}
 }
 
-// homeOf returns the member that scores highest for a name: a rendezvous hash. Members of different
-// releases must agree on it, so it is part of the wire format.
+// homeOf returns the member that scores highest for a name: a rendezvous hash. All members
+// must agree on it, so it is part of the wire format.
 func (m *Machine) homeOf(name string) int {
 	key := hash(name)
 	home, best := 0, uint64(0)

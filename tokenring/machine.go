@@ -11,7 +11,6 @@ type Machine struct {
 	members          []uint64 // The hashes of their names.
 	silent           algo.Set // The members that have not yet reported all that they hold (T5).
 	fresh            algo.Set // Those that have nothing to report, and whose ready is yet to come.
-	direct           algo.Set // Those that deal in referrals (T9): not the textbook ones, nor older releases.
 	textbook         bool
 
 	moved []string // The names whose tokens have strayed here since the last sweep (T9).

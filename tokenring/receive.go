@@ -14,7 +14,7 @@ func (m *Machine) Receive(from int, msg algo.Message) error {
 		return fmt.Errorf("tokenring: senseless %v from member %d: mode %d, stamp %v, signers %b, name %q",
 			msg.Kind, from, msg.Mode, msg.Stamp, msg.Set, msg.Name)
 	case msg.Kind == algo.Ready:
-		m.onReady(from, msg.Set)
+		m.onReady(from)
 	case msg.Kind == algo.Jump && msg.Stamp.Node != m.self:
 		m.carry(msg)
 	default:
@@ -85,7 +85,7 @@ func (m *Machine) expected(from int, msg algo.Message) bool {
 	case algo.Here:
 		return m.homeOf(msg.Name) == m.self
 	case algo.Out:
-		return m.homeOf(msg.Name) == from || m.direct.Has(from)
+		return true // The home may have referred the fetch to any member.
 	case algo.Probe:
 		return from == m.prev && msg.Mode.Valid()
 	case algo.Recall, algo.Cancel:

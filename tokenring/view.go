@@ -22,12 +22,8 @@ func (m *Machine) report(held []algo.Claim) {
 			m.out.Send(l.home, algo.Message{Kind: algo.Holds, Name: c.Name, Mode: c.Mode})
 		}
 	}
-	ready := algo.Message{Kind: algo.Ready}
-	if !m.textbook { // We deal in referrals. Older releases pass over the set.
-		ready.Set = ready.Set.With(m.self)
-	}
 	for member := range (m.silent | m.fresh).All() {
-		m.out.Send(member, ready)
+		m.out.Send(member, algo.Message{Kind: algo.Ready})
 	}
 }
 
@@ -46,10 +42,7 @@ func (m *Machine) onHolds(l *lock, from int, mode algo.Mode) {
 }
 
 // onReady makes the tokens that nobody has reported, once the last member has spoken.
-func (m *Machine) onReady(from int, direct algo.Set) {
-	if direct.Has(from) {
-		m.direct = m.direct.With(from)
-	}
+func (m *Machine) onReady(from int) {
 	awaited := m.silent.Has(from)
 	if m.silent, m.fresh = m.silent.Without(from), m.fresh.Without(from); m.silent != 0 || !awaited {
 		return

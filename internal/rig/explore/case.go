@@ -19,8 +19,7 @@ type Algorithm struct {
 	New  func(algo.Config) algo.Algorithm
 	Ring bool // It serves in laps, and a home may remember a name that another member caches.
 
-	Home     func(members []string, self int, name string) bool // If set, a name may always wait for its home.
-	Released func(algo.Config) algo.Algorithm                   // As a node of wire version 1 has it, for Case.Released.
+	Home func(members []string, self int, name string) bool // If set, a name may always wait for its home.
 }
 
 // A Case says what the members a, b, c and d do. Sets of members are strings of those letters.
@@ -34,7 +33,6 @@ type Case struct {
 	Swept    string // The only members that sweep, since each makes a case many times larger.
 	Patient  string // The members whose timers run out only while no message is in flight, which makes a case smaller.
 	Early    int    // How often in one history the timer of a patient member may run out at any moment even so.
-	Released string // The members that run Algorithm.Released.
 	Dies     string // The members that may fall silent at any moment. The others must be a quorum.
 
 	// The members of two views, in the order of the ring. By default there is one view, of everybody. A

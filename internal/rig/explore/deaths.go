@@ -25,7 +25,7 @@ func (r *run) die(i int) {
 	}
 	swamped := r.Cache == 0 && slices.Contains(used[:], true)
 	for name := range used {
-		r.stalled[name] = r.stalled[name] || r.Textbook+r.Released != "" ||
+		r.stalled[name] = r.stalled[name] || r.Textbook != "" ||
 			!done && (used[name] || swamped) || unheard && reports || r.onItsWay(i, name, used[name])
 	}
 	for j := range r.members {

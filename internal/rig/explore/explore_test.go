@@ -23,8 +23,7 @@ var big = flag.Bool("big", false, "also explore the cases that take a minute")
 
 func TestRicartAgrawala(t *testing.T) {
 	exploreAll(t, "ricartagrawala", explore.Algorithm{
-		New:      func(cfg algo.Config) algo.Algorithm { return ricartagrawala.New(cfg) },
-		Released: newReleased,
+		New: func(cfg algo.Config) algo.Algorithm { return ricartagrawala.New(cfg) },
 	}, witnessTopics())
 }
 

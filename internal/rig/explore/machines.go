@@ -61,7 +61,6 @@ type start struct {
 	self, cache     int
 	members         string
 	textbook, ahead bool
-	released        bool
 	held            algo.Claim
 	fresh           algo.Set
 }
@@ -143,9 +142,6 @@ func (ms *machines) create(s start, clock *lamport.Clock, out *algo.Effects) alg
 	}
 	if s.held.Mode != algo.None {
 		cfg.Held = []algo.Claim{s.held}
-	}
-	if s.released {
-		return ms.algorithm.Released(cfg)
 	}
 	return ms.algorithm.New(cfg)
 }

@@ -18,7 +18,7 @@ func isHome(members []string, self int, name string) bool {
 // ringTopics lists the cases for rules that only the ring has.
 var ringTopics = []topic{
 	{
-		// A textbook member takes no referrals, so the others must go round the ring.
+		// A textbook member makes no referrals, so the others must go round the ring for a name at home on it.
 		name: "laps",
 		small: cases{
 			{Scripts: do("lock", "try", "try"), Textbook: "c"},

@@ -43,17 +43,17 @@ func witnessTopics() []topic {
 			}),
 		},
 		{
-			name: "released",
+			name: "paper",
 			small: patient(cases{
-				{Scripts: do("lock read", "read lock?"), Cache: 1, Released: "a", Early: 1},
-				{Scripts: do("lock", "read", "try"), Cache: 1, Released: "a"},
-				{Scripts: do("read lock", "lock", ""), Cache: 1, Released: "ab"},
-				{Scripts: do("lock", "read", ""), Cache: 1, Released: "a", Second: "abc"},
-				{Scripts: do("lock lock", "", "lock"), Cache: 1, Released: "c", First: "ab", Second: "abc"},
+				{Scripts: do("lock read", "read lock?"), Cache: 1, Textbook: "a", Early: 1},
+				{Scripts: do("lock", "read", "try"), Cache: 1, Textbook: "a"},
+				{Scripts: do("read lock", "lock", ""), Cache: 1, Textbook: "ab"},
+				{Scripts: do("lock", "read", ""), Cache: 1, Textbook: "a", Second: "abc"},
+				{Scripts: do("lock lock", "", "lock"), Cache: 1, Textbook: "c", First: "ab", Second: "abc"},
 			}),
 			big: patient(cases{
-				{Scripts: do("lock read", "read", "lock?"), Cache: 1, Released: "a"},
-				{Scripts: do("lock", "read", "try"), Cache: 1, Released: "a", Textbook: "b"},
+				{Scripts: do("lock read", "read", "lock?"), Cache: 1, Textbook: "a"},
+				{Scripts: do("lock", "read", "try"), Cache: 1, Textbook: "ab"},
 			}),
 		},
 	}

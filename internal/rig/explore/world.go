@@ -198,7 +198,7 @@ func (r *run) boot(i int, v view) {
 	m := &r.members[i]
 	s := start{
 		self: strings.IndexByte(r.ring(v), memberNames[i]), members: r.ring(v),
-		cache: r.Cache, textbook: has(r.Textbook, i), ahead: has(r.Ahead, i), released: has(r.Released, i),
+		cache: r.Cache, textbook: has(r.Textbook, i), ahead: has(r.Ahead, i),
 	}
 	if m.holds {
 		s.held = algo.Claim{Name: r.claim(i).lockName(), Mode: r.claim(i).mode}

@@ -208,9 +208,9 @@ func TestRicartAgrawala(t *testing.T) {
 		{
 			name:     "W5 a newcomer that follows the paper is not named",
 			file:     "ricartagrawala/machine.go",
-			old:      "m.unknown.With(from)",
+			old:      "m.unknown.With(peer)",
 			new:      "m.unknown",
-			caughtBy: explorer("released", "invariant:"),
+			caughtBy: explorer("paper", "leftovers:"),
 		},
 		{
 			name:     "W4 a new view forgets what is held",
@@ -234,18 +234,11 @@ func TestRicartAgrawala(t *testing.T) {
 			caughtBy: explorer("views", "exclusion:"),
 		},
 		{
-			name:     "W5 a plain reply names nobody",
+			name:     "W5 a textbook reply names nobody",
 			file:     "ricartagrawala/machine.go",
 			old:      "l.named = m.peers",
 			new:      "",
-			caughtBy: explorer("released", "exclusion:"),
-		},
-		{
-			name:     "W5 a released member is sent names",
-			file:     "ricartagrawala/witness.go",
-			old:      "if !m.silent.Has(peer) {",
-			new:      "if true {",
-			caughtBy: explorer("released", "contract:"),
+			caughtBy: explorer("paper", "exclusion:"),
 		},
 		{
 			name:     "W5 a swamped member is not named",

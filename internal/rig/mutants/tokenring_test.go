@@ -219,20 +219,6 @@ func TestTokenRing(t *testing.T) {
 			caughtBy: unit("TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder", "a bystander is sent"),
 		},
 		{
-			name:     "T9 a fetch is referred to an older release",
-			file:     "tokenring/fetch.go",
-			old:      "l.borrower.Without(asker) & m.direct",
-			new:      "l.borrower.Without(asker)",
-			caughtBy: unit("TestNoFetchIsReferredToOrForAMemberThatHasNotSaidThatItMay", "Should not be"),
-		},
-		{
-			name:     "T9 a fetch is referred for an older release",
-			file:     "tokenring/fetch.go",
-			old:      " || asker != m.self && !m.direct.Has(asker)",
-			new:      "",
-			caughtBy: unit("TestNoFetchIsReferredToOrForAMemberThatHasNotSaidThatItMay", "Should not be"),
-		},
-		{
 			name:     "T10 a token circles for ever",
 			file:     "tokenring/circle.go",
 			old:      "if stamp.Node != m.self {",
@@ -256,8 +242,8 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T4 a new name goes round the ring, past a silent member",
 			file:     "tokenring/fetch.go",
-			old:      "return try || !l.asked && !l.rivalled",
-			new:      "return try",
+			old:      "(try || !onItsWay)",
+			new:      "(try || !onItsWay && false)",
 			caughtBy: inAside("bystanders on the ring", "bystanders"),
 		},
 		{
