@@ -106,15 +106,16 @@ func (c *Cluster) Start(name, bind, dataDir string) *Process {
 		c.list(bind)
 		defer c.list()
 	}
-	s.Name, s.Bind, s.DataDir, s.AllowGuests = name, bind, dataDir, s.AllowGuests && s.Code == Current
+	s.Name, s.Bind, s.DataDir = name, bind, dataDir
 	c.note("start %s from %v on %s with DataDir %q", name, s.Code, bind, dataDir)
 	return c.start(s)
 }
 
 // StartGuest runs a worker that is a guest of the others.
 func (c *Cluster) StartGuest(name string) *Process {
-	c.note("start the guest %s", name)
-	return c.start(Setup{Name: name, Guest: true, Secret: c.Template.Secret, Lease: c.Template.Lease, Cuts: c.Template.Cuts})
+	s := c.Template
+	c.note("start the guest %s from %v", name, s.Code)
+	return c.start(Setup{Code: s.Code, Name: name, Guest: true, Secret: s.Secret, Lease: s.Lease, Cuts: s.Cuts})
 }
 
 // VacantAddr returns an address on loopback at which nothing listens.

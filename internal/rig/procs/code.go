@@ -3,7 +3,6 @@
 package procs
 
 import (
-	_ "embed"
 	"fmt"
 	"io/fs"
 	"os"
@@ -34,9 +33,6 @@ const requireVariable = "REQUIRE_RELEASE"
 
 // buildDir lasts as long as the test binary.
 var buildDir string
-
-//go:embed testdata/crowd_test.go
-var releasedCrowd []byte
 
 // NeedRelease skips the test if this copy of the source has no history. Otherwise it builds all
 // programs. Call it before t.Parallel, so that the compiler starves no running node.
@@ -104,10 +100,7 @@ var releasedTree = sync.OnceValues(func() (string, error) {
 	if _, err := run(tree, "tar", "-xf", archive); err != nil {
 		return "", err
 	}
-	workers := filepath.Join(tree, "internal", "faults") // Where the release has them, wherever ours are.
-	if err := os.WriteFile(filepath.Join(workers, "crowd_test.go"), releasedCrowd, 0o600); err != nil {
-		return "", err
-	}
+	workers := filepath.Join(tree, "internal", "rig", "faults") // Where the release has them, wherever ours are.
 	if _, err := run(workers, "go", "test", "-c", "-vet=off", raceFlag, "-o", filepath.Join(tree, "worker")); err != nil {
 		return "", err
 	}

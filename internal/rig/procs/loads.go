@@ -130,8 +130,6 @@ func repeat(f func() error, expected ...error) {
 		switch err := f(); {
 		case errors.Is(err, mutex.ErrClosed):
 			return
-		case turnedAway(err):
-			time.Sleep(glance)
 		case !errors.Is(err, mutex.ErrLost) && !slices.ContainsFunc(expected, func(e error) bool { return errors.Is(err, e) }):
 			must(err)
 		}

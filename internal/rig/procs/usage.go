@@ -44,6 +44,16 @@ func (*Worker) Usage(_ None, u *Usage) error {
 	return err
 }
 
+// LimitFiles sets how many file descriptors the process may have, and returns the limit before. Those that are open stay so.
+func (*Worker) LimitFiles(most uint64, before *uint64) error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	*before, limit.Cur = limit.Cur, most
+	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+}
+
 // Strain is what a process went through.
 type Strain struct {
 	CPU       time.Duration

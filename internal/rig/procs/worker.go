@@ -42,10 +42,8 @@ type Setup struct {
 	Lease                       time.Duration
 	Cuts                        *Cuts // Nil for the real network, with nothing in between.
 	History                     string
-
-	// The release knows none of these.
-	Guest, AllowGuests bool
-	Roster             string // A file that the Cluster keeps up to date, in place of Expect.
+	Guest, AllowGuests          bool
+	Roster                      string // A file that the Cluster keeps up to date, in place of Expect.
 }
 
 // A Worker is the node of a child process. The test calls its exported methods through net/rpc.
@@ -178,6 +176,13 @@ func (w *Worker) Members(_ None, names *[]string) error {
 	return nil
 }
 
+// Status is that of the node, as JSON.
+func (w *Worker) Status(_ None, text *string) error {
+	data, err := json.Marshal(w.node.Status())
+	*text = string(data)
+	return err
+}
+
 // Stats are those of the node.
 func (w *Worker) Stats(_ None, stats *mutex.Stats) error {
 	*stats = w.node.Status().Stats
@@ -199,10 +204,6 @@ func (w *Worker) Touch(name string, fence *int64) error {
 	defer cancel()
 	for {
 		hold, err := w.node.Lock(ctx, name)
-		if turnedAway(err) {
-			time.Sleep(glance)
-			continue
-		}
 		if err != nil {
 			return err
 		}
@@ -211,11 +212,6 @@ func (w *Worker) Touch(name string, fence *int64) error {
 			return err
 		}
 	}
-}
-
-// turnedAway reports whether a guest has reached only members of the release.
-func turnedAway(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "its release takes no guests")
 }
 
 // kept is a hold that lasts until the test ends it.
