@@ -191,6 +191,9 @@ func explain(err error) wire.Fault {
 	if known, ok := errors.AsType[*faultError](err); ok {
 		return wire.Fault(*known)
 	}
+	if local, ok := shortage(err); ok {
+		return local
+	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err // The rest repeats the address.
 	}

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,7 +22,6 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
-	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/rig/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -287,34 +285,5 @@ func TestTheGeneratedClientIsUnderstood(t *testing.T) {
 		_, err = s.CloseAndRecv()
 		require.NoError(t, err)
 		assert.Equal(t, []wire.Batch{batch(7)}, b.batches.all())
-	})
-}
-
-// exhausted is a machine that is out of file descriptors until a given time.
-type exhausted struct {
-	host.Network
-	net.Listener
-	until time.Time
-}
-
-func (e exhausted) Listen(addr string) (_ net.Listener, err error) {
-	e.Listener, err = e.Network.Listen(addr)
-	return e, err
-}
-
-func (e exhausted) Accept() (net.Conn, error) {
-	if time.Now().Before(e.until) {
-		return nil, syscall.EMFILE
-	}
-	return e.Listener.Accept()
-}
-
-func TestAcceptingResumesAfterErrors(t *testing.T) {
-	simulate(t, func(t *testing.T, network *memnet.Network) {
-		a := start(t, network.Host(ipA), Config{Secret: secret})
-		b := start(t, exhausted{Network: network.Host(ipB), until: time.Now().Add(time.Minute)}, Config{Secret: secret})
-		pass(time.Minute)
-		requireVerdict(t, a, b, 0, "")
-		assert.Equal(t, 1, b.logs.Len())
 	})
 }

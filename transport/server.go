@@ -66,7 +66,11 @@ func reader[M any](t *Transport, decode func([]byte) (M, error), handle func(M))
 func (t *Transport) accept() {
 	for {
 		raw, err := t.listener.Accept()
-		if err != nil { // Perhaps the process is out of file descriptors, for now.
+		if err != nil {
+			if local, ok := shortage(err); ok {
+				t.acceptTrouble.note(local)
+				err = local
+			}
 			t.log.Write(zap.WarnLevel, "cannot accept connections", zap.Error(err))
 			if !sleep(t.life, dialGap) {
 				return

@@ -52,6 +52,8 @@ type Transport struct {
 	server   *grpc.Server
 	handlers Handlers
 
+	acceptTrouble acceptTrouble
+
 	serving chan struct{}   // Closed once handlers is set.
 	closing chan struct{}   // Closed when the writers are to flush.
 	life    context.Context // Ends after that, and every connection with it.

@@ -63,7 +63,7 @@ func (w *writer) run(life context.Context) {
 		began, gap := time.Now(), dialGap
 		if err := w.session(life, &f); err != nil && life.Err() == nil {
 			fault := explain(err)
-			if fault.Kind != wire.Unreachable {
+			if fault.Refusal() {
 				gap = refusalGap
 			}
 			w.failed(fault)

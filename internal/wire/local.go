@@ -66,6 +66,9 @@ type Fault struct {
 
 func (f Fault) Error() string { return f.Detail }
 
+// Refusal reports whether a node answered, and would not talk to this one.
+func (f Fault) Refusal() bool { return f.Kind != Unreachable && f.Kind != Local }
+
 // A FaultKind sorts failed connections by what they mean for forming a cluster.
 type FaultKind uint8
 

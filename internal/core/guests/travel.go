@@ -256,7 +256,7 @@ func (g *Guest) Denial() (why string) {
 		return ""
 	}
 	for _, addr := range g.route {
-		if f := g.faults[addr]; f.Kind != wire.Unreachable {
+		if f := g.faults[addr]; f.Refusal() {
 			why = fmt.Sprintf("the member at %s turns this guest away: %s", addr, f.Detail)
 		}
 	}

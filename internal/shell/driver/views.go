@@ -131,6 +131,7 @@ func (m *Member) Report() wire.Report {
 	if m.discovery != nil {
 		m.discovery.Explain(&r)
 	}
+	m.transport.Explain(&r)
 	return r
 }
 

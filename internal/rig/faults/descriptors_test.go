@@ -1,0 +1,72 @@
+//go:build linux || darwin
+
+package faults
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+const outOfDescriptors = "out of file descriptors"
+
+// awaitStatus waits until the status of p has some text, or until it no longer has.
+func awaitStatus(t *testing.T, p *procs.Process, text string, has bool) {
+	t.Helper()
+	procs.Eventually(t, "the status changes about "+text, func() bool {
+		return strings.Contains(procs.Call[string](p, "Status", procs.None{}), text) == has
+	})
+}
+
+// exhaust lets p open no more files or connections, until the function that it returns is called.
+func exhaust(p *procs.Process) (relieve func()) {
+	before := procs.Call[uint64](p, "LimitFiles", uint64(0))
+	return func() { procs.Call[uint64](p, "LimitFiles", before) }
+}
+
+func TestAMemberWithNoDescriptorsSaysSoAndRecovers(t *testing.T) {
+	t.Parallel()
+	c := procs.New(t, procs.Setup{Expect: 3})
+	for _, name := range []string{"a", "b", "c"} {
+		c.Start(name, procs.AnyPort, "")
+	}
+	a, b := c.Running["a"], c.Running["b"]
+	fence := a.Lock("x")
+	procs.Refuses[int64](b, "Try", "x", mutex.ErrLocked)
+	relieve := exhaust(a)
+
+	// The connections that a has go on working, though it can make none with the new c.
+	addr := c.Running["c"].Addr
+	c.Kill("c")
+	waiter := procs.Begin[int64](c.Start("c", addr, ""), "Touch", "x")
+	awaitStatus(t, a, outOfDescriptors, true)
+	c.AwaitView("a", "b")
+	assert.Equal(t, fence, a.Held("x"))
+
+	relieve()
+	c.AwaitView("a", "b", "c")
+	awaitStatus(t, a, outOfDescriptors, false)
+	a.Unlock("x")
+	assert.Greater(t, waiter.Wait(), fence)
+}
+
+func TestAGuestWithNoDescriptorsWaitsAndRecovers(t *testing.T) {
+	t.Parallel()
+	c := procs.New(t, procs.Setup{Expect: 1, AllowGuests: true})
+	addr := c.Start("a", procs.AnyPort, "").Addr
+	guest := c.StartGuest("guest")
+	before := guest.Touch("x")
+	relieve := exhaust(guest)
+
+	c.Kill("a")
+	c.Start("a", addr, "")
+	awaitStatus(t, guest, outOfDescriptors, true)
+	waiter := procs.Begin[int64](guest, "Touch", "x")
+	c.Running["a"].Touch("x")
+	relieve()
+	assert.Greater(t, waiter.Wait(), before)
+}
