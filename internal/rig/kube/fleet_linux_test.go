@@ -23,7 +23,10 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-const lease = 2 * time.Second
+const (
+	lease = 2 * time.Second
+	apply = `kubectl apply --validate=strict -f ../../../deploy/billing.yaml`
+)
 
 var web = &http.Client{Timeout: 500 * time.Millisecond, Transport: &http.Transport{DisableKeepAlives: true}}
 
@@ -73,6 +76,7 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 // fence that does not rise.
 type fleet struct {
 	*kubelet
+	secret string
 	grants atomic.Int64
 }
 
@@ -90,12 +94,12 @@ func (f *fleet) lockInTurn(t *testing.T) {
 	}
 }
 
-// settles waits until there are so many pods, all in one view, and they have granted.
-func (f *fleet) settles(t *testing.T, size int) {
+// settles waits until there are so many pods, all in one view, and they have granted. It ignores the removed.
+func (f *fleet) settles(t *testing.T, size int, removed ...*process) {
 	t.Helper()
 	eventually(t, func(t *assert.CollectT) {
 		var names []string
-		pods := f.living()
+		pods := f.livingBut(removed...)
 		for _, p := range pods {
 			names = append(names, p.name)
 		}
@@ -110,6 +114,10 @@ func (f *fleet) settles(t *testing.T, size int) {
 	eventually(t, func(t *assert.CollectT) { require.GreaterOrEqual(t, f.grants.Load(), enough) })
 }
 
+func (f *fleet) livingBut(removed ...*process) []*process {
+	return slices.DeleteFunc(f.living(), func(p *process) bool { return slices.Contains(removed, p) })
+}
+
 func (f *fleet) scale(t *testing.T, size int) {
 	t.Helper()
 	f.run(t, fmt.Sprintf("kubectl scale deployment billing --replicas=%d", size))
@@ -121,12 +129,12 @@ func (f *fleet) roll(t *testing.T, change string) {
 }
 
 func TestADeployment(t *testing.T) {
-	const apply = `kubectl apply --validate=strict -f ../../../deploy/billing.yaml`
 	p := startPlane(t)
 	p.run(t, "kubectl create namespace shop && kubectl label namespace shop pod-security.kubernetes.io/enforce=restricted")
-	p.run(t, "kubectl create secret generic billing --from-literal=secret="+rand.Text())
+	secret := rand.Text()
+	p.run(t, "kubectl create secret generic billing --from-literal=secret="+secret)
 	p.run(t, apply+" && kubectl delete rolebinding billing")
-	f := &fleet{kubelet: startKubelet(p)}
+	f := &fleet{kubelet: startKubelet(p), secret: secret}
 	var client sync.WaitGroup
 	client.Go(func() { f.lockInTurn(t) })
 	t.Cleanup(client.Wait)
@@ -157,15 +165,13 @@ func TestADeployment(t *testing.T) {
 		f.run(t, "kubectl delete pod --wait=false "+doomed[0].name+" "+doomed[1].name)
 		f.settles(t, 3)
 		last := slices.MaxFunc(f.living(), func(a, b *process) int { return a.started.Compare(b.started) })
-		t.Logf("granting %.1f leases after the last pod started", float64(time.Since(last.started))/float64(lease))
+		t.Logf("granting %.1f leases after the last pod started", inLeases(time.Since(last.started)))
 	})
 	step("scale up while the only pod is out of reach, and on a later page", func(t *testing.T) {
 		f.scale(t, 1)
 		f.settles(t, 1)
 		for i := range 110 { // Pods that nobody schedules, whose names come first.
-			require.NoError(t, f.call(http.MethodPost, "pods", fmt.Sprintf(`{"metadata": {"name": "a-%d", "labels": {"app": "billing", "spare": "yes"}},
-				"spec": {"serviceAccountName": "billing", "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-				"containers": [{"name": "a", "image": "a", "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}`, i), nil))
+			f.create(t, fmt.Sprint("a-", i), `"app": "billing", "spare": "yes"`, "", containerOf("a", idle, ""))
 		}
 		old := f.living()[0]
 		require.NoError(t, old.cmd.Process.Signal(syscall.SIGSTOP))
@@ -176,7 +182,7 @@ func TestADeployment(t *testing.T) {
 		time.Sleep(3 * lease)
 		for _, p := range f.living() {
 			if p != old {
-				p.says(t, "the roster lists "+old.ip)
+				p.says(t, "the terminating pod "+old.name)
 			}
 		}
 		require.Equal(t, grants, f.grants.Load())
@@ -185,6 +191,15 @@ func TestADeployment(t *testing.T) {
 		f.settles(t, 3)
 		require.NoError(t, f.call(http.MethodDelete, "pods?labelSelector=spare", "", nil))
 	})
+	step("the rate of lists does not grow with the cluster", f.listsOnceALease)
+	step("the API server asks for a pause", f.obeysRetryAfter)
+	step("withdraw the Role", f.outlivesItsRole)
+	step("relabel all pods", f.relabelAll)
+	step("delete all pods by force", f.forceAll)
+	step("delete one pod by force", f.forceOne)
+	step("roll to a grace period of zero, and back", f.refusesNoGrace)
+	step("form beside pods that run no node", f.formsBesideOthers)
+	step("a node in a sidecar", f.admitsASidecar)
 	step("roll over pods that keep crashing", func(t *testing.T) {
 		for _, p := range f.living() {
 			p.kill()
@@ -215,6 +230,10 @@ func TestADeployment(t *testing.T) {
 	step("agents take over", func(t *testing.T) { // They are ready only when they can grant.
 		f.roll(t, `kubectl patch deployment billing -p '{"spec": {"template": {"spec": {"containers":
 			[{"name": "billing", "image": "agent", "readinessProbe": {"httpGet": {"path": "/readyz"}}}]}}}}'`)
+	})
+	step("a guest whose pod is not selected", f.servesAGuest)
+	step("the agents' manifest is valid", func(t *testing.T) {
+		f.run(t, "kubectl apply --validate=strict --dry-run=server -f ../../../deploy/kubernetes.yaml")
 	})
 	t.Logf("%d grants, each with a higher fence", f.grants.Load())
 }

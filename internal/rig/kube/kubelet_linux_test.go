@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,13 +14,16 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 // A kubelet stands in for the scheduler and for every machine. It starts a process before it reports its
-// address, and gives a dead one's address to the next at once, even while the dead pod is listed.
+// address, and gives a dead one's address to the next at once, even while the dead pod is listed. A pod that is
+// deleted by force gets no signal, as on a machine whose kubelet has hung.
 type kubelet struct {
 	*plane
 	mu      sync.Mutex
@@ -29,6 +33,7 @@ type kubelet struct {
 
 type process struct {
 	name, ip string
+	member   bool // It runs a node that is no guest.
 	cmd      *exec.Cmd
 	started  time.Time
 	exited   chan struct{}
@@ -46,25 +51,10 @@ func (p *process) alive() bool {
 	}
 }
 
-type pod struct {
-	Metadata struct{ Name, UID, DeletionTimestamp string }
-	Spec     struct {
-		NodeName, ServiceAccountName string
-		Containers                   []struct {
-			Image string
-			Env   []struct {
-				Name      string
-				ValueFrom struct{ SecretKeyRef *struct{ Name, Key string } } // Or else the pod's name.
-			}
-			ReadinessProbe struct{ HTTPGet struct{ Path string } }
-		}
-	}
-}
-
 func startKubelet(p *plane) *kubelet {
 	// Each process finds its credentials in its own folder, as it would in its own file system.
 	out, err := exec.Command("go", "build", "-o", p.dir, "-ldflags=-X github.com/peerlock/peerlock/kubernetes.accountDir=.",
-		"../../../examples/billing", "../../../cmd/peerlock").CombinedOutput()
+		"../../../examples/billing", "../../../cmd/peerlock", "./guest").CombinedOutput()
 	require.NoError(p.t, err, "%s", out)
 	k := &kubelet{plane: p, pods: map[string]*process{}}
 	var running sync.WaitGroup
@@ -89,7 +79,7 @@ func startKubelet(p *plane) *kubelet {
 
 func (k *kubelet) round() {
 	var list struct{ Items []pod }
-	err := k.call(http.MethodGet, "pods?labelSelector=pod-template-hash", "", &list)
+	err := k.call(http.MethodGet, "pods?labelSelector=!spare", "", &list)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, p := range list.Items {
@@ -113,14 +103,13 @@ func (k *kubelet) tend(p *pod) error {
 		return k.start(p)
 	}
 	ready := "False"
-	if _, err := proc.ask(http.MethodGet, p.Spec.Containers[0].ReadinessProbe.HTTPGet.Path); err == nil {
+	if _, err := proc.ask(http.MethodGet, p.program().ReadinessProbe.HTTPGet.Path); err == nil {
 		ready = "True"
 	}
 	if ready == proc.reported {
 		return nil
 	}
-	err := k.call(http.MethodPatch, path+"/status", fmt.Sprintf(`{"status": {"phase": "Running", "podIP": %[1]q, "podIPs": [{"ip": %[1]q}],
-		"conditions": [{"type": "Ready", "status": %q, "lastTransitionTime": %q}]}}`, proc.ip, ready, time.Now().Format(time.RFC3339)), nil)
+	err := k.call(http.MethodPatch, path+"/status", p.status(proc.ip, ready), nil)
 	if err == nil {
 		proc.reported = ready
 	}
@@ -129,15 +118,25 @@ func (k *kubelet) tend(p *pod) error {
 
 func (k *kubelet) start(p *pod) error {
 	proc := &process{name: p.Metadata.Name, ip: k.freeAddress(), started: time.Now(), exited: make(chan struct{})}
-	container := p.Spec.Containers[0]
-	cmd := exec.Command(filepath.Join(k.dir, "billing"), "-host", proc.ip)
-	if container.Image == "agent" {
-		cmd = exec.Command(filepath.Join(k.dir, "peerlock"), "agent", "--kubernetes", "app=billing", "--bind", proc.ip, "--http", proc.ip+":8080")
+	container := p.program()
+	var cmd *exec.Cmd
+	switch container.Image {
+	case idle:
+		cmd = exec.Command("sleep", "3600")
+	case "guest":
+		cmd = exec.Command(filepath.Join(k.dir, "guest"), "app=billing")
+	case "agent":
+		proc.member = true
+		cmd = exec.Command(filepath.Join(k.dir, "peerlock"), "agent", "--kubernetes", "app=billing", "--allow-guests",
+			"--bind", proc.ip, "--http", proc.ip+":8080")
+	default:
+		proc.member = true
+		cmd = exec.Command(filepath.Join(k.dir, "billing"), "-host", proc.ip)
 	}
 	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = filepath.Join(k.dir, proc.name), &proc.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.Env = []string{"KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT=" + k.port}
 	for _, env := range container.Env {
-		value := proc.name
+		value := cmp.Or(env.Value, proc.name)
 		if ref := env.ValueFrom.SecretKeyRef; ref != nil {
 			var secret struct{ Data map[string][]byte }
 			if err := k.call(http.MethodGet, "secrets/"+ref.Name, "", &secret); err != nil {
@@ -181,11 +180,23 @@ func (k *kubelet) freeAddress() string {
 	}
 }
 
-// living returns the processes that run, by name.
+// living returns the processes that run a node that is no guest, by name.
 func (k *kubelet) living() []*process {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.livingLocked()
+	return slices.DeleteFunc(k.livingLocked(), func(p *process) bool { return !p.member })
+}
+
+// await returns the process of a pod once its status has been reported.
+func (k *kubelet) await(t *testing.T, name string) (p *process) {
+	t.Helper()
+	eventually(t, func(t *assert.CollectT) {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		p = k.pods[name]
+		require.True(t, p != nil && p.reported != "", "%s has not started", name)
+	})
+	return p
 }
 
 func (k *kubelet) livingLocked() []*process {

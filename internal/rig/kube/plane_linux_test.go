@@ -50,7 +50,9 @@ func startPlane(t *testing.T) *plane {
 	der, err := x509.MarshalECPrivateKey(key)
 	require.NoError(t, err)
 	p.write("accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})))
-	p.write("tokens.csv", p.token+",admin,admin,system:masters\n")
+	p.write("tokens.csv", p.token+",admin,admin,system:masters\n"+p.slowToken()+",slow,slow\n")
+	p.write("audit.json", `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
+		"rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts:shop"]}]}`)
 	p.write("kubeconfig", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "test",
 		"clusters": [{"name": "test", "cluster": {"server": "https://127.0.0.1:%s", "certificate-authority": "apiserver.crt"}}],
 		"users": [{"name": "admin", "user": {"token": %q}}],
@@ -68,6 +70,7 @@ func (p *plane) startServer() {
 	p.server = p.daemon("kube-apiserver", "--etcd-servers="+p.etcd, "--cert-dir=.", "--secure-port="+p.port,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--authorization-mode=RBAC", "--token-auth-file=tokens.csv", "--service-cluster-ip-range=10.96.0.0/24",
+		"--audit-policy-file=audit.json", "--audit-log-path=audit.log",
 		"--service-account-issuer=https://127.0.0.1", "--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key")
 	require.EventuallyWithT(p.t, func(t *assert.CollectT) {
 		out, err := p.shell("kubectl get --raw /readyz")
@@ -85,6 +88,9 @@ func (p *plane) startServer() {
 	p.daemon("kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false",
 		"--controllers=deployment,replicaset")
 }
+
+// slowToken belongs to the user "slow", who has no more rights than anyone who is authenticated.
+func (p *plane) slowToken() string { return "slow-" + p.token }
 
 func (p *plane) stopServer() {
 	require.NoError(p.t, p.server.Process.Kill())
@@ -144,6 +150,31 @@ func (p *plane) call(method, path, body string, reply any) error {
 		return err
 	}
 	return json.Unmarshal(text, reply)
+}
+
+// A request is one that the API server has had from a pod.
+type request struct {
+	At             time.Time `json:"requestReceivedTimestamp"`
+	User           struct{ Extra map[string][]string }
+	ResponseStatus struct{ Code int }
+}
+
+func (r *request) pod() string {
+	return strings.Join(r.User.Extra["authentication.kubernetes.io/pod-name"], "")
+}
+
+// requestsSince reads the server's audit log.
+func (p *plane) requestsSince(t require.TestingT, since time.Time) (requests []request) {
+	log, err := os.ReadFile(filepath.Join(p.dir, "audit.log"))
+	require.NoError(t, err)
+	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) { // The last may be half written.
+		var r request
+		require.NoError(t, json.Unmarshal(line, &r))
+		if r.At.After(since) {
+			requests = append(requests, r)
+		}
+	}
+	return requests
 }
 
 func (p *plane) write(name, text string) {
