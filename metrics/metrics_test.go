@@ -1,6 +1,8 @@
 package metrics_test
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 
@@ -64,6 +66,22 @@ func TestGuestsAreCountedAndHaveMetricsOfTheirOwn(t *testing.T) {
 				require.Equal(t, want, values["peerlock_"+name], "%s of node %d", name, i)
 			}
 		}
+	})
+}
+
+func TestFailedPartsAreCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node, registry := mutextest.New(t, 1).Node(0), prometheus.NewPedanticRegistry()
+		registry.MustRegister(metrics.NewCollector(node))
+		tries := 0
+		err := node.Share(t.Context(), "work", 1, func(context.Context, int, *mutex.Hold) error {
+			if tries++; tries <= 2 {
+				return errors.New("bad record")
+			}
+			return mutex.ErrResign
+		})
+		require.ErrorIs(t, err, mutex.ErrResign)
+		require.Equal(t, 2.0, gather(t, registry)["peerlock_part_failures_total"])
 	})
 }
 

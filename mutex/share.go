@@ -56,7 +56,7 @@ func (n *Node) Share(ctx context.Context, name string, count int, f func(ctx con
 	}
 	s := &sharer{
 		node: n, name: name, f: f, wake: background.NewBell(), fatal: make(chan error, 1), mu: &n.d.Sharing.Mutex,
-		caller: shares.New(shares.Config{Node: n.d.Sharing.Node, Count: count, Loads: &n.d.Sharing.Loads}),
+		caller: shares.New(shares.Config{Name: name, Node: n.d.Sharing.Node, Count: count, Loads: &n.d.Sharing.Loads}),
 		tries:  map[int]*try{},
 	}
 	defer s.running.Wait()

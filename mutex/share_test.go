@@ -4,14 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/mutex/mutextest"
@@ -53,6 +58,12 @@ func (l *ledger) work(who string) func(context.Context, int, *mutex.Hold) error 
 
 func (l *ledger) join(ctx context.Context, t *cluster, who string, node *mutex.Node, count int) *call {
 	return t.run(func() error { return node.Share(ctx, "work", count, l.work(who)) })
+}
+
+func (l *ledger) count(who string) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.counts[who]
 }
 
 // shows checks how many parts each caller has, and how many have been started since the last check.
@@ -167,6 +178,183 @@ func TestAPartThatIsLostIsTakenAgain(t *testing.T) {
 	})
 }
 
+func TestAPartThatFailsIsLoggedCountedAndTriedElsewhere(t *testing.T) {
+	endings := map[string]func() error{
+		"bad record":    func() error { return errors.New("bad record") },
+		"returned nil":  func() error { return nil },
+		"its goroutine": func() error { runtime.Goexit(); return nil },
+	}
+	onNetwork(t, func(t *cluster) {
+		core, logs := observer.New(zap.WarnLevel)
+		t.form(func(c *mutex.Config) { c.Logger = zap.New(core) })
+		nodes := map[string]*mutex.Node{"a": t.a, "b": t.b, "c": t.c}
+		for says, end := range endings {
+			l, bad := newLedger(t), make(chan struct{})
+			ctx, leave := context.WithCancel(t.Context())
+			var calls []*call
+			for who, node := range nodes {
+				calls = append(calls, t.run(func() error {
+					return node.Share(ctx, "work", 6, func(ctx context.Context, part int, hold *mutex.Hold) error {
+						if part != 5 {
+							return l.work(who)(ctx, part, hold)
+						}
+						select {
+						case <-bad:
+							return end()
+						case <-ctx.Done():
+							return ctx.Err()
+						}
+					})
+				}))
+			}
+			healthy, before := maps.Clone(l.counts), map[string]uint64{}
+			l.shows(healthy, l.starts)
+			for who, node := range nodes {
+				before[who] = node.Status().Stats.PartFailures
+			}
+			close(bad)
+			time.Sleep(5 * lease)
+			l.shows(healthy, 0)
+			leave()
+			for _, c := range calls {
+				require.ErrorIs(t, c.result(), context.Canceled)
+			}
+			synctest.Wait()
+			lines := logs.FilterField(zap.Int("part", 5))
+			for who, node := range nodes {
+				own := lines.FilterField(zap.String("node", who)).All()
+				require.NotEmpty(t, own, who)
+				require.EqualValues(t, len(own), node.Status().Stats.PartFailures-before[who])
+				require.Contains(t, own[0].ContextMap()["error"], says)
+			}
+			logs.TakeAll()
+		}
+	})
+}
+
+// hangOn is a function for Share that ignores its context for part 0, until release is closed.
+func (l *ledger) hangOn(who string, holds chan<- *mutex.Hold, release <-chan struct{}) func(context.Context, int, *mutex.Hold) error {
+	return func(ctx context.Context, part int, hold *mutex.Hold) error {
+		if part != 0 || isOver(release) {
+			return l.work(who)(ctx, part, hold)
+		}
+		holds <- hold
+		<-release
+		return nil
+	}
+}
+
+func isOver(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestAHungPartMovesWithinALeaseOfItsWatchdog(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		l, holds, release := newLedger(t), make(chan *mutex.Hold, 1), make(chan struct{})
+		t.run(func() error { return t.a.Share(t.Context(), "work", 4, l.hangOn("a", holds, release)) })
+		l.join(t.Context(), t, "b", t.b, 4)
+		l.shows(map[string]int{"a": 1, "b": 2}, 5)
+		(<-holds).ExpireAfter(0)
+		time.Sleep(lease / 2)
+		l.shows(map[string]int{"a": 1, "b": 3}, 1)
+		time.Sleep(70 * time.Second)
+		l.shows(map[string]int{"a": 1, "b": 3}, 0)
+		close(release)
+		time.Sleep(lease / 2)
+		l.shows(map[string]int{"a": 2, "b": 2}, 1)
+		require.Zero(t, t.a.Status().Stats.PartFailures)
+	})
+}
+
+func TestACallerThatWasCutOffJoinsAgainThoughAFunctionHangs(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		l, release := newLedger(t), make(chan struct{})
+		defer close(release)
+		t.run(func() error { return t.c.Share(t.Context(), "work", 1, l.hangOn("c", make(chan *mutex.Hold, 1), release)) })
+		t.cut("c")
+		time.Sleep(2 * lease)
+		t.network.Heal()
+		time.Sleep(5 * lease)
+		roll, err := t.a.Inspect(t.patiently(), "work/sharers")
+		require.NoError(t, err)
+		require.Len(t, roll.Claims, 1)
+		l.join(t.Context(), t, "a", t.a, 1)
+		l.shows(map[string]int{"a": 1}, 1)
+	})
+}
+
+func TestTheRemaindersOfManySharesAreSpread(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		nodes, running := []*mutex.Node{t.a, t.b, t.c}, make([]atomic.Int32, 3)
+		for i, node := range nodes {
+			for feed := range 12 {
+				t.run(func() error {
+					return node.Share(t.Context(), fmt.Sprint("feed", feed), 1, func(ctx context.Context, _ int, _ *mutex.Hold) error {
+						running[i].Add(1)
+						defer running[i].Add(-1)
+						<-ctx.Done()
+						return nil
+					})
+				})
+			}
+		}
+		time.Sleep(3 * lease)
+		synctest.Wait()
+		require.Equal(t, []int32{4, 4, 4}, []int32{running[0].Load(), running[1].Load(), running[2].Load()})
+	})
+}
+
+func TestAGuestInACrashLoopCostsOnlyItsShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, l := mutextest.New(t, 4, func(c *mutex.Config) { c.Guest = c.Name == "node3" }), newLedger(t)
+		share := func(i int, who string) {
+			node := cluster.Node(i)
+			go func() { _ = node.Share(t.Context(), "work", 24, l.work(who)) }()
+			time.Sleep(300 * time.Millisecond)
+		}
+		for i := range 3 {
+			share(i, "healthy")
+		}
+		for range 15 {
+			cluster.Restart(3)
+			share(3, "crashing")
+			cluster.Crash(3)
+			time.Sleep(100 * time.Millisecond)
+			synctest.Wait()
+			require.GreaterOrEqual(t, l.count("healthy"), 18)
+		}
+		time.Sleep(2 * lease)
+		require.Equal(t, 24, l.count("healthy"))
+	})
+}
+
+func TestManyCallersThatJoinAtOnceStartEachPartAboutOnce(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		const parts, callers = 1080, 36
+		l, nodes := newLedger(t), []*mutex.Node{t.a, t.b, t.c}
+		for i := range callers {
+			go func() { _ = nodes[i%3].Share(t.Context(), "work", parts, l.work(fmt.Sprint(i))) }()
+		}
+		time.Sleep(2 * lease)
+		synctest.Wait()
+		for i := range callers {
+			require.Equal(t, parts/callers, l.count(fmt.Sprint(i)))
+		}
+		var grants uint64
+		for _, node := range nodes {
+			stats := node.Status().Stats
+			require.Zero(t, stats.Waiting)
+			grants += stats.Waits.Count
+		}
+		require.Less(t, grants, uint64(3*parts))
+	})
+}
+
 func TestShareRefusesWhatItCannotDo(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		ctx, f := t.patiently(), newLedger(t).work("a")
@@ -193,11 +381,7 @@ func BenchmarkShare(b *testing.B) {
 				for i, who := range []string{"first", "second", "third"} {
 					began := time.Now()
 					callers.Go(func() { _ = cluster.Node(i).Share(ctx, "work", parts, l.work(who)) })
-					require.Eventually(b, func() bool {
-						l.mu.Lock()
-						defer l.mu.Unlock()
-						return l.counts[who] == parts/(i+1)
-					}, time.Minute, time.Millisecond)
+					require.Eventually(b, func() bool { return l.count(who) == parts/(i+1) }, time.Minute, time.Millisecond)
 					took[who] += time.Since(began)
 				}
 				moved += l.starts - parts

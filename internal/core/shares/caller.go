@@ -12,6 +12,7 @@ const bidEvery = time.Second
 
 // Config describes a caller.
 type Config struct {
+	Name  string // Of the share.
 	Node  uint64 // It is random, and the same for all callers of one node.
 	Count int
 	Loads *Loads // The callers that have one Loads must not be used at the same time.
@@ -30,7 +31,6 @@ type Caller struct {
 	version   uint64    // How many records have been handed out.
 
 	runs   set    // The parts that the plan has this caller run.
-	tally  tally  // What this share adds to the Loads.
 	option option // Its change is empty if a higher bid would gain nothing.
 
 	planAt, bidAt wire.Time
@@ -67,8 +67,8 @@ func (c *Caller) Join(id uint64, lease time.Duration, notes []string, now wire.T
 // Leave takes the caller off the roll, and returns the parts whose tries are to be cancelled. It may join again
 // before they have ended.
 func (c *Caller) Leave() (stop []int) {
-	c.cfg.Loads.replace(c.tally, nil)
-	c.own, c.others, c.runs, c.tally = nil, nil, nil, nil
+	c.cfg.Loads.forget(c)
+	c.own, c.others, c.runs = nil, nil, nil
 	c.planAt, c.bidAt = wire.Never, wire.Never
 	return c.tries.stopAllBut(nil)
 }
@@ -218,9 +218,10 @@ func (c *Caller) plan(now wire.Time) {
 		}
 	}
 
-	present := tallyOf(callers, bands)
-	c.cfg.Loads.replace(c.tally, present)
-	c.tally, c.option, c.bidAt = present, optionOf(callers, self, present), wire.Never
+	c.option, c.bidAt = option{}, wire.Never
+	if present := tallyOf(callers, bands); c.cfg.Loads.count(c, present) {
+		c.option = optionOf(callers, self, present)
+	}
 	if len(c.option.change) > 0 {
 		c.bidAt = c.nextBid(now)
 	}

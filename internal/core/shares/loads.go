@@ -7,7 +7,17 @@ import (
 
 // Loads counts the parts that each node owns, over all the shares that this node is in. The callers of one node have
 // one Loads between them. The zero value is empty.
-type Loads struct{ total tally }
+type Loads struct {
+	total  tally
+	shares map[string]counted // By name.
+}
+
+// A counted is what one share adds to the total. If the node has several callers in the share, only one of them
+// counts it and bids in it.
+type counted struct {
+	by    *Caller
+	tally tally
+}
 
 // A tally has a number of parts for each node. It has no entry of zero.
 type tally map[uint64]int
@@ -33,13 +43,26 @@ func tallyOf(callers []*record, bands []band) tally {
 	return t
 }
 
-// replace takes one share's old tally out of the total, and puts its new one in.
-func (l *Loads) replace(old, now tally) {
-	if l.total == nil {
-		l.total = tally{}
+// count sets what a caller's share adds to the total. It reports false if another caller counts that share.
+func (l *Loads) count(c *Caller, t tally) bool {
+	old := l.shares[c.cfg.Name]
+	if old.by != nil && old.by != c {
+		return false
 	}
-	l.total.add(old, -1)
-	l.total.add(now, 1)
+	if l.shares == nil {
+		l.total, l.shares = tally{}, map[string]counted{}
+	}
+	l.total.add(old.tally, -1)
+	l.total.add(t, 1)
+	l.shares[c.cfg.Name] = counted{c, t}
+	return true
+}
+
+// forget takes a share out of the total, if this caller counts it.
+func (l *Loads) forget(c *Caller) {
+	if l.count(c, nil) {
+		delete(l.shares, c.cfg.Name)
+	}
 }
 
 // evenedBy reports whether a change lowers the sum of the squares of the loads. For one part, that means that the
