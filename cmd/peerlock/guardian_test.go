@@ -134,6 +134,18 @@ func TestTheCommandGetsTheFilesOfRunAndNothingOfItsGuardian(t *testing.T) {
 	require.Contains(t, a.ask("run", "job", "--", "true").With("PEERLOCK_GUARDIAN_FD=0").Exits(exitUsage), "unset it")
 }
 
+func TestRunStartsItsGuardianWithoutProc(t *testing.T) {
+	t.Parallel()
+	const hideProc = "mount -t tmpfs none /proc"
+	if exec.Command("unshare", "--mount", "sh", "-c", hideProc).Run() != nil {
+		t.Skip("it needs a mount namespace of its own")
+	}
+	p := startAlone(t).ask("run", "job", "--", "echo", "ran")
+	p.Args = append([]string{"unshare", "--mount", "sh", "-c", hideProc + ` && exec "$@"`, "sh"}, p.Args...)
+	p.Path = exec.Command("unshare").Path
+	require.Equal(t, "ran\n", p.Exits(0))
+}
+
 func TestSilentClientLosesItsLockAndLearnsOfIt(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t)

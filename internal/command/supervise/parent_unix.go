@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"syscall"
 	"time"
@@ -47,6 +48,9 @@ func (s *Signals) RunGuardian() (Outcome, error) {
 // start leaves the guardian's end of the socket under its own number, which is none that the command is to inherit.
 func (p *parent) start() error {
 	program, err := os.Executable()
+	if err != nil { // Linux needs /proc for that, which a chroot may lack.
+		program, err = exec.LookPath(os.Args[0])
+	}
 	if err != nil {
 		return err
 	}
