@@ -91,17 +91,17 @@ func (c *checker) judge() finding {
 	var stuck finding
 	var calm []int // The worlds from which to try overtaking.
 	s := &search.Search[world, step]{
-		World: &c.world, Limit: maxWorlds, Take: c.takeInTime,
-		Restless: func() bool { return slices.Contains(c.phases[:], waiting) },
-		Due:      func(s step) bool { return s.action() == deliver || s.action() == release },
+		State: &c.world, Limit: maxWorlds, Take: c.takeInTime,
+		NeedsProgress: func() bool { return slices.Contains(c.phases[:], waiting) },
+		Fair:          func(s step) bool { return s.action() == deliver || s.action() == release },
 	}
 	s.Steps = func(steps []step) []step {
-		if c.letters <= 1 && s.Restless() {
-			calm = append(calm, s.Here())
+		if c.letters <= 1 && s.NeedsProgress() {
+			calm = append(calm, s.Current())
 		}
 		if c.letters == 0 && stuck.err == nil { // The search goes on, since it is worth knowing if exclusion holds.
 			if err := deadlock(c.phases[:]); err != nil {
-				stuck = finding{err: err, path: s.Path(s.Here())}
+				stuck = finding{err: err, path: s.Path(s.Current())}
 			}
 		}
 		return c.steps(steps)

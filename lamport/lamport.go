@@ -1,8 +1,8 @@
 // Package lamport is the logical clock of Lamport's "Time, Clocks, and the Ordering of Events in a
 // Distributed System" (1978), and the total order that it gives.
 //
-// If one event can have caused another, its time is lower. Both lock algorithms use the order to
-// decide whose request is older, and a fence is the time of its grant.
+// If one event can have caused another, the first event has the lower time. Both lock algorithms use this order to
+// decide which request is older. A fence is derived from the time of its grant.
 package lamport
 
 // A Clock counts events. The zero value is a clock at time 0. It is not safe for concurrent use.
@@ -20,7 +20,7 @@ func (c *Clock) Tick() uint64 {
 // Observe records the arrival of a message that was sent at the given time.
 func (c *Clock) Observe(sent uint64) { c.now = max(c.now, sent) + 1 }
 
-// A Stamp is a time made unique by the node whose clock gave it.
+// A Stamp is a time and the node whose clock gave it. No two events have the same Stamp.
 type Stamp struct {
 	Time uint64
 	Node int

@@ -11,8 +11,8 @@ const (
 
 // A backoff spaces the queries on one address. The zero value allows a query at once.
 type backoff struct {
-	last time.Time     // When the last query was sent.
-	gap  time.Duration // The least time from then to the next. Zero if the next begins a series.
+	last time.Time     // last is when the latest query was sent.
+	gap  time.Duration // gap is the least time from last to the next query. It is zero if that query begins a series.
 }
 
 // take reports whether a query may be sent now, and if so counts it as sent.

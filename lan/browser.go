@@ -12,19 +12,20 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// listening is how long a call waits for answers to a query. Later ones count for the next call.
-const listening = 300 * time.Millisecond
+// answerWait is how long a call waits for answers to a query. Later answers are returned by the next call.
+const answerWait = 300 * time.Millisecond
 
-// A browser finds the peers of one node, with a station at each address by which the node may reach them.
+// A browser finds the peers of one node. It has an mDNS endpoint at each address through which the node may reach them.
 type browser struct {
 	question string
 
-	mu       sync.Mutex
-	closed   bool
-	stations map[netip.AddrPort]*station
+	mu        sync.Mutex
+	closed    bool
+	endpoints map[netip.AddrPort]*endpoint
 }
 
-// addressesOf returns where a node asks. A member's advertised address comes first. A guest's have port 0.
+// addressesOf returns the addresses from which a node sends queries. A member's advertised address comes first. A
+// guest's addresses have port 0.
 func addressesOf(node host.Caller) ([]netip.AddrPort, error) {
 	var addrs []netip.AddrPort
 	advertised, ips := node.Addr(), node.Candidates()
@@ -55,27 +56,27 @@ func (b *browser) find(ctx context.Context, addrs []netip.AddrPort) ([]string, e
 	if b.closed {
 		return nil, net.ErrClosed
 	}
-	for addr := range b.stations {
+	for addr := range b.endpoints {
 		if !slices.Contains(addrs, addr) {
 			b.drop(addr)
 		}
 	}
-	asked, errs := make([]bool, len(addrs)), make([]error, len(addrs))
+	queried, errs := make([]bool, len(addrs)), make([]error, len(addrs))
 	for i, addr := range addrs {
-		if asked[i], errs[i] = b.askAt(addr); errs[i] != nil {
-			b.drop(addr) // The next call starts afresh, with no wait.
+		if queried[i], errs[i] = b.queryFrom(addr); errs[i] != nil {
+			b.drop(addr) // The next call opens a new endpoint, which has no backoff.
 		}
 	}
-	if slices.Contains(asked, true) {
+	if slices.Contains(queried, true) {
 		select {
-		case <-time.After(listening):
+		case <-time.After(answerWait):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
 
 	var peers []string
-	for _, s := range b.stations {
+	for _, s := range b.endpoints {
 		for _, node := range s.cache.nodes() {
 			if !slices.Contains(addrs, node) {
 				peers = append(peers, node.String())
@@ -83,34 +84,35 @@ func (b *browser) find(ctx context.Context, addrs []netip.AddrPort) ([]string, e
 		}
 	}
 	slices.Sort(peers)
-	// A guest needs any one network. A member that finds nobody reports a fault at its advertised address.
+	// Errors do not matter if a peer was found. Otherwise a guest reports one only if all its addresses failed, and a
+	// member reports the error at its advertised address.
 	if guest := addrs[0].Port() == 0; len(peers) > 0 || guest && slices.Contains(errs, nil) {
 		return slices.Compact(peers), nil
 	}
 	return nil, errs[0]
 }
 
-// askAt opens a station at addr unless there is one, and reports whether that sent a query.
-func (b *browser) askAt(addr netip.AddrPort) (bool, error) {
+// queryFrom sends a query from addr if one is due, and reports whether it did. It opens an endpoint there if needed.
+func (b *browser) queryFrom(addr netip.AddrPort) (bool, error) {
 	link, err := linkOf(addr.Addr())
 	if err != nil {
 		return false, err
 	}
-	s := b.stations[addr]
+	s := b.endpoints[addr]
 	if s == nil || s.link != link.Index {
 		b.drop(addr)
-		if s, err = openStation(link, zone{b.question, addr}); err != nil {
+		if s, err = openEndpoint(link, zone{b.question, addr}); err != nil {
 			return false, err
 		}
-		b.stations[addr] = s
+		b.endpoints[addr] = s
 	}
-	return s.ask(time.Now())
+	return s.queryIfDue(time.Now())
 }
 
 func (b *browser) drop(addr netip.AddrPort) {
-	if s := b.stations[addr]; s != nil {
+	if s := b.endpoints[addr]; s != nil {
 		s.close()
-		delete(b.stations, addr)
+		delete(b.endpoints, addr)
 	}
 }
 
@@ -118,7 +120,7 @@ func (b *browser) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
-	for addr := range b.stations {
+	for addr := range b.endpoints {
 		b.drop(addr)
 	}
 }

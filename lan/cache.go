@@ -13,11 +13,12 @@ import (
 // maxMissed is how many queries in a row a node may leave unanswered and still be listed, since packets get lost.
 const maxMissed = 1
 
-// A cache holds the nodes that a station has heard of, and decides when it asks again. It is safe for concurrent use.
+// A cache holds the nodes that an endpoint has heard of, and decides when the next query is due. It is safe for
+// concurrent use.
 type cache struct {
 	mu      sync.Mutex
 	backoff backoff
-	missed  map[netip.AddrPort]int // For each node, the queries since it was last heard.
+	missed  map[netip.AddrPort]int // missed counts, for each node, the queries since it was last heard.
 }
 
 // startQuery reports whether a query is due, and if so counts it as sent.
@@ -34,7 +35,8 @@ func (c *cache) startQuery(now time.Time) bool {
 	return true
 }
 
-// add lists a node. One that announces a new address has probably left an old one, so the queries start again.
+// add records that a node was heard. A node that announces a new address has probably left an old one, so the backoff
+// restarts.
 func (c *cache) add(node netip.AddrPort, announced bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// listenGroup returns a socket that takes only what is sent to group on link. Package net would bind the wildcard
-// address, and so take the unicast that is meant for another responder on the port, such as Avahi.
+// listenGroup returns a socket that receives only what is sent to group on link. Package net would bind the wildcard
+// address, and would then receive unicast packets that are meant for another responder on the port, such as Avahi.
 func listenGroup(link *net.Interface, group netip.AddrPort) (*net.UDPConn, error) {
 	family, join := unix.AF_INET, joinIPv4
 	if group.Addr().Is6() {
@@ -22,7 +22,7 @@ func listenGroup(link *net.Interface, group netip.AddrPort) (*net.UDPConn, error
 	}
 	file := os.NewFile(uintptr(fd), "mdns")
 	defer file.Close()
-	// Another responder may share the port by either option.
+	// Another responder may have used either option to share the port.
 	err = cmp.Or(
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1),
@@ -41,7 +41,7 @@ func listenGroup(link *net.Interface, group netip.AddrPort) (*net.UDPConn, error
 func joinIPv4(fd int, link *net.Interface, group netip.AddrPort) error {
 	ip := group.Addr().As4()
 	return cmp.Or(
-		unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_MULTICAST_ALL, 0), // Or else it hears the links that other sockets join.
+		unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_MULTICAST_ALL, 0), // Ignore links that other sockets have joined.
 		unix.Bind(fd, &unix.SockaddrInet4{Addr: ip, Port: int(group.Port())}),
 		unix.SetsockoptIPMreqn(fd, unix.IPPROTO_IP, unix.IP_ADD_MEMBERSHIP, &unix.IPMreqn{Multiaddr: ip, Ifindex: int32(link.Index)}),
 	)

@@ -1,12 +1,12 @@
-// Package lan finds a node's peers on the local network by multicast DNS, for boxes that get their
-// addresses by DHCP and have no DNS.
+// Package lan finds a node's peers on the local network by multicast DNS. It is for machines that get their addresses
+// by DHCP and have no DNS.
 //
 //	node, err := mutex.Start(mutex.Config{
 //		Name: "box1", Discover: lan.Peers("site-7"), Expect: 3, Secret: secret,
 //	})
 //
-// It is no roster: a box that does not answer may still be running, so set Expect as for fixed hosts.
-// Give each box a Name or a DataDir, since the default name is an address.
+// The result is not a roster, because a machine that does not answer may still be running. So set Expect as you would
+// for fixed addresses. Give each node a Name or a DataDir, because the default name is its address.
 package lan
 
 import (
@@ -27,29 +27,32 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// Peers returns a function for the Discover field of mutex.Config. It finds the nodes of the same site on
-// the network of the node's advertised address, and answers theirs until the node is closed. Several nodes
-// may share it. A member that chose its own address also looks on the machine's other networks until it has
-// reached a peer. A guest asks on all of its machine's networks, and answers nobody.
+// Peers returns a function for the Discover field of mutex.Config. The function finds the nodes of the same site on the
+// network of the node's advertised address. It also answers their queries until the node is closed. Several nodes may
+// share one function.
 //
-// A node asks and announces itself at once when it starts or gets a new address. Its queries then back off as
-// RFC 6762 asks, from a second to an hour, and start again when another node announces a new address. On Linux
-// it takes only multicast on port 5353, so Avahi keeps the unicast that is meant for it.
+// A member that chose its own address also searches the machine's other networks until it has reached a peer. A guest
+// searches all of its machine's networks, and answers no queries.
 //
-// A function of your own may call it with the context that it was given. Call it before anything else that
-// takes time or may fail: until then the node has no site, and any may admit it.
+// A site's name is any text. Letter case and surrounding quotes are ignored. Spaces, dashes and underscores are
+// equivalent, so "Site 7" is the same site as "site-7".
 //
-// A site's name is any text. Letter case and quotes round it do not count, and spaces, dashes and underscores
-// are alike, so "Site 7" is "site-7".
+// Nodes of different sites neither find nor admit each other, even if they share a Secret and DHCP swaps their
+// addresses. A node that uses Join instead has no site. It may be a member of any site, so its Join must not list nodes
+// of two sites.
 //
-// Nodes of two sites neither find nor admit each other, even if they share a Secret and DHCP swaps their
-// addresses. A node with no site, which has Join instead, may be a member of either, and must not lead to both.
+// A node sends a query and announces itself when it starts or gets a new address. Its queries then back off from a
+// second to an hour, as RFC 6762 requires. They start again when another node announces a new address. On Linux the
+// node receives only multicast on port 5353, so Avahi still gets its unicast packets.
+//
+// Your own Discover function may call the returned function, with the context that it was given. Make that call before
+// anything that is slow or may fail. Until then the node has no site, and any site may admit it.
 func Peers(site string) func(context.Context) ([]string, error) {
 	id, err := siteID(site)
 	if err != nil {
-		id = rand.Uint64() | 1 // With no site, any would admit the node.
+		id = rand.Uint64() | 1 // Use a site that no other node has. With no site, any site would admit the node.
 	}
-	var browsers sync.Map // Of each host.Caller, its *browser.
+	var browsers sync.Map // The keys are of type host.Caller, and the values of type *browser.
 	return func(ctx context.Context) ([]string, error) {
 		node := host.CallerOf(ctx)
 		if node == nil {
@@ -58,7 +61,7 @@ func Peers(site string) func(context.Context) ([]string, error) {
 		if node.SetSite(id); err != nil {
 			return nil, err
 		}
-		entry, known := browsers.LoadOrStore(node, &browser{question: questionFor(id), stations: map[netip.AddrPort]*station{}})
+		entry, known := browsers.LoadOrStore(node, &browser{question: questionFor(id), endpoints: map[netip.AddrPort]*endpoint{}})
 		b := entry.(*browser)
 		if !known {
 			node.OnClose(func() {
@@ -74,13 +77,13 @@ func Peers(site string) func(context.Context) ([]string, error) {
 	}
 }
 
-// siteID returns a hash of a site's name, however it was typed.
+// siteID returns a hash of a site's normalized name.
 func siteID(site string) (uint64, error) {
 	words := strings.FieldsFunc(strings.ToLower(norm.NFKC.String(input.Value(site))), func(r rune) bool {
 		return unicode.IsSpace(r) || unicode.In(r, unicode.Pd, unicode.Pc)
 	})
 	if len(words) == 0 {
-		return 0, fmt.Errorf("the site's name is %q: give a name that all its boxes share, such as \"site-7\"", site)
+		return 0, fmt.Errorf("the site's name is %q: give a name that all its machines share, such as \"site-7\"", site)
 	}
 	sum := sha256.Sum256([]byte(strings.Join(words, "-")))
 	return binary.BigEndian.Uint64(sum[:]), nil

@@ -48,7 +48,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	onLoopback := host.WithCaller(t.Context(), nodeAt("127.0.0.1:7946"))
 	for _, site := range []string{"", " \n", `""`, "-"} {
 		_, err := Peers(site)(onLoopback)
-		assert.ErrorContains(t, err, "a name that all its boxes share")
+		assert.ErrorContains(t, err, "a name that all its machines share")
 	}
 	_, err := Peers("site-7")(t.Context())
 	assert.ErrorContains(t, err, "set it as Discover")

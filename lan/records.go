@@ -18,11 +18,11 @@ const (
 	timeToLive = 10
 )
 
-// questionFor returns the name that a site's nodes ask for: a subtype of the service, so that no other site
-// spends traffic on an answer.
+// questionFor returns the DNS name that a site's nodes query. It is a subtype of the service, so nodes of other sites
+// do not answer.
 func questionFor(site uint64) string { return fmt.Sprintf("_%016x._sub.%s", site, service) }
 
-// A zone is what a node answers to its site's question.
+// A zone holds the DNS records with which a node answers its site's question.
 type zone struct {
 	question string
 	addr     netip.AddrPort
@@ -34,10 +34,11 @@ func (z zone) query() []byte {
 	return pack(&dns.Msg{Question: []dns.Question{{Name: z.question, Qtype: dns.TypePTR, Qclass: dns.ClassINET | unicastAnswer}}})
 }
 
-// announcement returns the answer that nobody asked for.
+// announcement returns an unsolicited answer.
 func (z zone) announcement() []byte { return pack(z.response()) }
 
-// reply returns the answer to a packet from the given port, if that asks the site's question.
+// reply returns the answer to a packet that came from the given port. It reports false if the packet does not ask the
+// site's question.
 func (z zone) reply(packet []byte, port uint16) ([]byte, bool) {
 	var query dns.Msg
 	if query.Unpack(packet) != nil || query.Response || query.Opcode != dns.OpcodeQuery {
@@ -61,7 +62,7 @@ func (z zone) response() *dns.Msg {
 }
 
 func pack(m *dns.Msg) []byte {
-	packet, _ := m.Pack() // Only a bad name could fail it, and this package makes them all.
+	packet, _ := m.Pack() // Only a bad name could make Pack fail, and this package builds every name.
 	return packet
 }
 
@@ -69,7 +70,7 @@ func (z zone) records() []dns.RR {
 	header := func(name string, kind uint16) dns.RR_Header {
 		return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: timeToLive}
 	}
-	// Names made of the address cannot clash, as those of cloned boxes would.
+	// The names are derived from the address. Hostnames could collide, because cloned machines share them.
 	ip := z.addr.Addr().AsSlice()
 	instance, machine := fmt.Sprintf("%x-%d.%s", ip, z.addr.Port(), service), fmt.Sprintf("peerlock-%x.local.", ip)
 	var address dns.RR = &dns.A{Hdr: header(machine, dns.TypeA), A: ip}

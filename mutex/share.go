@@ -55,7 +55,7 @@ func (n *Node) Share(ctx context.Context, name string, count int, f func(ctx con
 		return lockError(name, err)
 	}
 	s := &sharer{
-		node: n, name: name, f: f, wake: background.NewBell(), fatal: make(chan error, 1), mu: &n.d.Sharing.Mutex,
+		node: n, name: name, f: f, wake: background.NewSignal(), fatal: make(chan error, 1), mu: &n.d.Sharing.Mutex,
 		caller: shares.New(shares.Config{Name: name, Node: n.d.Sharing.Node, Count: count, Loads: &n.d.Sharing.Loads}),
 		tries:  map[int]*try{},
 	}
@@ -80,7 +80,7 @@ type sharer struct {
 	f    func(context.Context, int, *Hold) error
 
 	running sync.WaitGroup  // The goroutines of the tries.
-	wake    background.Bell // It is rung when the caller has had an input from a try.
+	wake    background.Signal // It is rung when the caller has had an input from a try.
 	fatal   chan error      // It keeps the first error of a try that ends the call.
 
 	mu     *sync.Mutex // It guards the fields below.
@@ -182,7 +182,7 @@ func (s *sharer) report(part int, t *try, input func(now wire.Time)) {
 			input(s.node.d.Now())
 		}
 	})
-	s.wake.Ring()
+	s.wake.Notify()
 }
 
 // call runs the function with the context work, and deals with its result. The context of the try is ctx.

@@ -52,5 +52,5 @@ func (id *identity) handshakeLasts() time.Duration {
 
 // quietLasts is probeAfter at the node's pace.
 func (id *identity) quietLasts() time.Duration {
-	return min(id.pace.Stretch(probeAfter), host.MaxQuiet)
+	return min(id.pace.Stretch(probeAfter), host.MaxIdle)
 }

@@ -182,7 +182,7 @@ func (t *Transport) Keep(addrs []string) {
 // the handlers that are running. It is safe to call twice, or at once.
 func (t *Transport) Close() {
 	t.closed.Do(func() {
-		t.log.Mute()
+		t.log.Close()
 		t.mu.Lock()
 		t.peers = nil
 		t.mu.Unlock()

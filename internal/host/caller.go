@@ -5,26 +5,28 @@ import (
 	"net/netip"
 )
 
-// A Caller is the node that calls a discovery function. One node is always the same Caller, by ==.
+// A Caller is the node that calls a discovery function. The Callers of one node compare equal with ==.
 type Caller interface {
-	// Addr returns the address that the node advertises now. A guest has none.
+	// Addr returns the node's current advertised address. For a guest it returns the zero value.
 	Addr() netip.AddrPort
 
-	// Candidates returns the machine's addresses to which a member would move if it reached its peers by them.
-	// There are none if a setting names its address, or if it has reached a peer by a routable one that it still has.
+	// Candidates returns the other addresses of the machine that a member would advertise if it reached its peers
+	// through them. The list is empty if a setting fixes the member's address. It is also empty if the member has
+	// reached a peer through a routable address that the machine still has.
 	Candidates() []netip.Addr
 
-	// SetSite makes the node refuse those that have set another. It is called before anything that takes time,
-	// since the node is about to dial the addresses that it remembers.
+	// SetSite makes the node refuse nodes that have set a different site. A discovery function must call it before any
+	// slow work, because the node is about to dial the addresses that it remembers.
 	SetSite(id uint64)
 
-	// OnClose has f called before the node's Close returns, or at once if it is too late for that.
+	// OnClose arranges for f to be called before the node's Close returns. If the node has already closed, OnClose
+	// calls f at once.
 	OnClose(f func())
 }
 
 type callerKey struct{}
 
-// WithCaller returns the context for a discovery function.
+// WithCaller returns a context that carries c, to be passed to a discovery function.
 func WithCaller(ctx context.Context, c Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }

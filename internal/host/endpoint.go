@@ -17,7 +17,7 @@ type Endpoint struct {
 	Port uint16
 }
 
-// ParseEndpoint reads "host", "host:port" or ":port". The port argument stands in for a missing one.
+// ParseEndpoint parses "host", "host:port" or ":port". It uses the port argument if the text has no port.
 func ParseEndpoint(text string, port uint16) (Endpoint, error) {
 	text = strings.TrimSpace(text)
 	if strings.Contains(text, "/") {
@@ -45,13 +45,14 @@ func ParseEndpoint(text string, port uint16) (Endpoint, error) {
 	}
 	name = strings.ToLower(name)
 	const digits, letters = "0123456789.", "abcdefghijklmnopqrstuvwxyz-_"
-	if name != "" && (len(name) > 254 || strings.Trim(name, digits) == "" || strings.Trim(name, digits+letters) != "") {
+	allDigits, legal := strings.Trim(name, digits) == "", strings.Trim(name, digits+letters) == ""
+	if isDNSName := len(name) <= 254 && legal && !allDigits; name != "" && !isDNSName {
 		return Endpoint{}, errors.New("write host:port, where host is an IP address or a DNS name")
 	}
 	return Endpoint{name, port}, nil
 }
 
-// Resolve returns the addresses that e stands for, sorted with IPv4 first. There is at least one.
+// Resolve returns the addresses of e, sorted with IPv4 first. It returns at least one address or an error.
 func (e Endpoint) Resolve(ctx context.Context, network Network) ([]netip.AddrPort, error) {
 	if ip, err := netip.ParseAddr(e.Host); err == nil {
 		return []netip.AddrPort{netip.AddrPortFrom(ip, e.Port)}, nil
@@ -73,5 +74,6 @@ func (e Endpoint) Resolve(ctx context.Context, network Network) ([]netip.AddrPor
 	return slices.Compact(addrs), nil
 }
 
-// Dialable reports whether another machine could dial ip. A link-local address of IPv6 would need a zone.
+// Dialable reports whether another machine could dial ip. A link-local IPv6 address is not dialable, because it needs a
+// zone.
 func Dialable(ip netip.Addr) bool { return ip.IsGlobalUnicast() || ip.Is4() && ip.IsLinkLocalUnicast() }

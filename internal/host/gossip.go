@@ -7,32 +7,38 @@ import (
 	"net/netip"
 )
 
-// MaxPacket is the most data that Send should get. With headers for IPv6 (40 bytes), UDP (8) and the
-// cluster (8), and a seal (28), it fills the 1,280 bytes that every IPv6 link and any usual VPN carries.
+// MaxPacket is the largest payload to pass to Gossip.Send. Every IPv6 link and any usual VPN carries 1,280 bytes. The
+// IPv6 header takes 40 of them, the UDP header 8, the cluster's header 8, and encryption 28.
 const MaxPacket = 1280 - 40 - 8 - 8 - 28
 
 // ErrSelf is what Dial returns for an address that leads back to this node.
 var ErrSelf = errors.New("it is another address of this node")
 
-// Gossip is discovery's share of a node's port. Whatever passes through it is authenticated and
-// encrypted as the node's other traffic is. Its channels are never closed.
+// Gossip is the interface through which discovery uses a node's port. Its traffic is authenticated and encrypted like
+// the node's other traffic. Its channels are never closed.
 type Gossip struct {
-	Addr    netip.AddrPort // The advertised address.
-	Bound   netip.AddrPort // Where the node listens. An unspecified address means every interface.
-	Network Network        // For resolving names.
+	Addr    netip.AddrPort // Addr is the advertised address.
+	Bound   netip.AddrPort // Bound is where the node listens. An unspecified address means every interface.
+	Network Network        // Network resolves names.
 	Pace    Pace
 
-	// Relocate looks at the machine's addresses, and returns the one that is advertised from now on.
-	// The error says why peers cannot reach that, and the remedy. It has one caller at a time.
+	// Relocate reads the machine's addresses, and returns the address that the node advertises from then on. If peers
+	// cannot reach that address, the error gives the cause and the remedy. Calls must not overlap.
 	Relocate func() (netip.AddrPort, error)
 
-	SetSite    func(uint64)        // See Caller.
-	Candidates func() []netip.Addr // See Caller. Only Relocate changes the result.
+	// SetSite implements [Caller.SetSite].
+	SetSite func(uint64)
+	// Candidates implements [Caller.Candidates]. Its result changes only during a call of Relocate.
+	Candidates func() []netip.Addr
 
-	Send    func(data []byte, to netip.AddrPort) // Never blocks. Nil if the node has no key for packets.
+	// Send sends a datagram without blocking. It is nil if the node has no key with which to encrypt datagrams.
+	Send func(data []byte, to netip.AddrPort)
+	// Packets delivers the datagrams that arrive.
 	Packets <-chan Packet
 
-	Dial    func(ctx context.Context, addr string) (net.Conn, error)
+	// Dial opens a gossip stream to a node.
+	Dial func(ctx context.Context, addr string) (net.Conn, error)
+	// Streams delivers the gossip streams that other nodes open.
 	Streams <-chan net.Conn
 }
 

@@ -1,5 +1,8 @@
-// Package host is the seam between a node and its machine. Tests attach a Machine of their own to a
-// mutex.Config; users cannot, and get the real one.
+// Package host is a node's interface to the machine that it runs on: sockets, name resolution and clocks. It has
+// nothing to do with the host of a guest.
+//
+// A test can replace these parts by attaching a [Machine] to a mutex.Config. Users cannot, so their nodes always run on
+// the real machine.
 package host
 
 import (
@@ -16,19 +19,20 @@ type Network interface {
 	ListenPacket(addr string) (net.PacketConn, error)
 	Dial(ctx context.Context, addr string) (net.Conn, error)
 	Resolve(ctx context.Context, name string) ([]netip.Addr, error)
-	Addrs() ([]netip.Addr, error) // Those of the interfaces that are up.
+	Addrs() ([]netip.Addr, error) // Addrs returns the addresses of the interfaces that are up.
 }
 
-// A Machine replaces parts of the real one. A nil field keeps the real part.
+// A Machine replaces parts of the real machine. A nil field keeps the real part.
 type Machine struct {
 	Network Network
 	Now     func() wire.Time
-	Wall    func() int64 // Nanoseconds since 1970.
+	Wall    func() int64 // Wall returns the wall clock, in nanoseconds since 1970.
 
-	Command bool // The process is "peerlock run", which members serve as a guest even without AllowGuests.
+	// Command is true if the process is "peerlock run". Members serve it as a guest even without AllowGuests.
+	Command bool
 }
 
-// A Seam carries a Machine in the struct that embeds it, and exports nothing there.
+// A Seam stores a Machine in the struct that embeds it, without adding to that struct's exported API.
 type Seam struct{ machine Machine }
 
 func (s *Seam) seam() *Seam { return s }

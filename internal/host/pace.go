@@ -2,15 +2,15 @@ package host
 
 import "time"
 
-// A Pace is a node's lease, taken as a measure of its links: whoever sets a long one may have slow or
-// metered ones. Zero is the default.
+// A Pace scales the intervals of background traffic by the node's lease. A user who sets a long lease may have slow or
+// metered links. The zero value stands for the default lease.
 type Pace time.Duration
 
-// Stretch returns what stands, at this pace, for a time that suits the default lease of 2 s. It is never
-// shorter, and stops growing at a lease of a minute.
+// Stretch scales d, which suits the default lease of 2 s, in proportion to the lease. The result is never shorter than
+// d, and stops growing at a lease of a minute.
 func (p Pace) Stretch(d time.Duration) time.Duration {
 	return time.Duration(float64(d) * min(max(time.Duration(p).Seconds(), 2), 60) / 2)
 }
 
-// MaxQuiet is the longest that a node leaves a healthy connection silent, lest a NAT forget it.
-const MaxQuiet = 2 * time.Minute
+// MaxIdle is the longest that a node sends nothing on a healthy connection. A NAT might drop one that idles longer.
+const MaxIdle = 2 * time.Minute

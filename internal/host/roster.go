@@ -6,8 +6,9 @@ import (
 	"sync"
 )
 
-// A RosterCall is one call of Config.Roster by a member, which relies on the answer for safety. The calls of a guest
-// and those of Config.Discover only look for peers, and have a Caller instead. It is safe for concurrent use.
+// A RosterCall describes one call of Config.Roster by a member, whose safety depends on the answer. A guest's calls and
+// all calls of Config.Discover only look for peers, so their contexts carry a [Caller] instead. A RosterCall is safe
+// for concurrent use.
 type RosterCall struct {
 	// Life ends when the node closes. The function may keep a connection open until then.
 	Life context.Context
@@ -16,7 +17,8 @@ type RosterCall struct {
 	labels map[netip.Addr]string
 }
 
-// SetLabel says how the platform describes the instance at an address. The status shows it if that instance is silent.
+// SetLabel records how the platform describes the instance at an address. The node's status shows the label if that
+// instance does not answer.
 func (c *RosterCall) SetLabel(addr netip.Addr, label string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

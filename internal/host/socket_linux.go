@@ -7,32 +7,31 @@ import (
 	"sync"
 	"syscall"
 	"unsafe"
-
-	"github.com/peerlock/peerlock/internal/rig/race"
 )
 
-// A socket is a TCP connection that reads and writes without telling Go's scheduler.
+// A socket is a TCP connection that reads and writes with raw system calls, which Go's scheduler does not see.
 //
-// Package net announces each system call in case it blocks. In a process that was idle, that wakes
-// the runtime's monitor thread, which then polls every 20 µs: on every lock message, and at a cost
-// near that of the message. These calls never block, since the descriptor is non-blocking and
-// waiting is left to the poller as usual, with its deadlines.
+// Package net tells the scheduler about each system call, in case the call blocks. In an idle process that wakes the
+// runtime's monitor thread, which then polls every 20 µs. This happens for every lock message, and costs almost as much
+// as the message. Raw calls are safe here because the descriptor is non-blocking. Go's poller still does the waiting,
+// and still applies deadlines.
 type socket struct {
 	net.Conn
 	raw     syscall.RawConn
 	in, out transfer
 }
 
-// A transfer is one direction of a socket. It lives there so that a call allocates nothing.
+// A transfer is the state of one direction of a socket. It is part of the socket so that a call allocates nothing.
 type transfer struct {
 	mu    sync.Mutex
-	try   func(fd uintptr) (over bool)
+	try   func(fd uintptr) (finished bool)
 	data  []byte
 	done  int
 	errno syscall.Errno
 }
 
-func quicken(conn net.Conn) (net.Conn, error) {
+// withRawIO wraps a TCP connection in a socket. It closes the connection if that fails.
+func withRawIO(conn net.Conn) (net.Conn, error) {
 	raw, err := conn.(syscall.Conn).SyscallConn()
 	if err != nil {
 		_ = conn.Close()
@@ -53,7 +52,8 @@ func (s *socket) Read(data []byte) (int, error) {
 
 func (s *socket) Write(data []byte) (int, error) { return s.run(&s.out, "write", s.raw.Write, data) }
 
-// run has the poller repeat a transfer's try until it is over.
+// run reads or writes data. The poller calls t.try each time the descriptor is ready, until t.try reports that it has
+// finished.
 func (s *socket) run(t *transfer, op string, poll func(func(uintptr) bool) error, data []byte) (int, error) {
 	if len(data) == 0 {
 		return 0, nil
@@ -81,15 +81,15 @@ func (t *transfer) write(fd uintptr) bool {
 	return t.errno != syscall.EAGAIN
 }
 
-// call moves as much as it can of what is left, and reports whether there was no error.
+// call makes one read or write of the remaining data, and reports whether it succeeded.
 func (t *transfer) call(trap, fd uintptr) bool {
 	for {
 		rest := t.data[t.done:]
-		// As in package syscall, a write comes before the read that gets it. Otherwise the race detector
-		// would not see that one node's release comes before the grant of another in the same process.
-		race.Order()
+		// Tell the race detector that a write happens before the read that receives it, as package syscall does.
+		// Otherwise it would not see that one node's release precedes the grant of another node in the same process.
+		syncForRaceDetector()
 		n, _, errno := syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)))
-		race.Order()
+		syncForRaceDetector()
 		if t.errno = errno; errno == 0 {
 			t.done += int(n)
 		}

@@ -4,4 +4,4 @@ package host
 
 import "net"
 
-func quicken(conn net.Conn) (net.Conn, error) { return conn, nil }
+func withRawIO(conn net.Conn) (net.Conn, error) { return conn, nil }

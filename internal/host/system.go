@@ -10,9 +10,9 @@ import (
 // System is the Network of the real machine. It uses no proxy.
 type System struct{}
 
-// keepAlive spares a connection that the node itself keeps in use. It gives up on a dead one about when
-// Go's default would.
-var keepAlive = net.KeepAliveConfig{Enable: true, Idle: MaxQuiet + 10*time.Second, Interval: 5 * time.Second, Count: 4}
+// keepAlive waits longer than MaxIdle, so it sends no probe on a connection that the node keeps in use. It detects a
+// dead connection after about the same time as Go's default.
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: MaxIdle + 10*time.Second, Interval: 5 * time.Second, Count: 4}
 
 // Listen opens a TCP port.
 func (System) Listen(addr string) (net.Listener, error) {
@@ -30,7 +30,7 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return quicken(conn)
+	return withRawIO(conn)
 }
 
 // ListenPacket opens a UDP port.
@@ -42,7 +42,7 @@ func (System) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return quicken(conn)
+	return withRawIO(conn)
 }
 
 // Resolve looks a name up.

@@ -5,12 +5,13 @@ import (
 	"slices"
 )
 
-// FairCycle looks, after a Run that has not failed, for due steps that can go round for ever through restless
-// worlds although none is neglected. It returns a shortest run to such a cycle, and the cycle, or nil.
-// It finds the strongly connected components by Tarjan's algorithm.
+// FairCycle looks for a violation of liveness, after a Run that did not fail. A violation is a cycle of fair steps
+// through states that need progress, in which no fair step stays enabled without being taken. FairCycle returns a
+// shortest path to such a cycle and the cycle itself, or nil if there is none. It finds the strongly connected
+// components with Tarjan's algorithm.
 func (s *Search[W, S]) FairCycle() (path, cycle []S) {
 	const finished = math.MaxInt32
-	rank := make([]int32, len(s.visits)) // The place on the stack, from 1.
+	rank := make([]int32, len(s.visits)) // A state's rank is its position on the stack, from 1. Zero means unvisited.
 	var stack, found []int32
 	nearest := int32(math.MaxInt32)
 
@@ -19,7 +20,7 @@ func (s *Search[W, S]) FairCycle() (path, cycle []S) {
 		stack = append(stack, at)
 		rank[at] = int32(len(stack))
 		lowest := rank[at]
-		for _, m := range s.movesFrom(at) {
+		for _, m := range s.edgesFrom(at) {
 			if rank[m.to] == 0 {
 				lowest = min(lowest, descend(m.to))
 			} else {
@@ -49,48 +50,49 @@ func (s *Search[W, S]) FairCycle() (path, cycle []S) {
 		return nil, nil
 	}
 	slices.Sort(found)
-	return s.Path(int(nearest)), s.tour(found)
+	return s.Path(int(nearest)), s.cycleThrough(found)
 }
 
-// fair reports whether each step that is possible all through a component can be taken within it.
+// fair reports whether a component contains a fair cycle. It does if each step that is enabled in all its states can be
+// taken somewhere without leaving it.
 func (s *Search[W, S]) fair(component []int32, within func(int32) bool) bool {
-	moves := s.movesFrom(component[0])
-	for _, due := range moves {
+	edges := s.edgesFrom(component[0])
+	for _, required := range edges {
 		if !slices.ContainsFunc(component, func(w int32) bool {
-			to, possible := s.follow(w, due.step)
-			return !possible || within(to)
+			to, enabled := s.follow(w, required.step)
+			return !enabled || within(to)
 		}) {
 			return false
 		}
 	}
-	return slices.ContainsFunc(moves, func(m move[S]) bool { return within(m.to) })
+	return slices.ContainsFunc(edges, func(m edge[S]) bool { return within(m.to) })
 }
 
-// tour returns a cycle from the first world of a fair component, which is sorted. It takes each step that
-// is due there, or passes a world where that is not possible.
-func (s *Search[W, S]) tour(component []int32) (cycle []S) {
+// cycleThrough returns a cycle from the first state of a fair component, which must be sorted. For each fair step that
+// is enabled in that state, the cycle either takes the step or passes a state where it is disabled.
+func (s *Search[W, S]) cycleThrough(component []int32) (cycle []S) {
 	start := component[0]
-	at, owed := start, slices.Clone(s.movesFrom(start))
-	pays := func(m, due move[S]) bool {
-		_, possible := s.follow(m.to, due.step)
-		return m.step == due.step || !possible
+	at, pending := start, slices.Clone(s.edgesFrom(start))
+	satisfies := func(m, required edge[S]) bool {
+		_, enabled := s.follow(m.to, required.step)
+		return m.step == required.step || !enabled
 	}
-	for len(owed) > 0 || at != start {
-		for _, m := range s.walk(at, component, func(m move[S]) bool {
-			return len(owed) > 0 && pays(m, owed[0]) || len(owed) == 0 && m.to == start
+	for len(pending) > 0 || at != start {
+		for _, m := range s.shortestWalk(at, component, func(m edge[S]) bool {
+			return len(pending) > 0 && satisfies(m, pending[0]) || len(pending) == 0 && m.to == start
 		}) {
 			at, cycle = m.to, append(cycle, m.step)
-			owed = slices.DeleteFunc(owed, func(due move[S]) bool { return pays(m, due) })
+			pending = slices.DeleteFunc(pending, func(required edge[S]) bool { return satisfies(m, required) })
 		}
 	}
 	return cycle
 }
 
-// walk returns the fewest moves within a component that end in a wanted one.
-func (s *Search[W, S]) walk(from int32, component []int32, wanted func(move[S]) bool) []move[S] {
-	routes := map[int32][]move[S]{from: nil}
+// shortestWalk returns a shortest sequence of edges within a component that ends with a wanted edge.
+func (s *Search[W, S]) shortestWalk(from int32, component []int32, wanted func(edge[S]) bool) []edge[S] {
+	routes := map[int32][]edge[S]{from: nil}
 	for queue := []int32{from}; ; queue = queue[1:] {
-		for _, m := range s.movesFrom(queue[0]) {
+		for _, m := range s.edgesFrom(queue[0]) {
 			if _, within := slices.BinarySearch(component, m.to); !within {
 				continue
 			}
@@ -105,8 +107,9 @@ func (s *Search[W, S]) walk(from int32, component []int32, wanted func(move[S]) 
 	}
 }
 
-func (s *Search[W, S]) follow(from int32, step S) (to int32, possible bool) {
-	for _, m := range s.movesFrom(from) {
+// follow returns the state to which a fair step leads, and whether that step is enabled.
+func (s *Search[W, S]) follow(from int32, step S) (to int32, enabled bool) {
+	for _, m := range s.edgesFrom(from) {
 		if m.step == step {
 			return m.to, true
 		}
@@ -114,9 +117,9 @@ func (s *Search[W, S]) follow(from int32, step S) (to int32, possible bool) {
 	return 0, false
 }
 
-func (s *Search[W, S]) movesFrom(at int32) []move[S] {
+func (s *Search[W, S]) edgesFrom(at int32) []edge[S] {
 	if int(at) == len(s.visits)-1 {
-		return s.moves[s.visits[at].firstMove:]
+		return s.edges[s.visits[at].firstEdge:]
 	}
-	return s.moves[s.visits[at].firstMove:s.visits[at+1].firstMove]
+	return s.edges[s.visits[at].firstEdge:s.visits[at+1].firstEdge]
 }

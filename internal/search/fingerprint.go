@@ -10,12 +10,12 @@ import (
 	"sync"
 )
 
-// maxDepth stops at a slice or map that contains itself, before the stack does.
+// maxDepth stops the recursion into a slice or map that contains itself, before the stack overflows.
 const maxDepth = 10_000
 
-// Fingerprint returns a string that is equal for two values of one type exactly if they are in the same state.
-// It reads every field that is not tagged `state:"-"`, so a new one cannot be overlooked, and panics with an
-// [Unreadable] at one that it cannot read, such as a function.
+// Fingerprint returns a string that is equal for two values of one type exactly if they are in the same state. It reads
+// every field that is not tagged `state:"-"`, so a new field cannot be overlooked. It panics with an [Unreadable] at a
+// value that it cannot read, such as a function.
 func Fingerprint[T any](value T) string {
 	var p printer
 	p.print(reflect.ValueOf(value), 0)
@@ -32,7 +32,7 @@ type printer struct {
 	seen  []pointer
 }
 
-// A pointer has a type, since a struct and its first field share an address.
+// A pointer includes its type, because a struct and its first field share an address.
 type pointer struct {
 	address uintptr
 	to      reflect.Type
@@ -109,7 +109,7 @@ func (p *printer) entries(v reflect.Value, depth int) {
 
 func (p *printer) number(n uint64) { p.bytes = binary.AppendUvarint(p.bytes, n) }
 
-var fieldCache sync.Map // From a reflect.Type to its stateFields.
+var fieldCache sync.Map // The keys are of type reflect.Type, and the values are the results of stateFields.
 
 func stateFields(t reflect.Type) []int {
 	if fields, known := fieldCache.Load(t); known {

@@ -1,5 +1,6 @@
-// Package search visits every world that some steps can reach, and finds shortest runs and fair cycles.
-// It knows nothing of locks: package lab and the explorer each bring their own worlds and checks.
+// Package search is an explicit-state model checker. It visits every reachable state, and finds shortest
+// counterexamples and fair cycles. It knows nothing about locks: package lab and the explorer each supply their own
+// states and checks.
 package search
 
 import (
@@ -11,64 +12,69 @@ import (
 // ErrTooLarge says that a search has passed its limit.
 var ErrTooLarge = errors.New("too large")
 
-// A Search is one search through worlds W by steps S. Worlds are told apart by a 128-bit hash.
+// A Search explores the states of type W that are reachable by steps of type S. It compares states by a 128-bit hash.
 type Search[W, S comparable] struct {
-	World *W  // The first world, and then the one that the functions below work on.
-	Limit int // Of worlds.
+	// State holds the initial state. During Run it holds the state that the functions below work on.
+	State *W
+	// Limit is the largest number of states to visit.
+	Limit int
 
-	Steps func([]S) []S // Appends all that can happen next, each step once.
-	Take  func(S) error // Changes the world. An error ends the search.
+	// Steps appends each step that is enabled in State, once.
+	Steps func([]S) []S
+	// Take applies a step to State. An error ends the search.
+	Take func(S) error
 
-	// Only for FairCycle.
-	Restless func() bool  // Whether it would be wrong to come back to this world for ever.
-	Due      func(S) bool // Whether a step must be taken in the end, if it stays possible.
+	// NeedsProgress reports whether it would be wrong to return to State for ever. Only FairCycle depends on it.
+	NeedsProgress func() bool
+	// Fair reports whether a step must eventually be taken if it stays enabled. Only FairCycle depends on it.
+	Fair func(S) bool
 
-	visits []visit[S] // Every world so far, in the order of discovery.
-	moves  []move[S]  // The due steps from each restless one, in the same order.
-	at     int32      // The world whose steps are being taken.
+	visits []visit[S] // visits has an element for each state, in the order of discovery.
+	edges  []edge[S]  // edges holds the fair steps from each state that needs progress, in the same order.
+	at     int32      // at is the number of the state whose steps are being taken.
 }
 
 type visit[S comparable] struct {
 	parent    int32
-	firstMove int32
-	step      S // What led here from the parent.
+	firstEdge int32
+	step      S // step leads from the parent to this state.
 }
 
-type move[S comparable] struct {
+type edge[S comparable] struct {
 	to   int32
 	step S
 }
 
-// Run searches breadth first. If a step fails, it returns a shortest run that ends in such a step.
+// Run searches breadth first. If a step fails, Run returns its error and a shortest path that ends with a failing step.
 func (s *Search[W, S]) Run() ([]S, error) {
 	low, high := maphash.MakeSeed(), maphash.MakeSeed()
 	hash := func() [2]uint64 {
-		return [2]uint64{maphash.Comparable(low, *s.World), maphash.Comparable(high, *s.World)}
+		return [2]uint64{maphash.Comparable(low, *s.State), maphash.Comparable(high, *s.State)}
 	}
 	seen := map[[2]uint64]int32{hash(): 0}
 	s.visits = []visit[S]{{}}
 	var steps []S
 	var level, next []W
-	for level = []W{*s.World}; len(level) > 0; level, next = next, level[:0] {
+	for level = []W{*s.State}; len(level) > 0; level, next = next, level[:0] {
 		for k := range level {
-			*s.World = level[k]
-			s.visits[s.at].firstMove = int32(len(s.moves))
-			restless := s.Restless()
+			*s.State = level[k]
+			s.visits[s.at].firstEdge = int32(len(s.edges))
+			needsProgress := s.NeedsProgress()
 			steps = s.Steps(steps[:0])
 			for _, step := range steps {
-				*s.World = level[k]
+				*s.State = level[k]
 				if err := s.Take(step); err != nil {
-					return append(s.Path(s.Here()), step), err
+					return append(s.Path(s.Current()), step), err
 				}
 				key := hash()
 				to, known := seen[key]
 				if !known {
 					to = int32(len(s.visits))
-					seen[key], next = to, append(next, *s.World)
+					seen[key], next = to, append(next, *s.State)
 					s.visits = append(s.visits, visit[S]{parent: s.at, step: step})
 				}
-				if restless && s.Due(step) {
-					s.moves = append(s.moves, move[S]{to, step})
+				if needsProgress && s.Fair(step) {
+					s.edges = append(s.edges, edge[S]{to, step})
 				}
 			}
 			if s.at++; len(s.visits) > s.Limit {
@@ -79,15 +85,15 @@ func (s *Search[W, S]) Run() ([]S, error) {
 	return nil, nil
 }
 
-// Len returns how many worlds have been found.
+// Len returns how many states have been found.
 func (s *Search[W, S]) Len() int { return len(s.visits) }
 
-// Here returns, during a call of Steps, the number of the world.
-func (s *Search[W, S]) Here() int { return int(s.at) }
+// Current returns the number of the state that is being expanded. It is meant to be called from Steps.
+func (s *Search[W, S]) Current() int { return int(s.at) }
 
-// Path returns a shortest run to the world with this number.
-func (s *Search[W, S]) Path(world int) (path []S) {
-	for at := int32(world); at != 0; at = s.visits[at].parent {
+// Path returns a shortest path to the state with the given number.
+func (s *Search[W, S]) Path(state int) (path []S) {
+	for at := int32(state); at != 0; at = s.visits[at].parent {
 		path = append(path, s.visits[at].step)
 	}
 	slices.Reverse(path)

@@ -15,7 +15,7 @@ type graph map[int]map[rune]int
 func (g graph) search(limit int) *Search[int, rune] {
 	at := 0
 	return &Search[int, rune]{
-		World: &at, Limit: limit,
+		State: &at, Limit: limit,
 		Steps: func(steps []rune) []rune { return append(steps, slices.Sorted(maps.Keys(g[at]))...) },
 		Take: func(step rune) error {
 			if at = g[at][step]; at < 0 {
@@ -23,8 +23,8 @@ func (g graph) search(limit int) *Search[int, rune] {
 			}
 			return nil
 		},
-		Restless: func() bool { return at < 100 },
-		Due:      func(step rune) bool { return step != '?' },
+		NeedsProgress: func() bool { return at < 100 },
+		Fair:          func(step rune) bool { return step != '?' },
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package board tells the demo's story on a terminal.
+// Package board prints the events of "peerlock demo" on a terminal.
 package board
 
 import (
@@ -19,13 +19,13 @@ type Board struct {
 	ring   bool
 	start  time.Time
 
-	dead     string
-	killed   time.Time
-	takeOver time.Duration
+	dead     string        // dead is the name of the node that was killed.
+	killed   time.Time     // killed is when that node was killed.
+	takeOver time.Duration // takeOver is the time from the kill to the next grant.
 	holds    int
 }
 
-// Colours, as parameters of an ANSI escape code.
+// These colours are parameters of an ANSI escape code.
 const (
 	ansiBold   = "1"
 	ansiFaint  = "2"
@@ -34,7 +34,7 @@ const (
 	ansiPurple = "35"
 )
 
-// New writes the heading.
+// New returns a Board, and prints its heading.
 func New(out io.Writer, names []string, lock string, algorithm mutex.Algorithm) *Board {
 	b := &Board{out: out, names: names, ring: algorithm == mutex.TokenRing, start: time.Now()}
 	if file, ok := out.(*os.File); ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "" && os.Getenv("TERM") != "dumb" {
@@ -48,15 +48,15 @@ func New(out io.Writer, names []string, lock string, algorithm mutex.Algorithm) 
 
 // View shows a change of members.
 func (b *Board) View(epoch uint64, members []string) {
-	story := fmt.Sprintf("view %d: %s all ask one another", epoch, strings.Join(members, ", "))
+	description := fmt.Sprintf("view %d: %s all ask one another", epoch, strings.Join(members, ", "))
 	if b.ring {
 		verb := "is"
 		if b.dead != "" {
 			verb = "closes:"
 		}
-		story = fmt.Sprintf("view %d: the ring %s %s→%s", epoch, verb, strings.Join(members, "→"), members[0])
+		description = fmt.Sprintf("view %d: the ring %s %s→%s", epoch, verb, strings.Join(members, "→"), members[0])
 	}
-	b.line(b.paint(ansiPurple, strings.Repeat("─", 4*len(b.names)-3)), b.paint(ansiPurple, story))
+	b.line(b.paint(ansiPurple, strings.Repeat("─", 4*len(b.names)-3)), b.paint(ansiPurple, description))
 }
 
 // Hold shows a grant.
@@ -73,13 +73,13 @@ func (b *Board) Kill(name string) {
 	b.dead, b.killed = name, time.Now()
 }
 
-// Finish sums up.
+// Finish prints a summary.
 func (b *Board) Finish() {
 	fmt.Fprintf(b.out, "\n%d holds, each with a higher fence than the last. The lock moved on %s after the kill.\n",
 		b.holds, b.takeOver.Round(100*time.Millisecond))
 }
 
-// columns puts mark in one node's column.
+// columns returns the node columns of a line, with mark in the column of the marked node.
 func (b *Board) columns(marked, mark string) string {
 	cells := make([]string, len(b.names))
 	for i, name := range b.names {
@@ -95,8 +95,8 @@ func (b *Board) columns(marked, mark string) string {
 	return strings.Join(cells, "   ")
 }
 
-func (b *Board) line(columns, story string) {
-	fmt.Fprintf(b.out, "%5.1fs  %s   %s\n", time.Since(b.start).Seconds(), columns, story)
+func (b *Board) line(columns, description string) {
+	fmt.Fprintf(b.out, "%5.1fs  %s   %s\n", time.Since(b.start).Seconds(), columns, description)
 }
 
 func (b *Board) paint(colour, text string) string {

@@ -8,13 +8,13 @@ import (
 	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
-// Note is an event that no trace has: its Message is written beside its node.
+// Note is an event that occurs in no trace. Its Message is drawn as a comment beside its node.
 const Note trace.Event = "note"
 
-// A Diagram is the events of some nodes, in an order that follows cause and effect.
+// A Diagram holds the events of some nodes, in causal order.
 type Diagram struct{ events []*event }
 
-// New merges the lines of any number of nodes. Unless only is empty, it leaves other locks out.
+// New merges the trace lines of any number of nodes. If only is not empty, it omits the events of all other locks.
 func New(lines []trace.Line, only string) Diagram {
 	other := func(l trace.Line) bool { return only != "" && l.Name != "" && l.Name != only }
 	return Diagram{order(slices.DeleteFunc(slices.Clone(lines), other))}
@@ -28,7 +28,7 @@ func (d Diagram) Mentions(name string) bool {
 	return slices.ContainsFunc(d.events, func(e *event) bool { return e.Name == name })
 }
 
-// SVG draws the events from one index up to another.
+// SVG draws the events with indexes in [from, to).
 func (d Diagram) SVG(from, to int) []byte {
 	for _, e := range d.events {
 		e.row = 0 // An earlier drawing may have placed it.

@@ -10,13 +10,13 @@ import (
 // An event is a line of a trace, with its place in a diagram.
 type event struct {
 	trace.Line
-	other   *event // The other end of a message, if a trace has it.
-	ordered bool
-	row     int // From 1. Zero if the event is not drawn.
+	other   *event // other is the other end of a message, if a trace has it.
+	ordered bool   // ordered is true once order has placed the event.
+	row     int    // row counts from 1. It is zero if the event is not drawn.
 }
 
-// order merges the nodes' events into one sequence. Wall clocks decide only where causality does
-// not, so however wrong they are, no message arrives before it is sent.
+// order merges the nodes' events into one sequence. Wall clocks order only the events that causality leaves unordered.
+// So no message arrives before it is sent, however wrong the clocks are.
 func order(lines []trace.Line) []*event {
 	type message struct {
 		cluster, from, to, kind, name, part string
@@ -83,10 +83,10 @@ type layout struct {
 type span struct {
 	grant    *event
 	from, to int
-	open     bool // No trace says when it ended.
+	open     bool // open is true if no trace says when the hold ended.
 }
 
-// A drop is the row by which a view has left a node out.
+// A drop marks the row at which a view removed a node.
 type drop struct {
 	node string
 	row  int
@@ -105,7 +105,7 @@ func layOut(all []*event, from, to int) layout {
 				e.row = max(e.row, e.other.row+1)
 			}
 		case trace.View:
-			if !seen[e.view()] { // The first node to install a view rules a line under the old one.
+			if !seen[e.view()] { // A horizontal line goes above the first node that installs a view.
 				seen[e.view()] = true
 				floor = l.rows + 1
 				e.row = floor + 1
@@ -124,7 +124,7 @@ func layOut(all []*event, from, to int) layout {
 		}
 	}
 	slices.Sort(l.lanes)
-	l.follow(all[:to])
+	l.findHoldsAndDrops(all[:to])
 	return l
 }
 
@@ -135,8 +135,8 @@ type viewID struct {
 
 func (e *event) view() viewID { return viewID{e.Cluster, e.Epoch} }
 
-// follow finds the holds and drops, including holds that began before the first row.
-func (l *layout) follow(events []*event) {
+// findHoldsAndDrops fills in l.holds and l.drops. It includes the holds that began before the first row.
+func (l *layout) findHoldsAndDrops(events []*event) {
 	var (
 		held    []span
 		members []string

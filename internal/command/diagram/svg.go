@@ -12,7 +12,7 @@ import (
 	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
-// The measures of a diagram, in pixels.
+// These are the dimensions of a diagram, in pixels.
 const (
 	laneWidth = 250
 	rowHeight = 20
@@ -36,12 +36,12 @@ text { font: 11px sans-serif; fill: #24292f; stroke: #fff; stroke-width: 3px; st
 `
 
 const (
-	blue   = "#0969da" // Asking.
-	green  = "#1a7f37" // Giving.
-	red    = "#cf222e" // Refusing, and losing.
+	blue   = "#0969da" // Blue is for requests.
+	green  = "#1a7f37" // Green is for replies and tokens.
+	red    = "#cf222e" // Red is for refusals and losses.
 	grey   = "#6e7781"
-	purple = "#8250df" // Views.
-	brown  = "#7d4e00" // Holds.
+	purple = "#8250df" // Purple is for views.
+	brown  = "#7d4e00" // Brown is for holds.
 )
 
 var messageColours = map[string]string{
@@ -54,13 +54,13 @@ var messageColours = map[string]string{
 type canvas struct {
 	layout
 	shapes, words bytes.Buffer
-	named         bool // There is more than one lock, so each message names its own.
+	named         bool // named is true if there are several locks, so that each message must name its lock.
 	width         int
-	labels        []spot
+	labels        []labelBox
 }
 
-// A spot is the middle of a label, and half its width.
-type spot struct{ x, y, half float64 }
+// A labelBox is the centre of a label, and half its width.
+type labelBox struct{ x, y, half float64 }
 
 func draw(l layout) []byte {
 	c := &canvas{layout: l, width: 2*margin + (len(l.lanes)-1)*laneWidth}
@@ -178,7 +178,7 @@ func (c *canvas) event(e *event) {
 	}
 }
 
-// message draws an arrow from its sender. One with an end missing is a dashed stub.
+// message draws an arrow from the sender to the receiver. If one end is missing, it draws a short dashed arrow.
 func (c *canvas) message(e *event) (colour string) {
 	colour, known := messageColours[e.Message]
 	if !known {
@@ -210,15 +210,16 @@ func (c *canvas) message(e *event) (colour string) {
 	return colour
 }
 
-// place returns the first spot on an arrow where its label covers no recent one, or else the last.
+// place returns the first position along an arrow where its label overlaps no recent label. If there is none, it
+// returns the last position.
 func (c *canvas) place(label string, x1, y1, side, slope float64) (x, y float64) {
 	const recent, letter = 64, 6
 	half := float64(len([]rune(label))) * letter / 2
 	for along := half + 24; ; along += 16 {
 		x, y = x1+side*along, y1+slope*along
-		covers := func(s spot) bool { return math.Abs(s.x-x) < s.half+half+4 && math.Abs(s.y-y) < 16 }
+		covers := func(s labelBox) bool { return math.Abs(s.x-x) < s.half+half+4 && math.Abs(s.y-y) < 16 }
 		if along+half > laneWidth-40 || !slices.ContainsFunc(c.labels[max(len(c.labels)-recent, 0):], covers) {
-			c.labels = append(c.labels, spot{x, y, half})
+			c.labels = append(c.labels, labelBox{x, y, half})
 			return x, y
 		}
 	}
@@ -236,7 +237,7 @@ func (c *canvas) text(x, y int, class, colour, text string) {
 	fmt.Fprintf(&c.words, `<text class="%s" x="%d" y="%d"%s>%s</text>`+"\n", class, x, y, style, escape(text))
 }
 
-// suffix names an event's lock, where that is not plain.
+// suffix returns the name of an event's lock, or "" if the diagram has only one lock.
 func (c *canvas) suffix(e *event) string {
 	if !c.named || e.Name == "" {
 		return ""

@@ -1,4 +1,4 @@
-// Package show turns names and sentences into text that no terminal acts on.
+// Package show escapes names and sentences, so that they are safe to print on a terminal.
 package show
 
 import (
@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// Name returns a name as it is if that is plain to read, and otherwise in Go's quotes. Either way
-// it holds nothing that a terminal would act on, and no two names give the same text.
+// Name returns a simple name unchanged, and any other name in Go's quoted form. The result contains no control
+// characters, and different names give different results.
 func Name(name string) string {
 	quoted := strconv.Quote(name)
 	if name == "" || quoted[1:len(quoted)-1] != name || strings.ContainsAny(name, " ,") {
@@ -17,7 +17,7 @@ func Name(name string) string {
 	return name
 }
 
-// Names joins names with commas.
+// Names applies Name to each name, and joins the results with commas.
 func Names(names []string) string {
 	texts := make([]string, len(names))
 	for i, name := range names {
@@ -26,7 +26,7 @@ func Names(names []string) string {
 	return strings.Join(texts, ", ")
 }
 
-// Text escapes whatever in a sentence is not visible text.
+// Text escapes the characters of a sentence that are not printable.
 func Text(text string) string {
 	var b strings.Builder
 	for text != "" {

@@ -1,12 +1,12 @@
-// Package delivery turns batches, which a broken connection may lose or repeat, into messages that
-// arrive exactly once and in order within a view.
+// Package delivery delivers lock messages exactly once and in order within a view. Messages travel in batches, which a
+// broken connection may lose or repeat.
 //
-// Each member numbers what it sends to each other member, and keeps it until it is acknowledged.
-// Acknowledgements ride on messages that go the other way, and travel alone only when none has for
-// a while. A fresh connection starts again from the last one. Batches of older views are dropped,
-// and those of newer views wait.
+// Each member numbers the messages that it sends to each other member, and keeps them until they are acknowledged. An
+// acknowledgement is piggybacked on a batch in the other direction, or sent alone if no such batch leaves soon. After a
+// reconnection, the sender resumes from the last acknowledgement. Batches of older views are dropped. Batches of newer
+// views are buffered until the view is installed.
 //
-// It is a pure state machine, and not safe for concurrent use.
+// The package is a pure state machine, and is not safe for concurrent use.
 package delivery
 
 import (
@@ -17,49 +17,54 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// DefaultWindow is how many messages may be on their way to one member, unless Config says.
+// DefaultWindow is the default limit on the unacknowledged messages in flight to one member.
 const DefaultWindow = 8 * wire.MaxBatchMessages
 
 // Config sets up a node's Links.
 type Config struct {
-	Window int // Zero means DefaultWindow.
+	Window int // Window limits the messages in flight to one member. Zero means DefaultWindow.
 	Marks  algo.Marks
 }
 
 // Links are a node's ends of its links to the other members of its view.
 type Links struct {
 	cfg     Config
-	view    *wire.View // Nil while nothing is to be delivered.
-	self    int
-	links   []link
-	backlog int // How many messages a link may queue.
-	muted   bool
-	early   waitingRoom
+	view    *wire.View // view is nil while the node is in no view.
+	self    int        // self is this node's index in the view.
+	links   []link     // links has an element for each member of the view.
+	backlog int        // backlog is how many messages a link may queue.
+	paused  bool       // paused is true while sending is paused.
+	early   earlyBatches
 
-	tick       wire.Time // When to look for owed acknowledgements and silent members.
-	due        algo.Set
-	redial     algo.Set
-	stalled    algo.Set
+	// tick is when Advance next looks for unsent acknowledgements and unresponsive members.
+	tick wire.Time
+	// due holds the members for which Pull may have a new batch.
+	due algo.Set
+	// redial holds the members whose connections should be replaced.
+	redial algo.Set
+	// stalled holds the members that have acknowledged no queued message for two leases.
+	stalled algo.Set
+	// overflowed holds the members whose queues have overflowed in this view.
 	overflowed algo.Set
 }
 
-// Check returns an invariant that the links break, or nil. It changes nothing.
+// Check returns an error if an invariant is broken. It changes nothing.
 func (ls *Links) Check() error {
 	for i := range ls.links {
 		l := &ls.links[i]
 		switch queued := uint64(len(l.queue)); {
-		case l.acked > l.sent || l.sent > l.furthest || l.furthest > l.acked+queued:
-			return fmt.Errorf("link %d has %d acknowledged, %d sent, %d ever sent and %d queued", i, l.acked, l.sent, l.furthest, queued)
-		case len(l.queue) > ls.backlog || l.furthest-l.acked > uint64(ls.cfg.Window):
+		case l.acked > l.sent || l.sent > l.maxSent || l.maxSent > l.acked+queued:
+			return fmt.Errorf("link %d has %d acknowledged, %d sent, %d ever sent and %d queued", i, l.acked, l.sent, l.maxSent, queued)
+		case len(l.queue) > ls.backlog || l.maxSent-l.acked > uint64(ls.cfg.Window):
 			return fmt.Errorf("link %d is beyond its backlog or its window", i)
-		case l.told > l.received:
-			return fmt.Errorf("link %d has acknowledged %d messages of the %d received", i, l.told, l.received)
+		case l.ackSent > l.received:
+			return fmt.Errorf("link %d has acknowledged %d messages of the %d received", i, l.ackSent, l.received)
 		case i == ls.self && l.acked+queued+l.received > 0:
-			return fmt.Errorf("member %d talks to itself", i)
-		case ls.tick == wire.Never && (queued > 0 || l.told < l.received && !l.ackOwed):
+			return fmt.Errorf("member %d has a link to itself", i)
+		case ls.tick == wire.Never && (queued > 0 || l.ackSent < l.received && !l.ackOwed):
 			return fmt.Errorf("link %d has work, but no tick is due", i)
 		case queued == 0 && ls.stalled.Has(i):
-			return fmt.Errorf("link %d is stalled with nothing to take", i)
+			return fmt.Errorf("link %d is stalled although its queue is empty", i)
 		}
 	}
 	return ls.early.check()
@@ -73,10 +78,10 @@ func New(cfg Config) *Links {
 	return &Links{cfg: cfg, tick: wire.Never}
 }
 
-// Install forgets the previous view and starts on view, which may be nil. Each link may queue
-// backlog messages. It returns the batches that came early, for the caller to pass to Receive.
+// Install discards the state of the previous view and starts view, which may be nil. Each link may queue backlog
+// messages. Install returns the buffered batches of the new view, which the caller must pass to Receive.
 func (ls *Links) Install(view *wire.View, self, backlog int) []wire.Batch {
-	*ls = Links{cfg: ls.cfg, view: view, self: self, backlog: backlog, muted: ls.muted, early: ls.early, tick: wire.Never}
+	*ls = Links{cfg: ls.cfg, view: view, self: self, backlog: backlog, paused: ls.paused, early: ls.early, tick: wire.Never}
 	if view == nil {
 		return nil
 	}
@@ -84,8 +89,8 @@ func (ls *Links) Install(view *wire.View, self, backlog int) []wire.Batch {
 	return ls.early.take(view.ViewID)
 }
 
-// Send queues m for another member. Once a queue has overflowed, that member gets no later message
-// of this view, which to it is like a long delay, and Needs asks for a new view.
+// Send queues m for another member. After a queue overflows, that member gets no further message in this view, and
+// Needs asks for a new view. This is safe because the member cannot tell it from a long delay.
 func (ls *Links) Send(now wire.Time, to int, m algo.Message) {
 	l := &ls.links[to]
 	if len(l.queue) >= ls.backlog || ls.overflowed.Has(to) {
@@ -94,19 +99,19 @@ func (ls *Links) Send(now wire.Time, to int, m algo.Message) {
 		return
 	}
 	if len(l.queue) == 0 {
-		l.progress(now, ls.view.Lease)
+		l.noteProgress(now, ls.view.Lease)
 	}
 	l.push(m)
 	ls.due = ls.due.With(to)
-	ls.arm(now)
+	ls.scheduleTick(now)
 }
 
-// Room returns how many messages that could be done without may be sent to a member now. They get
-// half of a queue, so that they never make it overflow by themselves.
-func (ls *Links) Room(to int) int { return max(ls.backlog/2-len(ls.links[to].queue), 0) }
+// SpareCapacity returns how many optional messages may be sent to a member now. Optional messages may fill only half of
+// a queue, so they alone never make it overflow.
+func (ls *Links) SpareCapacity(to int) int { return max(ls.backlog/2-len(ls.links[to].queue), 0) }
 
-// Receive returns those of a batch's messages that are next in order. A batch that makes no sense
-// is an error, and changes nothing.
+// Receive returns the messages of a batch that are next in order. An invalid batch causes an error, and changes
+// nothing.
 func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {
 	if ls.view == nil || b.View != ls.view.ViewID {
 		if ls.view != nil && b.View.Cluster == ls.view.Cluster && b.View.Epoch < ls.view.Epoch {
@@ -120,16 +125,16 @@ func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {
 	if b.To == b.From || min(b.To, b.From) < 0 || max(b.To, b.From) >= len(ls.links) {
 		return nil, fmt.Errorf("a batch from member %d to member %d reached member %d of %d", b.From, b.To, ls.self, len(ls.links))
 	}
-	if b.To != ls.self { // This machine has been given the address that the view has for another.
+	if b.To != ls.self { // This machine has been given the address that the view lists for another member.
 		return nil, nil
 	}
 	l := &ls.links[b.From]
-	if b.Ack > l.furthest {
-		return nil, fmt.Errorf("member %d acknowledges %d messages of the %d sent", b.From, b.Ack, l.furthest)
+	if b.Ack > l.maxSent {
+		return nil, fmt.Errorf("member %d acknowledges %d messages of the %d sent", b.From, b.Ack, l.maxSent)
 	}
 	if b.Ack > l.acked {
 		l.acknowledge(b.Ack)
-		l.progress(now, ls.view.Lease)
+		l.noteProgress(now, ls.view.Lease)
 		ls.stalled = ls.stalled.Without(b.From)
 		if l.unsent() > 0 {
 			ls.due = ls.due.With(b.From)
@@ -148,20 +153,20 @@ func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {
 	if seen > 0 {
 		ls.noteRepeat(now, b)
 	}
-	// Whoever repeats itself has missed an acknowledgement.
-	if seen > 0 || l.received-l.told > uint64(ls.cfg.Window/4) {
+	// A member that repeats a message has missed an acknowledgement.
+	if seen > 0 || l.received-l.ackSent > uint64(ls.cfg.Window/4) {
 		ls.oweAck(b.From)
 	}
-	ls.arm(now)
+	ls.scheduleTick(now)
 	return fresh, nil
 }
 
-// noteRepeat replaces the connection to a member that keeps repeating itself. Acknowledgements are not
-// acknowledged, so nothing else shows that they are being lost.
+// noteRepeat replaces the connection to a member that has repeated the same batch for half a lease. Acknowledgements
+// are not themselves acknowledged, so repeats are the only sign that they are being lost.
 func (ls *Links) noteRepeat(now wire.Time, b wire.Batch) {
 	ls.cfg.Marks.Hit("delivery: a repeat")
-	if l := &ls.links[b.From]; l.repeats != b.First+1 {
-		l.repeats, l.repeatedAt = b.First+1, now
+	if l := &ls.links[b.From]; l.repeatStart != b.First+1 {
+		l.repeatStart, l.repeatedAt = b.First+1, now
 	} else if now-l.repeatedAt >= ls.view.Lease/2 {
 		ls.cfg.Marks.Hit("delivery: acknowledgements are being lost")
 		l.repeatedAt, ls.redial = now, ls.redial.With(b.From)
@@ -175,13 +180,13 @@ func (ls *Links) Pull(to int) (wire.Batch, bool) {
 	}
 	l := &ls.links[to]
 	b := wire.Batch{View: ls.view.ViewID, From: ls.self, To: to, First: l.sent, Ack: l.received}
-	if !ls.muted {
+	if !ls.paused {
 		b.Messages = l.next(ls.cfg.Window)
 	}
 	if len(b.Messages) == 0 && !l.ackOwed {
 		return wire.Batch{}, false
 	}
-	l.told, l.ackOwed = l.received, false
+	l.ackSent, l.ackOwed = l.received, false
 	return b, true
 }
 
@@ -200,15 +205,15 @@ func (ls *Links) Reconnected(to int) {
 	}
 }
 
-// Mute holds all messages back, or lets them go again. Acknowledgements still flow.
-func (ls *Links) Mute(now wire.Time, muted bool) {
-	if ls.muted == muted {
+// PauseSending pauses or resumes the sending of messages. Acknowledgements are still sent during a pause.
+func (ls *Links) PauseSending(now wire.Time, paused bool) {
+	if ls.paused == paused {
 		return
 	}
-	ls.muted = muted
+	ls.paused = paused
 	for i := range ls.links {
-		if l := &ls.links[i]; !muted && len(l.queue) > 0 {
-			l.progress(now, ls.view.Lease)
+		if l := &ls.links[i]; !paused && len(l.queue) > 0 {
+			l.noteProgress(now, ls.view.Lease)
 			ls.due = ls.due.With(i)
 		}
 	}
@@ -217,7 +222,7 @@ func (ls *Links) Mute(now wire.Time, muted bool) {
 // Deadline returns when Advance next has work.
 func (ls *Links) Deadline() wire.Time { return ls.tick }
 
-// Advance sends the acknowledgements that found no ride, and notices members that take nothing.
+// Advance schedules the acknowledgements that were not piggybacked, and detects members that acknowledge nothing.
 func (ls *Links) Advance(now wire.Time) {
 	if now < ls.tick {
 		return
@@ -225,14 +230,14 @@ func (ls *Links) Advance(now wire.Time) {
 	ls.tick = wire.Never
 	for i := range ls.links {
 		l := &ls.links[i]
-		if l.told < l.received {
+		if l.ackSent < l.received {
 			ls.oweAck(i)
 		}
 		if len(l.queue) == 0 {
 			continue
 		}
-		ls.arm(now)
-		if ls.muted {
+		ls.scheduleTick(now)
+		if ls.paused {
 			continue
 		}
 		if now >= l.redialAt {
@@ -241,22 +246,22 @@ func (ls *Links) Advance(now wire.Time) {
 			ls.redial = ls.redial.With(i)
 			ls.Reconnected(i)
 		}
-		if now-l.moved >= 2*ls.view.Lease {
+		if now-l.progressAt >= 2*ls.view.Lease {
 			ls.cfg.Marks.Hit("delivery: a member is stalled")
 			ls.stalled = ls.stalled.With(i)
 		}
 	}
 }
 
-// Take returns the members for which Pull may have something new, and those whose connections
-// should be replaced, since the previous Take.
+// Take returns and clears two sets: the members for which Pull may have a new batch, and the members whose connections
+// should be replaced.
 func (ls *Links) Take() (due, redial algo.Set) {
 	due, redial = ls.due, ls.redial
 	ls.due, ls.redial = 0, 0
 	return due, redial
 }
 
-// Needs returns what the links ask of views.
+// Needs returns what the links need from the membership protocol.
 func (ls *Links) Needs() wire.Needs {
 	if ls.view == nil {
 		return wire.Needs{}
@@ -269,8 +274,9 @@ func (ls *Links) oweAck(to int) {
 	ls.due = ls.due.With(to)
 }
 
-// arm makes sure of a tick. An idle node has none, and a busy one does not move it.
-func (ls *Links) arm(now wire.Time) {
+// scheduleTick sets a tick unless one is pending. So an idle node has no timer, and a busy node does not keep resetting
+// it.
+func (ls *Links) scheduleTick(now wire.Time) {
 	if ls.tick == wire.Never {
 		ls.tick = now + max(ls.view.Lease/8, time.Millisecond)
 	}

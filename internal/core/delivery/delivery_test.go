@@ -86,7 +86,7 @@ func TestMessagesArriveOnceAndInOrderWhateverHappensToBatches(t *testing.T) {
 			case roll == 5:
 				e.Reconnected(e.peer)
 			case roll == 6:
-				e.Mute(now, random.IntN(3) == 0)
+				e.PauseSending(now, random.IntN(3) == 0)
 			case len(inbound) == 0:
 			case roll == 7:
 				flights[i] = inbound[1:]
@@ -100,7 +100,7 @@ func TestMessagesArriveOnceAndInOrderWhateverHappensToBatches(t *testing.T) {
 		}
 		for stop := now + 3*lease; now < stop; now += 10 * time.Millisecond {
 			for _, e := range ends {
-				e.Mute(now, false)
+				e.PauseSending(now, false)
 				e.Advance(now)
 				ends[e.peer].receive(now, e.pull()...)
 			}
@@ -201,14 +201,14 @@ func TestAConnectionThatLosesAcknowledgementsIsRedialled(t *testing.T) {
 
 func TestAMutedNodeOnlyAcknowledgesAndBlamesNobody(t *testing.T) {
 	a, b := pair(t, 0, 100)
-	a.Mute(0, true)
+	a.PauseSending(0, true)
 	a.Install(view(2), 0, 100)
 	a.send(0, 1)
 	b.send(0, 1)
 	a.receive(0, b.pull()...)
 	a.Advance(3 * lease)
 	require.Equal(t, []wire.Batch{{View: view(2).ViewID, To: 1, Ack: 1}}, a.pull())
-	a.Mute(3*lease, false)
+	a.PauseSending(3*lease, false)
 	a.Advance(a.Deadline())
 	require.Zero(t, a.Needs().Stalled)
 	b.receive(3*lease, a.pull()...)
@@ -217,9 +217,9 @@ func TestAMutedNodeOnlyAcknowledgesAndBlamesNobody(t *testing.T) {
 
 func TestNothingFollowsAnOverflow(t *testing.T) {
 	a, b := pair(t, 8, 8)
-	require.Equal(t, 4, a.Room(1))
+	require.Equal(t, 4, a.SpareCapacity(1))
 	a.send(0, 8)
-	require.Zero(t, a.Room(1))
+	require.Zero(t, a.SpareCapacity(1))
 	require.False(t, a.Needs().NewView)
 	a.send(0, 1)
 	require.True(t, a.Needs().NewView)

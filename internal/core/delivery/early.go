@@ -8,56 +8,56 @@ import (
 
 const (
 	maxEarlyBytes = 16 << 20
-	overhead      = 128 // Roughly the memory that a batch or a message takes, apart from its text.
+	overhead      = 128 // overhead is roughly the memory that a batch or a message takes, apart from its text.
 )
 
-// A waitingRoom keeps batches of views that this node has not installed. When it is full it drops
-// the oldest, which their senders will send again.
-type waitingRoom struct {
+// An earlyBatches buffers the batches of views that this node has not installed. When it is full it drops the oldest
+// batches, which their senders will send again.
+type earlyBatches struct {
 	batches []wire.Batch
 	bytes   int
 }
 
-func (w *waitingRoom) check() error {
+func (w *earlyBatches) check() error {
 	bytes := 0
 	for _, b := range w.batches {
-		bytes += weight(b)
+		bytes += memorySize(b)
 	}
 	if bytes != w.bytes || bytes > maxEarlyBytes {
-		return fmt.Errorf("early batches weigh %d bytes, and %d are counted", bytes, w.bytes)
+		return fmt.Errorf("early batches take %d bytes, and %d are counted", bytes, w.bytes)
 	}
 	return nil
 }
 
-func (w *waitingRoom) add(b wire.Batch) {
+func (w *earlyBatches) add(b wire.Batch) {
 	if len(b.Messages) == 0 {
-		return // Nothing has been sent in that view, so it acknowledges nothing.
+		return // This node has sent nothing in that view, so an empty batch has nothing to acknowledge.
 	}
 	w.batches = append(w.batches, b)
-	w.bytes += weight(b)
+	w.bytes += memorySize(b)
 	for w.bytes > maxEarlyBytes {
-		w.bytes -= weight(w.batches[0])
+		w.bytes -= memorySize(w.batches[0])
 		w.batches[0] = wire.Batch{}
 		w.batches = w.batches[1:]
 	}
 }
 
-// take returns the batches of view, and keeps only those of its successors.
-func (w *waitingRoom) take(view wire.ViewID) (ripe []wire.Batch) {
+// take returns the batches of view. It keeps the batches of later views of the same cluster, and drops the rest.
+func (w *earlyBatches) take(view wire.ViewID) (current []wire.Batch) {
 	batches := w.batches
-	*w = waitingRoom{}
+	*w = earlyBatches{}
 	for _, b := range batches {
 		switch {
 		case b.View == view:
-			ripe = append(ripe, b)
+			current = append(current, b)
 		case b.View.Cluster == view.Cluster && b.View.Epoch > view.Epoch:
 			w.add(b)
 		}
 	}
-	return ripe
+	return current
 }
 
-func weight(b wire.Batch) int {
+func memorySize(b wire.Batch) int {
 	bytes := overhead
 	for i := range b.Messages {
 		bytes += overhead + size(&b.Messages[i])

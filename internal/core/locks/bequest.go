@@ -72,7 +72,7 @@ func (m *Machine) onSeekHeir(from int) {
 func (m *Machine) Bequeath(heir int, w Will) bool {
 	m.bequeathed = true
 	rows := m.packWill(w)
-	if len(rows) > m.links.Room(heir) {
+	if len(rows) > m.links.SpareCapacity(heir) {
 		return false
 	}
 	for _, row := range rows {

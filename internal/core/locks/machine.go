@@ -158,7 +158,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	if m.now >= m.quiet {
 		m.quiet = 0
 	}
-	m.links.Mute(m.now, m.quiet != 0)
+	m.links.PauseSending(m.now, m.quiet != 0)
 
 	// Timers come first, so that an expired hold is not carried into a new view.
 	m.timers.Fire(m.now)
@@ -201,7 +201,7 @@ func (m *Machine) CanGrant() bool {
 func (m *Machine) hush(until wire.Time) {
 	if until > m.now {
 		m.quiet = max(m.quiet, until)
-		m.links.Mute(m.now, true)
+		m.links.PauseSending(m.now, true)
 	}
 }
 

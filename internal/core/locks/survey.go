@@ -79,7 +79,7 @@ func (m *Machine) ask(s *survey) {
 		s.silent, s.answers = m.peers(), make([]answer, len(m.view.Members))
 	}
 	for member := range s.silent.All() {
-		if q := s.question(member); m.links.Room(member) > min(len(q.prefix), 1) { // A prefix takes a message of its own.
+		if q := s.question(member); m.links.SpareCapacity(member) > min(len(q.prefix), 1) { // A prefix takes a message of its own.
 			m.sendQuestion(member, s.id, q)
 		}
 	}
@@ -106,8 +106,8 @@ func (m *Machine) reply(to int, survey uint64, q question) {
 		m.post(to, survey, q)
 		return
 	}
-	room := min((m.links.Room(to)-2)/3, maxRows) // A row may bring two more, with its label.
-	if m.links.Room(to) < 2 {
+	room := min((m.links.SpareCapacity(to)-2)/3, maxRows) // A row may bring two more, with its label.
+	if m.links.SpareCapacity(to) < 2 {
 		return
 	}
 	var a answer

@@ -88,7 +88,7 @@ func (m *Machine) endWatch(w *watch) {
 	for member := range w.answers {
 		if member == m.self {
 			m.unpost(member, w.id, w.name)
-		} else if m.links.Room(member) > 0 { // Otherwise the post ends with the next change, or the view.
+		} else if m.links.SpareCapacity(member) > 0 { // Otherwise the post ends with the next change, or the view.
 			m.sendUnwatch(member, w.id, w.name)
 		}
 	}
@@ -106,7 +106,7 @@ func (m *Machine) askForChange(w *watch, member int) {
 	switch {
 	case member == m.self:
 		m.post(member, w.id, q)
-	case m.links.Room(member) > 0:
+	case m.links.SpareCapacity(member) > 0:
 		m.sendQuestion(member, w.id, q)
 	default:
 		m.askLater(w, member)
@@ -218,7 +218,7 @@ func (m *Machine) answerPosts() {
 				own := a
 				own.entries = slices.Clone(a.entries)
 				m.onChange(m.watches[p.id], m.self, own)
-			case m.links.Room(p.member) >= 3*len(a.entries)+2:
+			case m.links.SpareCapacity(p.member) >= 3*len(a.entries)+2:
 				m.sendAnswer(p.member, p.id, a)
 			default:
 				m.posts[key] = append(m.posts[key], p)

@@ -22,9 +22,9 @@ func TestAQuietWatchSendsNothingAndLeavesNothing(t *testing.T) {
 		q := x.watch("a")
 		c.run(5 * time.Second)
 		y.deaf = true
-		room := x.links.Room(y.self)
+		room := x.links.SpareCapacity(y.self)
 		c.run(5 * time.Second)
-		require.Equal(t, room, x.links.Room(y.self))
+		require.Equal(t, room, x.links.SpareCapacity(y.self))
 		require.EqualValues(t, 1, *q.Observer.(*counter))
 		y.deaf = false
 		x.do(func() { x.Conclude(q) })
@@ -41,12 +41,12 @@ func TestABusyNameHasOneAnswerOnItsWay(t *testing.T) {
 		y.lock("a").release()
 		q := x.watch("a")
 		x.deaf = true
-		room := y.links.Room(x.self)
+		room := y.links.SpareCapacity(x.self)
 		for range 100 {
 			y.lock("a").release()
 		}
 		last := y.lock("a")
-		require.GreaterOrEqual(t, y.links.Room(x.self), room-3)
+		require.GreaterOrEqual(t, y.links.SpareCapacity(x.self), room-3)
 		x.deaf = false
 		c.deliver()
 		require.Equal(t, last.Fence(), q.Report().Entries[0].Fence)

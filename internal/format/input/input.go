@@ -1,4 +1,4 @@
-// Package input reads text as shells, env files, editors and crashes leave it.
+// Package input cleans up text that comes from shells, env files, editors and crashed programs.
 package input
 
 import (
@@ -36,13 +36,13 @@ func SplitLines(text string) []string {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Trim drops what cannot be seen from both ends of text.
+// Trim removes invisible characters from both ends of text.
 func Trim(text string) string { return strings.TrimFunc(text, blank) }
 
-// blank is true of white space, NUL, a DOS end of file, a zero-width space and a byte order mark.
+// blank reports whether r is white space, NUL, a DOS end-of-file mark, a zero-width space or a byte order mark.
 func blank(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\x00\x1a\u200b\ufeff", r) }
 
-// Value trims text, and drops a pair of quotes round all of it, which some readers of env files leave.
+// Value trims text, and removes a pair of quotes that encloses all of it. Some readers of env files leave such quotes.
 func Value(text string) string {
 	text = Trim(text)
 	for _, quote := range []string{`"`, `'`} {
@@ -53,8 +53,8 @@ func Value(text string) string {
 	return text
 }
 
-// List returns the words in texts. Commas, semicolons, quotes and white space part them, a # starts
-// a comment, and the brackets of a JSON array are dropped.
+// List returns the words in texts. Commas, semicolons, quotes and white space separate words. A # starts a comment, and
+// the brackets of a JSON array are dropped.
 func List(texts ...string) []string {
 	var words []string
 	for _, text := range texts {

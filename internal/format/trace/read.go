@@ -15,11 +15,11 @@ import (
 // maxLine is several times the longest line that a node writes.
 const maxLine = 256 << 10
 
-// opening begins each line that a node writes. No JSON string can hold it.
-const opening = `{"v":`
+// linePrefix begins each line that a node writes. It cannot occur inside a JSON string.
+const linePrefix = `{"v":`
 
-// Read returns the lines of a trace. It skips blank lines and what a crash leaves: NUL bytes, and
-// lines cut short, even where a restarted node has appended to one.
+// Read returns the lines of a trace. It skips blank lines and the damage that a crash leaves, which is NUL bytes and
+// truncated lines. A restarted node may have appended to a truncated line, and Read recovers what it appended.
 func Read(r io.Reader) ([]Line, error) {
 	var (
 		lines    []Line
@@ -36,11 +36,14 @@ func Read(r io.Reader) ([]Line, error) {
 		pieces := split(input.Trim(text))
 		for i, piece := range pieces {
 			line, err := parse(piece)
-			torn := cutShort(piece) && (strings.HasPrefix(piece, opening) || i < len(pieces)-1)
+			// A truncated piece is crash damage if it begins like a line, or if another line was appended to it.
+			torn := truncated(piece) && (strings.HasPrefix(piece, linePrefix) || i < len(pieces)-1)
+			// Any other fragment is crash damage if it touches a NUL, or if it ends a file that had good lines.
+			atCrashSite := atNUL || afterNUL || !ended && lines != nil
 			switch {
 			case err == nil:
 				lines = append(lines, line)
-			case torn, !whole(piece) && (atNUL || afterNUL || !ended && lines != nil):
+			case torn, atCrashSite && !isJSONObject(piece):
 				damaged = true
 			default:
 				return nil, fmt.Errorf("line %d %w", number, err)
@@ -70,11 +73,11 @@ func scanToBreak(data []byte, atEOF bool) (int, []byte, error) {
 	return 0, nil, nil
 }
 
-// split parts lines that have run together.
+// split separates lines that have no newline between them.
 func split(text string) (pieces []string) {
 	for text != "" {
 		end := len(text)
-		if i := strings.Index(text[1:], opening); i >= 0 && !whole(text) {
+		if i := strings.Index(text[1:], linePrefix); i >= 0 && !isJSONObject(text) {
 			end = 1 + i
 		}
 		pieces, text = append(pieces, text[:end]), text[end:]
@@ -82,9 +85,9 @@ func split(text string) (pieces []string) {
 	return pieces
 }
 
-func whole(text string) bool { return text[0] == '{' && json.Valid([]byte(text)) }
+func isJSONObject(text string) bool { return text[0] == '{' && json.Valid([]byte(text)) }
 
-func cutShort(text string) bool {
+func truncated(text string) bool {
 	return errors.Is(json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF)
 }
 

@@ -108,7 +108,7 @@ func TestTheRealClockNeverGoesBack(t *testing.T) {
 		})
 	}
 	readers.Wait()
-	assert.Zero(t, c.slept.Load())
+	assert.Zero(t, c.suspended.Load())
 }
 
 func BenchmarkNow(b *testing.B) {

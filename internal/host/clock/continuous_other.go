@@ -4,7 +4,7 @@ package clock
 
 import "time"
 
-// On Windows Go's monotonic clock is the interrupt time, which includes sleep. Other systems are
-// assumed not to suspend: to trust the wall clock instead would let a step of it cut short the wait
-// for another node's lease.
+// continuous is nil on these systems. On Windows, Go's monotonic clock is the interrupt time, which already includes
+// sleep. Other systems are assumed not to suspend. Trusting the wall clock would be unsafe, because a step forward
+// would shorten the wait for another node's lease to end.
 var continuous func() time.Duration

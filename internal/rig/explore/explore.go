@@ -70,10 +70,10 @@ func (r *run) form() {
 
 func (r *run) search() (worlds int, err error) {
 	s := search.Search[world, step]{
-		World: &r.world, Limit: maxWorlds, Steps: r.steps,
-		Take:     func(s step) error { r.take(s); return r.failure },
-		Restless: func() bool { return !r.changing() },
-		Due:      func(s step) bool { return s.action == deliver || s.action == tick },
+		State: &r.world, Limit: maxWorlds, Steps: r.steps,
+		Take:          func(s step) error { r.take(s); return r.failure },
+		NeedsProgress: func() bool { return !r.changing() },
+		Fair:          func(s step) bool { return s.action == deliver || s.action == tick },
 	}
 	switch path, err := s.Run(); {
 	case errors.Is(err, search.ErrTooLarge):

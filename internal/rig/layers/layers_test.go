@@ -33,7 +33,8 @@ const (
 	api
 	addOns
 	programs
-	rigs
+	testKit // Package mutextest ships, and so does the in-memory cluster on which it is built.
+	rigs    // Nothing that ships may import these.
 )
 
 // layers has the layer of each directory, and of all below it.
@@ -42,13 +43,14 @@ var layers = map[string]layer{
 	"ricartagrawala": algorithms, "tokenring": algorithms,
 	"internal/core":   machines,
 	"internal/format": edges, "internal/host": edges,
-	"internal/rig/race": edges, // No rig: it tells the race detector what real sockets do.
-	"internal/shell":    shell, "transport": shell,
+	"internal/shell": shell, "transport": shell,
 	"mutex": api, "membership": api,
 	"kubernetes": addOns, "lan": addOns, "metrics": addOns,
 	"cmd": programs, "internal/command": programs, "examples": programs,
 	"lab": programs, "internal/search": programs,
-	"internal/rig": rigs, "bench": rigs, "mutex/mutextest": rigs,
+	"internal/rig": rigs, "bench": rigs,
+	"mutex/mutextest": testKit, "internal/rig/testbed": testKit, "internal/rig/memnet": testKit,
+	"internal/rig/bubble": testKit, "internal/rig/race": testKit,
 }
 
 func layerOf(dir string) layer {
@@ -140,6 +142,9 @@ func TestEachKindOfFaultIsFound(t *testing.T) {
 		{"transport/x_windows.go", uses("mutex"), "higher layer"},
 		{"mutex/x.go", uses("internal/rig/memnet"), "higher layer"},
 		{"cmd/peerlock/x.go", uses("mutex/mutextest"), "higher layer"},
+		{"internal/host/x.go", uses("internal/rig/race"), "higher layer"},
+		{"mutex/mutextest/x.go", uses("internal/rig/sim"), "higher layer"},
+		{"internal/rig/testbed/x.go", uses("internal/rig/procs"), "higher layer"},
 		{"internal/stray/x.go", "", "no layer"},
 		{"internal/core/another/x.go", `import "net"`, "imports net"},
 		{"internal/wire/x.go", `import "crypto/rand"`, "imports crypto/rand"},

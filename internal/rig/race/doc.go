@@ -1,2 +1,2 @@
-// Package race tells whether this build has the race detector, and shows it an order that it cannot see.
+// Package race reports whether this build has the race detector.
 package race

@@ -4,6 +4,3 @@ package race
 
 // Enabled reports whether this build has the race detector.
 const Enabled = false
-
-// Order does nothing without the detector.
-func Order() {}

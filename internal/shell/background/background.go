@@ -1,10 +1,10 @@
-// Package background runs work that may hang, such as a write to the host's Logger, Trace or disk.
+// Package background runs work that may hang, such as a write to the program's Logger, Trace or disk.
 package background
 
 import "time"
 
-// Patience is how long Close waits for such work.
-const Patience = time.Second
+// CloseTimeout is how long a node's Close waits for such work.
+const CloseTimeout = time.Second
 
 // Go starts work, and returns a channel that is closed when it is done.
 func Go(work func()) <-chan struct{} {
@@ -16,26 +16,26 @@ func Go(work func()) <-chan struct{} {
 	return done
 }
 
-// Await reports whether done was closed in time.
-func Await(done <-chan struct{}, patience time.Duration) bool {
+// Await waits until done is closed or the timeout passes, and reports whether done was closed.
+func Await(done <-chan struct{}, timeout time.Duration) bool {
 	select {
 	case <-done:
 		return true
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return false
 	}
 }
 
-// A Bell wakes one goroutine. Rings that come before it has woken count as one.
-type Bell chan struct{}
+// A Signal wakes one goroutine. Notifications that arrive before the goroutine wakes count as one.
+type Signal chan struct{}
 
-// NewBell returns a Bell that has not rung.
-func NewBell() Bell { return make(Bell, 1) }
+// NewSignal returns a Signal with no pending notification.
+func NewSignal() Signal { return make(Signal, 1) }
 
-// Ring never blocks.
-func (b Bell) Ring() {
+// Notify wakes the goroutine that receives from the Signal. It never blocks.
+func (s Signal) Notify() {
 	select {
-	case b <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }

@@ -5,25 +5,25 @@ import (
 	"sync"
 )
 
-// A caller is the host.Caller that Find gets.
-type caller struct{ d *Discovery }
+// A memberCaller is the host.Caller in the context of Config.Find.
+type memberCaller struct{ d *Discovery }
 
-func (c caller) Addr() netip.AddrPort { return c.d.gossip().port.gossip.Addr }
+func (c memberCaller) Addr() netip.AddrPort { return c.d.gossip().port.gossip.Addr }
 
-func (c caller) Candidates() []netip.Addr { return c.d.cfg.Gossip.Candidates() }
+func (c memberCaller) Candidates() []netip.Addr { return c.d.cfg.Gossip.Candidates() }
 
-func (c caller) SetSite(id uint64) { c.d.cfg.Gossip.SetSite(id) }
+func (c memberCaller) SetSite(id uint64) { c.d.cfg.Gossip.SetSite(id) }
 
-func (c caller) OnClose(f func()) { c.d.closers.OnClose(f) }
+func (c memberCaller) OnClose(f func()) { c.d.closers.OnClose(f) }
 
-// closers holds what a discovery function wants done when its node closes. It is safe for concurrent use.
+// closers holds the functions that a discovery function has registered with OnClose. It is safe for concurrent use.
 type closers struct {
 	mu     sync.Mutex
 	funcs  []func()
 	closed bool
 }
 
-// OnClose is host.Caller's OnClose.
+// OnClose implements host.Caller.
 func (c *closers) OnClose(f func()) {
 	c.mu.Lock()
 	late := c.closed

@@ -1,10 +1,12 @@
-// Package discovery finds the other nodes: it resolves Join, and runs memberlist on the node's port. What it
-// finds are only hints.
+// Package discovery finds the addresses of other nodes. For a member it resolves Join, calls the program's discovery
+// function, runs memberlist's gossip on the node's port, and reads the roster on request. For a guest it only looks
+// addresses up.
+//
+// Apart from the roster, its results are only hints. Membership is decided by agreement on views, never by gossip.
 package discovery
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -16,95 +18,108 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/shell/quiet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
+// Joins and lookups are repeated with exponential backoff. The first pause is firstPause, and the other constants limit
+// the pause in different situations. A member's host.Pace stretches most of the limits.
 const (
-	// Joins and lookups are repeated after lookSoon, then twice as long each time, up to a limit
-	// that the node's pace stretches.
-	lookSoon = 50 * time.Millisecond
+	firstPause = 50 * time.Millisecond
 
-	lookAlone = 250 * time.Millisecond // The limit for a node that knows no other,
-	lookAgain = 2 * time.Second        // for joining an address that does not answer,
-	lookSelf  = 10 * time.Minute       // for one that leads back to this node, as a load balancer's may not next time,
-	lookIdle  = 5 * time.Second        // and for everything else.
-
-	// closeWait bounds Close when Find or Roster ignores its context.
-	closeWait = 2 * time.Second
+	// maxPauseAlone applies to a node that knows no other node.
+	maxPauseAlone = 250 * time.Millisecond
+	// maxPauseUnreachable applies to joining an address that does not answer.
+	maxPauseUnreachable = 2 * time.Second
+	// maxPauseSelf applies to joining an address that led back to this node. Such an address is retried because
+	// it may belong to a load balancer, which can choose another node next time.
+	maxPauseSelf = 10 * time.Minute
+	// maxPause applies in all other cases.
+	maxPause = 5 * time.Second
 )
 
-// Config says where to look for other nodes, and whom to tell.
+// closeTimeout bounds Close when Find or Roster ignores its context.
+const closeTimeout = 2 * time.Second
+
+// Config says where to look for other nodes, and where to report them.
 type Config struct {
 	Gossip host.Gossip
 
-	// Join holds addresses and DNS names. Port stands in where one has no port.
+	// Join holds addresses and DNS names. Port is the port of an entry that has none.
 	Join []string
 	Port uint16
 
-	// Find, if set, returns more entries like those of Join. It is called often at first, then every
-	// five seconds at the default pace, one call at a time. After an error its last answer still counts.
-	// Its context has a host.Caller.
+	// Find, if set, returns more entries like those of Join. It is called often at first, and then every five seconds
+	// at the default pace. Calls never overlap. After an error, its last answer stays in use. Its context carries a
+	// host.Caller.
 	Find func(context.Context) ([]string, error)
 
-	// Roster and Listed serve ReadRoster.
+	// Roster lists the platform's instances. ReadRoster calls it, and passes the result to Listed.
 	Roster func(context.Context) ([]string, error)
 	Listed func(read uint64, l wire.Listing)
 
-	// Hints is called with every change, from one goroutine, and never after Close has returned.
-	// It may call Track and Explain. Until the first call, discovery is still Looking.
+	// Hints is called on every change, from one goroutine, and never after Close has returned. It may call Track and
+	// Explain. Before the first call, the caller should assume that Hints.Looking is true.
 	Hints func(wire.Hints)
 
-	Logger *zap.Logger // May be nil.
+	Logger *zap.Logger // Logger may be nil.
 }
 
 // A Discovery finds the other nodes by gossip. It is safe for concurrent use.
 type Discovery struct {
 	resolver
-	cfg  Config
-	log  *gossipLog
-	warn *quiet.Log
+	cfg    Config
+	log    *gossipLog
+	warn   *quiet.Log
+	roster rosterReader
 
-	ctx      context.Context
-	cancel   context.CancelFunc
-	changed  chan struct{}
-	reporter sync.WaitGroup
-	workers  sync.WaitGroup
-	closing  sync.Once
-	closers  closers // What Find has asked for, through its caller.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	changed background.Signal // changed wakes reportChanges.
+	loops   sync.WaitGroup    // loops counts reportChanges and watchOwnAddr.
+	workers sync.WaitGroup    // workers counts joins, lookups and reads of the roster.
+	closing sync.Once
+	closers closers
 
-	mu      sync.Mutex
-	run     *gossipRun
-	lost    string // Why the machine does not have the advertised address.
-	moved   bool
-	move    chan struct{} // Closed and replaced when the node has an address again, old or new.
-	sources []*source
-	local   []netip.Addr // The machine's addresses, as of the latest lookup.
+	mu  sync.Mutex
+	run *gossipRun
+	// addrProblem says why peers cannot reach the advertised address. It is empty if they can.
+	addrProblem string
+	// moved is true if the advertised address has changed since Start.
+	moved bool
+	// addrChanged is closed and replaced when the node gains or regains a usable address.
+	addrChanged chan struct{}
+	sources     []*source
+	// local holds the machine's addresses, as of the latest lookup.
+	local []netip.Addr
+	// tracked is the latest argument of Track.
 	tracked []string
-	alive   map[string]bool
-	dead    map[string]time.Time
+	// alive holds the addresses of the other nodes that gossip considers alive.
+	alive map[string]bool
+	// dead holds the addresses that gossip has recently declared dead, and when it did.
+	dead map[string]time.Time
+	// joining holds the addresses for which a join goroutine is running.
 	joining map[string]bool
-
-	stopRead context.CancelFunc // Ends the latest call of Roster,
-	lastRead chan struct{}      // and this is closed when it has returned.
 }
 
 // Start begins to look for other nodes, and goes on until Close. It does not wait for the network.
 func Start(cfg Config) (*Discovery, error) {
 	d := &Discovery{
 		cfg: cfg, log: &gossipLog{logger: cfg.Logger}, warn: quiet.New(cfg.Logger),
-		changed: make(chan struct{}, 1), move: make(chan struct{}),
+		changed: background.NewSignal(), addrChanged: make(chan struct{}),
 		alive: map[string]bool{}, dead: map[string]time.Time{}, joining: map[string]bool{},
 	}
 	if err := d.addSources(); err != nil {
 		return nil, err
 	}
-	d.noteLocalAddrs()
+	d.updateLocalAddrs()
 	if err := d.startGossip(cfg.Gossip.Addr); err != nil {
 		return nil, err
 	}
 
 	d.ctx, d.cancel = context.WithCancel(context.Background())
+	d.roster = rosterReader{resolver: d.resolver, list: cfg.Roster, report: cfg.Listed, ctx: d.ctx, workers: &d.workers}
 	for _, s := range d.sources {
 		if s.lookup != nil {
 			running := make(chan struct{})
@@ -112,30 +127,34 @@ func Start(cfg Config) (*Discovery, error) {
 				close(running)
 				d.watch(s)
 			})
-			<-running // So that Find may name a site ahead of the first handshake.
+			<-running // Give Find a chance to set the site before the first handshake.
 		}
 	}
-	d.poke()
-	d.reporter.Go(d.report)
-	d.reporter.Go(d.follow)
+	d.changed.Notify()
+	d.loops.Go(d.reportChanges)
+	d.loops.Go(d.watchOwnAddr)
 	return d, nil
 }
 
-// Track replaces the addresses that are joined, like the seeds, whenever gossip has lost them.
-// Gossip alone never finds its way back after a long cut. Track does not block.
+// Track sets the addresses that are joined again whenever gossip loses them, as the addresses from Join are. Gossip
+// alone never recovers from a long partition. Track does not block.
 func (d *Discovery) Track(addrs []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.tracked = slices.Clone(addrs)
-	d.poke()
+	d.changed.Notify()
 }
 
-// Explain adds what discovery knows to a report: a lookup that fails, to the reason why the node
-// cannot grant, and blocked UDP, to the Problem of a peer that is heard.
+// ReadRoster calls Config.Roster in the background, and passes the result to Config.Listed with the same number.
+// It cancels the previous read. It does not block.
+func (d *Discovery) ReadRoster(number uint64) { d.roster.read(number) }
+
+// Explain adds what discovery knows to a report. It appends a failing lookup to the reason why the node cannot grant.
+// It also sets the Problem of each peer that answers by TCP but not by UDP.
 func (d *Discovery) Explain(r *wire.Report) {
 	run := d.gossip()
 	for i, p := range r.Peers {
-		if p.Heard && p.Problem == "" && run.port.blocked(p.Addr) {
+		if p.Heard && p.Problem == "" && run.port.udpBlocked(p.Addr) {
 			r.Peers[i].Problem = fmt.Sprintf("answers by TCP but not by UDP; locks still work, "+
 				"but for gossip open UDP between %s and %s", run.self, p.Addr)
 		}
@@ -150,38 +169,23 @@ func (d *Discovery) Explain(r *wire.Report) {
 	}
 }
 
-// Close stops discovery. It waits for nothing but a call of Find.
-// It says no goodbye: the Machine does that.
+// Close stops discovery. It waits only for a running call of Find or Roster, and for closeTimeout at most. It does not
+// tell other nodes that this one is leaving, because the membership protocol does that.
 func (d *Discovery) Close() {
 	d.closing.Do(func() {
+		d.roster.stop()
 		d.cancel()
-		d.reporter.Wait()
+		d.loops.Wait()
 		d.gossip().stop()
-
-		done := make(chan struct{})
-		go func() {
-			d.workers.Wait()
-			close(done)
-		}()
-		select {
-		case <-done:
-		case <-time.After(closeWait):
-		}
+		background.Await(background.Go(d.workers.Wait), closeTimeout)
 		d.closers.close()
-		d.log.mute()
-		d.warn.Mute()
+		d.log.close()
+		d.warn.Close()
 	})
 }
 
-func (d *Discovery) poke() {
-	select {
-	case d.changed <- struct{}{}:
-	default:
-	}
-}
-
-// report hands on each change.
-func (d *Discovery) report() {
+// reportChanges calls Config.Hints whenever the hints change, until Close.
+func (d *Discovery) reportChanges() {
 	last := wire.Hints{Looking: true}
 	for {
 		select {
@@ -189,75 +193,34 @@ func (d *Discovery) report() {
 			return
 		case <-d.changed:
 		}
-		if h := d.review(); !reflect.DeepEqual(h, last) {
+		if h := d.refresh(); !reflect.DeepEqual(h, last) {
 			last = h
 			d.cfg.Hints(h)
 		}
 	}
 }
 
-// review returns what is known now, and starts to join whoever is missing.
-func (d *Discovery) review() wire.Hints {
+// refresh starts a join of each wanted address that gossip lacks, and returns the current hints.
+func (d *Discovery) refresh() wire.Hints {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	seeds := d.seeds()
-	for _, addr := range slices.Concat(seeds, d.tracked) {
-		if addr != d.run.self && !d.alive[addr] && !d.joining[addr] {
+	addrs := d.joinAddrs()
+	for _, addr := range slices.Concat(addrs, d.tracked) {
+		if d.missingFromGossip(addr) && !d.joining[addr] {
 			d.joining[addr] = true
 			d.workers.Go(func() { d.join(addr) })
 		}
 	}
 	h := wire.Hints{
-		Seeds: seeds, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
-		Looking: slices.ContainsFunc(d.sources, func(s *source) bool { return s.lookup != nil && !s.asked }),
-		Lost:    d.lost,
-		Entries: countHosts(d.allEntries(), ownAddrs{d.run.port.gossip.Addr, d.cfg.Gossip.Bound, d.local}),
+		Seeds: addrs, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
+		Looking: slices.ContainsFunc(d.sources, func(s *source) bool { return s.lookup != nil && !s.tried }),
+		Lost:    d.addrProblem,
+		Entries: countMachines(d.allEntries(), ownAddrs{d.run.port.gossip.Addr, d.cfg.Gossip.Bound, d.local}),
 	}
 	if d.moved {
 		h.Self = d.run.self
 	}
 	return h
-}
-
-// join swaps member lists with addr until gossip knows it, or it is no longer wanted. It swaps at
-// least twice: nodes that join together do not see each other the first time, and UDP may be blocked.
-func (d *Discovery) join(addr string) {
-	swaps := 0
-	for pause := lookSoon; ; pause *= 2 {
-		switch err := d.gossip().swap(addr); {
-		case err == nil:
-			swaps++
-			pause = min(pause, d.stretch(lookIdle))
-			if swaps == 1 {
-				pause = lookSoon
-			}
-		case errors.Is(err, host.ErrSelf):
-			pause = min(pause, lookSelf)
-		case d.alone():
-			pause = min(pause, d.stretch(lookAlone))
-		default:
-			pause = min(pause, d.stretch(lookAgain))
-		}
-		if !d.sleep(pause) {
-			return
-		}
-		if swaps == 1 {
-			swaps++
-		} else if d.joined(addr) {
-			return
-		}
-	}
-}
-
-// joined reports whether there is no more need to join addr, and if so notes that nobody does.
-func (d *Discovery) joined(addr string) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if addr != d.run.self && !d.alive[addr] && (slices.Contains(d.tracked, addr) || slices.Contains(d.seeds(), addr)) {
-		return false
-	}
-	delete(d.joining, addr)
-	return true
 }
 
 func (d *Discovery) stretch(t time.Duration) time.Duration { return d.cfg.Gossip.Pace.Stretch(t) }
@@ -268,7 +231,7 @@ func (d *Discovery) alone() bool {
 	return len(d.alive) == 0
 }
 
-// sleep reports false if discovery was closed meanwhile.
+// sleep waits for pause. It reports false if discovery was closed in the meantime.
 func (d *Discovery) sleep(pause time.Duration) bool {
 	select {
 	case <-d.ctx.Done():

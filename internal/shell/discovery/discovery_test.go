@@ -91,10 +91,10 @@ func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossi
 		}
 	}()
 	send := func(data []byte, to netip.AddrPort) { _, _ = udp.WriteTo(data, net.UDPAddrFromAddrPort(to)) }
-	follow := func() (netip.AddrPort, error) { return netip.AddrPortFrom(h.IP(), addr.Port()), nil }
+	watchOwnAddr := func() (netip.AddrPort, error) { return netip.AddrPortFrom(h.IP(), addr.Port()), nil }
 	bound := netip.AddrPortFrom(netip.IPv4Unspecified(), addr.Port())
 	none := func() []netip.Addr { return nil }
-	return host.Gossip{Candidates: none, Addr: addr, Bound: bound, Network: h, Relocate: follow, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
+	return host.Gossip{Candidates: none, Addr: addr, Bound: bound, Network: h, Relocate: watchOwnAddr, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
 }
 
 func gossipJoin(entries ...string) discovery.Config {

@@ -14,17 +14,18 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// mourning is how long a node that gossip gave up on is reported as dead.
-const mourning = 30 * time.Second
+// deadRetention is how long a node is reported as dead after gossip has declared it so.
+const deadRetention = 30 * time.Second
 
-// gossipEvents copies memberlist's news into a Discovery. It is called under memberlist's lock, so it
-// neither blocks nor calls back. The timers of a run outlast it, and their news is ignored.
+// gossipEvents copies memberlist's events into a Discovery. Its methods run under memberlist's lock, so they must not
+// block or call memberlist. The timers of a stopped gossipRun can still fire, and the events that they cause are
+// ignored.
 type gossipEvents struct {
 	d   *Discovery
 	run *gossipRun
 }
 
-// NotifyAlive keeps out records that no node of ours would send, and bounds the list.
+// NotifyAlive rejects records that no peerlock node would send, and limits the number of nodes.
 func (e gossipEvents) NotifyAlive(n *memberlist.Node) error {
 	if addr, err := netip.ParseAddrPort(n.Address()); err != nil || addr.String() != n.Name {
 		return errors.New("its name is not its address")
@@ -44,7 +45,7 @@ func (e gossipEvents) NotifyJoin(n *memberlist.Node) {
 	if d.run == e.run && n.Name != e.run.self {
 		d.alive[n.Name] = true
 		delete(d.dead, n.Name)
-		d.poke()
+		d.changed.Notify()
 	}
 }
 
@@ -57,16 +58,16 @@ func (e gossipEvents) NotifyLeave(n *memberlist.Node) {
 		return
 	}
 	delete(d.alive, n.Name)
-	maps.DeleteFunc(d.dead, func(_ string, since time.Time) bool { return time.Since(since) > mourning })
+	maps.DeleteFunc(d.dead, func(_ string, since time.Time) bool { return time.Since(since) > deadRetention })
 	if len(d.dead) < wire.MaxPeers {
 		d.dead[n.Name] = time.Now()
 	}
-	d.poke()
+	d.changed.Notify()
 }
 
 func (gossipEvents) NotifyUpdate(*memberlist.Node) {}
 
-// gossipLog passes memberlist's log to zap. All of it is for debugging: gossip decides nothing.
+// gossipLog passes memberlist's log to zap. Every line gets the debug level, because gossip decides nothing.
 type gossipLog struct {
 	mu     sync.Mutex
 	logger *zap.Logger
@@ -81,8 +82,8 @@ func (l *gossipLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// mute ends all writing. memberlist's timers still fire after it has been shut down.
-func (l *gossipLog) mute() {
+// close discards all later lines. It is needed because memberlist's timers still fire after its shutdown.
+func (l *gossipLog) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.logger = nil

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// uncounted is what memberlist adds to a packet beyond its own limit: a checksum and a length.
-	uncounted = 5 + 2
+	// packetOverhead is what memberlist adds to a packet beyond its own limit: a checksum and a length.
+	packetOverhead = 5 + 2
 
-	// lookForMoves is how often the machine's addresses are looked at.
-	lookForMoves = time.Second
+	// addrCheckInterval is how often the machine's addresses are read.
+	addrCheckInterval = time.Second
 )
 
-// A gossipRun is memberlist under one address, which it cannot change.
+// A gossipRun is one instance of memberlist. An instance cannot change its address, so each new address gets a new run.
 type gossipRun struct {
 	self string
 	port *gossipPort
@@ -30,23 +30,23 @@ type gossipRun struct {
 	once sync.Once
 }
 
-// startGossip begins a run that knows nobody.
+// startGossip starts a run at addr, with an empty member list.
 func (d *Discovery) startGossip(addr netip.AddrPort) error {
 	g := d.cfg.Gossip
 	g.Addr = addr
 	run := &gossipRun{self: addr.String(), port: newGossipPort(g)}
 	events := gossipEvents{d, run}
 
-	// A node gossips under its address, so a name can neither clash nor move.
+	// A node's gossip name is its address. So two nodes cannot claim one name, and a name never changes its address.
 	c := memberlist.DefaultLANConfig()
 	c.Name, c.Transport, c.Ping = run.self, run.port, run.port
 	c.Events, c.Alive = events, events
 	c.Logger = log.New(d.log, "", 0)
-	c.TCPTimeout, c.PushPullInterval = d.stretch(lookAgain), d.stretch(c.PushPullInterval)
+	c.TCPTimeout, c.PushPullInterval = d.stretch(maxPauseUnreachable), d.stretch(c.PushPullInterval)
 	c.EnableCompression = false
-	c.UDPBufferSize = host.MaxPacket - uncounted
-	// Heartbeats already judge every link, so probes stay plain: one at a time, of a fixed length.
-	c.ProbeInterval, c.ProbeTimeout = d.stretch(probeLasts), d.stretch(probeTimeout)
+	c.UDPBufferSize = host.MaxPacket - packetOverhead
+	// Heartbeats already monitor every link, so probes are kept simple: no indirect probes, and a fixed timeout.
+	c.ProbeInterval, c.ProbeTimeout = d.stretch(probeInterval), d.stretch(probeTimeout)
 	c.IndirectChecks, c.AwarenessMaxMultiplier = 0, 1
 	var err error
 	if run.list, err = memberlist.Create(c); err != nil {
@@ -59,7 +59,7 @@ func (d *Discovery) startGossip(addr netip.AddrPort) error {
 	clear(d.alive)
 	clear(d.dead)
 	d.mu.Unlock()
-	run.port.open() // Only now, so that no news is taken for that of an earlier run.
+	run.port.open() // Traffic starts only after d.run is set, or its events would be ignored as another run's.
 	return nil
 }
 
@@ -69,16 +69,16 @@ func (d *Discovery) gossip() *gossipRun {
 	return d.run
 }
 
-// swap exchanges member lists with addr.
-func (r *gossipRun) swap(addr string) error {
+// pushPull exchanges member lists with the node at addr.
+func (r *gossipRun) pushPull(addr string) error {
 	_, err := r.list.Join([]string{addr})
-	if r.port.ledBack(addr) { // memberlist keeps only the text of an error.
+	if r.port.takeDialedSelf(addr) { // memberlist keeps only the text of a dial's error.
 		return host.ErrSelf
 	}
 	return err
 }
 
-// stop may be called twice.
+// stop shuts memberlist down. It may be called more than once.
 func (r *gossipRun) stop() {
 	r.once.Do(func() {
 		r.port.endProbes()
@@ -86,9 +86,10 @@ func (r *gossipRun) stop() {
 	})
 }
 
-// follow moves gossip to each new address of the node, and notes when the machine has lost the address.
-func (d *Discovery) follow() {
-	for d.sleep(lookForMoves) {
+// watchOwnAddr restarts gossip whenever the node's address changes, and records when the machine loses that address. It
+// runs until Close.
+func (d *Discovery) watchOwnAddr() {
+	for d.sleep(addrCheckInterval) {
 		before := d.cfg.Gossip.Candidates()
 		addr, err := d.cfg.Gossip.Relocate()
 		newCandidate := slices.ContainsFunc(d.cfg.Gossip.Candidates(), func(ip netip.Addr) bool {
@@ -101,20 +102,21 @@ func (d *Discovery) follow() {
 			err = d.startGossip(addr)
 		}
 		d.mu.Lock()
-		if regained := err == nil && (d.run != old || d.lost != ""); regained || newCandidate {
-			close(d.move)
-			d.move = make(chan struct{})
+		if regained := err == nil && (d.run != old || d.addrProblem != ""); regained || newCandidate {
+			close(d.addrChanged)
+			d.addrChanged = make(chan struct{})
 		}
-		if d.lost = ""; err != nil {
-			d.lost = err.Error()
+		if d.addrProblem = ""; err != nil {
+			d.addrProblem = err.Error()
 		}
 		d.mu.Unlock()
-		d.poke()
+		d.changed.Notify()
 	}
 }
 
-func (d *Discovery) nextMove() <-chan struct{} {
+// nextAddrChange returns a channel that is closed when the node next gains or regains a usable address.
+func (d *Discovery) nextAddrChange() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.move
+	return d.addrChanged
 }

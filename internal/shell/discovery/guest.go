@@ -13,14 +13,15 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// Seeds are where a guest looks for members. It takes no part in gossip, and learns of the rest from its host.
-type Seeds struct {
+// A GuestLookup finds the members that a guest may connect to first. A guest takes no part in gossip, and learns of the
+// other members from its host.
+type GuestLookup struct {
 	lookups []func(context.Context) ([]netip.AddrPort, error)
 }
 
-// NewSeeds checks the entries of Join. Each function that is not nil returns more of them.
-func NewSeeds(network host.Network, port uint16, join []string, more ...func(context.Context) ([]string, error)) (*Seeds, error) {
-	s, r := &Seeds{}, resolver{network, port}
+// NewGuestLookup checks the entries of Join. Each function in more that is not nil supplies further entries.
+func NewGuestLookup(network host.Network, port uint16, join []string, more ...func(context.Context) ([]string, error)) (*GuestLookup, error) {
+	s, r := &GuestLookup{}, resolver{network, port}
 	for _, entry := range join {
 		e, err := r.parse(entry)
 		if err != nil {
@@ -36,14 +37,15 @@ func NewSeeds(network host.Network, port uint16, join []string, more ...func(con
 	return s, nil
 }
 
-// Follow reports the addresses and the first lookup that fails: at once, and again whenever they are needed, until
-// ctx ends. A lookup that fails takes no address away.
-func (s *Seeds) Follow(ctx context.Context, site *atomic.Uint64, needed func() bool, report func(addrs []string, err error)) {
+// Run looks the addresses up until ctx ends. It checks needed at once and then at intervals, and does the lookups only
+// if needed returns true. It reports the addresses, and the first error of any lookup. A lookup that fails keeps its
+// previous addresses.
+func (s *GuestLookup) Run(ctx context.Context, site *atomic.Uint64, needed func() bool, report func(addrs []string, err error)) {
 	caller := &guestCaller{site: site}
 	defer caller.close()
 	ctx = host.WithCaller(ctx, caller)
 	found := make([][]netip.AddrPort, len(s.lookups))
-	for pause := lookAlone; ctx.Err() == nil; pause = min(2*pause, lookAgain) {
+	for pause := maxPauseAlone; ctx.Err() == nil; pause = min(2*pause, maxPauseUnreachable) {
 		if needed() {
 			err := s.lookUp(ctx, found)
 			var addrs []string
@@ -51,7 +53,7 @@ func (s *Seeds) Follow(ctx context.Context, site *atomic.Uint64, needed func() b
 				addrs = append(addrs, addr.String())
 			}
 			slices.Sort(addrs)
-			report(slices.Compact(addrs[:min(len(addrs), maxSeeds)]), err)
+			report(slices.Compact(addrs[:min(len(addrs), maxJoinAddrs)]), err)
 		}
 		select {
 		case <-time.After(pause):
@@ -60,8 +62,9 @@ func (s *Seeds) Follow(ctx context.Context, site *atomic.Uint64, needed func() b
 	}
 }
 
-func (s *Seeds) lookUp(ctx context.Context, found [][]netip.AddrPort) error {
-	ctx, cancel := context.WithTimeout(ctx, lookIdle)
+// lookUp runs all lookups concurrently, and stores the addresses from lookup i in found[i].
+func (s *GuestLookup) lookUp(ctx context.Context, found [][]netip.AddrPort) error {
+	ctx, cancel := context.WithTimeout(ctx, maxPause)
 	defer cancel()
 	errs := make([]error, len(found))
 	var lookups sync.WaitGroup

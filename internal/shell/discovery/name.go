@@ -16,29 +16,31 @@ import (
 	"github.com/peerlock/peerlock/transport"
 )
 
-// namingLasts bounds the wait for DNS in DefaultName.
-const namingLasts = time.Second
+// namingTimeout bounds the wait for DNS in DefaultName.
+const namingTimeout = time.Second
 
-// DefaultName returns the name of a member that was given none: the host name in join that stands for this node
-// alone, which outlasts a change of address, or else the advertised address. Port stands in where an entry has none.
+// DefaultName returns the name of a member that was given none. If a DNS name in join resolves to this node alone, that
+// is the name, because it survives a change of address. Otherwise the name is the advertised address. The port argument
+// is the port of an entry that has none.
 func DefaultName(g host.Gossip, join []string, port uint16, expect int) string {
-	hostname, _ := os.Hostname() // Without it, only an entry with the advertised address is taken.
+	hostname, _ := os.Hostname() // If this fails, only an entry with the advertised address can match.
 	return cmp.Or(nameInJoin(g, join, port, expect, hostname), g.Addr.String())
 }
 
-// nameInJoin returns nothing where two nodes might come to the same name.
+// nameInJoin returns the entry of join that names this node. It returns "" if there is none, or if two nodes might
+// choose the same entry.
 func nameInJoin(g host.Gossip, join []string, port uint16, expect int, hostname string) string {
 	endpoints := resolver{g.Network, port}.distinct(join)
-	// A service's name resolves to one node alone while that is the first to be up. Such a name shows in a Join that
-	// has fewer entries than there are seeds, or only one.
+	// The name of a service also resolves to this node alone, as long as this node is the only one up. Join is taken to
+	// hold such a name if it has only one entry, or fewer entries than there are seeds.
 	if expect == 0 || len(endpoints) < max(expect, 2) {
 		return ""
 	}
-	endpoints = slices.DeleteFunc(endpoints, func(e host.Endpoint) bool { return !canName(e) })
-	local, _ := g.Network.Addrs() // Without them, fewer addresses count as this node's.
+	endpoints = slices.DeleteFunc(endpoints, func(e host.Endpoint) bool { return !usableAsName(e) })
+	local, _ := g.Network.Addrs() // If this fails, fewer addresses count as this node's.
 	own := ownAddrs{g.Addr, g.Bound, local}
 
-	ctx, cancel := context.WithTimeout(context.Background(), namingLasts)
+	ctx, cancel := context.WithTimeout(context.Background(), namingTimeout)
 	defer cancel()
 	answers := make([]chan []netip.AddrPort, len(endpoints))
 	for i, e := range endpoints {
@@ -49,8 +51,9 @@ func nameInJoin(g host.Gossip, join []string, port uint16, expect int, hostname 
 		}()
 	}
 
-	// Many machines have 127.0.1.1, or the address of a bridge, and a floating address moves between them. So an entry
-	// that lacks the advertised address is only a second choice, and only if it is the machine's own name.
+	// A local address need not identify this machine: many machines have 127.0.1.1 or the same bridge address, and a
+	// floating address moves. So an entry that lacks the advertised address is only a second choice, and only if it
+	// matches the machine's hostname.
 	var byHostname string
 	for i, e := range endpoints {
 		addrs := <-answers[i]
@@ -65,7 +68,7 @@ func nameInJoin(g host.Gossip, join []string, port uint16, expect int, hostname 
 	return byHostname
 }
 
-// distinct returns the well-formed entries, each once.
+// distinct parses entries, and drops those that are malformed or repeated.
 func (r resolver) distinct(entries []string) (endpoints []host.Endpoint) {
 	for _, text := range entries {
 		if e, err := r.parse(text); err == nil && !slices.Contains(endpoints, e) {
@@ -75,13 +78,15 @@ func (r resolver) distinct(entries []string) (endpoints []host.Endpoint) {
 	return endpoints
 }
 
-// canName rules out an IP address, which is no better than the advertised one, and localhost, which every machine is.
-func canName(e host.Endpoint) bool {
+// usableAsName reports whether e can be a node's name. An IP address is no better than the advertised address, and
+// localhost is a name of every machine.
+func usableAsName(e host.Endpoint) bool {
 	_, err := netip.ParseAddr(e.Host)
 	return err != nil && firstLabel(e.Host) != "localhost" && len(nameOf(e)) <= wire.MaxNodeName
 }
 
-// nameOf keeps a port other than the default, even if the entry left it out, since nodes may share a machine.
+// nameOf returns the node name for e. The name includes any port other than the default, even if the entry omitted it,
+// because several nodes may share a machine.
 func nameOf(e host.Endpoint) string {
 	name := strings.TrimSuffix(e.Host, ".")
 	if e.Port == transport.DefaultPort {

@@ -44,8 +44,8 @@ func TestANodeTakesTheEntryOfJoinThatIsItsOwn(t *testing.T) {
 		"Debian":                   {join: "debian box2 box3", expect: 3, hostname: "Debian.example", want: "debian"},
 		"a clone of Debian":        {join: "debian box1 box3", expect: 3, hostname: "debian", want: "box1"},
 		"DNS hangs for a later":    {join: "box1 hangs box3", expect: 3, want: "box1"},
-		"DNS hangs for an earlier": {join: "hangs box1 box3", expect: 3, want: "box1", takes: namingLasts},
-		"DNS hangs for this node":  {join: "hangs box2 box3", expect: 3, takes: namingLasts},
+		"DNS hangs for an earlier": {join: "hangs box1 box3", expect: 3, want: "box1", takes: namingTimeout},
+		"DNS hangs for this node":  {join: "hangs box2 box3", expect: 3, takes: namingTimeout},
 
 		"no Expect":                      {join: "box1 box2 box3"},
 		"too few entries":                {join: "box1 box2", expect: 3},

@@ -14,16 +14,15 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// A probe is a ping by UDP and, after probeTimeout without an answer, one by TCP.
-// The node's pace stretches both times.
+// A probe starts with a ping by UDP. If there is no answer within probeTimeout, a ping by TCP follows. The probe ends
+// after probeInterval. The node's pace stretches both times.
 const (
-	probeTimeout = 500 * time.Millisecond
-	probeLasts   = time.Second
+	probeTimeout  = 500 * time.Millisecond
+	probeInterval = time.Second
 )
 
-// A gossipPort is memberlist's transport, over the node's own port. It also follows memberlist's
-// probes, for two things that memberlist does not offer: to tell whose UDP is blocked, and to end a
-// probe early.
+// A gossipPort implements memberlist's transport on the node's own port. It also tracks memberlist's probes, to do two
+// things that memberlist does not offer: it detects peers whose UDP is blocked, and it ends a probe early.
 type gossipPort struct {
 	gossip  host.Gossip
 	packets chan *memberlist.Packet
@@ -32,11 +31,15 @@ type gossipPort struct {
 	cancel  context.CancelFunc
 	pump    sync.WaitGroup
 
-	mu      sync.Mutex
-	probe   *gossipProbe // The latest, unless it was answered by UDP.
-	stopped bool         // No more probes may start.
-	noUDP   map[string]bool
-	aliases map[string]bool // Those whose last dial led back to this node, until somebody asks.
+	mu sync.Mutex
+	// probe is the latest probe, or nil if that was answered by UDP.
+	probe *gossipProbe
+	// stopped is true when no more probes may start.
+	stopped bool
+	// noUDP holds the addresses whose latest probe was answered only by TCP.
+	noUDP map[string]bool
+	// dialedSelf holds the addresses whose latest dial led back to this node, until takeDialedSelf reads them.
+	dialedSelf map[string]bool
 }
 
 type gossipProbe struct {
@@ -48,13 +51,13 @@ type gossipProbe struct {
 func newGossipPort(g host.Gossip) *gossipPort {
 	p := &gossipPort{
 		gossip: g, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn),
-		noUDP: map[string]bool{}, aliases: map[string]bool{},
+		noUDP: map[string]bool{}, dialedSelf: map[string]bool{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
 }
 
-// open lets traffic in.
+// open starts to pass incoming traffic to memberlist.
 func (p *gossipPort) open() { p.pump.Go(p.receive) }
 
 func (p *gossipPort) receive() {
@@ -69,7 +72,7 @@ func (p *gossipPort) receive() {
 			}
 		case conn := <-p.gossip.Streams:
 			select {
-			case p.streams <- p.own(conn):
+			case p.streams <- p.closeOnShutdown(conn):
 			case <-p.ctx.Done():
 				conn.Close()
 			}
@@ -91,7 +94,7 @@ func (p *gossipPort) WriteTo(packet []byte, addr string) (time.Time, error) {
 		return now, err
 	}
 	if ping := gossipPing(packet); ping != nil && !p.startProbe(&gossipProbe{addr, now, ping}) {
-		return now, net.ErrClosed // On this memberlist gives up the probe at once.
+		return now, net.ErrClosed // This error makes memberlist abandon the probe at once.
 	}
 	if p.gossip.Send != nil {
 		p.gossip.Send(packet, to)
@@ -111,7 +114,7 @@ func (p *gossipPort) DialTimeout(addr string, timeout time.Duration) (net.Conn, 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if errors.Is(err, host.ErrSelf) {
-		p.aliases[addr] = true
+		p.dialedSelf[addr] = true
 	}
 	if err != nil {
 		return nil, err
@@ -119,7 +122,7 @@ func (p *gossipPort) DialTimeout(addr string, timeout time.Duration) (net.Conn, 
 	if overdue && p.probe == probe && p.gossip.Send != nil {
 		p.noUDP[addr] = true
 	}
-	return p.own(conn), nil
+	return p.closeOnShutdown(conn), nil
 }
 
 // Shutdown ends every dial and connection.
@@ -129,22 +132,22 @@ func (p *gossipPort) Shutdown() error {
 	return nil
 }
 
-// own makes a connection end with the port.
-func (p *gossipPort) own(conn net.Conn) net.Conn {
+// closeOnShutdown arranges for conn to be closed by Shutdown.
+func (p *gossipPort) closeOnShutdown(conn net.Conn) net.Conn {
 	return gossipConn{conn, context.AfterFunc(p.ctx, func() { conn.Close() })}
 }
 
 type gossipConn struct {
 	net.Conn
-	disown func() bool
+	stopWatching func() bool
 }
 
 func (c gossipConn) Close() error {
-	c.disown()
+	c.stopWatching()
 	return c.Conn.Close()
 }
 
-// The first bytes of memberlist's messages, which its wire protocol fixes.
+// These are the first bytes of memberlist's messages, as fixed by its wire protocol.
 const pingMessage, ackMessage, compoundMessage, checksummedMessage = 0, 2, 7, 12
 
 // gossipPing returns the body of the first message in one of memberlist's own packets, if that is a ping.
@@ -153,7 +156,7 @@ func gossipPing(packet []byte) []byte {
 		packet = packet[5:]
 	}
 	if len(packet) > 2 && packet[0] == compoundMessage {
-		packet = packet[min(2+2*int(packet[1]), len(packet)):] // A count, and a length for each.
+		packet = packet[min(2+2*int(packet[1]), len(packet)):] // Skip the count, and the length of each message.
 	}
 	if len(packet) == 0 || packet[0] != pingMessage {
 		return nil
@@ -180,8 +183,9 @@ func (p *gossipPort) NotifyPingComplete(n *memberlist.Node, _ time.Duration, _ [
 	p.probe = nil
 }
 
-// endProbes lets no more probes start, and answers the last itself, since nothing else interrupts one.
-// A ping's body serves as its acknowledgement: memberlist reads the number, and skips the rest.
+// endProbes prevents further probes, and ends the current one by feeding memberlist an acknowledgement. Nothing else
+// can interrupt a probe. The ping's body serves as the acknowledgement's, because memberlist reads only the sequence
+// number.
 func (p *gossipPort) endProbes() {
 	p.mu.Lock()
 	p.stopped = true
@@ -193,17 +197,18 @@ func (p *gossipPort) endProbes() {
 	}
 }
 
-func (p *gossipPort) blocked(addr string) bool {
+func (p *gossipPort) udpBlocked(addr string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.noUDP[addr]
 }
 
-func (p *gossipPort) ledBack(addr string) bool {
+// takeDialedSelf reports whether the latest dial of addr led back to this node, and clears that record.
+func (p *gossipPort) takeDialedSelf(addr string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	defer delete(p.aliases, addr)
-	return p.aliases[addr]
+	defer delete(p.dialedSelf, addr)
+	return p.dialedSelf[addr]
 }
 
 func (p *gossipPort) forget(addr string) {

@@ -13,7 +13,7 @@ import (
 // A resolver turns entries like those of Join into addresses.
 type resolver struct {
 	network host.Network
-	port    uint16 // Stands in where an entry has none.
+	port    uint16 // port is the port of an entry that has none.
 }
 
 func (r resolver) parse(entry string) (host.Endpoint, error) {
@@ -39,14 +39,15 @@ func (r resolver) resolve(ctx context.Context, e host.Endpoint) ([]netip.AddrPor
 	return addrs, nil
 }
 
-// An entry is one entry of Join or of the user's function, with what it resolves to.
+// An entry is one entry of Join or of the program's discovery function, with the addresses that it resolves to.
 type entry struct {
 	text     string
-	endpoint host.Endpoint    // Zero if the text is no address.
-	addrs    []netip.AddrPort // Nil if it does not resolve.
+	endpoint host.Endpoint    // endpoint is zero if the text is malformed.
+	addrs    []netip.AddrPort // addrs is nil if the endpoint does not resolve.
 }
 
-// entries asks the user's function. One bad entry does not spoil the rest. The result is nil only if the function fails.
+// entries calls the program's discovery function, and resolves what it returns. A bad entry causes an error, but the
+// entries are still returned. The result is nil only if the function itself fails.
 func (r resolver) entries(ctx context.Context, find func(context.Context) ([]string, error)) ([]entry, error) {
 	texts, err := find(ctx)
 	if err != nil {
@@ -54,7 +55,7 @@ func (r resolver) entries(ctx context.Context, find func(context.Context) ([]str
 	}
 	entries := []entry{}
 	var first error
-	for _, text := range texts[:min(len(texts), maxSeeds)] {
+	for _, text := range texts[:min(len(texts), maxJoinAddrs)] {
 		e := entry{text: text}
 		if e.endpoint, err = r.parse(text); err == nil {
 			e.addrs, err = r.resolve(ctx, e.endpoint)

@@ -5,43 +5,64 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// ReadRoster calls Config.Roster in the background, and gives the outcome to Config.Listed under the same number.
-// It calls off the read before. It does not block.
-func (d *Discovery) ReadRoster(read uint64) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.ctx.Err() != nil {
+// A rosterReader calls Config.Roster in the background, one call at a time. It is safe for concurrent use.
+type rosterReader struct {
+	resolver
+	list    func(context.Context) ([]string, error)
+	report  func(number uint64, l wire.Listing)
+	ctx     context.Context // ctx ends when discovery closes.
+	workers *sync.WaitGroup
+
+	mu         sync.Mutex
+	cancelLast context.CancelFunc // cancelLast cancels the latest call of list.
+	lastDone   chan struct{}      // lastDone is closed when the latest call of list has returned.
+	stopped    bool
+}
+
+// stop makes later reads do nothing, so that the caller may wait for r.workers.
+func (r *rosterReader) stop() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stopped = true
+}
+
+// read cancels the previous read, and starts another.
+func (r *rosterReader) read(number uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
 		return
 	}
-	if d.stopRead != nil {
-		d.stopRead()
+	if r.cancelLast != nil {
+		r.cancelLast()
 	}
-	ctx, cancel := context.WithTimeout(d.ctx, lookupLasts)
-	before, done := d.lastRead, make(chan struct{})
-	d.stopRead, d.lastRead = cancel, done
-	d.workers.Go(func() {
+	ctx, cancel := context.WithTimeout(r.ctx, lookupTimeout)
+	previous, done := r.lastDone, make(chan struct{})
+	r.cancelLast, r.lastDone = cancel, done
+	r.workers.Go(func() {
 		defer cancel()
-		if before != nil {
-			<-before // The user's function gets one call at a time.
+		if previous != nil {
+			<-previous // Calls of the program's function must not overlap.
 		}
-		listing := d.listing(ctx)
+		listing := r.listing(ctx)
 		close(done)
-		if d.ctx.Err() == nil {
-			d.cfg.Listed(read, listing)
+		if r.ctx.Err() == nil {
+			r.report(number, listing)
 		}
 	})
 }
 
 // listing calls Config.Roster, and adds the labels that it has set through its context.
-func (d *Discovery) listing(ctx context.Context) wire.Listing {
-	call := &host.RosterCall{Life: d.ctx}
-	addrs, err := d.roster(host.WithRosterCall(ctx, call))
+func (r *rosterReader) listing(ctx context.Context) wire.Listing {
+	call := &host.RosterCall{Life: r.ctx}
+	addrs, err := r.addrs(host.WithRosterCall(ctx, call))
 	if err != nil {
 		return wire.Listing{Err: err}
 	}
@@ -55,19 +76,20 @@ func (d *Discovery) listing(ctx context.Context) wire.Listing {
 	return listing
 }
 
-// roster returns every instance's address, or an error: founders would not wait for one that was left out.
-func (d *Discovery) roster(ctx context.Context) ([]netip.AddrPort, error) {
-	entries, err := d.cfg.Roster(ctx)
+// addrs returns the address of every instance. One bad entry fails the whole read, because the founders of a cluster
+// would not wait for an instance that was left out.
+func (r *rosterReader) addrs(ctx context.Context) ([]netip.AddrPort, error) {
+	entries, err := r.list(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var list []netip.AddrPort
 	for _, entry := range input.List(entries...) {
-		e, err := d.parse(entry)
+		e, err := r.parse(entry)
 		if err != nil {
 			return nil, fmt.Errorf("its entry %w", err)
 		}
-		addrs, err := e.Resolve(ctx, d.cfg.Gossip.Network)
+		addrs, err := e.Resolve(ctx, r.network)
 		if err != nil {
 			return nil, fmt.Errorf("its entry %q does not resolve (%w); have Roster give IP addresses", entry, err)
 		}

@@ -31,7 +31,7 @@ func (m *Member) openDisk(cfg *Config) (*wire.State, error) {
 		return nil, err
 	}
 	m.disk = &disk{
-		store: s, closing: m.closing, patience: max(background.Patience, cfg.Lease/10),
+		store: s, closing: m.closing, patience: max(background.CloseTimeout, cfg.Lease/10),
 		errHangs: fmt.Errorf("DataDir %q does not answer, and stays in use until it does: check its disk", cfg.DataDir),
 	}
 	if saved == nil {

@@ -38,7 +38,7 @@ func StartGuest(cfg Config) (*Node, error) {
 	if g.dial, err = transport.Dialer(cfg.Transport); err != nil {
 		return nil, err
 	}
-	seeds, err := discovery.NewSeeds(cfg.Machine.Network, transport.DefaultPort, cfg.Join, cfg.Discover, cfg.Roster)
+	seeds, err := discovery.NewGuestLookup(cfg.Machine.Network, transport.DefaultPort, cfg.Join, cfg.Discover, cfg.Roster)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func StartGuest(cfg Config) (*Node, error) {
 	if g.command { // It dials an address as it was typed, since a certificate may hold that name.
 		g.discovered(cfg.Join, nil)
 	} else {
-		g.running.Go(func() { seeds.Follow(g.life, cfg.Transport.Site, g.homeless, g.discovered) })
+		g.running.Go(func() { seeds.Run(g.life, cfg.Transport.Site, g.homeless, g.discovered) })
 	}
 	return g.Node, nil
 }
@@ -107,7 +107,7 @@ func (g *guest) exit() {
 		g.standing.Store(s)
 	}
 	if g.machine.Done() {
-		g.left.Ring()
+		g.left.Notify()
 	}
 	g.finish(deadline)
 }

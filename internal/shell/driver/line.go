@@ -15,14 +15,14 @@ import (
 
 // A line is a guest's connection to a member, with a goroutine for each direction.
 type line struct {
-	due    background.Bell
+	due    background.Signal
 	hangUp context.CancelFunc
 }
 
 // Open, Wake and HangUp are a guests.Network. They are called within a step.
 func (g *guest) Open(l *guests.Line) {
 	ctx, cancel := context.WithCancel(g.life)
-	due := background.NewBell()
+	due := background.NewSignal()
 	g.lines[l] = &line{due: due, hangUp: cancel}
 	g.running.Go(func() {
 		defer cancel()
@@ -33,7 +33,7 @@ func (g *guest) Open(l *guests.Line) {
 	})
 }
 
-func (g *guest) Wake(l *guests.Line) { g.lines[l].due.Ring() }
+func (g *guest) Wake(l *guests.Line) { g.lines[l].due.Notify() }
 
 func (g *guest) HangUp(l *guests.Line) {
 	g.lines[l].hangUp()
@@ -41,7 +41,7 @@ func (g *guest) HangUp(l *guests.Line) {
 }
 
 // visit connects, and passes on News until the line breaks.
-func (g *guest) visit(ctx context.Context, l *guests.Line, due background.Bell) error {
+func (g *guest) visit(ctx context.Context, l *guests.Line, due background.Signal) error {
 	conn, err := g.dial(ctx, l.Addr)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (g *guest) visit(ctx context.Context, l *guests.Line, due background.Bell) 
 }
 
 // ask sends until the line breaks. Recv says why it has.
-func (g *guest) ask(l *guests.Line, stream pb.Host_VisitClient, due background.Bell) {
+func (g *guest) ask(l *guests.Line, stream pb.Host_VisitClient, due background.Signal) {
 	for {
 		g.Enter()
 		a, ok := g.machine.Pull(l)

@@ -49,7 +49,7 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
 	m.viewing = viewing{
 		turn: make(chan struct{}, 1), asking: make(chan struct{}, 1),
-		nudge: background.NewBell(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never,
+		nudge: background.NewSignal(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never,
 	}
 	m.run(m, m.Core.Locks, cfg.Lease)
 	if err := m.serve(&cfg, register); err != nil {
@@ -147,7 +147,7 @@ func (m *Member) begin(now wire.Time) { m.Core.Begin(now) }
 func (m *Member) exit() {
 	out, changed := m.Core.End()
 	if changed {
-		m.viewing.nudge.Ring()
+		m.viewing.nudge.Notify()
 	}
 	if out.Due|out.Redial == 0 && out.Problem == nil {
 		m.finish(out.Deadline)

@@ -78,9 +78,9 @@ type Node struct {
 	looksPaid wire.Time // When the inspections of peeks so far will have had their lookGap each.
 
 	spool   spool.Spool
-	nudge   background.Bell // Asks for a step.
+	nudge   background.Signal // Asks for a step.
 	closing chan struct{}   // Closed when Close begins.
-	left    background.Bell // Rung once leaving has run its course.
+	left    background.Signal // Rung once leaving has run its course.
 	stopped chan struct{}   // Closed when the goroutines are to end.
 	running sync.WaitGroup
 
@@ -91,7 +91,7 @@ type Node struct {
 
 func newNode(cfg *Config) *Node {
 	n := &Node{
-		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewBell(), left: background.NewBell(),
+		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewSignal(), left: background.NewSignal(),
 		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[target]*Peek{},
 	}
 	n.Sharing.Node = rand.Uint64()

@@ -24,7 +24,7 @@ type viewing struct {
 	stopped bool
 	alarm   *time.Timer
 	alarmAt wire.Time
-	nudge   background.Bell // Locking needs something new.
+	nudge   background.Signal // Locking needs something new.
 }
 
 // keepViewTime steps views at their deadlines, and when locking asks.
@@ -69,13 +69,13 @@ func (m *Member) stepViews(input func(*views.Machine, wire.Time)) {
 	<-v.turn
 
 	if changed {
-		m.nudge.Ring()
+		m.nudge.Notify()
 	}
 	for _, e := range step.Events {
 		m.logEvent(e, missing)
 	}
 	if step.Left {
-		m.left.Ring()
+		m.left.Notify()
 	}
 }
 

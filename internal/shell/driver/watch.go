@@ -12,7 +12,7 @@ import (
 
 // A Watch follows the holders of a lock. It keeps only the latest report.
 type Watch struct {
-	News background.Bell // Rung at each report.
+	News background.Signal // Rung at each report.
 
 	node  *Node
 	query locks.Query
@@ -27,7 +27,7 @@ func (n *Node) Watch(name string) *Watch {
 }
 
 func (n *Node) watch(name string) *Watch {
-	w := &Watch{News: background.NewBell(), node: n}
+	w := &Watch{News: background.NewSignal(), node: n}
 	w.query.Observer = w
 	n.Locks.Watch(&w.query, name)
 	return w
@@ -36,7 +36,7 @@ func (n *Node) watch(name string) *Watch {
 // Changed is called from inside the machine.
 func (w *Watch) Changed() {
 	w.at = w.node.Time
-	w.News.Ring()
+	w.News.Notify()
 }
 
 // Latest returns the latest report or nil, and how old it is.

@@ -1,4 +1,4 @@
-// Package quiet keeps other people's traffic from flooding the log.
+// Package quiet limits the rate of log messages, so that traffic from outside cannot flood the log.
 package quiet
 
 import (
@@ -24,7 +24,8 @@ func New(logger *zap.Logger) *Log {
 	return &Log{logger: logger, last: map[string]time.Time{}}
 }
 
-// Write logs a message unless it did so lately. The message must be a constant; fields may vary.
+// Write logs a message unless the same message was logged within Interval. The message must be a constant, but the
+// fields may vary.
 func (l *Log) Write(level zapcore.Level, message string, fields ...zap.Field) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -35,8 +36,8 @@ func (l *Log) Write(level zapcore.Level, message string, fields ...zap.Field) {
 	l.logger.Log(level, message, fields...)
 }
 
-// Mute ends all writing.
-func (l *Log) Mute() {
+// Close discards all later messages.
+func (l *Log) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.logger = nil

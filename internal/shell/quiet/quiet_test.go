@@ -22,7 +22,7 @@ func TestEachMessageComesOncePerInterval(t *testing.T) {
 		assert.Equal(t, 3, lines.FilterMessage("one").Len())
 		assert.Equal(t, 3, lines.FilterMessage("other").Len())
 
-		log.Mute()
+		log.Close()
 		log.Write(zap.WarnLevel, "new")
 		assert.Equal(t, 6, lines.Len())
 	})

@@ -17,12 +17,12 @@ import (
 type seat struct {
 	guests.Seat
 	node *driver.Member
-	due  background.Bell
+	due  background.Signal
 }
 
 func (s *server) newSeat() *seat {
-	due := background.NewBell()
-	return &seat{Seat: guests.Seat{Wake: due.Ring}, node: s.node, due: due}
+	due := background.NewSignal()
+	return &seat{Seat: guests.Seat{Wake: due.Notify}, node: s.node, due: due}
 }
 
 // receive returns how long the guest is to wait before it is heard again.

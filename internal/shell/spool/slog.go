@@ -15,10 +15,10 @@ func Tee(logger *zap.Logger, handler slog.Handler) *zap.Logger {
 	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewTee(core, slogCore{handler}) }))
 }
 
-// A slogCore writes zap's lines to a slog.Handler. Zap's own bridge leads the other way.
+// A slogCore writes zap's entries to a slog.Handler. Zap's own adapter works only in the other direction.
 type slogCore struct{ handler slog.Handler }
 
-// Both count from 0 for info, and slog in steps of four.
+// slogLevel converts a level. Both packages use 0 for info, and slog's levels are four apart.
 func slogLevel(level zapcore.Level) slog.Level { return 4 * slog.Level(level) }
 
 func (c slogCore) Enabled(level zapcore.Level) bool {

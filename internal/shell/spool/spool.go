@@ -1,4 +1,4 @@
-// Package spool keeps a slow or hung Logger from holding up a node.
+// Package spool writes a log asynchronously, so that a slow or hung Logger cannot block a node.
 package spool
 
 import (
@@ -18,8 +18,8 @@ const maxUnlogged = 1024
 // the timers that renew the lease and end the contexts of lost holds.
 type Spool struct {
 	mu      sync.Mutex
-	lines   []logLine // The first is being written.
-	skipped int
+	lines   []logLine // lines holds the queued lines. The first is being written.
+	skipped int       // skipped counts the lines dropped since one was last queued.
 	closed  bool
 	written <-chan struct{} // Closed when the latest writer has run out of lines.
 }
@@ -61,13 +61,13 @@ func (s *Spool) write() {
 	}
 }
 
-// Close takes no more lines, and waits for the rest. If the logger hangs, they are dropped.
+// Close stops accepting lines, and waits until the queued lines are written. If the logger hangs, Close drops them.
 func (s *Spool) Close() {
 	s.mu.Lock()
 	s.closed = true
 	written := s.written
 	s.mu.Unlock()
-	if written != nil && !background.Await(written, background.Patience) {
+	if written != nil && !background.Await(written, background.CloseTimeout) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.lines = s.lines[:min(len(s.lines), 1)]

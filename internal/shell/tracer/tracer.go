@@ -19,15 +19,16 @@ import (
 // maxUnwritten is how many events may wait for a slow Config.Trace.
 const maxUnwritten = 1 << 14
 
-// A Tracer carries events out of the lock machine, beneath which there must be no I/O.
+// A Tracer queues the lock machine's events, and writes them from a goroutine of its own. The lock machine must not
+// wait for I/O.
 type Tracer struct {
 	mu      sync.Mutex
 	events  []timedEvent
 	skipped int
 	closed  bool
-	wake    background.Bell
+	wake    background.Signal
 	closing chan struct{}
-	written <-chan struct{} // Closed after the last write.
+	written <-chan struct{} // written is closed after the last write.
 }
 
 type timedEvent struct {
@@ -37,7 +38,7 @@ type timedEvent struct {
 
 // Start begins to write the events of the named node to w.
 func Start(w io.Writer, node string, log *quiet.Log) *Tracer {
-	t := &Tracer{wake: background.NewBell(), closing: make(chan struct{})}
+	t := &Tracer{wake: background.NewSignal(), closing: make(chan struct{})}
 	t.written = background.Go(func() {
 		for last := false; !last; {
 			select {
@@ -58,13 +59,13 @@ func Start(w io.Writer, node string, log *quiet.Log) *Tracer {
 // Close waits for the last events of a node that has stopped. If the writer hangs, they are dropped.
 func (t *Tracer) Close() {
 	close(t.closing)
-	background.Await(t.written, background.Patience)
+	background.Await(t.written, background.CloseTimeout)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.events, t.skipped, t.closed = nil, 0, true
 }
 
-// Record never blocks.
+// Record queues an event without blocking. If the queue is full, the event is dropped and the trace shows a gap.
 func (t *Tracer) Record(e locks.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -76,7 +77,7 @@ func (t *Tracer) Record(e locks.Event) {
 		return
 	}
 	t.events = append(t.events, timedEvent{e, time.Now()})
-	t.wake.Ring()
+	t.wake.Notify()
 }
 
 func (t *Tracer) take(node string) []trace.Line {

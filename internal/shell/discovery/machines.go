@@ -8,10 +8,10 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// ownAddrs tells this node's addresses from those of others.
+// ownAddrs distinguishes this node's addresses from those of other nodes.
 type ownAddrs struct {
 	advertised, bound netip.AddrPort
-	local             []netip.Addr // The addresses of the machine's interfaces.
+	local             []netip.Addr // local holds the addresses of the machine's interfaces.
 }
 
 // has reports whether addr, dialled from this machine, leads to this node.
@@ -21,16 +21,17 @@ func (o ownAddrs) has(addr netip.AddrPort) bool {
 	return addr == o.advertised || addr == o.bound || onMachine && onEveryInterface
 }
 
-// meansSelf also accepts loopback on a machine whose peers are elsewhere, even if the node does not listen there.
-// Debian resolves a machine's own name to 127.0.1.1.
+// meansSelf reports whether an entry of Join that resolves to addr refers to this node. Unlike has, it accepts any
+// loopback address with the node's port when the node advertises another address, even if the node does not listen
+// there. The reason is that Debian resolves a machine's own name to 127.0.1.1.
 func (o ownAddrs) meansSelf(addr netip.AddrPort) bool {
 	return o.has(addr) || addr.Addr().IsLoopback() && !o.advertised.Addr().IsLoopback() && addr.Port() == o.bound.Port()
 }
 
-// countHosts says how many other hosts each entry stands for, and leaves out the entries that add none.
-// It reorders entries.
-func countHosts(entries []entry, own ownAddrs) []wire.JoinEntry {
-	// A name goes before its addresses, since only the name shows that two of them are one host.
+// countMachines returns how many other machines each entry stands for. It omits the entries that add no machine. It
+// reorders entries.
+func countMachines(entries []entry, own ownAddrs) []wire.JoinEntry {
+	// Names are counted before addresses, because only a name shows that two addresses belong to one machine.
 	slices.SortStableFunc(entries, func(a, b entry) int { return len(b.addrs) - len(a.addrs) })
 	var counted []wire.JoinEntry
 	seenAddrs, seenEntries := map[netip.AddrPort]bool{}, map[host.Endpoint]bool{}
@@ -49,15 +50,16 @@ func countHosts(entries []entry, own ownAddrs) []wire.JoinEntry {
 			}
 			seenAddrs[addr] = true
 		}
-		if out.Hosts = max(hostsAt(e.addrs), 1) - hostsAt(known); out.Hosts > 0 {
+		if out.Hosts = max(machinesAt(e.addrs), 1) - machinesAt(known); out.Hosts > 0 {
 			counted = append(counted, out)
 		}
 	}
 	return counted
 }
 
-// hostsAt returns how many hosts the addresses of one name stand for. A host may have one of each IP version.
-func hostsAt(addrs []netip.AddrPort) int {
+// machinesAt returns how many machines the addresses of one name stand for. A machine may have one address of each IP
+// version.
+func machinesAt(addrs []netip.AddrPort) int {
 	v4 := 0
 	for _, addr := range addrs {
 		if addr.Addr().Is4() {

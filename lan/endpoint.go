@@ -18,38 +18,38 @@ const (
 	mdnsPort  = 5353
 	maxPacket = 9000 // The largest that mDNS allows.
 
-	// announcements is how many of a station's first queries go with an unsolicited answer (RFC 6762, section 8.3).
-	// They tell the nodes whose own queries have become rare.
+	// announcements is how many of an endpoint's first queries are accompanied by an unsolicited answer (RFC 6762,
+	// section 8.3). The announcements reach nodes whose own queries have become rare.
 	announcements = 3
 )
 
-// A station asks and answers at one of the machine's addresses. It asks from a port of its own, to which the
-// answers come by unicast, so that port 5353 need take only multicast.
-type station struct {
-	zone  zone // A guest's has port 0, and is never sent.
-	link  int  // The index of the interface that has the address.
+// An endpoint sends and answers mDNS queries at one of the machine's addresses. It sends queries from a port of its
+// own, and the answers come back there by unicast. So its socket on port 5353 needs to receive only multicast.
+type endpoint struct {
+	zone  zone // A guest's zone has port 0, and is never sent.
+	link  int  // link is the index of the interface that has the address.
 	group netip.AddrPort
 	cache cache
 
-	asker     *net.UDPConn
-	listener  *net.UDPConn // On the group's port. Nil for a guest that cannot have it.
+	querier   *net.UDPConn
+	listener  *net.UDPConn // listener is on port 5353. It is nil for a guest that cannot bind that port.
 	announced int
 	readers   sync.WaitGroup
 }
 
-func openStation(link *net.Interface, z zone) (*station, error) {
+func openEndpoint(link *net.Interface, z zone) (*endpoint, error) {
 	ip := z.addr.Addr()
-	s := &station{zone: z, link: link.Index, group: netip.AddrPortFrom(netip.MustParseAddr("224.0.0.251"), mdnsPort)}
+	s := &endpoint{zone: z, link: link.Index, group: netip.AddrPortFrom(netip.MustParseAddr("224.0.0.251"), mdnsPort)}
 	if ip.Is6() {
 		s.group = netip.AddrPortFrom(netip.MustParseAddr("ff02::fb").WithZone(link.Name), mdnsPort)
 	}
 	var err error
-	if s.asker, err = net.ListenUDP("udp", &net.UDPAddr{IP: ip.AsSlice()}); err == nil {
-		err = s.sendOn(link, s.asker)
+	if s.querier, err = net.ListenUDP("udp", &net.UDPAddr{IP: ip.AsSlice()}); err == nil {
+		err = s.sendOn(link, s.querier)
 	}
 	if err != nil {
 		s.close()
-		return nil, fmt.Errorf("cannot ask by mDNS: %w", err)
+		return nil, fmt.Errorf("cannot send an mDNS query: %w", err)
 	}
 	if s.listener, err = listenGroup(link, s.group); err == nil {
 		err = s.sendOn(link, s.listener)
@@ -58,16 +58,16 @@ func openStation(link *net.Interface, z zone) (*station, error) {
 		s.close()
 		return nil, fmt.Errorf("cannot answer by mDNS on %s (%w): check that no program keeps UDP port 5353 to itself", link.Name, err)
 	}
-	s.readers.Go(func() { s.read(s.asker) })
+	s.readers.Go(func() { s.read(s.querier) })
 	if s.listener != nil {
 		s.readers.Go(func() { s.read(s.listener) })
 	}
 	return s, nil
 }
 
-// sendOn makes a socket's multicast leave by link, which a network with no gateway has no route for.
-// RFC 6762, section 11, asks for the hop limit.
-func (s *station) sendOn(link *net.Interface, socket *net.UDPConn) error {
+// sendOn makes a socket send its multicast on link. This is needed because a network without a gateway has no route for
+// multicast. RFC 6762, section 11, specifies the hop limit.
+func (s *endpoint) sendOn(link *net.Interface, socket *net.UDPConn) error {
 	if s.group.Addr().Is4() {
 		c := ipv4.NewPacketConn(socket)
 		return cmp.Or(c.SetMulticastInterface(link), c.SetMulticastTTL(255))
@@ -76,25 +76,25 @@ func (s *station) sendOn(link *net.Interface, socket *net.UDPConn) error {
 	return cmp.Or(c.SetMulticastInterface(link), c.SetMulticastHopLimit(255))
 }
 
-func (s *station) answers() bool { return s.zone.addr.Port() != 0 }
+func (s *endpoint) answers() bool { return s.zone.addr.Port() != 0 }
 
-// ask sends a query if one is due, and reports whether it did.
-func (s *station) ask(now time.Time) (bool, error) {
+// queryIfDue sends a query if one is due, and reports whether it did.
+func (s *endpoint) queryIfDue(now time.Time) (bool, error) {
 	if !s.cache.startQuery(now) {
 		return false, nil
 	}
-	if _, err := s.asker.WriteToUDPAddrPort(s.zone.query(), s.group); err != nil {
-		return false, fmt.Errorf("cannot ask by mDNS (%w): check that the network is up and allows multicast", err)
+	if _, err := s.querier.WriteToUDPAddrPort(s.zone.query(), s.group); err != nil {
+		return false, fmt.Errorf("cannot send an mDNS query (%w): check that the network is up and allows multicast", err)
 	}
 	if s.answers() && s.announced < announcements {
 		s.announced++
-		_, _ = s.listener.WriteToUDPAddrPort(s.zone.announcement(), s.group) // It is repeated, and answers do the same job.
+		_, _ = s.listener.WriteToUDPAddrPort(s.zone.announcement(), s.group) // An error is harmless: announcements are repeated.
 	}
 	return true, nil
 }
 
-// read handles the packets of one socket until that is closed.
-func (s *station) read(socket *net.UDPConn) {
+// read handles the packets of one socket until the socket is closed.
+func (s *endpoint) read(socket *net.UDPConn) {
 	packet := make([]byte, maxPacket)
 	for {
 		size, from, err := socket.ReadFromUDPAddrPort(packet)
@@ -110,14 +110,14 @@ func (s *station) read(socket *net.UDPConn) {
 			}
 		} else if multicast && s.answers() {
 			if reply, ok := s.zone.reply(packet[:size], from.Port()); ok {
-				_, _ = socket.WriteToUDPAddrPort(reply, from) // The asker will ask again.
+				_, _ = socket.WriteToUDPAddrPort(reply, from) // If this fails, the peer will repeat its query.
 			}
 		}
 	}
 }
 
-func (s *station) close() {
-	for _, socket := range []*net.UDPConn{s.asker, s.listener} {
+func (s *endpoint) close() {
+	for _, socket := range []*net.UDPConn{s.querier, s.listener} {
 		if socket != nil {
 			_ = socket.Close()
 		}
@@ -128,7 +128,7 @@ func (s *station) close() {
 // linkOf returns the interface that has ip.
 func linkOf(ip netip.Addr) (*net.Interface, error) {
 	if ip.IsLoopback() {
-		return nil, fmt.Errorf("this node is at %s, which no other box can reach: set Secret, and leave Bind empty", ip)
+		return nil, fmt.Errorf("this node is at %s, which no other machine can reach: set Secret, and leave Bind empty", ip)
 	}
 	links, err := net.Interfaces()
 	if err != nil {
