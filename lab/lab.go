@@ -1,4 +1,5 @@
-// Package lab is for a course on distributed mutual exclusion: write an algorithm, and let it find the bug.
+// Package lab is a kit for a course on distributed mutual exclusion. You write an algorithm, and the lab finds its
+// bugs.
 //
 // Implement [Node], with messages of your own, and wrap it with [Define]. Then:
 //
@@ -12,12 +13,15 @@ package lab
 
 import "errors"
 
-// A Node is one node's part of an algorithm whose messages have the type M. Its methods are called one at a
-// time. Each changes the node's fields, may call [Env.Send] and [Env.Enter], and returns: to wait, return.
+// A Node is one node's part of an algorithm whose messages have the type M. Its methods are called one at a time. A
+// method changes the node's fields, may call [Env.Send] and [Env.Enter], and returns. It must not block: to wait for a
+// message, return.
 //
-// The node's state is all that its fields reach, which must include no function or channel. A field with
-// the tag `state:"-"` is left out, and must decide nothing. The same calls must always have the same effect,
-// so use no clock, random number, goroutine or shared variable, and let no map's order choose anything.
+// The node's state is everything reachable from its fields, and must include no function or channel. A field with the
+// tag `state:"-"` is not part of the state, and must not affect any decision.
+//
+// The same calls must always have the same effect. So use no clock, random number, goroutine or shared variable, and do
+// not depend on the iteration order of a map.
 type Node[M any] interface {
 	// Request says that this node wants the critical section. Call Enter now or in a later Receive.
 	Request()
@@ -27,16 +31,18 @@ type Node[M any] interface {
 	Release()
 }
 
-// An Env is what a node knows of the world, and how it acts on it.
+// An Env tells a node its number, and lets it send messages and enter the critical section.
 type Env[M any] struct {
-	Self int // This node's number, from 0 to N-1.
-	N    int // How many nodes there are.
+	Self int // Self is this node's number, from 0 to N-1.
+	N    int // N is the number of nodes.
 
 	out *effects `state:"-"`
 }
 
-// Send sends a deep copy of m. A message to the node itself is never lost and is not counted. It may take any
-// time, like the others, so it can stand for a timeout. If m has a String method, runs are printed with that.
+// Send sends a deep copy of m. If m has a String method, runs are printed with it.
+//
+// A message to the node itself is never lost and is not counted. Like any message it may be delayed for any time, so it
+// can model a timeout.
 func (e Env[M]) Send(to int, m M) {
 	switch e.check(); {
 	case to < 0 || to >= e.N:
@@ -44,7 +50,7 @@ func (e Env[M]) Send(to int, m M) {
 	case len(e.out.sent) == maxSends:
 		panic(misuse("it sends more than %d messages in one step: look for a loop that does not end", maxSends))
 	}
-	e.out.sent = append(e.out.sent, seal(to, m, e.out.detail))
+	e.out.sent = append(e.out.sent, capture(to, m, e.out.detail))
 }
 
 // Enter enters the critical section. Call it once for each Request.
@@ -66,8 +72,8 @@ type Algorithm struct {
 	start func(self, n int, out *effects) process
 }
 
-// Define returns the algorithm whose nodes start makes. That is called many times, must share nothing
-// between its nodes, and may send messages.
+// Define returns an algorithm whose nodes are made by start. The lab calls start many times. The nodes that it returns
+// must share no memory. It may send messages.
 func Define[M any](start func(Env[M]) Node[M]) Algorithm {
 	return Algorithm{func(self, n int, out *effects) process {
 		node := start(Env[M]{Self: self, N: n, out: out})
@@ -78,13 +84,14 @@ func Define[M any](start func(Env[M]) Node[M]) Algorithm {
 	}}
 }
 
-// The ways in which an algorithm can be wrong, for [errors.Is]. Any other error means that it could not be judged.
+// These errors are the ways in which an algorithm can be wrong. Test for them with [errors.Is]. Any other error means
+// that the algorithm could not be checked.
 var (
 	// ErrExclusion says that two nodes are in the critical section at once.
 	ErrExclusion = errors.New("exclusion")
 	// ErrDeadlock says that a node waits, while none is inside and no message is in flight.
 	ErrDeadlock = errors.New("deadlock")
-	// ErrStarvation says that a node waits on and on, although every message arrives and every node leaves.
+	// ErrStarvation says that a node waits indefinitely, although every message arrives and every node leaves.
 	ErrStarvation = errors.New("starvation")
 )
 

@@ -6,22 +6,22 @@ import (
 	"slices"
 )
 
-// maxSteps bounds a measurement.
+// maxSteps limits the steps of a measurement.
 const maxSteps = 1_000_000
 
-// A Cost is the mean price of one entry, where every message takes one delay and nothing else takes time.
+// A Cost is the mean cost of one entry. Every message takes one unit of delay, and nothing else takes time.
 type Cost struct {
 	Messages float64
 	Delays   float64
 }
 
-// Measure returns what an entry costs among 2 to 32 nodes, after each has entered once.
+// Measure returns what an entry costs among 2 to 32 nodes, after each node has entered once.
 //
-// Alone, one node asks at a time, and each follows each other node equally often. Delays run from the request
-// to the entry. Messages are infinite if they do not stop when nobody asks.
+// For the cost alone, one node requests at a time, and each node follows each other node equally often. Delays are
+// counted from the request to the entry. Messages is infinite if messages keep flowing when no node is requesting.
 //
-// Busy, every node asks again as soon as it leaves, and stays inside until the messages in flight have
-// arrived. Delays run from one node's leaving to the next one's entry.
+// For the cost busy, every node requests again as soon as it leaves, and stays inside until the messages in flight have
+// arrived. Delays are counted from one node's exit to the next node's entry.
 func Measure(a Algorithm, nodes int) (alone, busy Cost, err error) {
 	for _, m := range []struct {
 		cost    *Cost
@@ -38,20 +38,20 @@ func Measure(a Algorithm, nodes int) (alone, busy Cost, err error) {
 	return alone, busy, nil
 }
 
-// A runError is the error of a run, with its story.
+// A runError is the error of a run. Its text includes the run's transcript.
 type runError struct{ run *Run }
 
 func (e *runError) Error() string { return e.run.String() }
 func (e *runError) Unwrap() error { return e.run.err }
 
 func (r *Run) alone() (c Cost) {
-	n, quiet := len(r.phases), true
+	n, settled := len(r.phases), true
 	turn := func(node int) Cost {
 		before := r.sent
 		r.Request(node)
 		delays := r.await()
 		r.Release(node)
-		quiet = r.settle()
+		settled = r.settle()
 		return Cost{float64(r.sent - before), float64(delays)}
 	}
 	for node := range n {
@@ -64,7 +64,7 @@ func (r *Run) alone() (c Cost) {
 			c = Cost{c.Messages + t.Messages, c.Delays + t.Delays}
 		}
 	}
-	if !quiet {
+	if !settled {
 		c.Messages = math.Inf(1)
 	}
 	return Cost{c.Messages / float64(n*(n-1)), c.Delays / float64(n*(n-1))}
@@ -97,10 +97,10 @@ func (r *Run) busy() Cost {
 func (r *Run) await() (delays int) {
 	for ; r.err == nil && !slices.Contains(r.phases, inside); delays++ {
 		switch {
-		case len(r.mail) == 0:
+		case len(r.network) == 0:
 			r.err = deadlock(r.phases)
-		case delays == maxPassed*len(r.phases):
-			r.err = circling(r.phases)
+		case delays == maxOvertakes*len(r.phases):
+			r.err = livelock(r.phases)
 		default:
 			r.delay()
 		}
@@ -108,18 +108,18 @@ func (r *Run) await() (delays int) {
 	return delays
 }
 
-// settle lets time pass until no message is in flight, and reports whether that came about within a few laps.
+// settle lets time pass until no message is in flight. It reports false if that takes more than four delays per node.
 func (r *Run) settle() bool {
-	for i := 0; i < 4*len(r.phases) && len(r.mail) > 0; i++ {
+	for i := 0; i < 4*len(r.phases) && len(r.network) > 0; i++ {
 		r.delay()
 	}
-	return len(r.mail) == 0
+	return len(r.network) == 0
 }
 
-// delay delivers all that is in flight.
+// delay lets one unit of time pass, by delivering every message that is in flight.
 func (r *Run) delay() {
-	for left := len(r.mail); left > 0 && r.err == nil; left-- {
-		if r.step(deliver, r.mail[0].to, 0); r.err == nil && (len(r.events) > maxSteps || len(r.mail) > maxNodes*maxSends) {
+	for left := len(r.network); left > 0 && r.err == nil; left-- {
+		if r.step(deliver, r.network[0].to, 0); r.err == nil && (len(r.events) > maxSteps || len(r.network) > maxNodes*maxSends) {
 			r.err = fmt.Errorf("too large: %d messages have been sent: look for ones that multiply", r.sent)
 		}
 	}

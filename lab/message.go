@@ -11,34 +11,36 @@ import (
 
 // A message is what a node has sent. It never changes.
 type message struct {
-	to    int
-	value any // A *M.
-	print string
-	text  string
+	to          int
+	value       any // value is a *M.
+	fingerprint string
+	text        string
 }
 
-// A detail says how much of a message is worth the time to keep.
+// A detail says how much of a sent message is recorded. Recording takes time, so each caller asks for the least it
+// needs.
 type detail uint8
 
 const (
-	nothing  detail = iota // The step is being replayed.
-	compared               // Its value and print.
-	shown                  // Its text too.
+	nothing  detail = iota // Record nothing, because the step is only being replayed.
+	compared               // Record the value and the fingerprint.
+	shown                  // Record the text as well.
 )
 
-func seal[M any](to int, m M, d detail) *message {
+// capture records a message that a node sends.
+func capture[M any](to int, m M, d detail) *message {
 	if d == nothing {
 		return nil
 	}
-	sealed := &message{to: to, print: search.Fingerprint(&m)} // First, since it refuses what cannot be cloned.
+	captured := &message{to: to, fingerprint: search.Fingerprint(&m)} // This panics on a value that clone cannot copy.
 	copied := clone(m)
-	if sealed.value = &copied; d == shown {
-		sealed.text = describe(m)
+	if captured.value = &copied; d == shown {
+		captured.text = describe(m)
 	}
-	return sealed
+	return captured
 }
 
-// describe prints a message on one line, with the name of its type if that may tell it from others.
+// describe formats a message on one line. It includes the type's name where that helps to tell messages apart.
 func describe[M any](m M) string {
 	text := strings.TrimPrefix(fmt.Sprintf("%+v", m), "&")
 	v := reflect.Indirect(reflect.ValueOf(m))
@@ -61,7 +63,7 @@ func clone[M any](m M) M {
 	return m
 }
 
-// detach replaces all that v points to with copies. Copies holds those of the pointers so far.
+// detach replaces everything that v points to with a copy. The copies map holds the copy of each pointer seen so far.
 func detach(v reflect.Value, copies map[any]reflect.Value) {
 	copyOf := func(old reflect.Value) reflect.Value {
 		fresh := reflect.New(old.Type()).Elem()
@@ -75,7 +77,7 @@ func detach(v reflect.Value, copies map[any]reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if field.Tag.Get("state") != "-" { // NewAt, since reflect would not set a field that is not exported.
+			if field.Tag.Get("state") != "-" { // NewAt is needed because reflect will not set an unexported field.
 				detach(reflect.NewAt(field.Type, unsafe.Pointer(value.UnsafeAddr())).Elem(), copies)
 			}
 		}

@@ -5,12 +5,14 @@ import (
 	"slices"
 )
 
-// maxPassed is how often a waiting node may see the others enter. A case has too few entries to show that a
-// node is passed over for ever, and with more of them counters grow, so that no state would come round again.
-const maxPassed = 100
+// maxOvertakes is how often other nodes may enter while one node waits. The exhaustive search cannot show that a node
+// is overtaken for ever. A case has too few entries for that, and with more entries the nodes' counters grow, so no
+// state repeats.
+const maxOvertakes = 100
 
-// overtake goes on from the world at the end of path, with nodes that ask again as soon as they leave, until
-// those that wait in it have entered. It goes in rounds, each of which delivers all that was in flight.
+// overtake tests whether the nodes that are waiting at the end of path can be overtaken indefinitely. It continues the
+// run until they have all entered, while every node requests again as soon as it leaves. Each round delivers all the
+// messages in flight.
 func (c *checker) overtake(path []step) finding {
 	var behind []int
 	for node, p := range c.phases {
@@ -19,7 +21,7 @@ func (c *checker) overtake(path []step) finding {
 		}
 	}
 	var err error
-	var entries []int // How long the path was after each.
+	var entries []int // This holds the length of the path after each exit.
 	take := func(s step) {
 		if err != nil {
 			return
@@ -41,23 +43,23 @@ func (c *checker) overtake(path []step) finding {
 	}
 	for round, stay := 0, 0; len(behind) > 0 && err == nil; round++ {
 		switch {
-		case len(entries) >= maxPassed:
+		case len(entries) >= maxOvertakes:
 			shown := entries[c.Nodes]
 			return finding{path: path[:shown], err: fmt.Errorf(
 				"%w: node %d is still waiting when the others have entered %d times, in a run that starts like this",
-				ErrStarvation, behind[0], maxPassed)}
-		case round == maxPassed*4*c.Nodes:
-			return finding{circling(c.phases[:]), path, nil}
+				ErrStarvation, behind[0], maxOvertakes)}
+		case round == maxOvertakes*4*c.Nodes:
+			return finding{livelock(c.phases[:]), path, nil}
 		}
 		each(idle, request)
-		mail := c.mail
-		for _, s := range mail[:c.letters] {
+		network := c.network
+		for _, s := range network[:c.inFlight] {
 			take(s)
 		}
-		if stay++; c.letters == 0 && err == nil {
+		if stay++; c.inFlight == 0 && err == nil {
 			err = deadlock(c.phases[:])
 		}
-		if c.letters == 0 || stay >= 2*c.Nodes { // A holder stays until the others' requests have got round.
+		if c.inFlight == 0 || stay >= 2*c.Nodes { // A holder stays until the other requests have arrived.
 			each(inside, release)
 			stay = 0
 		}

@@ -12,17 +12,18 @@ import (
 	"github.com/peerlock/peerlock/internal/search"
 )
 
-// The limits of one step.
+// These are the limits of one step.
 const (
-	maxSends = 256
-	maxBytes = 1 << 30
-	glance   = 50 * time.Millisecond
+	maxSends     = 256
+	maxBytes     = 1 << 30
+	pollInterval = 50 * time.Millisecond
 )
 
-// patience is how long a step may take. It is counted in glances, so a pause of the whole program is not.
-var patience = 5 * time.Second
+// stepTimeout is how long a step may take. It is counted in ticks of pollInterval, so that a pause of the whole program
+// does not count.
+var stepTimeout = 5 * time.Second
 
-// A process is a Node of any type of message.
+// A process is a Node with its message type erased.
 type process interface {
 	Request()
 	Release()
@@ -59,7 +60,7 @@ const (
 	crash
 )
 
-// An instance is a node that runs.
+// An instance is a running node.
 type instance struct {
 	algorithm Algorithm
 	self, n   int
@@ -67,7 +68,7 @@ type instance struct {
 	effects
 }
 
-// call runs the student's code, so it belongs inside guard.
+// call runs the student's code, so it must be called inside guard.
 func (i *instance) call(in input) {
 	i.entered, i.sent = false, nil
 	switch in.action {
@@ -83,7 +84,7 @@ func (i *instance) call(in input) {
 	}
 }
 
-// A fault is a step that did not end well.
+// A fault is the error of a step that panicked, hung or misused the lab.
 type fault struct{ error }
 
 func (f fault) Unwrap() error { return f.error }
@@ -92,8 +93,8 @@ var errStuck = errors.New("stuck")
 
 func misuse(format string, args ...any) fault { return fault{fmt.Errorf(format, args...)} }
 
-// guard runs the code of a node, and turns a panic or an endless step into a fault. After a fault, f may
-// still be running, so leave alone all that it uses.
+// guard runs a node's code, and turns a panic or an endless step into a fault. After a fault f may still be running, so
+// the caller must not touch anything that f uses.
 func guard(node int, f func()) error {
 	done := make(chan error, 1)
 	go func() {
@@ -107,10 +108,10 @@ func guard(node int, f func()) error {
 		f()
 		err = nil
 	}()
-	ticker := time.NewTicker(glance)
+	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	var before uint64
-	for glances := range patience / glance {
+	for polls := range stepTimeout / pollInterval {
 		select {
 		case err := <-done:
 			if err != nil {
@@ -119,14 +120,14 @@ func guard(node int, f func()) error {
 			return nil
 		case <-ticker.C:
 		}
-		if now := heapBytes(); glances == 0 {
+		if now := heapBytes(); polls == 0 {
 			before = now
-		} else if now > before+maxBytes { // A goroutine cannot be stopped, but for ending the program.
+		} else if now > before+maxBytes { // Only ending the program can stop a goroutine.
 			panic(fmt.Sprintf("lab: a step of node %d has taken 1 GiB and not returned: look for a loop that does not end", node))
 		}
 	}
 	return misuse("%w: a step of node %d has not returned in %v, and is left running: "+
-		"look for a loop that does not end. To wait for a message, return", errStuck, node, patience)
+		"look for a loop that does not end. To wait for a message, return", errStuck, node, stepTimeout)
 }
 
 func heapBytes() uint64 {
@@ -135,7 +136,7 @@ func heapBytes() uint64 {
 	return sample[0].Value.Uint64()
 }
 
-// explain describes a panic, while that is being recovered.
+// explain describes a panic. It must be called during the recovery, because it reads the stack.
 func explain(node int, r any) error {
 	err, _ := r.(error)
 	if _, ok := errors.AsType[search.Unreadable](err); ok {
@@ -147,7 +148,7 @@ func explain(node int, r any) error {
 	return fmt.Errorf("panic: node %d%s: %v", node, culprit(), r)
 }
 
-// culprit returns the innermost place on the stack that is neither the runtime's nor this package's.
+// culprit returns the innermost position on the stack that is outside the runtime and this package.
 func culprit() string {
 	callers := make([]uintptr, 32)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers)])

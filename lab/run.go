@@ -7,33 +7,33 @@ import (
 
 const maxNodes = 32
 
-// A Run is some nodes that take only the steps that you choose. Print it to see what has happened.
+// A Run is a set of nodes that take only the steps that you choose. Print it to see what has happened.
 //
-// After a step that is not possible or goes wrong, the others do nothing, and [Run.Err] says why.
+// After a step that is impossible or fails, all further steps do nothing, and [Run.Err] says why.
 // A Run is not safe for concurrent use.
 type Run struct {
-	nodes  []*instance
-	phases []phase
-	mail   []*letter // In flight, oldest first.
-	sent   int       // How many messages have gone from one node to another.
-	events []*event
-	again  int // If not zero, the events from this one on repeat for ever.
-	err    error
+	nodes      []*instance
+	phases     []phase
+	network    []*envelope // network holds the messages in flight, oldest first.
+	sent       int         // sent counts the messages from one node to another.
+	events     []*event
+	cycleStart int // cycleStart, if not zero, is the index of the first event of a cycle that repeats for ever.
+	err        error
 }
 
-type letter struct {
+type envelope struct {
 	from int
 	*message
 }
 
 // An event is a step that has been taken.
 type event struct {
-	action  action
-	node    int
-	letter  *letter // That it delivers or loses.
-	sent    []*letter
-	entered bool
-	phases  []phase // Afterwards.
+	action   action
+	node     int
+	envelope *envelope // envelope is the message that the step delivers or loses.
+	sent     []*envelope
+	entered  bool
+	phases   []phase // phases holds each node's phase after the step.
 }
 
 // Start starts from 2 to 32 nodes.
@@ -73,11 +73,12 @@ func (r *Run) Deliver(from, to int) {
 	}
 }
 
-// Delay puts the first message that is in flight from one node to another behind the rest, which then overtake it.
+// Delay moves the oldest message in flight from one node to another to the back of the queue, so that later messages
+// overtake it.
 func (r *Run) Delay(from, to int) {
 	if at := r.first(from, to); r.expect(at >= 0, "Delay(%d, %d): no such message is in flight", from, to) {
-		l := r.mail[at]
-		r.mail = append(slices.Delete(r.mail, at, at+1), l)
+		l := r.network[at]
+		r.network = append(slices.Delete(r.network, at, at+1), l)
 	}
 }
 
@@ -88,15 +89,24 @@ func (r *Run) Inside(node int) bool { return r.allows(release, node) }
 func (r *Run) Err() error { return r.err }
 
 func (r *Run) first(from, to int) int {
-	return slices.IndexFunc(r.mail, func(l *letter) bool { return l.from == from && l.to == to })
+	return slices.IndexFunc(r.network, func(l *envelope) bool { return l.from == from && l.to == to })
 }
 
 func (r *Run) allows(a action, node int) bool {
-	return node >= 0 && node < len(r.phases) &&
-		(a != request || r.phases[node] == idle) && (a != release || r.phases[node] == inside)
+	if node < 0 || node >= len(r.phases) {
+		return false
+	}
+	switch a {
+	case request:
+		return r.phases[node] == idle
+	case release:
+		return r.phases[node] == inside
+	default:
+		return true
+	}
 }
 
-// expect reports whether the run can go on.
+// expect ends the run with an error unless ok is true. It reports whether the run can go on.
 func (r *Run) expect(ok bool, format string, args ...any) bool {
 	if !ok && r.err == nil {
 		r.err = fmt.Errorf("lab: %s", fmt.Sprintf(format, args...))
@@ -104,7 +114,8 @@ func (r *Run) expect(ok bool, format string, args ...any) bool {
 	return r.err == nil
 }
 
-// record does all of a step that is not the node's own work. It takes the letter at this place, unless that is -1.
+// record logs a step and updates the phases and the network, but does not run the node's code. The at argument is the
+// index of the message that the step delivers or loses, or -1.
 func (r *Run) record(a action, node, at int) *event {
 	e := &event{action: a, node: node}
 	switch a {
@@ -114,10 +125,10 @@ func (r *Run) record(a action, node, at int) *event {
 		r.phases[node] = idle
 	case crash:
 		r.phases[node] = dead
-		r.mail = slices.DeleteFunc(r.mail, func(l *letter) bool { return l.to == node })
+		r.network = slices.DeleteFunc(r.network, func(l *envelope) bool { return l.to == node })
 	case deliver, lose:
-		e.letter = r.mail[at]
-		r.mail = slices.Delete(r.mail, at, at+1)
+		e.envelope = r.network[at]
+		r.network = slices.Delete(r.network, at, at+1)
 	}
 	e.phases, r.events = slices.Clone(r.phases), append(r.events, e)
 	return e
@@ -129,15 +140,15 @@ func (r *Run) step(a action, node, at int) {
 	case lose, crash:
 		return
 	case deliver:
-		in.from, in.message = e.letter.from, e.letter.message
+		in.from, in.message = e.envelope.from, e.envelope.message
 	}
 	if r.err = guard(node, func() { n.call(in) }); r.err != nil {
 		return
 	}
 	for _, m := range n.sent {
-		l := &letter{node, m}
+		l := &envelope{node, m}
 		if e.sent = append(e.sent, l); r.phases[m.to] != dead {
-			r.mail = append(r.mail, l)
+			r.network = append(r.network, l)
 		}
 		if m.to != node {
 			r.sent++

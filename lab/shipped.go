@@ -9,20 +9,21 @@ import (
 	"github.com/peerlock/peerlock/tokenring"
 )
 
-// RicartAgrawala returns the code of package ricartagrawala in textbook mode: every entry asks everybody.
+// RicartAgrawala returns the code of package ricartagrawala in textbook mode, in which every entry asks every node.
 func RicartAgrawala() Algorithm {
 	return ship(func(cfg algo.Config) algo.Algorithm { return ricartagrawala.New(cfg) })
 }
 
-// TokenRing returns the code of package tokenring in textbook mode. A want travels backwards round the ring,
-// and the token forwards. A token that nobody wants walks on to its home, which is one of the nodes.
+// TokenRing returns the code of package tokenring in textbook mode. A request ("want") travels backwards round the
+// ring, and the token travels forwards. A token that no node wants travels on to its home node.
 func TokenRing() Algorithm {
 	return ship(func(cfg algo.Config) algo.Algorithm { return tokenring.New(cfg) })
 }
 
 const lockName = "x"
 
-// A shipped is one of peerlock's own algorithms as a Node. In textbook mode they start no timers.
+// A shipped adapts one of peerlock's own algorithms to the Node interface. In textbook mode the algorithms start no
+// timers.
 type shipped struct {
 	Env[shippedMessage]
 	machine algo.Algorithm
@@ -51,7 +52,7 @@ func ship(create func(algo.Config) algo.Algorithm) Algorithm {
 		}
 		s := &shipped{Env: env}
 		s.machine = create(algo.Config{Self: env.Self, Members: members, Textbook: true, Clock: &s.clock, Out: &s.effects})
-		// The messages that open a view are no part of either paper, so they have arrived already.
+		// Neither paper has the messages that start a view, so they are delivered before the run begins.
 		for peer := range env.N {
 			var opening algo.Effects
 			create(algo.Config{Self: peer, Members: members, Textbook: true, Clock: new(lamport.Clock), Out: &opening})
@@ -81,7 +82,8 @@ func (s *shipped) Receive(from int, m shippedMessage) {
 	s.flush()
 }
 
-// receive moves the clock to the highest request seen and no further, which makes for fewer states.
+// receive delivers a message. It advances the clock only as far as the highest request seen, which keeps the number of
+// states low.
 func (s *shipped) receive(from int, m algo.Message) {
 	if m.Kind == algo.Request && m.Stamp.Time > s.clock.Now() {
 		s.clock.Observe(m.Stamp.Time - 1)

@@ -14,7 +14,7 @@ import (
 // SVG returns the run as a space-time diagram, in which each arrow runs from a send to its arrival.
 func (r *Run) SVG() []byte {
 	var lines []trace.Line
-	clocks, sentAt := make([]lamport.Clock, len(r.phases)), map[*letter]uint64{}
+	clocks, sentAt := make([]lamport.Clock, len(r.phases)), map[*envelope]uint64{}
 	digits := len(fmt.Sprint(len(r.phases) - 1)) // Lanes are sorted by name.
 	name := func(node int) string { return fmt.Sprintf("%0*d", digits, node) }
 	add := func(node int, l trace.Line) {
@@ -28,7 +28,7 @@ func (r *Run) SVG() []byte {
 	}
 	const lock = "lock"
 	for i, e := range r.events {
-		switch l := e.letter; {
+		switch l := e.envelope; {
 		case e.action == lose:
 		case e.action == release:
 			add(e.node, trace.Line{Event: trace.Unlock, Name: lock})
@@ -55,7 +55,7 @@ func (r *Run) SVG() []byte {
 	return d.SVG(0, d.Len())
 }
 
-// label returns the first word of a message, since an arrow has room for no more.
+// label returns the first word of a message, because no more fits on an arrow.
 func (m *message) label() string {
 	if end := strings.IndexFunc(m.text, func(r rune) bool { return !unicode.IsLetter(r) }); end > 0 {
 		return m.text[:end]

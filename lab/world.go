@@ -3,22 +3,22 @@ package lab
 import "slices"
 
 const (
-	maxChecked = 4 // Nodes.
-	maxMail    = 40
+	maxCheckedNodes = 4 // maxCheckedNodes is the largest Case.Nodes.
+	maxInFlight     = 40
 )
 
 // A world is the state of all the nodes and the network, in a check.
 type world struct {
-	states  [maxChecked]uint32
-	mail    [maxMail]step // The first letters of them are in flight, sorted by link and then by age.
-	phases  [maxChecked]phase
-	asked   [maxChecked]uint8
-	letters uint16
-	lost    uint8
-	crashed uint8
+	states   [maxCheckedNodes]uint32
+	network  [maxInFlight]step // The first inFlight elements are the messages in flight, sorted by link and then by age.
+	phases   [maxCheckedNodes]phase
+	asked    [maxCheckedNodes]uint8
+	inFlight uint16
+	lost     uint8
+	crashed  uint8
 }
 
-// A phase says what a node is doing. Its value draws the node's lane.
+// A phase says what a node is doing. Its value is the character that draws the node's lane.
 type phase byte
 
 const (
@@ -42,7 +42,7 @@ func (s step) node() int        { return s.link() & 3 }
 func (s step) message() uint32  { return uint32(s) & (1<<24 - 1) }
 func (s step) as(a action) step { return stepOf(a, s.from(), s.node(), s.message()) }
 
-// steps appends all that can happen next.
+// steps appends every step that is enabled.
 func (c *checker) steps(steps []step) []step {
 	for i, p := range c.phases[:c.Nodes] {
 		if p == idle && int(c.asked[i]) < c.Entries {
@@ -51,9 +51,11 @@ func (c *checker) steps(steps []step) []step {
 			steps = append(steps, stepOf(release, 0, i, 0))
 		}
 	}
-	for i, s := range c.mail[:c.letters] {
-		// To lose a message later, when it is the oldest on its link, comes to the same.
-		if i == 0 || c.mail[i-1].link() != s.link() || c.Reorder && c.mail[i-1] != s {
+	for i, s := range c.network[:c.inFlight] {
+		// Without Reorder, only the oldest message on a link can arrive. Losses need no other choice, because losing
+		// a message once it is the oldest has the same effect as losing it earlier.
+		oldestOnLink := i == 0 || c.network[i-1].link() != s.link()
+		if oldestOnLink || c.Reorder && c.network[i-1] != s {
 			if steps = append(steps, s); int(c.lost) < c.Losses && s.from() != s.node() {
 				steps = append(steps, s.as(lose))
 			}
@@ -83,11 +85,11 @@ func (c *checker) take(s step) error {
 		return nil
 	case crash:
 		c.states[node], c.phases[node], c.asked[node] = 0, dead, 0
-		c.letters = uint16(len(slices.DeleteFunc(c.mail[:c.letters], func(l step) bool { return l.node() == node })))
+		c.inFlight = uint16(len(slices.DeleteFunc(c.network[:c.inFlight], func(l step) bool { return l.node() == node })))
 		c.crashed++
 		return nil
 	}
-	o, err := c.machines.follow(edge{c.states[node], s})
+	o, err := c.transitions.follow(edge{c.states[node], s})
 	if err != nil {
 		return err
 	}
@@ -97,29 +99,31 @@ func (c *checker) take(s step) error {
 			return err
 		}
 	}
-	for _, letter := range o.sent {
-		if c.letters == maxMail {
-			return tooLarge("more than %d messages are in flight", maxMail)
+	for _, envelope := range o.sent {
+		if c.inFlight == maxInFlight {
+			return tooLarge("more than %d messages are in flight", maxInFlight)
 		}
-		c.post(letter)
+		c.enqueue(envelope)
 	}
 	return nil
 }
 
-func (c *checker) post(letter step) {
-	if c.phases[letter.node()] == dead {
+// enqueue puts a message in flight, unless its receiver has crashed.
+func (c *checker) enqueue(envelope step) {
+	if c.phases[envelope.node()] == dead {
 		return
 	}
-	at := c.letters
-	// Where messages overtake each other their age means nothing, and to forget it makes for fewer worlds.
-	for ; at > 0 && (c.mail[at-1].link() > letter.link() || c.Reorder && c.mail[at-1] > letter); at-- {
-		c.mail[at] = c.mail[at-1]
+	at := c.inFlight
+	// With Reorder a message's age does not matter, so messages are sorted by content, which makes fewer distinct
+	// states.
+	for ; at > 0 && (c.network[at-1].link() > envelope.link() || c.Reorder && c.network[at-1] > envelope); at-- {
+		c.network[at] = c.network[at-1]
 	}
-	c.mail[at] = letter
-	c.letters++
+	c.network[at] = envelope
+	c.inFlight++
 }
 
-func (w *world) remove(letter step) {
-	at := slices.Index(w.mail[:w.letters], letter)
-	w.letters = uint16(len(slices.Delete(w.mail[:w.letters], at, at+1)))
+func (w *world) remove(envelope step) {
+	at := slices.Index(w.network[:w.inFlight], envelope)
+	w.inFlight = uint16(len(slices.Delete(w.network[:w.inFlight], at, at+1)))
 }

@@ -10,19 +10,19 @@ import (
 
 const (
 	laneWidth = 5
-	maxRows   = 200 // Of a story. A longer one loses its middle.
+	maxRows   = 200 // A longer transcript loses its middle.
 )
 
 // String returns the steps so far beside a space-time diagram, the messages in flight, and the error if any.
-// Time runs down, and an arrow stands where its message arrives.
+// Time runs down, and each arrow is drawn in the row where its message arrives.
 func (r *Run) String() string {
 	if r.err != nil {
-		return strings.TrimRight(r.err.Error()+"\n\n"+r.story(), "\n")
+		return strings.TrimRight(r.err.Error()+"\n\n"+r.transcript(), "\n")
 	}
-	return r.story()
+	return r.transcript()
 }
 
-func (r *Run) story() string {
+func (r *Run) transcript() string {
 	if len(r.phases) == 0 {
 		return ""
 	}
@@ -32,7 +32,7 @@ func (r *Run) story() string {
 	}
 	var rows []string
 	for i, e := range r.events {
-		if i == r.again && i > 0 {
+		if i == r.cycleStart && i > 0 {
 			rows = append(rows, "and then, for ever:")
 		}
 		if e.action != boot || e.sent != nil {
@@ -43,7 +43,7 @@ func (r *Run) story() string {
 		rows = slices.Replace(rows, maxRows/2, maxRows/2+cut, fmt.Sprintf("(%d more steps)", cut))
 	}
 	rows = slices.Insert(rows, 0, head+"(| idle, : waiting, # inside)")
-	for _, l := range r.mail[:min(len(r.mail), maxRows)] {
+	for _, l := range r.network[:min(len(r.network), maxRows)] {
 		rows = append(rows, fmt.Sprintf("in flight from %d to %d: %s", l.from, l.to, l.text))
 	}
 	return strings.Join(rows, "\n")
@@ -52,7 +52,7 @@ func (r *Run) story() string {
 // lanes draws an event's row of the diagram.
 func (e *event) lanes() string {
 	row := bytes.Repeat([]byte{' '}, len(e.phases)*laneWidth)
-	if l := e.letter; l != nil && l.from != l.to {
+	if l := e.envelope; l != nil && l.from != l.to {
 		left, right := min(l.from, l.to)*laneWidth+1, max(l.from, l.to)*laneWidth-1
 		copy(row[left:], bytes.Repeat([]byte{'-'}, right-left+1))
 		tip, at := byte('>'), right
@@ -78,9 +78,9 @@ func (e *event) words() string {
 	var did []string
 	switch e.action {
 	case lose:
-		return fmt.Sprintf("%s from %d to %d is lost", e.letter.text, e.letter.from, e.node)
+		return fmt.Sprintf("%s from %d to %d is lost", e.envelope.text, e.envelope.from, e.node)
 	case deliver:
-		did = append(did, fmt.Sprintf("gets %s from %d", e.letter.text, e.letter.from))
+		did = append(did, fmt.Sprintf("gets %s from %d", e.envelope.text, e.envelope.from))
 	default:
 		did = append(did, verbs[e.action])
 	}
@@ -98,8 +98,8 @@ func (e *event) words() string {
 
 var verbs = map[action]string{boot: "starts", request: "asks", release: "leaves", crash: "crashes"}
 
-// those names the nodes in a phase: "node 1 is", or "nodes 0 and 1 are".
-func those(phases []phase, p phase) string {
+// nodesIn names the nodes in a phase, as in "node 1 is" or "nodes 0 and 1 are".
+func nodesIn(phases []phase, p phase) string {
 	var nodes []int
 	for node := range phases {
 		if phases[node] == p {
