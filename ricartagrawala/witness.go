@@ -2,60 +2,65 @@ package ricartagrawala
 
 import "github.com/peerlock/peerlock/internal/algo"
 
-// A witness is what this node can say about the claims of others.
+// A witness holds what this node knows about the claims of other members.
 type witness struct {
 	records *algo.Table[record]
-	unknown algo.Set // The peers of which we keep no records, and so name always (W5).
-	silent  algo.Set // Those whose ready has not come. Their replies count as naming everybody.
+	// alwaysNamed holds the peers for which we keep no records. We name them in every reply (rule W5).
+	alwaysNamed algo.Set
+	// unreported holds the peers whose Reported has not arrived. A reply from one of them counts as naming every
+	// member.
+	unreported algo.Set
 
-	swamped bool // We have asked the others to name us always.
+	// swamped is true if we have too many names to report, and have asked the other members to always name us.
+	swamped bool
 }
 
-// A record says who has asked us for a name, or reported it, and has not given it back (W1).
+// A record lists the peers that have requested or reported a name, and have not returned it (rule W1).
 type record struct {
 	slot             *algo.Slot[record]
 	readers, writers algo.Set
 }
 
-// quorum reports whether some peers and this node are more than half of the view, or half with its
-// oldest member. Any two quorums share a member.
+// quorum reports whether the given peers and this node form a quorum. A quorum is more than half of the view, or
+// exactly half including the oldest member. Any two quorums share a member.
 func (m *Machine) quorum(peers algo.Set) bool {
 	all := peers.With(m.self)
 	return 2*all.Len() > m.size || 2*all.Len() == m.size && all.Has(0)
 }
 
-// rivals returns the peers that, for all we know, may be in the way of a claim.
-func (m *Machine) rivals(name string, mode algo.Mode) algo.Set {
+// conflicting returns the peers that, according to our records, may have a claim that conflicts with the given one.
+func (m *Machine) conflicting(name string, mode algo.Mode) algo.Set {
 	r := m.records.Find(name)
 	switch {
 	case r == nil:
-		return m.unknown
+		return m.alwaysNamed
 	case mode == algo.Shared:
-		return m.unknown | r.writers
+		return m.alwaysNamed | r.writers
 	default:
-		return m.unknown | r.writers | r.readers
+		return m.alwaysNamed | r.writers | r.readers
 	}
 }
 
-// Parties names whom a writer would have to ask.
+// Parties returns the peers that a writer would have to ask.
 func (m *Machine) Parties(name string) algo.Parties {
-	return algo.Parties{Named: m.rivals(name, algo.Exclusive), Basis: algo.Witness}
+	return algo.Parties{Named: m.conflicting(name, algo.Exclusive), Basis: algo.Witness}
 }
 
-// testify answers a request, and names its rivals (W1).
-func (m *Machine) testify(kind algo.Kind, name string, to request) {
+// answer sends a Reply or a Deferred, which names the peers that may conflict with the request (rule W1). A Deferred
+// that would name no peer is not sent.
+func (m *Machine) answer(kind algo.Kind, name string, to request) {
 	peer, msg := to.stamp.Node, algo.Message{Kind: kind, Name: name, Stamp: to.stamp}
 	if !m.textbook {
-		msg.Set = m.rivals(name, to.mode).Without(peer)
+		msg.Set = m.conflicting(name, to.mode).Without(peer)
 	}
 	if kind == algo.Reply || msg.Set != 0 {
 		m.send(peer, msg)
 	}
 }
 
-// note records a peer's latest word on a name. It voids the earlier ones, since a node that asks has
-// dropped its permission (R1).
-func (m *Machine) note(peer int, name string, mode algo.Mode) {
+// setRecord records the mode in which a peer has claimed a name, or erases the record if the mode is None. It replaces
+// the peer's earlier record, because a node drops its permission before it sends a new request (rule R1).
+func (m *Machine) setRecord(peer int, name string, mode algo.Mode) {
 	r := m.records.Find(name)
 	if r == nil {
 		slot := m.records.Add(name)
@@ -72,29 +77,29 @@ func (m *Machine) note(peer int, name string, mode algo.Mode) {
 	}
 }
 
-// onNews handles what a peer tells its witnesses.
-func (m *Machine) onNews(peer int, msg algo.Message) {
+// onWitnessMessage handles the messages that only update a witness's records.
+func (m *Machine) onWitnessMessage(peer int, msg algo.Message) {
 	switch {
 	case m.textbook:
 	case msg.Kind == algo.Return:
-		m.note(peer, msg.Name, algo.None)
+		m.setRecord(peer, msg.Name, algo.None)
 	case msg.Kind == algo.Report:
-		m.note(peer, msg.Name, msg.Mode)
+		m.setRecord(peer, msg.Name, msg.Mode)
 	case msg.Kind == algo.Reported:
-		m.silent, m.unknown = m.silent.Without(peer), m.unknown.Without(peer)
+		m.unreported, m.alwaysNamed = m.unreported.Without(peer), m.alwaysNamed.Without(peer)
 	case msg.Kind == algo.Swamped:
-		m.silent, m.unknown = m.silent.Without(peer), m.unknown.With(peer)
+		m.unreported, m.alwaysNamed = m.unreported.Without(peer), m.alwaysNamed.With(peer)
 		for _, r := range m.records.Busy() {
-			m.note(peer, r.slot.Name, algo.None)
+			m.setRecord(peer, r.slot.Name, algo.None)
 		}
 	}
 }
 
-// report gives the witnesses a record of every name that we have a part in (W4).
+// report tells the witnesses about every name that we claim or have a permission for (rule W4).
 func (m *Machine) report() {
 	m.swamped = false
 	tell := func(l *lock) {
-		for peer := range l.told.All() {
+		for peer := range l.recordedBy.All() {
 			m.send(peer, algo.Message{Kind: algo.Report, Name: l.slot.Name, Mode: max(l.mode, l.permit)})
 		}
 	}
@@ -107,11 +112,12 @@ func (m *Machine) report() {
 	m.announce(algo.Reported)
 }
 
-// tellsWitnesses reports whether others keep records of our names.
+// tellsWitnesses reports whether other members keep records of our names.
 func (m *Machine) tellsWitnesses() bool { return m.peers != 0 && !m.textbook && !m.swamped }
 
-// swamp has the witnesses name us always once we have twice the names that a cache holds, and reports
-// whether they do. That bounds their records, and our reports and returns (W5).
+// swamp sends Swamped once this node has more than twice as many names as its cache holds. The witnesses then drop
+// their records of this node and always name it. This bounds their memory, and our reports and Returns (rule W5). The
+// result is whether the node is swamped.
 func (m *Machine) swamp() bool {
 	if m.tellsWitnesses() && m.names.Len() > 2*m.cache {
 		m.marks.Hit("ra: a member has too many names for its witnesses")
@@ -121,7 +127,7 @@ func (m *Machine) swamp() bool {
 	return m.swamped
 }
 
-// unswamp reports again once our names are well below that bound.
+// unswamp reports our names again once their number is well below the limit that swamp enforces.
 func (m *Machine) unswamp() {
 	if m.swamped && m.names.Len() <= m.cache+m.cache/2 {
 		m.marks.Hit("ra: a member reports its names again")
@@ -129,6 +135,7 @@ func (m *Machine) unswamp() {
 	}
 }
 
+// announce sends every peer a message that has no name.
 func (m *Machine) announce(kind algo.Kind) {
 	for peer := range m.peers.All() {
 		m.send(peer, algo.Message{Kind: kind})

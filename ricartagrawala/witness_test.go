@@ -14,9 +14,9 @@ import (
 )
 
 // settleWithout delivers every message that is neither to nor from one member.
-func settleWithout(c *algotest.Cluster, silent int) {
+func settleWithout(c *algotest.Cluster, unreported int) {
 	for {
-		at := slices.IndexFunc(c.InFlight, func(l algotest.Letter) bool { return l.From != silent && l.To != silent })
+		at := slices.IndexFunc(c.InFlight, func(l algotest.Letter) bool { return l.From != unreported && l.To != unreported })
 		if at < 0 {
 			return
 		}
@@ -25,11 +25,11 @@ func settleWithout(c *algotest.Cluster, silent int) {
 }
 
 // useWithout has member i use a name while another is silent, and returns how many ticks it waited.
-func useWithout(t *testing.T, c *algotest.Cluster, i, silent int, name string) (ticks int) {
+func useWithout(t *testing.T, c *algotest.Cluster, i, unreported int, name string) (ticks int) {
 	c.Acquire(i, name, algo.Exclusive, false)
-	for settleWithout(c, silent); !c.Members[i].Holds(name); settleWithout(c, silent) {
+	for settleWithout(c, unreported); !c.Members[i].Holds(name); settleWithout(c, unreported) {
 		ticks++
-		require.Less(t, ticks, 10, "member %d waits for the silent member %d", i, silent)
+		require.Less(t, ticks, 10, "member %d waits for the silent member %d", i, unreported)
 		c.Tick(i, algo.Short)
 	}
 	c.Release(i, name)
@@ -47,15 +47,15 @@ func requestsTo(c *algotest.Cluster, member int) (count int) {
 
 func TestASilentMemberHoldsEachOtherUpOnceAtMost(t *testing.T) {
 	for size := 3; size <= 9; size++ {
-		for silent := range size {
+		for unreported := range size {
 			c := algotest.New(t, create, algo.Config{Members: algotest.Names(size), Cache: 4})
-			for i := range algo.Everyone(size).Without(silent).All() {
-				require.LessOrEqual(t, useWithout(t, c, i, silent, fmt.Sprint("first", i)), 2)
-				asked := requestsTo(c, silent)
+			for i := range algo.Everyone(size).Without(unreported).All() {
+				require.LessOrEqual(t, useWithout(t, c, i, unreported, fmt.Sprint("first", i)), 2)
+				asked := requestsTo(c, unreported)
 				for n := range 8 {
-					require.Zero(t, useWithout(t, c, i, silent, fmt.Sprint(i, "/", n)))
+					require.Zero(t, useWithout(t, c, i, unreported, fmt.Sprint(i, "/", n)))
 				}
-				require.Equal(t, asked, requestsTo(c, silent))
+				require.Equal(t, asked, requestsTo(c, unreported))
 			}
 		}
 	}

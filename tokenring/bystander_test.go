@@ -13,7 +13,7 @@ import (
 
 // withSilentMember runs a story in every seating of five members: one that is to fall silent, two
 // others, and a name that has its home anywhere but on the first.
-func withSilentMember(t *testing.T, story func(c *algotest.Cluster, name string, silent, a, b int)) {
+func withSilentMember(t *testing.T, story func(c *algotest.Cluster, name string, unreported, a, b int)) {
 	members := algotest.Names(5)
 	homes := map[int]string{}
 	for n := 0; len(homes) < len(members); n++ {
@@ -21,19 +21,19 @@ func withSilentMember(t *testing.T, story func(c *algotest.Cluster, name string,
 		homes[slices.Index(members, homeOf(members, name))] = name
 	}
 	for seating := range 5 * 5 * 5 * 5 {
-		home, silent, a, b := seating%5, seating/5%5, seating/25%5, seating/125
-		if silent != home && silent != a && silent != b && a != b {
-			story(algotest.New(t, create, algo.Config{Members: members, Cache: 1}), homes[home], silent, a, b)
+		home, unreported, a, b := seating%5, seating/5%5, seating/25%5, seating/125
+		if unreported != home && unreported != a && unreported != b && a != b {
+			story(algotest.New(t, create, algo.Config{Members: members, Cache: 1}), homes[home], unreported, a, b)
 		}
 	}
 }
 
 // settleWithout fails if a message is sent to the silent member.
-func settleWithout(t *testing.T, c *algotest.Cluster, silent int) {
+func settleWithout(t *testing.T, c *algotest.Cluster, unreported int) {
 	t.Helper()
 	c.Settle()
 	for _, l := range c.Sent {
-		require.NotEqual(t, silent, l.To, "a bystander is sent %v", l.Kind)
+		require.NotEqual(t, unreported, l.To, "a bystander is sent %v", l.Kind)
 	}
 }
 
@@ -51,16 +51,16 @@ func busySweeps(c *algotest.Cluster, between func()) {
 func TestAnIdleNameCostsTwoMessagesAndNeedsOnlyItsHome(t *testing.T) {
 	for _, mode := range []algo.Mode{algo.Shared, algo.Exclusive} {
 		for _, try := range []bool{false, true} {
-			withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, b int) {
+			withSilentMember(t, func(c *algotest.Cluster, name string, unreported, a, b int) {
 				c.Use(b, name, mode)
-				c.Use(silent, name, mode)
+				c.Use(unreported, name, mode)
 				c.Wait(algo.Short, algo.Sweep)
 				for _, m := range c.Members {
 					require.Zero(t, m.Machine.State())
 				}
 				c.Sent = nil
 				c.Acquire(a, name, algo.Exclusive, try)
-				settleWithout(t, c, silent)
+				settleWithout(t, c, unreported)
 				require.True(t, c.Members[a].Holds(name))
 				require.LessOrEqual(t, len(c.Sent), 2)
 			})
@@ -73,8 +73,8 @@ func TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder(t *testing.T) {
 		func(c *algotest.Cluster) { busySweeps(c, func() {}) },
 		func(c *algotest.Cluster) { c.Install(algotest.Names(len(c.Members))) },
 	} {
-		withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, b int) {
-			c.Use(silent, name, algo.Exclusive)
+		withSilentMember(t, func(c *algotest.Cluster, name string, unreported, a, b int) {
+			c.Use(unreported, name, algo.Exclusive)
 			c.Acquire(a, name, algo.Exclusive, true)
 			c.Settle()
 			since(c)
@@ -82,39 +82,39 @@ func TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder(t *testing.T) {
 			c.Sent = nil
 			for range 2 {
 				c.Acquire(b, name, algo.Exclusive, true)
-				settleWithout(t, c, silent)
+				settleWithout(t, c, unreported)
 				require.False(t, c.Members[b].Claims(name))
 			}
 			c.Release(a, name)
 			c.Acquire(b, name, algo.Exclusive, true)
-			settleWithout(t, c, silent)
+			settleWithout(t, c, unreported)
 			require.True(t, c.Members[b].Holds(name))
 		})
 	}
 }
 
 func TestAWaiterThatGaveUpDoesNotHideTheHolderFromItsHome(t *testing.T) {
-	withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, b int) {
+	withSilentMember(t, func(c *algotest.Cluster, name string, unreported, a, b int) {
 		c.Acquire(a, name, algo.Exclusive, false)
 		c.Settle()
-		c.Acquire(silent, name, algo.Exclusive, false)
+		c.Acquire(unreported, name, algo.Exclusive, false)
 		c.Settle()
-		c.Release(silent, name)
+		c.Release(unreported, name)
 		busySweeps(c, func() { c.Settle() })
 		c.Sent = nil
 		c.Acquire(b, name, algo.Exclusive, true)
-		settleWithout(t, c, silent)
+		settleWithout(t, c, unreported)
 		require.False(t, c.Members[b].Claims(name))
 	})
 }
 
 func TestAnIdleReadersSignatureLeavesATokenThatStaysInUse(t *testing.T) {
-	withSilentMember(t, func(c *algotest.Cluster, name string, silent, a, _ int) {
-		c.Use(silent, name, algo.Shared)
+	withSilentMember(t, func(c *algotest.Cluster, name string, unreported, a, _ int) {
+		c.Use(unreported, name, algo.Shared)
 		busySweeps(c, func() { c.Use(a, name, algo.Shared) })
 		c.Sent = nil
 		c.Use(a, name, algo.Exclusive)
-		settleWithout(t, c, silent)
+		settleWithout(t, c, unreported)
 	})
 }
 

@@ -5,30 +5,32 @@ import (
 	"github.com/peerlock/peerlock/lamport"
 )
 
-// circling is what it takes to spare the wants while a token is in demand (T10).
+// circling is the state that lets a token under contention circle without Wants (rule T10). After more than N passes in
+// a row, each Pass leaves an implicit Want behind, as if the receiver had already asked again.
 type circling struct {
-	// These travel with the token, as the Stamp and Try of a Pass.
-	streak  uint64 // How many passes it has made in a row, with no jump.
-	writer  int    // The last member to write during the streak, or else the one where that began.
-	crowded bool   // That writer had more callers waiting.
+	// The first three fields travel with the token, in the Stamp and Try of a Pass.
+	streak         uint64 // streak counts the token's consecutive passes, without a jump.
+	writer         int    // writer is the last member that wrote during the streak, or else the member where it began.
+	writerHadQueue bool   // writerHadQueue is true if more callers were waiting on that writer's node.
 
-	// The streak of the pass that left a want standing, or zero if the want was sent. An Unwant or
-	// Rewant repeats it, so that one which has crossed the token is not taken for news of the next want.
+	// askedAt and owedAt identify an implicit Want by the streak of the Pass that created it. They are zero for a Want
+	// that was sent. An Unwant or Rewant carries this number, so one that crosses the token in transit is not applied
+	// to the next Want.
 	askedAt, owedAt uint64
 }
 
-// circles reports whether a pass with this streak leaves its want standing. Such a token has been passed
-// on by every member, so all of them count streaks: one that does not would have ended it.
+// circles reports whether a Pass with this streak leaves an implicit Want. Every member has passed such a token on, so
+// none is in textbook mode: a member in that mode would have reset the streak.
 func (m *Machine) circles(streak uint64) bool { return streak > uint64(len(m.members)) }
 
-// noteWrite records that we have written. Between two members with queues of callers the streak ends: they
-// ask again at once, and get far more done if each may serve its own until the other's want arrives.
+// noteWrite records that this node has written. The streak ends if two consecutive writers both have callers queued.
+// Such nodes get far more done if each serves its own callers until the other's Want arrives.
 func (m *Machine) noteWrite(l *lock) {
-	crowded := !m.textbook && m.queued != nil && m.queued(l.slot.Name)
-	if crowded && l.crowded && l.writer != m.self {
+	writerHadQueue := !m.textbook && m.queued != nil && m.queued(l.slot.Name)
+	if writerHadQueue && l.writerHadQueue && l.writer != m.self {
 		l.streak = 0
 	}
-	if l.crowded, l.writer = crowded, 0; l.streak > 0 {
+	if l.writerHadQueue, l.writer = writerHadQueue, 0; l.streak > 0 {
 		l.writer = m.self
 	}
 }
@@ -43,45 +45,47 @@ func (m *Machine) pass(l *lock) {
 	default:
 		stamp = lamport.Stamp{Time: l.streak + 1, Node: l.writer}
 	}
-	l.owed, l.owedInVain, l.owedAt = false, false, 0
+	l.owed, l.owedUnneeded, l.owedAt = false, false, 0
 	if m.circles(stamp.Time) {
 		m.marks.Hit("ring: a token circles")
-		l.owed, l.owedInVain, l.owedAt = true, true, stamp.Time
+		l.owed, l.owedUnneeded, l.owedAt = true, true, stamp.Time
 	}
-	msg := algo.Message{Kind: algo.Pass, Name: l.slot.Name, Stamp: stamp, Try: l.crowded}
+	msg := algo.Message{Kind: algo.Pass, Name: l.slot.Name, Stamp: stamp, Try: l.writerHadQueue}
 	msg.Set = m.giveUp(l)
 	m.out.Send(m.next, msg)
 }
 
-// onPass ends our want or, as the sender did, assumes the next. A lap that had no other writer ends the streak.
-func (m *Machine) onPass(l *lock, stamp lamport.Stamp, crowded bool) {
-	l.asked, l.askedInVain, l.askedAt = false, false, 0
+// onPass ends our Want. If the token is circling, it records the implicit Want that the sender has also recorded. The
+// streak ends if no other member has written in the last lap.
+func (m *Machine) onPass(l *lock, stamp lamport.Stamp, writerHadQueue bool) {
+	l.asked, l.askedUnneeded, l.askedAt = false, false, 0
 	if m.textbook {
 		return
 	}
 	if m.circles(stamp.Time) {
-		l.asked, l.askedInVain, l.askedAt = true, true, stamp.Time
+		l.asked, l.askedUnneeded, l.askedAt = true, true, stamp.Time
 	}
 	if stamp.Node != m.self {
-		l.streak, l.writer, l.crowded = stamp.Time, stamp.Node, crowded
+		l.streak, l.writer, l.writerHadQueue = stamp.Time, stamp.Node, writerHadQueue
 	}
 }
 
-// keepQuiet holds back the Rewant of a claim whose want is assumed: most often the token comes first.
-func (m *Machine) keepQuiet(l *lock) {
-	if l.askedAt != 0 && l.askedInVain {
-		l.tacit, m.tacit = true, append(m.tacit, l.slot.Name)
+// delayRewant postpones the Rewant of a claim that relies on an implicit Want. The token usually arrives before the
+// message is needed.
+func (m *Machine) delayRewant(l *lock) {
+	if l.askedAt != 0 && l.askedUnneeded {
+		l.rewantDelayed, m.delayedRewants = true, append(m.delayedRewants, l.slot.Name)
 		m.out.Start(algo.Short)
 	}
 }
 
-// speakUp lets the holders know of the tacit claims that still wait.
-func (m *Machine) speakUp() {
-	for _, name := range m.tacit {
-		if l := m.names.Find(name); l != nil && l.tacit {
-			l.tacit = false
+// sendDelayedRewants sends the postponed Rewant of each claim that still waits.
+func (m *Machine) sendDelayedRewants() {
+	for _, name := range m.delayedRewants {
+		if l := m.names.Find(name); l != nil && l.rewantDelayed {
+			l.rewantDelayed = false
 			m.noteContention(l)
 		}
 	}
-	m.tacit = nil
+	m.delayedRewants = nil
 }

@@ -11,16 +11,16 @@ func (m *Machine) Contended(name string) bool {
 	return l != nil && l.contended
 }
 
-// noteContention tells our predecessor whether anybody still waits behind our Want, and tells the node
-// when somebody starts or stops waiting for its hold.
+// noteContention tells our predecessor whether any claim still waits behind our Want. It also tells this node when
+// another member starts or stops waiting for its hold.
 //
-// None of this steers the token. If a Want could be taken back, it and its retraction could chase each
-// other round the ring for ever, crossing the token on every lap.
+// These messages never change where the token goes. If a Want could be withdrawn, the Want and its withdrawal could
+// follow each other round the ring for ever, crossing the token on every lap.
 func (m *Machine) noteContention(l *lock) {
-	if inVain := !l.needed(); l.asked && inVain != l.askedInVain {
-		l.askedInVain = inVain
+	if unneeded := !l.needed(); l.asked && unneeded != l.askedUnneeded {
+		l.askedUnneeded = unneeded
 		kind := algo.Unwant
-		if !inVain {
+		if !unneeded {
 			m.marks.Hit("ring: somebody waits again behind an old want")
 			kind = algo.Rewant
 		}
@@ -33,8 +33,8 @@ func (m *Machine) noteContention(l *lock) {
 	}
 }
 
-// awaited reports whether somebody is known to wait behind our successor's want.
-func (l *lock) awaited() bool { return l.owed && !l.owedInVain }
+// awaited reports whether a claim is known to wait behind our successor's Want.
+func (l *lock) awaited() bool { return l.owed && !l.owedUnneeded }
 
-// needed reports whether our predecessor is to know that somebody waits behind ours.
-func (l *lock) needed() bool { return !l.token && (l.awaited() || l.queues() && !l.tacit) }
+// needed reports whether our predecessor should be told that a claim waits behind our Want.
+func (l *lock) needed() bool { return !l.token && (l.awaited() || l.queues() && !l.rewantDelayed) }

@@ -2,8 +2,7 @@ package tokenring
 
 import "github.com/peerlock/peerlock/internal/algo"
 
-// open returns the lock of a name, which must then be settled. A home that remembers nothing about a
-// name has its token (T3), unless a member may yet report it (T5).
+// open returns the lock of a name. The caller must call settle on it afterwards.
 func (m *Machine) open(name string) *lock {
 	if l := m.names.Find(name); l != nil {
 		m.names.Pin(l.slot)
@@ -12,17 +11,19 @@ func (m *Machine) open(name string) *lock {
 	return m.add(name)
 }
 
+// add creates the lock of a name that this node does not remember. A home that remembers nothing about a name has its
+// token (rule T3), unless a member may still report holding the name (rule T5).
 func (m *Machine) add(name string) *lock {
 	slot := m.names.Add(name)
 	l := &slot.Value
 	l.slot, l.home = slot, m.homeOf(name)
 	if l.home == m.self {
-		l.token, l.unmade = m.silent == 0, m.silent != 0
+		l.token, l.awaitingReports = m.unreported == 0, m.unreported != 0
 	}
 	return l
 }
 
-// Parties names the readers, if the token is here. Otherwise a home has a guess at where it is.
+// Parties returns the readers of a name if the token is here. Otherwise a home returns its guess of where the token is.
 func (m *Machine) Parties(name string) (p algo.Parties) {
 	if m.hasToken(name) {
 		p.Basis = algo.Custody
@@ -35,16 +36,17 @@ func (m *Machine) Parties(name string) (p algo.Parties) {
 	return p
 }
 
-// jump sends a token that is spare and not owed to any member (T4).
+// jump sends the token directly to a member. The token must be spare, and our successor must not have asked for it
+// (rule T4).
 func (m *Machine) jump(l *lock, to int) {
 	msg := algo.Message{Kind: algo.Jump, Name: l.slot.Name, Set: m.giveUp(l)}
 	msg.Stamp.Node = to
 	m.noteBorrower(l, to)
-	m.carry(msg)
+	m.forwardJump(msg)
 }
 
-// carry moves a jumping token towards its goal: all the way or, by the textbook, to our successor.
-func (m *Machine) carry(msg algo.Message) {
+// forwardJump sends a Jump towards its destination. It goes there directly, or in textbook mode to our successor.
+func (m *Machine) forwardJump(msg algo.Message) {
 	if m.textbook {
 		m.out.Send(m.next, msg)
 	} else {
@@ -52,13 +54,13 @@ func (m *Machine) carry(msg algo.Message) {
 	}
 }
 
-// rest caches or forgets a name that neither we nor our successor need.
-func (m *Machine) rest(l *lock) {
+// cacheOrForget handles a name that neither we nor our successor need.
+func (m *Machine) cacheOrForget(l *lock) {
 	switch {
-	case l.home == m.self && m.silent != 0:
-		// What we know of the token must outlast the reports, or a late one would mark it as out for
-		// ever (T5).
-		if l.unmade && l.signers == 0 && l.probes == nil {
+	case l.home == m.self && m.unreported != 0:
+		// The home must remember the token until all reports are in. Otherwise a late report would mark the token as
+		// away for ever (rule T5).
+		if l.awaitingReports && l.signers == 0 && l.probes == nil {
 			m.names.Drop(l.slot)
 		}
 	case !l.used:
@@ -71,15 +73,15 @@ func (m *Machine) rest(l *lock) {
 	}
 }
 
-// sweep forgets the names that have not been claimed since the last one, so that their tokens and
-// signatures are not lost with this node (T8).
+// sweep forgets the names that have not been claimed since the previous sweep. Their tokens and signatures then do not
+// depend on this node staying alive (rule T8).
 func (m *Machine) sweep() {
 	for l := range m.names.Idle() {
 		if !l.stale {
 			l.stale = true
 			continue
 		}
-		if l.signed && !l.token { // Only where the token is can a signature be struck out.
+		if l.signed && !l.token { // Only the member that has the token can remove a signature.
 			m.marks.Hit("ring: an idle reader fetches the token to unsign it")
 			m.fetch(l)
 		}
@@ -94,10 +96,10 @@ func (m *Machine) sweepLater() {
 	}
 }
 
-// forget gives up our signature and the token. A signed token goes to one of its signers, and so
-// comes home once the last of them has forgotten the name. A home remembers a token that is out (T3).
+// forget gives up our signature and the token. A signed token goes to one of its signers, so it returns home once the
+// last signer has forgotten the name. A home keeps the name for as long as the token is away (rule T3).
 func (m *Machine) forget(l *lock) {
-	l.used, l.stale, l.rivalled, l.signed = false, false, false, false
+	l.used, l.stale, l.wasContended, l.signed = false, false, false, false
 	if l.token && l.signers != 0 {
 		m.marks.Hit("ring: a forgotten token goes to a signer")
 		m.jump(l, l.signers.First())
@@ -112,8 +114,8 @@ func (m *Machine) forget(l *lock) {
 	}
 }
 
-// homeOf returns the member that scores highest for a name: a rendezvous hash. All members
-// must agree on it, so it is part of the wire format.
+// homeOf returns the home of a name, by rendezvous hashing. All members must agree on it, so the hash is part of the
+// wire format.
 func (m *Machine) homeOf(name string) int {
 	key := hash(name)
 	home, best := 0, uint64(0)
@@ -125,7 +127,7 @@ func (m *Machine) homeOf(name string) int {
 	return home
 }
 
-// hash is 64-bit FNV-1a, mixed. It is spelled out because hash/fnv would need a copy of s.
+// hash returns the 64-bit FNV-1a hash of s, passed through mix. It does not use hash/fnv, which would need a copy of s.
 func hash(s string) uint64 {
 	h := uint64(14695981039346656037)
 	for i := range len(s) {

@@ -6,17 +6,16 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// Receive handles a message from another member. One that makes no sense is an error, and changes
-// nothing.
+// Receive handles a message from another member. An invalid message causes an error, and changes nothing.
 func (m *Machine) Receive(from int, msg algo.Message) error {
 	switch {
 	case !m.wellFormed(from, msg) || !m.expected(from, msg):
-		return fmt.Errorf("tokenring: senseless %v from member %d: mode %d, stamp %v, signers %b, name %q",
+		return fmt.Errorf("tokenring: invalid %v from member %d: mode %d, stamp %v, signers %b, name %q",
 			msg.Kind, from, msg.Mode, msg.Stamp, msg.Set, msg.Name)
 	case msg.Kind == algo.Ready:
 		m.onReady(from)
 	case msg.Kind == algo.Jump && msg.Stamp.Node != m.self:
-		m.carry(msg)
+		m.forwardJump(msg)
 	default:
 		l := m.open(msg.Name)
 		m.handle(l, from, msg)
@@ -28,10 +27,10 @@ func (m *Machine) Receive(from int, msg algo.Message) error {
 func (m *Machine) handle(l *lock, from int, msg algo.Message) {
 	switch msg.Kind {
 	case algo.Want:
-		l.owed, l.owedInVain = true, msg.Try
-	case algo.Unwant, algo.Rewant: // Either may have crossed the token on its way.
+		l.owed, l.owedUnneeded = true, msg.Try
+	case algo.Unwant, algo.Rewant: // Ignore one that is about a Want which the token has since ended.
 		if l.owed && l.owedAt == msg.Stamp.Time {
-			l.owedInVain = msg.Kind == algo.Unwant
+			l.owedUnneeded = msg.Kind == algo.Unwant
 		}
 	case algo.Pass, algo.Jump:
 		m.onToken(l, from, msg)
@@ -63,13 +62,13 @@ func (m *Machine) handle(l *lock, from int, msg algo.Message) {
 // wellFormed reports whether every field is in range.
 func (m *Machine) wellFormed(from int, msg algo.Message) bool {
 	n := len(m.members)
-	return from >= 0 && from < n && from != m.self &&
-		msg.Stamp.Node >= 0 && msg.Stamp.Node < n &&
-		msg.Mode <= algo.Exclusive && msg.Set&^algo.Everyone(n) == 0 &&
-		(msg.Name == "") == (msg.Kind == algo.Ready)
+	isMember := func(i int) bool { return i >= 0 && i < n }
+	indexesOK := isMember(from) && from != m.self && isMember(msg.Stamp.Node)
+	nameOK := (msg.Name == "") == (msg.Kind == algo.Ready)
+	return indexesOK && nameOK && msg.Mode <= algo.Exclusive && msg.Set&^algo.Everyone(n) == 0
 }
 
-// expected reports whether that member can have sent this message to us.
+// expected reports whether a correct member at index from could have sent this message to us.
 func (m *Machine) expected(from int, msg algo.Message) bool {
 	switch msg.Kind {
 	case algo.Want, algo.Unwant, algo.Rewant:
@@ -93,9 +92,9 @@ func (m *Machine) expected(from int, msg algo.Message) bool {
 	case algo.Busy, algo.Unsign:
 		return msg.Stamp.Node == m.self
 	case algo.Holds:
-		return m.silent.Has(from) && m.homeOf(msg.Name) == m.self && msg.Mode.Valid()
+		return m.unreported.Has(from) && m.homeOf(msg.Name) == m.self && msg.Mode.Valid()
 	case algo.Ready:
-		return (m.silent | m.fresh).Has(from)
+		return (m.unreported | m.fresh).Has(from)
 	default:
 		return false
 	}
@@ -105,5 +104,5 @@ func (m *Machine) hasToken(name string) bool {
 	if l := m.names.Find(name); l != nil {
 		return l.token
 	}
-	return m.silent == 0 && m.homeOf(name) == m.self
+	return m.unreported == 0 && m.homeOf(name) == m.self
 }

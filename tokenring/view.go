@@ -6,15 +6,15 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// report carries our holds into a new view (T5). A writer keeps its token and a reader its signature;
-// all other tokens and signatures ended with the old view.
+// report carries our holds into a new view, and reports them to their homes (rule T5). A writer keeps its token, and a
+// reader keeps its signature. All other tokens and signatures ended with the old view.
 func (m *Machine) report(held []algo.Claim) {
 	m.out.Sent = slices.Grow(m.out.Sent, len(held)+len(m.members))
 	for _, c := range held {
 		l := m.add(c.Name)
 		l.mode, l.step, l.used = c.Mode, holding, true
 		if c.Mode == algo.Exclusive {
-			l.token, l.unmade = true, false
+			l.token, l.awaitingReports = true, false
 		} else {
 			l.signed = true
 		}
@@ -22,18 +22,19 @@ func (m *Machine) report(held []algo.Claim) {
 			m.out.Send(l.home, algo.Message{Kind: algo.Holds, Name: c.Name, Mode: c.Mode})
 		}
 	}
-	for member := range (m.silent | m.fresh).All() {
+	for member := range (m.unreported | m.fresh).All() {
 		m.out.Send(member, algo.Message{Kind: algo.Ready})
 	}
 }
 
-// onHolds notes that a writer has the token already, or that the new one must bear a reader's signature.
+// onHolds handles a report at the home. A writer already has the token, so the home must not create one. A reader's
+// signature must go on the token that the home creates.
 func (m *Machine) onHolds(l *lock, from int, mode algo.Mode) {
 	switch {
-	case !l.unmade:
+	case !l.awaitingReports:
 		m.marks.Hit("ring: a token reaches its home before the report of it")
 	case mode == algo.Exclusive:
-		l.unmade = false
+		l.awaitingReports = false
 		m.noteBorrower(l, from)
 	default:
 		m.marks.Hit("ring: a home signs for a reported reader")
@@ -41,15 +42,16 @@ func (m *Machine) onHolds(l *lock, from int, mode algo.Mode) {
 	}
 }
 
-// onReady makes the tokens that nobody has reported, once the last member has spoken.
+// onReady records that a member has finished reporting. After the last member, it creates the tokens that no writer has
+// reported.
 func (m *Machine) onReady(from int) {
-	awaited := m.silent.Has(from)
-	if m.silent, m.fresh = m.silent.Without(from), m.fresh.Without(from); m.silent != 0 || !awaited {
+	awaited := m.unreported.Has(from)
+	if m.unreported, m.fresh = m.unreported.Without(from), m.fresh.Without(from); m.unreported != 0 || !awaited {
 		return
 	}
 	for _, l := range m.names.Busy() {
-		if l.unmade {
-			l.token, l.unmade = true, false
+		if l.awaitingReports {
+			l.token, l.awaitingReports = true, false
 		}
 		m.settle(l)
 	}

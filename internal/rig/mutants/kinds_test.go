@@ -80,7 +80,7 @@ func TestWanted(t *testing.T) {
 		{
 			name:     "a want goes round to its sender",
 			file:     "tokenring/machine.go",
-			old:      "!l.token && !l.unmade && !l.asked",
+			old:      "!l.token && !l.awaitingReports && !l.asked",
 			new:      "!l.token && !l.asked",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAHoldIsNotWantedByItsOwnWait", says: "nobody else asked"},
 		},

@@ -18,15 +18,15 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T1 a cancelled wait still counts as contention",
 			file:     "tokenring/contention.go",
-			old:      "l.owed && !l.owedInVain",
+			old:      "l.owed && !l.owedUnneeded",
 			new:      "l.owed",
 			caughtBy: explorer("cancellation", "contention:"),
 		},
 		{
 			name:     "T1 an unwant outlives its want",
 			file:     "tokenring/contention.go",
-			old:      "l.asked && inVain != l.askedInVain",
-			new:      "inVain != l.askedInVain",
+			old:      "l.asked && unneeded != l.askedUnneeded",
+			new:      "unneeded != l.askedUnneeded",
 			caughtBy: explorer("writers", "contract:"),
 		},
 		{
@@ -74,7 +74,7 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T5 a home does not wait for the reports",
 			file:     "tokenring/home.go",
-			old:      "m.silent == 0, m.silent != 0",
+			old:      "m.unreported == 0, m.unreported != 0",
 			new:      "true, false",
 			caughtBy: explorer("views", "exclusion:"),
 		},
@@ -88,7 +88,7 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T5 a home ignores a reported writer",
 			file:     "tokenring/view.go",
-			old:      "\t\tl.unmade = false\n",
+			old:      "\t\tl.awaitingReports = false\n",
 			new:      "",
 			caughtBy: explorer("views", "exclusion:"),
 		},
@@ -102,8 +102,8 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T5 a home forgets a token that came back early",
 			file:     "tokenring/home.go",
-			old:      "l.unmade && l.signers == 0 && l.probes == nil",
-			new:      "(l.unmade || l.token) && l.signers == 0 && l.probes == nil",
+			old:      "l.awaitingReports && l.signers == 0 && l.probes == nil",
+			new:      "(l.awaitingReports || l.token) && l.signers == 0 && l.probes == nil",
 			caughtBy: explorer("views", "leftovers:"),
 		},
 		{
@@ -200,8 +200,8 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T9 a borrower without the token is silent",
 			file:     "tokenring/fetch.go",
-			old:      "case !m.refer(l, asker, msg):",
-			new:      "case msg.Kind != algo.Refer && !m.refer(l, asker, msg):",
+			old:      "case !m.refer(l, requester, msg):",
+			new:      "case msg.Kind != algo.Refer && !m.refer(l, requester, msg):",
 			caughtBy: explorer("writers", "contention:"),
 		},
 		{
@@ -214,8 +214,8 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T9 a home is not told where its token is",
 			file:     "tokenring/fetch.go",
-			old:      "l.astray = false; l.token {",
-			new:      "l.astray = false; false {",
+			old:      "l.inMoved = false; l.token {",
+			new:      "l.inMoved = false; false {",
 			caughtBy: unit("TestATryAtAHeldNameNeedsOnlyItsHomeAndItsHolder", "a bystander is sent"),
 		},
 		{
@@ -228,14 +228,14 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T9 a home does not expect the asker to get the token",
 			file:     "tokenring/fetch.go",
-			old:      "\t\tm.noteBorrower(l, asker)\n",
+			old:      "\t\tm.noteBorrower(l, requester)\n",
 			new:      "",
 			caughtBy: unit("TestANameTakenInTurnCostsThreeMessagesAtMostAtEverySize", "is not less than or equal"),
 		},
 		{
 			name:     "T9 a writer that keeps the token does not tell its home",
 			file:     "tokenring/fetch.go",
-			old:      "\t\tm.noteStray(l)\n",
+			old:      "\t\tm.noteMoved(l)\n",
 			new:      "",
 			caughtBy: unit("TestAWaiterThatGaveUpDoesNotHideTheHolderFromItsHome", "a bystander is sent"),
 		},
@@ -263,8 +263,8 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T10 a waiter never speaks up",
 			file:     "tokenring/circle.go",
-			old:      "\t\t\tl.tacit = false\n\t\t\tm.noteContention(l)\n",
-			new:      "l.tacit = false\n",
+			old:      "\t\t\tl.rewantDelayed = false\n\t\t\tm.noteContention(l)\n",
+			new:      "l.rewantDelayed = false\n",
 			caughtBy: explorer("circling", "contention:"),
 		},
 		{
@@ -277,7 +277,7 @@ func TestTokenRing(t *testing.T) {
 		{
 			name:     "T10 a token circles among crowds",
 			file:     "tokenring/circle.go",
-			old:      "if crowded && l.crowded && l.writer != m.self {",
+			old:      "if writerHadQueue && l.writerHadQueue && l.writer != m.self {",
 			new:      "if false {",
 			caughtBy: unit("TestNoTokenCirclesAmongMembersThatAllHaveQueues", "should have 30 item"),
 		},
