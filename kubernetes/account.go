@@ -12,21 +12,22 @@ import (
 	"time"
 )
 
-// accountDir is where the kubelet keeps the pod's credentials. Tests set it, some through the linker.
+// accountDir is where the kubelet mounts the pod's credentials. It is a variable so that tests can set it.
 var accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 
-// Credentials are what the kubelet has mounted. It rotates them in place, so each list reads them anew.
+// credentials holds the files that the kubelet has mounted. The kubelet rotates them in place, so each list reads them
+// again.
 type credentials struct {
 	token     string
-	authority string // The certificates of ca.crt.
+	authority string // authority holds the certificates in ca.crt.
 	claims
 }
 
-// Claims are what a token says. It is for the server to check the signature.
+// claims holds the payload of a token. Only the API server checks the token's signature.
 type claims struct {
 	Account   account `json:"kubernetes.io"`
 	NotBefore int64   `json:"nbf"`
-	Expires   int64   `json:"exp"` // Zero if it never does.
+	Expires   int64   `json:"exp"` // Expires is zero if the token never expires.
 }
 
 // An account is what a token says of its pod.
@@ -51,7 +52,7 @@ func readCredentials() (*credentials, error) {
 	return c, nil
 }
 
-// claimsOf reads a JSON web token, or returns nothing.
+// claimsOf decodes the payload of a JSON web token. It returns the zero value if the token is malformed.
 func claimsOf(token string) (c claims) {
 	if parts := strings.Split(token, "."); len(parts) == 3 {
 		if text, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil && json.Unmarshal(text, &c) == nil {
@@ -66,11 +67,12 @@ var (
 	errOutOfDate = errors.New("this pod's token is out of date")
 )
 
-// unauthorized explains a 401, given the server's own time, or zero if it gave none.
+// unauthorized returns the error for a 401 response. The argument is the server's own time, or zero if it gave none.
 //
-// The server's answer is the same for a deleted pod, a deleted service account, a withdrawn signing key and an
-// expired token. Only the last can be told from here, so the others must all be taken for a deleted pod. Asking
-// whether the server is ready would not help: one that is starting says no, and yet gives lists to other pods.
+// The server gives the same response for a deleted pod, a deleted service account, a withdrawn signing key and an
+// expired token. Only an expired token can be recognized here, so every other case must be treated as a deleted pod.
+// Asking whether the server is ready would not help: a server that is starting says no, but still gives lists to other
+// pods.
 func (c *claims) unauthorized(serverTime time.Time) error {
 	switch now := serverTime.Unix(); {
 	case serverTime.IsZero():
@@ -85,7 +87,8 @@ func (c *claims) unauthorized(serverTime time.Time) error {
 
 func utc(seconds int64) string { return time.Unix(seconds, 0).UTC().Format(time.RFC3339) }
 
-// forbidden gives the remedy in one line with no quotes, which survives any log.
+// forbidden returns the error for a 403 response. The remedy is one line without quotes, so that it can be copied from
+// any log.
 func (a *account) forbidden() error {
 	return fmt.Errorf("the service account %[2]s may not list pods; give it this Role: "+
 		"kubectl -n %[1]s create role peerlock-%[2]s --verb=list --resource=pods && "+

@@ -17,31 +17,32 @@ import (
 )
 
 const (
-	pageSize = 100
-	maxPage  = 64 << 20 // Bytes.
-	maxPods  = 5000
-	attempts = 3 // At a list whose snapshot expires, or whose token is replaced, while it is read.
+	pageSize     = 100
+	maxPageBytes = 64 << 20 // maxPageBytes limits the size of one response.
+	maxPods      = 5000
+	// maxAttempts limits the attempts at a list whose snapshot expires, or whose token is replaced, while it is read.
+	maxAttempts = 3
 
-	// keepIdle is how long an unused connection is kept. An older one might have been dropped on the way without
-	// notice, and would delay a node that must learn at once whether it is still listed.
-	keepIdle = 30 * time.Second
+	// idleTimeout is how long an unused connection is kept. The network might silently drop an older one. That would
+	// delay a node that must learn quickly whether it is still listed.
+	idleTimeout = 30 * time.Second
 )
 
-// An api is a client of the API server. It keeps its connection between lists, and serves one list at a time.
+// An api is a client of the API server. It keeps its connection between lists. It is not safe for concurrent use.
 type api struct {
 	now   func() time.Time
 	pause pause
 
-	host      string
-	transport *http.Transport // It is nil until the first list.
-	authority string          // The certificates that transport trusts.
-	keepOpen  func() bool     // If not nil, it undoes the last call of closeWith.
+	host        string
+	transport   *http.Transport // transport is nil until the first list.
+	authority   string          // authority holds the certificates that transport trusts.
+	cancelClose func() bool     // cancelClose, if not nil, undoes the latest call of closeWith.
 }
 
-// list returns all the pods that matched at one instant of the call, and never a part of them. It also returns the
-// account as which it asked.
+// list returns all the pods that matched the selector at one instant during the call. It never returns a partial list.
+// It also returns the account that made the request.
 func (a *api) list(ctx context.Context, selector string) (pods []pod, as account, err error) {
-	for range attempts {
+	for range maxAttempts {
 		var c *credentials
 		if c, err = a.prepare(); err != nil {
 			break
@@ -56,7 +57,7 @@ func (a *api) list(ctx context.Context, selector string) (pods []pod, as account
 	return nil, account{}, err
 }
 
-// wasRotated reports whether err refuses a token that the kubelet has replaced since it was read.
+// wasRotated reports whether err is the rejection of a token that the kubelet has replaced since it was read.
 func wasRotated(used *credentials, err error) bool {
 	if !errors.Is(err, errRejected) && !errors.Is(err, errOutOfDate) {
 		return false
@@ -65,11 +66,11 @@ func wasRotated(used *credentials, err error) bool {
 	return err == nil && mounted.token != used.token
 }
 
-// prepare reads the credentials, and makes a transport that trusts their authority unless it has one.
+// prepare reads the credentials. It creates a transport if there is none, or if the certificate authority has changed.
 func (a *api) prepare() (*credentials, error) {
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if host == "" || port == "" {
-		return nil, errors.New("KUBERNETES_SERVICE_HOST or _PORT is not set, so this is no pod: elsewhere, use Join and Expect")
+		return nil, errors.New("KUBERNETES_SERVICE_HOST or _PORT is not set, so this process is not in a pod: outside Kubernetes, use Join and Expect")
 	}
 	a.host = net.JoinHostPort(host, port)
 	c, err := readCredentials()
@@ -83,25 +84,27 @@ func (a *api) prepare() (*credentials, error) {
 	if a.transport != nil {
 		a.transport.CloseIdleConnections()
 	}
-	// This speaks HTTP/1.1, where a request that is called off takes its connection with it. So a dead one is not used twice.
-	a.transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: keepIdle, TLSHandshakeTimeout: keepIdle}
+	// The transport uses HTTP/1.1, where cancelling a request closes its connection. So a dead connection is not used
+	// twice.
+	a.transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: idleTimeout}
 	a.authority = c.authority
 	return c, nil
 }
 
-// closeWith has the connection closed when life ends.
+// closeWith arranges for the connection to be closed when life ends.
 func (a *api) closeWith(life context.Context) {
-	if a.keepOpen != nil {
-		a.keepOpen()
+	if a.cancelClose != nil {
+		a.cancelClose()
 	}
 	if a.transport != nil {
-		a.keepOpen = context.AfterFunc(life, a.transport.CloseIdleConnections)
+		a.cancelClose = context.AfterFunc(life, a.transport.CloseIdleConnections)
 	}
 }
 
-// closeUnlessPaused closes the connection, except to a server that is too busy to be asked for another handshake.
+// closeUnlessPaused closes the connection, unless the server has asked for a pause. An overloaded server should not
+// have to do another handshake.
 func (a *api) closeUnlessPaused() {
-	if a.transport != nil && !a.pause.lasts(a.now()) {
+	if a.transport != nil && !a.pause.active(a.now()) {
 		a.transport.CloseIdleConnections()
 	}
 }
@@ -109,7 +112,7 @@ func (a *api) closeUnlessPaused() {
 var errExpired = errors.New("the list keeps expiring between its pages: check the load on the API server")
 
 func (a *api) listOnce(ctx context.Context, c *credentials, selector string) (pods []pod, err error) {
-	// With a resourceVersion, the server might answer from a cache that is behind.
+	// The query has no resourceVersion, because that would let the server answer from a stale cache.
 	query := url.Values{
 		"labelSelector": {selector}, "limit": {strconv.Itoa(pageSize)},
 		"fieldSelector": {"status.phase!=Succeeded,status.phase!=Failed"}, // Evicted pods can pile up in thousands.
@@ -127,7 +130,7 @@ func (a *api) listOnce(ctx context.Context, c *credentials, selector string) (po
 	return nil, fmt.Errorf("the selector %q matches over %d pods: narrow it to those of this cluster", selector, maxPods)
 }
 
-// A page is part of a list, or a refusal.
+// A page is one response to a list request. It holds some of the pods, or an error message.
 type page struct {
 	Kind     string
 	Metadata struct{ Continue string }
@@ -136,7 +139,7 @@ type page struct {
 }
 
 func (a *api) get(ctx context.Context, c *credentials, query url.Values) (*page, error) {
-	if a.pause.lasts(a.now()) {
+	if a.pause.active(a.now()) {
 		return nil, a.pause.err
 	}
 	where := url.URL{Scheme: "https", Host: a.host, Path: "/api/v1/namespaces/" + c.Account.Namespace + "/pods", RawQuery: query.Encode()}
@@ -153,7 +156,7 @@ func (a *api) get(ctx context.Context, c *credentials, query url.Values) (*page,
 	a.pause = pauseAfter(response, a.now())
 
 	var p page
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxPage)) // Only a connection that is read to the end is kept.
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxPageBytes)) // A connection is reused only if it is read to the end.
 	if err == nil {
 		err = json.Unmarshal(body, &p)
 	}

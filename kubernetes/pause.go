@@ -8,16 +8,17 @@ import (
 	"time"
 )
 
-// defaultPause follows a 429 that does not say how long to wait.
+// defaultPause is the pause after a 429 response that has no Retry-After.
 const defaultPause = time.Second
 
-// A pause is a time during which the API server has asked to get no request. The zero value is over.
+// A pause is a period in which the API server has asked for no requests. The zero value has already ended.
 type pause struct {
 	until time.Time
-	err   error // What calls return meanwhile.
+	err   error // err is what calls return during the pause.
 }
 
-// pauseAfter returns the pause that an answer asks for. Up to a tenth is added, so that callers do not return together.
+// pauseAfter returns the pause that a response asks for. It adds up to a tenth at random, so that callers do not all
+// retry at once.
 func pauseAfter(response *http.Response, now time.Time) pause {
 	wait := retryAfter(response.Header, now)
 	if wait <= 0 && response.StatusCode == http.StatusTooManyRequests {
@@ -33,7 +34,8 @@ func pauseAfter(response *http.Response, now time.Time) pause {
 	}
 }
 
-// retryAfter reads the header of that name, which holds seconds or a date. It returns zero if there is none.
+// retryAfter returns the wait in the Retry-After header, which holds seconds or a date. It returns zero if there is
+// none.
 func retryAfter(header http.Header, now time.Time) time.Duration {
 	text := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
@@ -55,4 +57,4 @@ func serverTime(header http.Header) time.Time {
 	return sent
 }
 
-func (p pause) lasts(now time.Time) bool { return now.Before(p.until) }
+func (p pause) active(now time.Time) bool { return now.Before(p.until) }

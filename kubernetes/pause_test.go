@@ -41,7 +41,7 @@ func inMeteredPod(t *testing.T, handler func(w http.ResponseWriter, request int3
 }
 
 func (l *load) awaitAllClosed(t *testing.T) {
-	require.Eventually(t, func() bool { return l.closed.Load() == l.opened.Load() }, keepIdle/2, time.Millisecond)
+	require.Eventually(t, func() bool { return l.closed.Load() == l.opened.Load() }, idleTimeout/2, time.Millisecond)
 }
 
 func TestNoRequestIsMadeBeforeRetryAfterHasPassed(t *testing.T) {

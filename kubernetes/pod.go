@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// A container that declares a port with this name or number says that it runs the node.
+// A container that declares a port with this name or number is taken to run the node.
 const (
 	portName   = "peerlock"
 	portNumber = 7946
 )
 
-// A pod is as much of the API's object as a roster needs.
+// A pod holds the fields of a Kubernetes Pod that the roster needs.
 type pod struct {
 	Metadata struct{ Name, UID, DeletionTimestamp string }
 	Spec     struct {
@@ -40,10 +40,12 @@ type containerStatus struct {
 	State, LastState struct{ Running, Terminated *struct{} }
 }
 
-// counts reports whether the pod is in the roster. It depends on the pod alone, so that all readers agree, and once
-// true it stays so while a node runs there. It leaves out a pod that waits for its image or for an init container,
-// which would keep the cluster from forming. That is safe because a node takes no part until its own pod counts.
-func (p *pod) counts() bool {
+// inRoster reports whether the pod belongs in the roster. The result depends only on the pod, so all readers agree.
+// Once it is true, it stays true while a node runs in the pod.
+//
+// A pod that waits for its image or for an init container is left out, because it would keep the cluster from forming.
+// That is safe because a node takes no part until its own pod is in the roster.
+func (p *pod) inRoster() bool {
 	switch s := &p.Status; {
 	case !p.addr().IsValid() || s.Phase == "Succeeded" || s.Phase == "Failed":
 		return false
@@ -70,18 +72,21 @@ func (c container) declaresPort() bool {
 	return slices.ContainsFunc(c.Ports, func(p port) bool { return p.Name == portName || p.ContainerPort == portNumber })
 }
 
-// started is true also of a container that waits to restart, since that report may be older than its next process.
+// started reports whether the container has ever started. A container that is waiting to restart counts, because its
+// next process may already be running.
 func (c containerStatus) started() bool {
 	return c.State.Running != nil || c.State.Terminated != nil || c.LastState.Terminated != nil
 }
 
-// hasNoGrace reports whether every delete of the pod is a forced one. That includes the delete that Kubernetes makes
-// by itself when a machine has been out of reach for five minutes, of which a node on that machine cannot learn.
+// hasNoGrace reports whether the pod's grace period is zero, which makes every deletion a forced one. Kubernetes itself
+// deletes the pods of a machine that has been unreachable for five minutes, and a node on that machine cannot learn of
+// it.
 func (p *pod) hasNoGrace() bool {
 	grace := p.Spec.TerminationGracePeriodSeconds
 	return grace != nil && *grace == 0
 }
 
+// addr returns the pod's IPv4 address if it has one, and otherwise its last address.
 func (p *pod) addr() (addr netip.Addr) {
 	for _, entry := range p.Status.PodIPs {
 		if !addr.Is4() {

@@ -19,7 +19,7 @@ func TestWhenAPendingPodCounts(t *testing.T) {
 	for name, c := range map[string]struct {
 		declares string // The container with the node's port.
 		states   [4]string
-		counts   bool
+		inRoster bool
 	}{
 		"nothing has started":                {"", [4]string{waiting, waiting, waiting, waiting}, false},
 		"held in an init container":          {"", [4]string{waiting, running, waiting, waiting}, false},
@@ -49,7 +49,7 @@ func TestWhenAPendingPodCounts(t *testing.T) {
 				"status":{"phase":"Pending","podIPs":[{"ip":"10.0.0.2"}],
 					"initContainerStatuses":[{"name":"sidecar",%s},{"name":"init",%s}],"containerStatuses":[{"name":"app",%s},{"name":"logs",%s}]}}`,
 				ports("sidecar"), ports("init"), ports("app"), ports("logs"), c.states[0], c.states[1], c.states[2], c.states[3]), &p))
-			require.Equal(t, c.counts, p.counts(), "%s, with %s", name, port)
+			require.Equal(t, c.inRoster, p.inRoster(), "%s, with %s", name, port)
 		}
 	}
 }

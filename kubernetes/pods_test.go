@@ -161,7 +161,7 @@ func TestAnswersThatGiveNoRoster(t *testing.T) {
 
 func TestAPodThatIsSetUpWrongly(t *testing.T) {
 	for says, spoil := range map[string]func(*testing.T, *httptest.Server){
-		"this is no pod":               func(t *testing.T, _ *httptest.Server) { t.Setenv("KUBERNETES_SERVICE_HOST", "") },
+		"this process is not in a pod": func(t *testing.T, _ *httptest.Server) { t.Setenv("KUBERNETES_SERVICE_HOST", "") },
 		"automountServiceAccountToken": func(t *testing.T, _ *httptest.Server) { accountDir = t.TempDir() },
 		"holds no certificate":         func(t *testing.T, _ *httptest.Server) { mount(t, "ca.crt", "") },
 		"names no pod":                 func(t *testing.T, _ *httptest.Server) { mount(t, "token", tokenFor(`{}`, "legacy")) },

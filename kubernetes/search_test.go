@@ -62,7 +62,7 @@ func TestASearchListsLessOftenTheLongerItLasts(t *testing.T) {
 		require.InDelta(t, 10, callFor(time.Minute), 1)
 		require.InDelta(t, 19, callFor(10*time.Minute), 1)
 
-		clock.elapsed += searchEnds
+		clock.elapsed += searchIdle
 		began := clock.elapsed
 		require.Equal(t, 2, callFor(2*time.Second), "a new search starts afresh")
 		require.Equal(t, began, lists[0])

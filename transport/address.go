@@ -18,21 +18,22 @@ var (
 	errOffline   = errors.New("this machine has no address but loopback: wait for the network, or set Bind to 127.0.0.1")
 )
 
-// addresses returns where to listen, and what to advertise. A port of 0 in the second means the first's.
-func (id *identity) addresses(bindText, advertiseText string) (p place, err error) {
+// addresses returns the addresses to listen on and to advertise. An advertised port of 0 stands for the port that the
+// node listens on.
+func (id *identity) addresses(bindText, advertiseText string) (p addrConfig, err error) {
 	if bindText = strings.TrimSpace(bindText); bindText == "" && id.loopbackOnly() {
 		bindText = "127.0.0.1"
 	}
 	if p.bind, err = id.locate(bindText, DefaultPort); err != nil {
-		return p, fmt.Errorf("Bind %q: %w", bindText, err) //nolint:staticcheck // The name of a setting.
+		return p, fmt.Errorf("Bind %q: %w", bindText, err) //nolint:staticcheck // The text begins with a setting's name.
 	}
 	if p.first, err = id.advertised(advertiseText, p.bind); err != nil {
-		return p, fmt.Errorf("Advertise %q: %w", advertiseText, err) //nolint:staticcheck // The name of a setting.
+		return p, fmt.Errorf("Advertise %q: %w", advertiseText, err) //nolint:staticcheck // The text begins with a setting's name.
 	}
 	p.setting, p.given = "Advertise", hostOf(advertiseText)
 	if p.given == "" {
 		p.setting, p.given = "Bind", hostOf(bindText)
-		p.chosen = p.bind.Addr().IsUnspecified()
+		p.automatic = p.bind.Addr().IsUnspecified()
 	}
 	return p, nil
 }
@@ -50,7 +51,9 @@ func (id *identity) advertised(text string, bound netip.AddrPort) (netip.AddrPor
 		return netip.AddrPort{}, err
 	case e.Host == "" && bound.Addr().IsUnspecified():
 		ip, err := id.onlyAddr()
-		if errors.Is(err, errOffline) && bound.Port() == 0 { // A first try, not a server that booted before its network.
+		// Port 0 suggests a trial run, which may fall back to loopback. A server that has booted before its network
+		// must not.
+		if errors.Is(err, errOffline) && bound.Port() == 0 {
 			ip, err = netip.MustParseAddr("127.0.0.1"), nil
 		}
 		return netip.AddrPortFrom(ip, e.Port), err
@@ -64,7 +67,7 @@ func (id *identity) advertised(text string, bound netip.AddrPort) (netip.AddrPor
 	return addr, err
 }
 
-// locate returns the one address that text stands for. No host means every interface.
+// locate returns the one address that text stands for. An empty host means every interface.
 func (id *identity) locate(text string, port uint16) (netip.AddrPort, error) {
 	e, err := host.ParseEndpoint(text, port)
 	if err != nil {
@@ -100,21 +103,22 @@ func (id *identity) locate(text string, port uint16) (netip.AddrPort, error) {
 	return netip.AddrPortFrom(ips[0], e.Port), nil
 }
 
-// onlyAddr returns the address by which other machines know this one. It does not guess among
-// several, since a wrong guess would show only as a cluster that never forms.
+// onlyAddr returns the address by which other machines reach this one. If there are several, it fails instead of
+// guessing, because a wrong guess would show only as a cluster that never forms.
 func (id *identity) onlyAddr() (netip.Addr, error) {
 	ips, err := id.network.Addrs()
 	if err != nil {
 		return netip.Addr{}, fmt.Errorf("%w: set Advertise to the address that peers should dial", err)
 	}
-	ip, err := choose(ips)
+	ip, err := onlyRoutable(ips)
 	if i := slices.IndexFunc(ips, host.Dialable); i >= 0 && errors.Is(err, errOffline) {
-		return ips[i], nil // It is link-local, which serves until DHCP answers, or where there is none.
+		return ips[i], nil // A link-local address serves until DHCP answers, or where there is no DHCP.
 	}
 	return ip, err
 }
 
-func choose(ips []netip.Addr) (netip.Addr, error) {
+// onlyRoutable returns the one routable address among ips, or an error if there is none or more than one.
+func onlyRoutable(ips []netip.Addr) (netip.Addr, error) {
 	ips = preferIPv4(slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return !ip.IsGlobalUnicast() }))
 	switch len(ips) {
 	case 0:
@@ -126,7 +130,7 @@ func choose(ips []netip.Addr) (netip.Addr, error) {
 	}
 }
 
-// preferIPv4 sorts ips, and drops repeats, and those of IPv6 if there are others.
+// preferIPv4 sorts ips and removes duplicates. If there is an IPv4 address, it also removes the IPv6 addresses.
 func preferIPv4(ips []netip.Addr) []netip.Addr {
 	slices.SortFunc(ips, netip.Addr.Compare)
 	if ips = slices.Compact(ips); len(ips) > 0 && ips[0].Is4() {

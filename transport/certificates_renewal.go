@@ -11,9 +11,9 @@ import (
 
 type getCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 
-// preferringCallback makes c present the certificate from GetCertificate, when it answers and when it dials.
-// Certificates serve only if the callback gives none. Left alone, crypto/tls would skip the callback for a
-// caller that sends no server name, and one that dials an IP address sends none.
+// preferringCallback makes c present the certificate from GetCertificate, both when it accepts and when it dials.
+// Certificates is used only if the callback returns none. By default crypto/tls skips the callback for a caller that
+// sends no server name, and a caller that dials an IP address sends none.
 func preferringCallback(c *tls.Config) *tls.Config {
 	get, fixed := c.GetCertificate, c.Certificates
 	if get == nil {
@@ -38,7 +38,7 @@ func preferringCallback(c *tls.Config) *tls.Config {
 		case len(fixed) > 0:
 			return firstSupported(fixed, request.SupportsCertificate), nil
 		default:
-			return current, err // If the peer refuses it, its alert says why.
+			return current, err // If the peer refuses the certificate, its alert says why.
 		}
 	}
 	return c
@@ -60,8 +60,8 @@ func suitsClient(c *tls.Certificate) bool {
 	return len(usages) == 0 || slices.Contains(usages, x509.ExtKeyUsageClientAuth) || slices.Contains(usages, x509.ExtKeyUsageAny)
 }
 
-// askAsServer returns the certificate that get would present to a peer. It begins a handshake in memory, because
-// callbacks may use the hello's Context and Conn, and only crypto/tls can make a hello that has a Context.
+// askAsServer returns the certificate that get would present to a peer. It begins a handshake in memory to obtain a
+// ClientHelloInfo. Callbacks may use that value's Context and Conn, and only crypto/tls can set its Context.
 func askAsServer(ctx context.Context, get getCertificate, serverName string) (current *tls.Certificate, err error) {
 	client, server := net.Pipe()
 	defer server.Close()

@@ -17,9 +17,9 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Dial connects to the node at addr as a client, which is no member and does not listen. The address
-// is as a person wrote it. It returns once the node has accepted the client, or with the reason and
-// the remedy. ctx bounds only that wait. The caller closes the connection.
+// Dial connects to the node at addr as a client, which is not a member and does not listen. The address may be in any
+// form that a user may write. Dial returns once the node has accepted the client, or with an error that gives the cause
+// and the remedy. ctx bounds only that wait. The caller must close the connection.
 func Dial(ctx context.Context, cfg Config, addr string) (*grpc.ClientConn, error) {
 	dial, err := Dialer(cfg)
 	if err != nil {
@@ -28,7 +28,7 @@ func Dial(ctx context.Context, cfg Config, addr string) (*grpc.ClientConn, error
 	return dial(ctx, addr)
 }
 
-// Dialer checks cfg once, and returns Dial with it.
+// Dialer checks cfg once, and returns a function that works like Dial with that cfg.
 func Dialer(cfg Config) (func(ctx context.Context, addr string) (*grpc.ClientConn, error), error) {
 	id, err := newIdentity(cfg)
 	if err != nil {
@@ -52,7 +52,7 @@ func (id *identity) dial(ctx, life context.Context, text string) (*grpc.ClientCo
 	return client, nil
 }
 
-// dialAny tries each address that text stands for, and on failure returns the most telling fault.
+// dialAny tries each address that text resolves to. If all fail, it returns the most informative fault.
 func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.ClientConn, error) {
 	e, err := host.ParseEndpoint(text, DefaultPort)
 	if err != nil {
@@ -85,7 +85,8 @@ func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.Clien
 	return nil, *worst
 }
 
-// client makes the first connection itself, since gRPC would hide why it failed.
+// client returns a gRPC client for a node. It makes the first connection itself, because gRPC would hide the cause of a
+// failure.
 func (id *identity) client(ctx, life context.Context, to target) (*grpc.ClientConn, error) {
 	first, err := id.connect(ctx, life, to)
 	if err != nil {
@@ -93,7 +94,8 @@ func (id *identity) client(ctx, life context.Context, to target) (*grpc.ClientCo
 	}
 	var used atomic.Bool
 	taken := make(chan struct{})
-	// Whatever gRPC would look up in a registry of the process is given here, since the host may change those.
+	// These options supply everything that gRPC would otherwise take from its global registries, which the program may
+	// have changed.
 	direct := manual.NewBuilderWithScheme("peerlock")
 	direct.InitialState(resolver.State{Addresses: []resolver.Address{{Addr: to.addr}}})
 	client, err := grpc.NewClient("peerlock:///"+to.addr,
@@ -112,7 +114,7 @@ func (id *identity) client(ctx, life context.Context, to target) (*grpc.ClientCo
 		grpc.WithIdleTimeout(0),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: dialGap, Multiplier: 2, MaxDelay: refusalGap},
-			MinConnectTimeout: id.handshakeLasts(),
+			MinConnectTimeout: id.handshakeLimit(),
 		}),
 		grpc.WithStaticStreamWindowSize(flowWindow),
 		grpc.WithStaticConnWindowSize(flowWindow),
@@ -123,6 +125,6 @@ func (id *identity) client(ctx, life context.Context, to target) (*grpc.ClientCo
 		return nil, err
 	}
 	client.Connect()
-	<-taken // From here on, to close the client is to close the connection.
+	<-taken // From here on, closing the client closes the connection.
 	return client, nil
 }

@@ -14,42 +14,50 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// DefaultPort stands in for a port that an address leaves out.
+// DefaultPort is the port of an address that has none.
 const DefaultPort = 7946
 
-// Config holds settings as a person gave them. Errors name them as the fields here are named.
+// Config holds settings as the user wrote them. Errors refer to them by these field names.
 type Config struct {
-	Cluster string // Default "peerlock".
+	Cluster string // Cluster defaults to "peerlock".
 
-	// Bind defaults to DefaultPort on every interface, or on loopback if nothing else is allowed.
-	// Advertise defaults to Bind, or to the machine's one address if Bind names no host. In that case
-	// the node moves to another address of the machine, if it is by that one that it reaches its peers.
+	// Bind defaults to DefaultPort on every interface, or on loopback if the traffic is not secured. Advertise defaults
+	// to Bind. If Bind names no host, Advertise defaults to the machine's only address, and the node moves to another
+	// of the machine's addresses if it reaches its peers through that one.
 	Bind, Advertise string
 
-	Secret        string      // At least 16 bytes, or a file with one such secret a line, and comments.
-	AcceptSecrets []string    // Up to 7 more that peers may use, during a rollout.
-	TLS           *tls.Config // Secures connections in place of Secret, which then seals packets only.
-	Insecure      bool        // Allows addresses other than loopback with neither Secret nor TLS.
+	// Secret has at least 16 bytes. It may also be the text of a file with one such secret on each line, and comments.
+	Secret string
+	// AcceptSecrets holds up to 7 more secrets that peers may use during a rollout.
+	AcceptSecrets []string
+	// TLS secures connections in place of Secret. Secret then encrypts only packets.
+	TLS *tls.Config
+	// Insecure allows addresses other than loopback with neither Secret nor TLS.
+	Insecure bool
 
-	Site    *atomic.Uint64 // Where discovery puts the site of a client, if it names one.
-	Pace    host.Pace      // Stretches the time for a handshake, and between probes of a quiet connection.
-	Network host.Network   // Default: the real one.
-	Logger  *zap.Logger    // Default: silent.
+	// Site is where discovery stores the site of a client, if it has one.
+	Site *atomic.Uint64
+	// Pace stretches the timeout of a handshake, and the interval between probes of an idle connection.
+	Pace host.Pace
+	// Network defaults to the real network.
+	Network host.Network
+	// Logger may be nil.
+	Logger *zap.Logger
 }
 
-// An identity is what one end of a connection is and knows.
+// An identity holds the settings, keys and address of this end of every connection.
 type identity struct {
-	cluster  string
-	site     *atomic.Uint64                 // Zero unless discovery has named one.
-	addr     atomic.Pointer[netip.AddrPort] // Nil for a client that does not listen.
-	use      addressUse                     // Which of the machine's addresses reach other members.
-	misnamed error                          // Why addr is of no use to other machines, if its owner may not know.
-	keys     []key                          // The first is that of the first secret.
-	doubt    string                         // Why the secrets may not be those that were meant.
-	tls      *tls.Config                    // The user's own, or nil.
-	insecure bool
-	pace     host.Pace
-	network  host.Network
+	cluster       string
+	site          *atomic.Uint64                 // site is zero unless discovery has set it.
+	addr          atomic.Pointer[netip.AddrPort] // addr is nil for a client that does not listen.
+	use           addressUse                     // use records which addresses reach other members.
+	loopbackErr   error                          // loopbackErr is the result of addrConfig.checkLoopbackName.
+	keys          []key                          // keys begins with the key of the first secret.
+	secretWarning string                         // secretWarning says why the secrets may not be the intended ones.
+	tls           *tls.Config                    // tls is the user's own configuration, or nil.
+	insecure      bool
+	pace          host.Pace
+	network       host.Network
 }
 
 func newIdentity(cfg Config) (*identity, error) {
@@ -67,11 +75,11 @@ func newIdentity(cfg Config) (*identity, error) {
 		return nil, fmt.Errorf("the Cluster name has %d bytes: use at most %d", len(id.cluster), wire.MaxNodeName)
 	}
 	var err error
-	if id.keys, id.doubt, err = readSecrets(id.cluster, cfg.Secret, cfg.AcceptSecrets); err != nil {
+	if id.keys, id.secretWarning, err = readSecrets(id.cluster, cfg.Secret, cfg.AcceptSecrets); err != nil {
 		return nil, err
 	}
-	if id.doubt != "" && cfg.Logger != nil {
-		cfg.Logger.Warn("check the secret", zap.String("why", id.doubt))
+	if id.secretWarning != "" && cfg.Logger != nil {
+		cfg.Logger.Warn("check the secret", zap.String("why", id.secretWarning))
 	}
 	if cfg.TLS != nil {
 		if id.tls, err = mutual(cfg.TLS); err != nil {

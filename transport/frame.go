@@ -9,14 +9,14 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// buffers stands in for gRPC's default pool, which the host may have replaced.
+// buffers replaces gRPC's default pool, which the program may have changed.
 var buffers = mem.NewTieredBufferPool(256, 4<<10, 16<<10, 32<<10, flowWindow)
 
 // A frame is a protobuf message that package codec has encoded, or will decode. Each stream reuses one.
 type frame struct{ data []byte }
 
-// frameCodec lets frames through gRPC as they are, and leaves other messages to protobuf. It does not
-// ask gRPC's registry for that, where the host may have put a codec of its own.
+// frameCodec passes frames through gRPC unchanged, and encodes other messages with protobuf. It does not use gRPC's
+// registry, where the program may have installed a codec of its own.
 type frameCodec struct{}
 
 func (frameCodec) Name() string { return "proto" }
@@ -29,7 +29,7 @@ func (frameCodec) Marshal(v any) (mem.BufferSlice, error) {
 		data, err := proto.Marshal(m)
 		return mem.BufferSlice{mem.SliceBuffer(data)}, err
 	default:
-		return nil, fmt.Errorf("%T is no protobuf message", v)
+		return nil, fmt.Errorf("%T is not a protobuf message", v)
 	}
 }
 
@@ -42,6 +42,6 @@ func (frameCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	case proto.Message:
 		return proto.Unmarshal(data.Materialize(), m)
 	default:
-		return fmt.Errorf("%T is no protobuf message", v)
+		return fmt.Errorf("%T is not a protobuf message", v)
 	}
 }

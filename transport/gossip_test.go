@@ -102,7 +102,7 @@ func TestGossipStreams(t *testing.T) {
 		_, err = a.Gossip().Dial(t.Context(), addrB)
 		require.NoError(t, err)
 		pass(handshakeTimeout)
-		assert.Equal(t, [2]int{0, 0}, b.inbound(), "a stream that nobody takes is closed")
+		assert.Equal(t, [2]int{0, 0}, b.inboundCounts(), "a stream that nobody takes is closed")
 
 		_, err = start(t, network.Host(ipC), Config{Secret: otherSecret}).Gossip().Dial(t.Context(), addrB)
 		assert.ErrorContains(t, err, "different secret")

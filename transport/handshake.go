@@ -20,17 +20,18 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A conn is a connection that closes at once, where TLS would first wait to say goodbye to a peer
-// that may not be reading.
+// A conn is a connection whose Close never blocks. Closing a TLS connection would first send an alert, and the peer may
+// not be reading.
 type conn struct {
-	net.Conn // The raw connection, and after the handshake the secured one.
+	net.Conn // Conn is the raw connection, and after the handshake the secured one.
 	close    func() error
 }
 
 func (c *conn) Close() error { return c.close() }
 
-// own ties a raw connection to life, and calls closed when either has ended it.
-func own(life context.Context, raw net.Conn, closed func()) *conn {
+// newConn wraps a raw connection so that it closes when life ends. It calls closed once, however the connection is
+// closed.
+func newConn(life context.Context, raw net.Conn, closed func()) *conn {
 	shut := sync.OnceValue(func() error {
 		defer closed()
 		return raw.Close()
@@ -42,15 +43,15 @@ func own(life context.Context, raw net.Conn, closed func()) *conn {
 	}}
 }
 
-// crowded takes the place of the digest for a client that finds no room.
-var crowded [sha256.Size]byte
+// fullDigest is sent in place of the digest to a client when the node has no capacity for it.
+var fullDigest [sha256.Size]byte
 
 // A target is a node to connect to.
 type target struct {
-	addr   string // IP and port.
-	name   string // What a user's certificate must be for, unless the TLS setting says. Default: the IP.
+	addr   string // addr is an IP address and port.
+	name   string // name is what a user's certificate must be for, unless TLS has a ServerName. It defaults to the IP address.
 	gossip bool
-	met    func() // If set, it is told of each handshake that succeeds.
+	met    func() // met, if set, is called after each successful handshake.
 }
 
 // connect returns an authenticated connection that lasts no longer than life. ctx bounds the wait.
@@ -61,10 +62,10 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
-	c := own(life, raw, func() {})
+	c := newConn(life, raw, func() {})
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
-	_ = raw.SetDeadline(time.Now().Add(id.handshakeLasts()))
-	err = id.call(c, to)
+	_ = raw.SetDeadline(time.Now().Add(id.handshakeLimit()))
+	err = id.clientHandshake(c, to)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -79,8 +80,8 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	return c, nil
 }
 
-// call is the caller's half of the handshake.
-func (id *identity) call(c *conn, to target) error {
+// clientHandshake runs the handshake on the side that dialed.
+func (id *identity) clientHandshake(c *conn, to target) error {
 	ours := id.hello()
 	ours.Gossip = to.gossip
 	self := id.addr.Load()
@@ -100,15 +101,15 @@ func (id *identity) call(c *conn, to target) error {
 	if err != nil {
 		return err
 	}
-	k, err := id.judge(theirs)
+	k, err := id.checkHello(theirs)
 	if err != nil {
 		return err
 	}
 	if err := id.reachableBy(c); err != nil {
 		return err
 	}
-	alias := self != nil && bytes.Equal(theirs.Addr, ours.Addr)
-	if alias { // Our certificate need not be for the other names of this node.
+	dialedSelf := self != nil && bytes.Equal(theirs.Addr, ours.Addr)
+	if dialedSelf { // We dialed ourselves, and our certificate need not cover the address that we used.
 		to.addr = self.String()
 	}
 	if k != nil {
@@ -119,38 +120,39 @@ func (id *identity) call(c *conn, to target) error {
 		config.ServerName = cmp.Or(config.ServerName, to.name, ip)
 		c.Conn = tls.Client(c.Conn, config)
 	}
-	// The digest shows that nobody changed the hellos, and that the other end has accepted us, of
-	// which TLS 1.3 tells a caller nothing.
+	// The digest proves that the hellos were not changed in transit. It also shows that the other end has accepted us,
+	// which TLS 1.3 does not tell a client.
 	var digest [sha256.Size]byte
 	if _, err := io.ReadFull(c, digest[:]); err != nil {
 		return refusal(err)
 	}
-	if digest == crowded {
-		return errCrowded
+	if digest == fullDigest {
+		return errTooManyClients
 	}
 	if !bytes.Equal(digest[:], hellos.Sum(nil)) {
 		return fault(wire.Refused, "the hello was changed on its way; check what stands between the nodes")
 	}
 	id.use.note(c)
-	if alias && to.gossip {
+	if dialedSelf && to.gossip {
 		return host.ErrSelf
 	}
-	id.watchSite(c, ours)
+	id.closeWhenSiteIsSet(c, ours)
 	return nil
 }
 
-// answer is the other half, from the caller's hello up to the digest: to send that is to accept the caller.
-func (id *identity) answer(c *conn, theirs *pb.Hello, hellos hash.Hash) (digest []byte, err error) {
+// serverHandshake runs the handshake on the side that accepted, after the caller's hello has been read. It returns the
+// digest, which the caller of this function sends to accept the connection.
+func (id *identity) serverHandshake(c *conn, theirs *pb.Hello, hellos hash.Hash) (digest []byte, err error) {
 	ours := id.hello()
 	if string(theirs.Addr) == id.advertises().String() {
 		ours.Addr = theirs.Addr
 	}
-	k, verdict := id.judge(theirs)
+	k, verdict := id.checkHello(theirs)
 	config := id.tls
 	if k != nil {
 		ours.Keys, config = []uint64{k.id}, k.tls
 	}
-	// A caller that is turned away gets our hello too, and so reaches the same verdict.
+	// A rejected caller also gets our hello, from which it works out the same reason.
 	if err := cmp.Or(verdict, writeHello(io.MultiWriter(c, hellos), ours)); err != nil {
 		return nil, err
 	}
@@ -167,11 +169,11 @@ func (id *identity) answer(c *conn, theirs *pb.Hello, hellos hash.Hash) (digest 
 	if len(theirs.Addr) > 0 {
 		id.use.note(c)
 	}
-	id.watchSite(c, ours)
+	id.closeWhenSiteIsSet(c, ours)
 	return hellos.Sum(nil), nil
 }
 
-// refusal tells a handshake that one end rejected from one that the network cut short.
+// refusal turns the error of a TLS handshake that one end rejected into a fault. It returns a network error unchanged.
 func refusal(err error) error {
 	var op *net.OpError
 	var netErr net.Error
@@ -186,7 +188,7 @@ func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe)
 }
 
-// explain says for people why a connection failed.
+// explain turns the error of a connection into a fault whose text gives the cause and the remedy.
 func explain(err error) wire.Fault {
 	if known, ok := errors.AsType[*faultError](err); ok {
 		return wire.Fault(*known)

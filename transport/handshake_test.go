@@ -48,7 +48,7 @@ func TestWhoMayTalk(t *testing.T) {
 				requireVerdict(t, a, b, c.kind, c.detail)
 				requireVerdict(t, b, a, c.kind, c.detail)
 				if c.detail != "" {
-					assert.Equal(t, 1, b.logs.FilterMessage("turned a caller away").Len())
+					assert.Equal(t, 1, b.logs.FilterMessage("refused an inbound connection").Len())
 				}
 			})
 		})
@@ -273,7 +273,7 @@ func FuzzHello(f *testing.F) {
 			return
 		}
 		require.True(t, len(h.Addr) == 0 || codec.ValidAddr(string(h.Addr)))
-		if k, err := id.judge(h); err == nil {
+		if k, err := id.checkHello(h); err == nil {
 			require.Contains(t, h.Keys, k.id)
 		} else {
 			require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl))

@@ -15,7 +15,7 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A hello of any version is the magic, a length of two bytes, and a pb.Hello.
+// In every version, a hello consists of magic, a two-byte length, and a pb.Hello.
 const magic = "peerlock"
 
 var errNoHello = errors.New("it does not speak peerlock's protocol")
@@ -42,7 +42,7 @@ func (s security) String() string {
 	}
 }
 
-// hello returns what both a caller and the one who answers say of themselves.
+// hello returns the fields that both sides of a handshake send.
 func (id *identity) hello() *pb.Hello {
 	return &pb.Hello{
 		Cluster: []byte(id.cluster), MinVersion: wire.Version, MaxVersion: wire.Version,
@@ -50,16 +50,18 @@ func (id *identity) hello() *pb.Hello {
 	}
 }
 
-// judge returns why this end will not talk to the sender of h, or else the key to use, if any.
-func (id *identity) judge(h *pb.Hello) (*key, error) {
+// checkHello returns an error if this end must refuse the sender of h. Otherwise it returns the key to use, or nil if
+// there is no secret.
+func (id *identity) checkHello(h *pb.Hello) (*key, error) {
 	if err := cmp.Or(id.checkCluster(h), checkVersion(h)); err != nil {
 		return nil, err
 	}
 	return id.commonKey(h)
 }
 
-// differsOnlyInVersion reports whether a caller is a node of this cluster that runs another release. The two never get
-// as far as TLS, so the hello is all the evidence there is. It keeps out a stray that has our name but not our secret.
+// differsOnlyInVersion reports whether a caller is a node of this cluster that runs another release. Such a connection
+// never reaches TLS, so the hello is the only evidence. Checking the key's ID excludes a stray node that has our
+// cluster's name but not our secret.
 func (id *identity) differsOnlyInVersion(h *pb.Hello) bool {
 	_, err := id.commonKey(h)
 	return checkVersion(h) != nil && id.checkCluster(h) == nil && err == nil
@@ -87,7 +89,7 @@ func checkVersion(h *pb.Hello) error {
 	return nil
 }
 
-// commonKey returns the first key of h that this end has too, or nil if both do without a secret.
+// commonKey returns the first key in h that this end also has. It returns nil if neither end authenticates by a secret.
 func (id *identity) commonKey(h *pb.Hello) (*key, error) {
 	if theirs := security(h.Security); theirs != id.security() {
 		return nil, fault(wire.Refused, "it uses %v, and this side %v; configure both alike", theirs, id.security())
@@ -100,8 +102,8 @@ func (id *identity) commonKey(h *pb.Hello) (*key, error) {
 			return &id.keys[i], nil
 		}
 	}
-	if id.doubt != "" {
-		return nil, fault(wire.Refused, "it has a different secret, and this side's %s", id.doubt)
+	if id.secretWarning != "" {
+		return nil, fault(wire.Refused, "it has a different secret, and this side's %s", id.secretWarning)
 	}
 	return nil, fault(wire.Refused, "it has a different secret; use the same Secret everywhere")
 }
@@ -114,7 +116,7 @@ func writeHello(w io.Writer, h *pb.Hello) error {
 	return err
 }
 
-// readHello reads no byte beyond the hello.
+// readHello reads a hello, and no byte beyond it.
 func readHello(r io.Reader) (*pb.Hello, error) {
 	var head [len(magic) + 2]byte
 	if _, err := io.ReadFull(r, head[:]); err != nil {
@@ -129,11 +131,17 @@ func readHello(r io.Reader) (*pb.Hello, error) {
 		return nil, err
 	}
 	h := new(pb.Hello)
-	if proto.Unmarshal(body, h) != nil || len(h.Cluster) == 0 || len(h.Cluster) > wire.MaxNodeName ||
-		len(h.Addr) > 0 && !codec.ValidAddr(string(h.Addr)) || len(h.Keys) > 1+maxAcceptSecrets {
+	if proto.Unmarshal(body, h) != nil || !wellFormed(h) {
 		return nil, errNoHello
 	}
 	return h, nil
+}
+
+// wellFormed reports whether the fields of a hello are within their limits.
+func wellFormed(h *pb.Hello) bool {
+	clusterOK := len(h.Cluster) > 0 && len(h.Cluster) <= wire.MaxNodeName
+	addrOK := len(h.Addr) == 0 || codec.ValidAddr(string(h.Addr))
+	return clusterOK && addrOK && len(h.Keys) <= maxKeys
 }
 
 // A faultError is a failure whose kind is known.

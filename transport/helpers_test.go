@@ -132,12 +132,12 @@ func (n *node) post(to string, batches ...wire.Batch) {
 	n.Wake(to)
 }
 
-// inbound returns how many connections have yet to authenticate, and how many have.
-func (n *node) inbound() [2]int {
-	n.door.mu.Lock()
-	defer n.door.mu.Unlock()
-	admitted := n.door.rooms[peers].Len() + n.door.rooms[clients].Len()
-	return [2]int{len(n.door.places) - admitted, admitted}
+// inboundCounts returns how many connections have yet to authenticate, and how many have.
+func (n *node) inboundCounts() [2]int {
+	n.inbound.mu.Lock()
+	defer n.inbound.mu.Unlock()
+	admitted := n.inbound.classes[authenticatedPeers].Len() + n.inbound.classes[authenticatedClients].Len()
+	return [2]int{len(n.inbound.positions) - admitted, admitted}
 }
 
 func control(ballot uint64) wire.Control {

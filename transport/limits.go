@@ -8,49 +8,68 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Sizes, in bytes.
+// These are sizes, in bytes.
 const (
 	minSecret     = 16
 	maxHelloSize  = 1 << 10
 	maxPacketSize = 4 << 10
-	maxHeaderSize = 16 << 10 // The metadata of a gRPC call.
-	flowWindow    = 1 << 20  // Fixed, since gRPC would otherwise ping after each message to measure the link.
+	// maxHeaderSize limits the metadata of a gRPC call.
+	maxHeaderSize = 16 << 10
+	// flowWindow is fixed, because gRPC would otherwise ping after each message to measure the link.
+	flowWindow = 1 << 20
 )
 
-// Counts.
+// These limit counts.
 const (
 	maxAcceptSecrets = 7
-	maxPeers         = 2 * wire.MaxPeers         // Addresses with writers: those of Keep, and those sent to since.
-	maxControls      = 64                        // Queued for one peer. The oldest gives way.
-	maxPackets       = 64                        // Queued each way. The newest is dropped.
-	maxStrangers     = 1024                      // Inbound connections that have yet to say hello. The oldest gives way.
-	maxGreeting      = 256                       // Those of peers that have yet to authenticate. The same.
-	maxInbound       = 1024                      // Those of peers that have. The newest is refused.
-	maxClients       = 2*guests.MaxGuests + 1024 // The same of clients: a member's own guests, those that it inherits, and commands.
-	maxTurns         = 16                        // Clients that begin their handshakes at once.
-	maxStreams       = 128                       // Calls at once on one connection.
+	// maxPeers limits the addresses that have writers. They are those passed to Keep, and those sent to since.
+	maxPeers = 2 * wire.MaxPeers
+	// maxControls limits the queue for one peer. When it is full, the oldest control is dropped.
+	maxControls = 64
+	// maxPackets limits the queue in each direction. When it is full, the newest packet is dropped.
+	maxPackets = 64
+	// maxAwaitingHello limits the inbound connections that have not sent a hello. Beyond it, the oldest is closed.
+	maxAwaitingHello = 1024
+	// maxHandshakingPeers limits the connections of members that have not authenticated. Beyond it, the oldest is
+	// closed.
+	maxHandshakingPeers = 256
+	// maxPeerConns limits the authenticated connections of members. Beyond it, the newest is refused.
+	maxPeerConns = 1024
+	// maxClients does the same for clients. It allows for a member's own guests, those handed off to it, and commands.
+	maxClients = 2*guests.MaxGuests + 1024
+	// maxTurns limits the clients that begin their handshakes at the same time.
+	maxTurns = 16
+	// maxStreams limits the concurrent calls on one connection.
+	maxStreams = 128
 )
 
-// Times.
+// These are timeouts and intervals.
 const (
-	resolveTimeout   = 5 * time.Second
-	connectTimeout   = 2 * time.Second // Short, since TCP's own retries back off and would miss a healed link.
+	resolveTimeout = 5 * time.Second
+	// connectTimeout is short, because TCP's own retries back off and would be slow to notice a repaired link.
+	connectTimeout   = 2 * time.Second
 	handshakeTimeout = 4 * time.Second
-	dialGap          = 100 * time.Millisecond // The least time between dials of one writer.
-	refusalGap       = time.Second            // The same once a node has turned it away.
-	probation        = time.Second            // How long a new connection is safe from Redial.
-	probeAfter       = 20 * time.Second       // A quiet inbound connection is probed after this, and closed after twice this.
-	turnLasts        = 10 * time.Millisecond  // The longest that a client's handshake keeps the next from beginning.
-	flushTimeout     = 250 * time.Millisecond
+	// dialGap is the least time between two dials of one writer.
+	dialGap = 100 * time.Millisecond
+	// refusalGap replaces dialGap after the peer has refused a connection.
+	refusalGap = time.Second
+	// redialGrace is how long a new connection is exempt from Redial.
+	redialGrace = time.Second
+	// probeAfter is how long an inbound connection may be idle before it is probed. After twice this time it is closed.
+	probeAfter = 20 * time.Second
+	// maxTurn is the longest that one client's handshake delays the start of another's.
+	maxTurn = 10 * time.Millisecond
+	// flushTimeout is how long Close tries to send what is queued.
+	flushTimeout = 250 * time.Millisecond
 )
 
-// handshakeLasts is handshakeTimeout at the node's pace: half of a long lease. Nodes that meet make a
-// dozen handshakes at once, and on a narrow link each that is cut short only adds to the crowd.
-func (id *identity) handshakeLasts() time.Duration {
+// handshakeLimit returns the time allowed for a handshake: handshakeTimeout, or half of a long lease. Nodes that meet
+// make a dozen handshakes at once. On a slow link, each one that times out is retried and adds to the congestion.
+func (id *identity) handshakeLimit() time.Duration {
 	return max(handshakeTimeout, id.pace.Stretch(time.Second))
 }
 
-// quietLasts is probeAfter at the node's pace.
-func (id *identity) quietLasts() time.Duration {
+// idleLimit returns probeAfter, stretched by the node's pace.
+func (id *identity) idleLimit() time.Duration {
 	return min(id.pace.Stretch(probeAfter), host.MaxIdle)
 }

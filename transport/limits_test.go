@@ -49,7 +49,7 @@ func TestGarbageLeavesNothingBehind(t *testing.T) {
 			_, _ = socket.WriteTo(append(b.packets.header[:i%9:i%9], noise...), net.UDPAddrFromAddrPort(b.Gossip().Addr))
 		}
 		pass(handshakeTimeout)
-		assert.Equal(t, [2]int{0, 0}, b.inbound())
+		assert.Equal(t, [2]int{0, 0}, b.inboundCounts())
 		assert.Empty(t, b.Gossip().Packets)
 		assert.LessOrEqual(t, b.logs.Len(), 3, "each kind of line comes once")
 		requireVerdict(t, a, b, 0, "")
@@ -70,24 +70,24 @@ func TestSilentConnectionsKeepNoMemberOut(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		a, b, hostA, _ := pair(t, network)
 		var silent []net.Conn
-		for range maxStrangers + 10 {
+		for range maxAwaitingHello + 10 {
 			silent = append(silent, dialRaw(t, hostA, addrB))
 		}
 		assert.True(t, isClosed(silent[9]))
 		assert.False(t, isClosed(silent[10]))
-		assert.Equal(t, [2]int{maxStrangers, 0}, b.inbound())
+		assert.Equal(t, [2]int{maxAwaitingHello, 0}, b.inboundCounts())
 		requireVerdict(t, a, b, 0, "")
 
 		pass(handshakeTimeout)
 		assert.True(t, isClosed(silent[len(silent)-1]))
-		assert.Equal(t, [2]int{0, 1}, b.inbound())
+		assert.Equal(t, [2]int{0, 1}, b.inboundCounts())
 	})
 }
 
 func TestAuthenticatedConnectionsAreBounded(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		a, b := start(t, network.Host(ipA), Config{Insecure: true}), start(t, network.Host(ipB), Config{Insecure: true})
-		for range maxInbound {
+		for range maxPeerConns {
 			_, err := a.id.connect(t.Context(), t.Context(), target{addr: addrB})
 			require.NoError(t, err)
 		}
@@ -95,7 +95,7 @@ func TestAuthenticatedConnectionsAreBounded(t *testing.T) {
 		assert.Contains(t, b.logs.All()[0].ContextMap()["error"], "limit of 1024 connections")
 
 		pass(handshakeTimeout) // They never started gRPC.
-		assert.Equal(t, [2]int{0, 0}, b.inbound())
+		assert.Equal(t, [2]int{0, 0}, b.inboundCounts())
 	})
 }
 
@@ -122,7 +122,7 @@ func TestClientsThatStallInTheHandshakeTakeTurnsAndKeepNobodyOut(t *testing.T) {
 		a, b, hostA, _ := pair(t, network)
 		hello := b.id.hello()
 		hello.Keys = []uint64{b.id.keys[0].id}
-		const crowd = 2 * maxGreeting
+		const crowd = 2 * maxHandshakingPeers
 		var answered atomic.Int64
 		for range crowd {
 			c := dialRaw(t, hostA, addrB)
@@ -143,7 +143,7 @@ func TestClientsThatStallInTheHandshakeTakeTurnsAndKeepNobodyOut(t *testing.T) {
 		client, err := Dial(t.Context(), Config{Secret: secret, Network: hostA}, addrB)
 		require.NoError(t, err)
 		defer client.Close()
-		assert.Equal(t, crowd/maxTurns*turnLasts, time.Since(began))
+		assert.Equal(t, crowd/maxTurns*maxTurn, time.Since(began))
 	})
 }
 
@@ -153,7 +153,7 @@ func TestTheConnectionOfAVanishedPeerIsClosed(t *testing.T) {
 		requireVerdict(t, a, b, 0, "")
 		hostA.Freeze()
 		pass(2*probeAfter + 2*time.Second)
-		assert.Equal(t, [2]int{0, 0}, b.inbound())
+		assert.Equal(t, [2]int{0, 0}, b.inboundCounts())
 	})
 }
 

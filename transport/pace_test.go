@@ -64,9 +64,9 @@ func TestAStatusIsRepeatedOnlyOnANewConnection(t *testing.T) {
 		}
 		send(first)
 		full, short := send(second), send(second)
-		pass(probation)
+		pass(redialGrace)
 		a.Redial(addrB)
-		pass(probation)
+		pass(redialGrace)
 		send(second)
 		require.Equal(t, []wire.Control{first, second, second, second}, got.all())
 		status := len(codec.EncodeControl(second)) - len(codec.EncodeControl(wire.Control{Kind: second.Kind, Ballot: second.Ballot}))

@@ -15,8 +15,9 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// packets carries gossip's datagrams. Each is a header that names the wire version and the cluster, and
-// then the data, sealed if there is a secret. So nodes that refuse each other's connections share no gossip either.
+// packets carries gossip's datagrams. Each has a header that identifies the wire version and the cluster, followed by
+// the data. The data is encrypted if there is a secret. So nodes that refuse each other's connections also ignore each
+// other's gossip.
 type packets struct {
 	id     *identity
 	socket net.PacketConn
@@ -39,7 +40,7 @@ func newPackets(id *identity, socket net.PacketConn, log *quiet.Log) *packets {
 	}
 }
 
-// usable is false with certificates alone, which give no key for packets.
+// usable reports whether packets can be sent. Certificates without a secret provide no key to encrypt them.
 func (p *packets) usable() bool { return len(p.id.keys) > 0 || p.id.security() == unsecured }
 
 func (p *packets) seal(data []byte) []byte {
@@ -85,7 +86,7 @@ func (p *packets) write(life context.Context) {
 }
 
 func (p *packets) read(life context.Context) {
-	buffer := make([]byte, 1<<16) // Room for any datagram, since Windows fails a read that has none.
+	buffer := make([]byte, 1<<16) // Windows fails a read if the datagram does not fit.
 	for {
 		n, from, err := p.socket.ReadFrom(buffer)
 		if err != nil {

@@ -11,11 +11,11 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A peer is all that goes out to one address.
+// A peer holds the two writers for one address, and the queue of controls for it.
 type peer struct {
 	controls, batches *writer
 	forget            context.CancelFunc
-	foreign           atomic.Bool // The latest attempt to connect met another cluster or site.
+	foreign           atomic.Bool // foreign is true if the latest dial reached another cluster or site.
 
 	mu    sync.Mutex
 	queue []wire.Control
@@ -38,7 +38,7 @@ func (t *Transport) startPeer(addr string) *peer {
 		return ok
 	}
 	p.controls.failed = func(f wire.Fault) {
-		p.clear() // They would be stale by the time that they arrived.
+		p.clear() // The queued controls would be stale on arrival.
 		p.foreign.Store(f.Kind == wire.Foreign)
 		t.handlers.Fault(addr, f)
 	}

@@ -14,9 +14,9 @@ import (
 	"math/big"
 )
 
-// A key is all that derives from one secret in one cluster.
+// A key holds everything that is derived from one secret and the cluster's name.
 type key struct {
-	id      uint64 // Names it in a hello.
+	id      uint64 // id identifies the key in a hello.
 	tls     *tls.Config
 	packets cipher.AEAD
 }
@@ -38,8 +38,8 @@ func deriveKey(cluster, secret string) (key, error) {
 	return k, err
 }
 
-// pinned returns a configuration in which each end proves that it has the private key. No chain is
-// checked, and so no date: a machine whose clock says 1970 gets in.
+// pinned returns a TLS configuration in which each end proves that it has the private key. No chain or date is checked,
+// so a machine whose clock says 1970 can still connect.
 func pinned(private ed25519.PrivateKey) (*tls.Config, error) {
 	public := private.Public().(ed25519.PublicKey)
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
@@ -52,7 +52,7 @@ func pinned(private ed25519.PrivateKey) (*tls.Config, error) {
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, // VerifyConnection does it.
+		InsecureSkipVerify:     true, // VerifyConnection verifies the peer instead.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
 				return errors.New("its key does not come from the secret")

@@ -153,7 +153,7 @@ func TestADoubtfulSecretIsExplained(t *testing.T) {
 		}
 		require.Equal(t, 1, logs.Len())
 		assert.Contains(t, logs.All()[0].ContextMap()["why"], want)
-		_, err = id.judge(id.hello())
+		_, err = id.checkHello(id.hello())
 		assert.ErrorContains(t, err, want, "a client has no log")
 	}
 }

@@ -25,13 +25,13 @@ func (id *identity) newServer() *grpc.Server {
 		grpc.MaxRecvMsgSize(codec.MaxBatchSize),
 		grpc.MaxHeaderListSize(maxHeaderSize),
 		grpc.MaxConcurrentStreams(maxStreams),
-		grpc.ConnectionTimeout(id.handshakeLasts()),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: id.quietLasts(), Timeout: id.quietLasts()}),
+		grpc.ConnectionTimeout(id.handshakeLimit()),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: id.idleLimit(), Timeout: id.idleLimit()}),
 		grpc.WaitForHandlers(true),
 	)
 }
 
-// service is pb.Peer, read through package codec rather than the generated structs.
+// service describes pb.Peer, with handlers that decode through package codec instead of the generated structs.
 func (t *Transport) service() *grpc.ServiceDesc {
 	return &grpc.ServiceDesc{
 		ServiceName: pb.Peer_ServiceDesc.ServiceName,
@@ -44,7 +44,7 @@ func (t *Transport) service() *grpc.ServiceDesc {
 	}
 }
 
-// reader hands each message of a stream on, and skips those that are malformed.
+// reader returns a stream handler that passes each message to handle. It logs and skips malformed messages.
 func reader[M any](t *Transport, decode func([]byte) (M, error), handle func(M)) grpc.StreamHandler {
 	return func(_ any, stream grpc.ServerStream) error {
 		var f frame
@@ -68,7 +68,7 @@ func (t *Transport) accept() {
 		raw, err := t.listener.Accept()
 		if err != nil {
 			if local, ok := shortage(err); ok {
-				t.acceptTrouble.note(local)
+				t.acceptShortage.note(local)
 				err = local
 			}
 			t.log.Write(zap.WarnLevel, "cannot accept connections", zap.Error(err))
@@ -77,9 +77,9 @@ func (t *Transport) accept() {
 			}
 			continue
 		}
-		c := t.door.enter(raw)
+		c := t.inbound.add(raw)
 		t.readers.Go(func() {
-			if err := t.welcome(c); err != nil {
+			if err := t.serveConn(c); err != nil {
 				_ = c.Close()
 				t.logRejection(raw.RemoteAddr(), err)
 			}
@@ -87,9 +87,9 @@ func (t *Transport) accept() {
 	}
 }
 
-// welcome authenticates a caller, and passes its connection to gRPC or to gossip.
-func (t *Transport) welcome(c *conn) error {
-	deadline := time.Now().Add(t.id.handshakeLasts())
+// serveConn authenticates a caller, and passes its connection to gRPC or to gossip.
+func (t *Transport) serveConn(c *conn) error {
+	deadline := time.Now().Add(t.id.handshakeLimit())
 	_ = c.SetDeadline(deadline)
 	hellos := sha256.New()
 	hello, err := readHello(io.TeeReader(c, hellos))
@@ -100,17 +100,17 @@ func (t *Transport) welcome(c *conn) error {
 	if !client && t.id.differsOnlyInVersion(hello) {
 		t.handlers.Fault(string(hello.Addr), explain(checkVersion(hello)))
 	}
-	done, err := t.door.greet(c, client)
+	done, err := t.inbound.beginHandshake(c, client)
 	if err != nil {
 		return err
 	}
-	digest, err := t.id.answer(c, hello, hellos)
+	digest, err := t.id.serverHandshake(c, hello, hellos)
 	if done(); err != nil {
 		return err
 	}
-	if err := t.door.admit(c, client); err != nil {
-		if errors.Is(err, errCrowded) {
-			_, _ = c.Write(crowded[:])
+	if err := t.inbound.admit(c, client); err != nil {
+		if errors.Is(err, errTooManyClients) {
+			_, _ = c.Write(fullDigest[:])
 		}
 		return err
 	}
@@ -119,17 +119,18 @@ func (t *Transport) welcome(c *conn) error {
 	}
 	_ = c.SetDeadline(time.Time{})
 	if p := t.known(string(hello.Addr)); p != nil {
-		signal(p.controls.alive)
-		signal(p.batches.alive)
+		p.controls.alive.Notify()
+		p.batches.alive.Notify()
 	}
-	return t.door.pass(c, hello.Gossip, deadline)
+	return t.inbound.handOff(c, hello.Gossip, deadline)
 }
 
-// logRejection keeps the warning for what an operator can mend. Probes and scans are routine.
+// logRejection logs a failed handshake. It warns only of faults that an operator can fix, because port probes and scans
+// are routine.
 func (t *Transport) logRejection(from net.Addr, err error) {
 	fields := []zap.Field{zap.Stringer("from", from), zap.Error(err)}
 	if _, ok := errors.AsType[*faultError](err); ok {
-		t.log.Write(zap.WarnLevel, "turned a caller away", fields...)
+		t.log.Write(zap.WarnLevel, "refused an inbound connection", fields...)
 	} else {
 		t.log.Write(zap.DebugLevel, "dropped a connection that did not finish its handshake", fields...)
 	}

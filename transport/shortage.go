@@ -10,17 +10,17 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// shortageLasts is how long a failure to accept is reported. The next attempt comes well within it.
-const shortageLasts = 10 * dialGap
+// shortageReported is how long a failure to accept is reported. The next attempt comes well within that time.
+const shortageReported = 10 * dialGap
 
-// Windows has numbers of its own for these errors of sockets.
+// Windows has its own numbers for these socket errors.
 const (
 	windowsEMFILE  = syscall.Errno(10024)
 	windowsENOBUFS = syscall.Errno(10055)
 )
 
-// shortage returns the fault for an error that says that this process or machine has run out of something.
-// Such an error says nothing about the other end.
+// shortage returns a fault if err means that this process or machine has run out of a resource. Such an error says
+// nothing about the other end.
 func shortage(err error) (wire.Fault, bool) {
 	var detail string
 	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
@@ -38,23 +38,23 @@ func shortage(err error) (wire.Fault, bool) {
 	return wire.Fault{Kind: wire.Local, Detail: detail}, true
 }
 
-// acceptTrouble remembers the latest shortage that kept a caller out. No address is known for that caller,
-// so it cannot go to Handlers.Fault.
-type acceptTrouble struct {
+// An acceptShortage remembers the latest shortage that made Accept fail. The caller's address is unknown, so the
+// failure cannot be reported to Handlers.Fault.
+type acceptShortage struct {
 	mu     sync.Mutex
 	detail string
 	until  time.Time
 }
 
-func (a *acceptTrouble) note(f wire.Fault) {
+func (a *acceptShortage) note(f wire.Fault) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.detail, a.until = f.Detail, time.Now().Add(shortageLasts)
+	a.detail, a.until = f.Detail, time.Now().Add(shortageReported)
 }
 
-// Explain adds a warning to r while a shortage keeps callers out.
+// Explain adds a warning to r while a shortage prevents the node from accepting connections.
 func (t *Transport) Explain(r *wire.Report) {
-	a := &t.acceptTrouble
+	a := &t.acceptShortage
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if time.Now().Before(a.until) && !slices.Contains(r.Warnings, a.detail) {

@@ -64,7 +64,7 @@ func TestAShortageIsNamedAndOutlasted(t *testing.T) {
 			pass(dialGap)
 			require.Equal(t, []uint64{2}, a.ballots.all())
 			requireVerdict(t, a, b, 0, "")
-			pass(shortageLasts)
+			pass(shortageReported)
 			assert.Empty(t, warnings())
 			require.Equal(t, 1, b.logs.Len())
 			assert.Contains(t, b.logs.All()[0].ContextMap()["error"], remedy)

@@ -10,8 +10,9 @@ import (
 
 var errSiteNamed = errors.New("this node has learnt its site, and must compare it with the peer's")
 
-// watchSite is for a handshake that may have come before discovery named this node's site.
-func (id *identity) watchSite(c *conn, ours *pb.Hello) {
+// closeWhenSiteIsSet handles a handshake that was made before discovery set this node's site. It makes the connection
+// break once the site is set, so that a new handshake compares the sites.
+func (id *identity) closeWhenSiteIsSet(c *conn, ours *pb.Hello) {
 	if ours.Site == 0 {
 		c.Conn = earlyConn{c.Conn, id.site, c.close}
 	}
@@ -24,7 +25,8 @@ type earlyConn struct {
 	hangUp func() error
 }
 
-// check hangs up, since gRPC leaves a failed write for its reader to notice.
+// check closes the connection if the site has been set. Returning an error is not enough, because gRPC leaves a failed
+// write for its reader to notice.
 func (c earlyConn) check() error {
 	if c.site.Load() == 0 {
 		return nil

@@ -18,22 +18,23 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Handlers are called from many goroutines at once, with no lock held, from Serve until Close returns.
-// They may call any method but Close, and must not block for long. Met and Register may be nil.
+// Handlers receive a Transport's events, from Serve until Close returns. They are called from many goroutines at once,
+// with no lock held. They may call any method except Close, and must not block for long. Met and Register may be nil.
 type Handlers struct {
 	Control func(wire.Control)
 	Batch   func(wire.Batch)
 
-	// Pull returns the next batch for addr, if there is one. After a Wake it is called until there is
-	// none. Fresh means that what was pulled for addr before may have been lost. The batch is not used
-	// after the next Pull for addr.
+	// Pull returns the next batch for addr, if there is one. After a Wake, it is called until it returns false. If
+	// fresh is true, the batches pulled for addr so far may have been lost. A batch is not used after the next Pull for
+	// addr.
 	Pull func(addr string, fresh bool) (wire.Batch, bool)
 
-	// Fault reports each failed attempt to connect for a Send. It also reports each call from a node of this
-	// cluster that speaks another wire version, at the address that the node advertises, which may be new to the handler.
+	// Fault reports each failed attempt to connect for a Send. It also reports each inbound connection from a node of
+	// this cluster that has another wire version. In that case addr is the address that the node advertises, which may
+	// be new to the handler.
 	Fault func(addr string, f wire.Fault)
 
-	// Met reports each attempt that succeeds, before anything is sent on the connection.
+	// Met reports each successful attempt to connect for a Send, before anything is sent on the connection.
 	Met func(addr string)
 
 	// Register adds gRPC services, which only authenticated callers reach. Their handlers must return
@@ -43,27 +44,27 @@ type Handlers struct {
 
 // A Transport is a node's port and its connections. It is safe for concurrent use.
 type Transport struct {
-	id       *identity
-	place    place
-	log      *quiet.Log
-	listener net.Listener
-	packets  *packets
-	door     *door
-	server   *grpc.Server
-	handlers Handlers
+	id         *identity
+	addrConfig addrConfig
+	log        *quiet.Log
+	listener   net.Listener
+	packets    *packets
+	inbound    *inboundConns
+	server     *grpc.Server
+	handlers   Handlers
 
-	acceptTrouble acceptTrouble
+	acceptShortage acceptShortage
 
-	serving chan struct{}   // Closed once handlers is set.
-	closing chan struct{}   // Closed when the writers are to flush.
-	life    context.Context // Ends after that, and every connection with it.
+	serving chan struct{}   // serving is closed once handlers is set.
+	closing chan struct{}   // closing is closed to make the writers flush.
+	life    context.Context // life ends after the flush, and closes every connection.
 	end     context.CancelFunc
 	closed  sync.Once
 	writers sync.WaitGroup
 	readers sync.WaitGroup
 
 	mu    sync.Mutex
-	peers map[string]*peer // Nil once closing.
+	peers map[string]*peer // peers is nil once Close has begun.
 }
 
 // Listen checks cfg and opens the port. Nothing is read from it until Serve.
@@ -80,31 +81,31 @@ func Listen(cfg Config) (*Transport, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: set Bind to an address of this machine, with a port that is free for TCP and UDP", err)
 	}
-	at.local, _ = id.network.Addrs() // Without them, no address that was set is ever missed.
+	at.local, _ = id.network.Addrs() // If this fails, the loss of a configured address goes unreported.
 	t := &Transport{
-		id: id, place: at,
+		id: id, addrConfig: at,
 		log: quiet.New(cfg.Logger), listener: listener, server: id.newServer(),
 		serving: make(chan struct{}), closing: make(chan struct{}), peers: map[string]*peer{},
 	}
 	id.addr.Store(new(netip.AddrPortFrom(at.first.Addr(), cmp.Or(at.first.Port(), port))))
-	if id.misnamed = at.misnamed(); id.misnamed != nil {
-		t.log.Write(zap.WarnLevel, "only nodes on this machine can join", zap.Error(id.misnamed))
+	if id.loopbackErr = at.checkLoopbackName(); id.loopbackErr != nil {
+		t.log.Write(zap.WarnLevel, "only nodes on this machine can join", zap.Error(id.loopbackErr))
 	}
 	t.life, t.end = context.WithCancel(context.Background())
 	t.packets = newPackets(id, socket, t.log)
-	t.door = newDoor(t.life, listener.Addr())
+	t.inbound = newInboundConns(t.life, listener.Addr())
 	return t, nil
 }
 
 // Addr returns the advertised IP address and port.
 func (t *Transport) Addr() string { return t.id.advertises().String() }
 
-// Gossip returns discovery's share of the port.
+// Gossip returns the interface through which discovery uses the port.
 func (t *Transport) Gossip() host.Gossip {
 	bound, _ := netip.ParseAddrPort(t.listener.Addr().String()) // It parsed when the port was opened.
 	g := host.Gossip{
 		Addr: t.id.advertises(), Bound: bound, Network: t.id.network, Pace: t.id.pace, Relocate: t.relocate, SetSite: t.id.site.Store,
-		Packets: t.packets.in, Streams: t.door.gossip,
+		Packets: t.packets.in, Streams: t.inbound.gossip,
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 			return t.id.connect(ctx, t.life, target{addr: addr, gossip: true})
 		},
@@ -112,7 +113,7 @@ func (t *Transport) Gossip() host.Gossip {
 	g.Candidates = t.id.use.openCandidates
 	if t.packets.usable() {
 		g.Send = func(data []byte, to netip.AddrPort) {
-			// A packet names no site, so another's nodes would answer, and never be forgotten.
+			// A packet does not name a site. Nodes of another site would answer it, and gossip would never forget them.
 			if p := t.known(to.String()); p == nil || !p.foreign.Load() {
 				t.packets.send(data, to)
 			}
@@ -121,7 +122,7 @@ func (t *Transport) Gossip() host.Gossip {
 	return g
 }
 
-// Serve starts the traffic, and returns. It is called at most once, and before Close.
+// Serve starts to send and receive in the background. Call it at most once, and before Close.
 func (t *Transport) Serve(h Handlers) {
 	t.handlers = h
 	t.server.RegisterService(t.service(), nil)
@@ -129,7 +130,7 @@ func (t *Transport) Serve(h Handlers) {
 		h.Register(t.server)
 	}
 	close(t.serving)
-	t.readers.Go(func() { _ = t.server.Serve(t.door) }) // It ends only on Close.
+	t.readers.Go(func() { _ = t.server.Serve(t.inbound) }) // It ends only on Close.
 	t.readers.Go(t.accept)
 	t.readers.Go(func() { t.packets.read(t.life) })
 	t.readers.Go(func() { t.packets.write(t.life) })
@@ -143,15 +144,15 @@ func (t *Transport) Send(addr string, c wire.Control) {
 	}
 }
 
-// Wake says that Pull may have batches for addr. It never blocks, and calls no handler itself.
+// Wake announces that Pull may have batches for addr. It never blocks, and calls no handler itself.
 func (t *Transport) Wake(addr string) {
 	if p := t.peer(addr); p != nil {
 		p.batches.wake()
 	}
 }
 
-// Redial drops the connections to addr, which may be dead. It spares one that is under a second old,
-// so that a slow link gets its chance. It never blocks.
+// Redial closes the connections to addr, which may be dead, so that new ones are made. It keeps a connection that is
+// less than a second old, so that a slow link can make progress. It never blocks.
 func (t *Transport) Redial(addr string) {
 	if p := t.known(addr); p != nil {
 		p.controls.redial()
@@ -159,14 +160,14 @@ func (t *Transport) Redial(addr string) {
 	}
 }
 
-// RedialBatches is like Redial, but spares the heartbeats, which a slow peer cannot afford to miss.
+// RedialBatches is like Redial, but keeps the connection for controls. A slow peer cannot afford to miss heartbeats.
 func (t *Transport) RedialBatches(addr string) {
 	if p := t.known(addr); p != nil {
 		p.batches.redial()
 	}
 }
 
-// Keep drops the connections and queues of every address but these. It never blocks.
+// Keep drops the connections and queues of every address that is not in addrs. It never blocks.
 func (t *Transport) Keep(addrs []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -178,8 +179,8 @@ func (t *Transport) Keep(addrs []string) {
 	}
 }
 
-// Close sends what is queued or due, for a quarter of a second at most, frees the port, and waits for
-// the handlers that are running. It is safe to call twice, or at once.
+// Close sends what is queued, for at most a quarter of a second. It then frees the port, and waits for the running
+// handlers. It is safe to call more than once, and concurrently.
 func (t *Transport) Close() {
 	t.closed.Do(func() {
 		t.log.Close()
@@ -199,13 +200,15 @@ func (t *Transport) Close() {
 	})
 }
 
+// known returns the peer at addr, or nil if it has not been started.
 func (t *Transport) known(addr string) *peer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.peers[addr]
 }
 
-// peer returns the peer at addr, which it starts if need be, or nil if there can be no more.
+// peer returns the peer at addr, and starts it if necessary. It returns nil if the Transport is closing or has maxPeers
+// already.
 func (t *Transport) peer(addr string) *peer {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -127,7 +127,7 @@ func TestRedialSparesOnlyNewConnections(t *testing.T) {
 			synctest.Wait()
 		}
 		talk(0)
-		pass(probation - 1)
+		pass(redialGrace - 1)
 		talk(1)
 		assert.Len(t, a.dials.all(), 2)
 		pass(1)
@@ -136,7 +136,7 @@ func TestRedialSparesOnlyNewConnections(t *testing.T) {
 		assert.Len(t, a.fresh.all(), 2)
 		assert.Equal(t, []uint64{0, 1, 2}, b.ballots.all())
 		assert.Len(t, b.batches.all(), 3)
-		assert.Equal(t, [2]int{0, 2}, b.inbound())
+		assert.Equal(t, [2]int{0, 2}, b.inboundCounts())
 	})
 }
 
@@ -162,8 +162,8 @@ func TestKeepDropsTheOthers(t *testing.T) {
 		synctest.Wait()
 		a.Keep([]string{c.Addr()})
 		synctest.Wait()
-		assert.Equal(t, [2]int{0, 0}, b.inbound())
-		assert.Equal(t, [2]int{0, 1}, c.inbound())
+		assert.Equal(t, [2]int{0, 0}, b.inboundCounts())
+		assert.Equal(t, [2]int{0, 1}, c.inboundCounts())
 
 		a.Send(addrB, control(2))
 		synctest.Wait()

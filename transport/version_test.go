@@ -78,7 +78,7 @@ func TestACallerWithAnotherVersionIsReportedIfItIsOurs(t *testing.T) {
 				require.NoError(t, err, "the caller needs the answer to say what is wrong")
 				assert.EqualValues(t, wire.Version, answer.MinVersion)
 				assert.True(t, isClosed(call))
-				assert.Equal(t, 1, a.logs.FilterMessage("turned a caller away").Len())
+				assert.Equal(t, 1, a.logs.FilterMessage("refused an inbound connection").Len())
 				if c.reported {
 					assert.Equal(t, []string{addrB}, reported.all())
 				} else {

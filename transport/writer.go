@@ -7,46 +7,40 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A writer feeds one stream to one peer. It dials only when it has something to send.
+// A writer sends one kind of message to one peer, on one stream at a time. It dials only when it has something to send.
 type writer struct {
 	t            *Transport
 	addr, method string
 
-	next   func(f *frame, fresh bool) bool // Fills f, if there is anything to send.
+	next   func(f *frame, fresh bool) bool // next fills f, and reports false if there is nothing to send.
 	failed func(wire.Fault)
-	met    func() // May be nil.
+	met    func() // met may be nil.
 
-	due    chan struct{} // There may be something to send.
-	alive  chan struct{} // The peer has connected to us, so there is no point in waiting to dial.
+	due    background.Signal // due says that there may be something to send.
+	alive  background.Signal // alive says that the peer has connected to us, so the next dial need not wait.
 	stream atomic.Pointer[stream]
 }
 
-// A stream is a gRPC stream with a connection to itself.
+// A stream is a gRPC stream that has its own connection.
 type stream struct {
 	grpc.ClientStream
 	opened time.Time
 	abort  context.CancelFunc
-	ended  chan struct{} // Closed once the peer has read it all, or it has broken.
+	ended  chan struct{} // ended is closed once the peer has read the whole stream, or the stream has broken.
 }
 
 func newWriter(t *Transport, addr, method string) *writer {
-	return &writer{t: t, addr: addr, method: method, due: make(chan struct{}, 1), alive: make(chan struct{}, 1)}
+	return &writer{t: t, addr: addr, method: method, due: background.NewSignal(), alive: background.NewSignal()}
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-func (w *writer) wake() { signal(w.due) }
+func (w *writer) wake() { w.due.Notify() }
 
 func (w *writer) redial() {
-	if s := w.stream.Load(); s != nil && time.Since(s.opened) >= probation {
+	if s := w.stream.Load(); s != nil && time.Since(s.opened) >= redialGrace {
 		s.abort()
 	}
 }
@@ -61,7 +55,7 @@ func (w *writer) run(life context.Context) {
 	var f frame
 	for w.await(life, &f) {
 		began, gap := time.Now(), dialGap
-		if err := w.session(life, &f); err != nil && life.Err() == nil {
+		if err := w.connectAndSend(life, &f); err != nil && life.Err() == nil {
 			fault := explain(err)
 			if fault.Refusal() {
 				gap = refusalGap
@@ -107,12 +101,12 @@ func (w *writer) pause(life context.Context, d time.Duration) bool {
 	return true
 }
 
-// session connects, and sends f and all that follows. It returns an error only if it could not connect.
-func (w *writer) session(life context.Context, f *frame) error {
+// connectAndSend connects, and sends f and all later messages. It returns an error only if it could not connect.
+func (w *writer) connectAndSend(life context.Context, f *frame) error {
 	ctx, abort := context.WithCancel(life)
 	defer abort()
 	select {
-	case <-w.alive: // This dial answers it.
+	case <-w.alive: // This dial makes a pending notification obsolete.
 	default:
 	}
 	client, err := w.t.id.client(ctx, ctx, target{addr: w.addr, met: w.met})
@@ -132,7 +126,7 @@ func (w *writer) session(life context.Context, f *frame) error {
 	w.stream.Store(s)
 	defer w.stream.Store(nil)
 	go func() {
-		_ = s.RecvMsg(new(frame)) // However it ends, the next connection is the remedy.
+		_ = s.RecvMsg(new(frame)) // Whatever the error, the writer connects again.
 		close(s.ended)
 	}()
 	w.pump(s, f)

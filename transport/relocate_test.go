@@ -69,7 +69,7 @@ func TestAHostNameThatStandsForLoopbackStaysOnItsMachine(t *testing.T) {
 			_, err := b.Gossip().Dial(t.Context(), addrA)
 			assert.Error(t, err, "gossip would spread the address")
 			if setting == "Advertise" {
-				assert.Equal(t, 1, a.logs.FilterMessage("turned a caller away").Len())
+				assert.Equal(t, 1, a.logs.FilterMessage("refused an inbound connection").Len())
 				client, err := Dial(t.Context(), withSecret(Config{Network: network.Host(ipC)}), addrA)
 				require.NoError(t, err, "a client is never called back")
 				assert.NoError(t, client.Close())
@@ -122,7 +122,7 @@ func TestANodeMovesToTheAddressByWhichItReachesItsPeers(t *testing.T) {
 					if conn != nil {
 						require.NoError(t, conn.Close())
 					}
-					for range settling {
+					for range reviewsBeforeMove {
 						_, err = n.Gossip().Relocate()
 					}
 					require.NoError(t, err)

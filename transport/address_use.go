@@ -10,16 +10,17 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// settling is how many reviews an address waits after its first use before the node moves to it. That gives peers
-// the time to show that the advertised address works too.
-const settling = 2
+// reviewsBeforeMove is how many reviews must pass after an address is first used before the node moves to it. The delay
+// gives peers time to show that the advertised address works too.
+const reviewsBeforeMove = 2
 
 // An addressUse records which of the machine's addresses have carried an authenticated connection with a member on
-// another machine. Only that tells a useful address from a container bridge's. It is safe for concurrent use.
+// another machine. Nothing else distinguishes a useful address from that of a container bridge. It is safe for
+// concurrent use.
 type addressUse struct {
 	mu         sync.Mutex
-	reviews    map[netip.Addr]int // For each such address, the reviews since its first use.
-	candidates []netip.Addr       // As of the last review.
+	reviews    map[netip.Addr]int // reviews counts, for each such address, the reviews since its first use.
+	candidates []netip.Addr       // candidates is the result of openCandidates, as of the latest review.
 }
 
 // note records the local address of a connection with a member.
@@ -38,8 +39,8 @@ func (u *addressUse) note(c net.Conn) {
 	}
 }
 
-// review returns the best address in use among ips, if there is one. A routable address beats a link-local one.
-// Between equals, first beats current, and current beats the rest.
+// review returns the best address among ips that is in use, if there is one. It prefers a routable address to a
+// link-local one. Among equals it prefers first, and then current.
 func (u *addressUse) review(first, current netip.Addr, ips []netip.Addr) (best netip.Addr, found bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -52,7 +53,7 @@ func (u *addressUse) review(first, current netip.Addr, ips []netip.Addr) (best n
 	}
 	for _, ip := range slices.SortedFunc(slices.Values(ips), netip.Addr.Compare) {
 		if count, known := u.reviews[ip]; known {
-			if u.reviews[ip] = min(count+1, settling); u.reviews[ip] == settling {
+			if u.reviews[ip] = min(count+1, reviewsBeforeMove); u.reviews[ip] == reviewsBeforeMove {
 				used = append(used, ip)
 			}
 		}
@@ -68,7 +69,7 @@ func (u *addressUse) review(first, current netip.Addr, ips []netip.Addr) (best n
 	return netip.Addr{}, false
 }
 
-// openCandidates is host.Gossip's Candidates.
+// openCandidates implements host.Gossip's Candidates.
 func (u *addressUse) openCandidates() []netip.Addr {
 	u.mu.Lock()
 	defer u.mu.Unlock()
