@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"go.uber.org/zap"
@@ -68,15 +69,21 @@ func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, erro
 
 // Once picks one runner among replicas whose schedulers fire for the same tick. It is TryLock, but
 // the name stays taken until window has passed since the winner's call, however soon it is unlocked.
-// A Once that is called before then gets [ErrLocked], however late its answer comes, and no call waits
-// for the window. Choose a window longer than the skew between the replicas' clocks and shorter than
-// the time between ticks, by more than a message takes. One below a millisecond is logged as a mistake.
 //
-// The window lives on the runner's node or, if that is a guest, on its host. If that dies, closes or is
-// cut off, the window ends about a lease later, and a replica that fires after that runs the tick a
-// second time; the first hold is over by then. So may any replica that the runner's last messages did
-// not reach. Otherwise nobody takes over from a runner that died, so its tick may stay unfinished. A call
-// that wins, but loses its hold before it can return, fails with [ErrLost].
+// A window is granted once, whoever closes, dies or is cut off, as long as the cluster keeps a quorum.
+// [ErrLocked] means that someone was granted it, or still holds the name. A call that is made within
+// the window gets ErrLocked even if its answer comes later, and does not wait for the window to end.
+// Nobody takes over from a runner that died, so its tick may stay unfinished.
+//
+// Choose a window longer than the skew between the replicas' clocks, and shorter than the time between
+// ticks by 1% and the time that a message takes. One below a millisecond is logged as a mistake.
+//
+// Without a quorum Once returns [ErrNoQuorum] within two leases. But a call that is cut off when it
+// may have won keeps its rivals out, so it waits for its grant until its window or ctx ends. If it
+// gives up then, its window is withdrawn.
+//
+// A cluster keeps 250,000 windows, counting those that ended in the last 15 leases. Beyond that, Once
+// fails for further names. A call that has waited for longer than 15 leases may fail too.
 func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Hold, error) {
 	if window <= 0 || window > wire.MaxWindow {
 		return nil, lockError(name, fmt.Errorf("the window is %v: give one above 0 and up to a year", window))
@@ -85,7 +92,7 @@ func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Ho
 		n.d.Noise.Write(zap.WarnLevel, "the window of Once is too short for a round trip, so a tick may run on every replica: "+
 			"give it a unit, as in 600*time.Second", zap.String("lock", name), zap.Stringer("window", window))
 	}
-	return n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window})
+	return n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window, Caller: max(rand.Uint64(), 1)})
 }
 
 const shortWindow = time.Millisecond
@@ -120,20 +127,29 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if outer, ok := ctx.Value(nestKey{n}).(*Hold); ok {
 		spec.Within = &outer.request
 	}
+	var called wire.Time
+	if spec.Window > 0 {
+		called = n.d.Now()
+	}
 	for {
-		if h, err := n.attempt(ctx, spec); h != nil || err != nil {
+		if h, err := n.attempt(ctx, spec, called); h != nil || err != nil {
 			return h, err
 		}
+		spec.Again = spec.Window > 0
 	}
 }
 
 // attempt makes one request. It returns neither a hold nor an error if its grant was lost at once.
-func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
+// A request with a window counts from the time of the call.
+func (n *Node) attempt(ctx context.Context, spec locks.Spec, called wire.Time) (*Hold, error) {
 	h := &Hold{node: n, values: ctx}
 	h.request.Observer = (*observer)(h)
-	done, obstacle := ctx.Err() != nil, ""
+	done, obstacle := ctx.Err() != nil && !spec.Again, "" // Only a request can withdraw the window of an earlier one.
 
 	n.d.Enter()
+	if spec.Window > 0 {
+		spec.Elapsed = n.d.Time - called
+	}
 	if !done {
 		n.d.Locks.Acquire(&h.request, spec)
 	}
@@ -175,8 +191,6 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec) (*Hold, error) {
 		err = n.deadlock(&h.request)
 	case state == locks.Denied:
 		err = errors.New(h.request.Image().Why)
-	case spec.Window > 0: // Another request would count as a later call, and could run a tick again.
-		err = h.lost()
 	default:
 		return nil, nil
 	}

@@ -59,7 +59,7 @@ func (n *Node) Recover(ctx context.Context) error { return nodeError(n.d.Recover
 
 // Close leaves the cluster. It fails the waiters with [ErrClosed], cancels the contexts of the holds,
 // and gives their holders one lease to unlock, during which the holds stay valid. The other nodes
-// then go on at once. An open window of [Node.Once] gets the same lease to run out. The holds of
+// then go on at once. The windows of [Node.Once] and the holds of
 // its guests pass to members that stay.
 //
 // Even without a quorum, Close returns within about two leases and a second. It leaves no goroutine

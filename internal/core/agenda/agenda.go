@@ -46,6 +46,14 @@ func (a *Agenda) Fire(now wire.Time) {
 	}
 }
 
+// FireSome is like Fire, but runs so many timers at most. It reports whether more are due.
+func (a *Agenda) FireSome(now wire.Time, most int) bool {
+	for ; most > 0 && a.Next() <= now; most-- {
+		heap.Pop(&a.timers).(*Timer).run()
+	}
+	return a.Next() <= now
+}
+
 type timers []*Timer
 
 func (ts *timers) Len() int { return len(*ts) }

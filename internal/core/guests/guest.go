@@ -43,6 +43,8 @@ type Guest struct {
 	names     map[string]use // Those of the holds that have not been released, but for semaphores.
 	serial    uint64
 
+	withdrawals withdrawals
+
 	travel
 }
 
@@ -57,6 +59,7 @@ type errand struct {
 	visit   *visit // Whose call it is, under ID; or nil.
 	image   locks.Image
 	counted bool      // It is among its visit's holds.
+	sent    bool      // It has a window, and has been sent to a host.
 	offered int64     // The fence of a grant that has yet to be handed over.
 	since   wire.Time // When it began to wait, and then to hold.
 	expires wire.Time
@@ -121,6 +124,7 @@ func (g *Guest) Acquire(r *locks.Request, spec locks.Spec) {
 	}
 	e := g.add(Call{Spec: spec})
 	e.request, e.outer, e.Spec.Within = r, g.byRequest[spec.Within], nil
+	e.since -= spec.Elapsed
 	g.byRequest[r] = e
 	g.meter.Begin()
 	e.show()
@@ -148,7 +152,7 @@ func (e *errand) show() { e.request.Mirror(e.Name, e.image) }
 // boundTry gives up on a try that has had time to find a host, if there is none that can grant.
 func (g *Guest) boundTry(e *errand, after time.Duration) {
 	g.arm(e, g.now+after, func() {
-		if g.CanGrant() {
+		if g.CanGrant() || g.inDoubt(e) {
 			g.boundTry(e, g.lease/10)
 		} else {
 			g.fail(e, locks.Image{State: locks.NoQuorum})
@@ -187,6 +191,7 @@ func (g *Guest) fail(e *errand, image locks.Image) {
 		return
 	}
 	g.meter.Fail(image.State)
+	g.giveUp(e, image.State)
 	e.image = image
 	e.show()
 	g.forget(e)
@@ -247,6 +252,9 @@ func (g *Guest) handOver(v *visit) {
 			e.counted = true
 			v.holds++
 			g.takeNames(e)
+			if e.Window > 0 {
+				v.receipts = append(v.receipts, e.ID)
+			}
 			e.show()
 		}
 	}

@@ -123,6 +123,7 @@ func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
 	if s == nil {
 		return 0
 	}
+	h.settleWindows(s, &a)
 	if a.Bye {
 		h.end(s, News{Farewell: Gone})
 		return 0
@@ -134,7 +135,7 @@ func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
 			h.release(c)
 		}
 	}
-	asked := askWeight + len(a.Ends)
+	asked := askWeight + len(a.Ends) + len(a.Receipts) + len(a.Withdrawals)
 	if a.Hello != nil {
 		asked += len(s.calls)
 	}

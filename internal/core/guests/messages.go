@@ -17,6 +17,8 @@ const (
 	MaxItems = 1024      // Calls, ends or updates in one message,
 	MaxBytes = 256 << 10 // and bytes of names and notes in one call, or in all of a message's.
 
+	MaxWithdrawals = MaxBytes / wire.MaxLockName // In one message, which then has no calls.
+
 	inspectionWeight = 256
 	askWeight        = 4 // Towards MaxRate only, as is one for each end.
 )
@@ -29,6 +31,9 @@ type Ask struct {
 	Calls []Call
 	Ends  []uint64 // The calls that it has let go of.
 	Bye   bool     // It has let go of all, and ends the session.
+
+	Receipts    []uint64 // The calls with a window whose grants it has taken.
+	Withdrawals []Withdrawal
 }
 
 // A Hello begins or resumes a session.

@@ -127,7 +127,7 @@ func (g *Guest) Settle() wire.Time {
 	}
 	g.dispatch()
 	for _, v := range g.visits {
-		if l := v.line; l != nil && (l.ping || !v.leaving && (len(v.ends) > 0 || len(v.calls) > 0 && (l.heard || v.calls[0].Window == 0))) {
+		if l := v.line; l != nil && g.hasAsk(v) {
 			g.cfg.Network.Wake(l)
 		}
 		deadline = min(deadline, g.deadline(v))

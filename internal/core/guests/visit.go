@@ -29,6 +29,8 @@ type Line struct {
 	silent  wire.Time // When it is given up, unless News comes first; or wire.Never.
 	clock   wire.Time // The host's clock showed at least this
 	clocked wire.Time // at this time.
+
+	withdrawn withdrawalCursor
 }
 
 // A visit is a session, as its guest sees it.
@@ -46,11 +48,12 @@ type visit struct {
 
 	fallback fallback
 
-	errands map[uint64]*errand
-	holds   int       // Those that were handed over and not let go of.
-	offers  []*errand // Those that are granted, and await a promise.
-	calls   []*errand // To be sent. Some may have ended since.
-	ends    []uint64  // To be sent.
+	errands  map[uint64]*errand
+	holds    int       // Those that were handed over and not let go of.
+	offers   []*errand // Those that are granted, and await a promise.
+	calls    []*errand // To be sent. Some may have ended since.
+	ends     []uint64  // To be sent.
+	receipts []uint64  // To be sent.
 }
 
 // assign makes a wait one of the visit's calls.
@@ -164,6 +167,15 @@ func (g *Guest) Broke(l *Line, fault wire.Fault) {
 	}
 }
 
+// hasAsk reports whether Pull may have something for the visit's line.
+func (g *Guest) hasAsk(v *visit) bool {
+	if v.line.ping || v.leaving {
+		return v.line.ping
+	}
+	callsDue := len(v.calls) > 0 && g.maySend(v, v.calls[0])
+	return callsDue || len(v.ends)+len(v.receipts)+len(g.withdrawals.unsent(&v.line.withdrawn)) > 0
+}
+
 // Pull returns the next Ask for a line, if there is one.
 func (g *Guest) Pull(l *Line) (Ask, bool) {
 	g.connected(l)
@@ -171,16 +183,22 @@ func (g *Guest) Pull(l *Line) (Ask, bool) {
 	if v == nil || v.leaving && !l.ping {
 		return Ask{}, false
 	}
-	a := Ask{Sent: g.now, Ping: l.ping, Bye: v.leaving}
-	if l.ping = false; !l.greeted {
+	a := Ask{Sent: g.now}
+	if !l.greeted {
 		l.greeted, a.Hello = true, g.hello(v)
 	}
+	if a.Withdrawals = g.withdrawals.next(&l.withdrawn); len(a.Withdrawals) > 0 { // They go before any lock is freed.
+		return a, true
+	}
+	a.Ping, a.Bye, l.ping = l.ping, v.leaving, false
+	receipts := min(len(v.receipts), MaxItems)
+	a.Receipts, v.receipts = v.receipts[:receipts:receipts], v.receipts[receipts:]
 	if !a.Bye {
 		count := min(len(v.ends), MaxItems)
 		a.Ends, v.ends = v.ends[:count:count], v.ends[count:]
 		a.Calls = g.nextCalls(v)
 	}
-	if a.Hello == nil && !a.Ping && len(a.Calls)+len(a.Ends) == 0 {
+	if a.Hello == nil && !a.Ping && len(a.Calls)+len(a.Ends)+len(a.Receipts) == 0 {
 		return Ask{}, false
 	}
 	g.meter.Sent += uint64(len(a.Calls) + len(a.Ends))
@@ -203,16 +221,15 @@ func (g *Guest) nextCalls(v *visit) (calls []Call) {
 		if e.visit != v {
 			continue
 		}
-		if size += e.Size(); size > MaxBytes || e.Window > 0 && !l.heard {
+		if size += e.Size(); size > MaxBytes || !g.maySend(v, e) {
 			break
 		}
 		c := e.Call
 		if e.outer != nil && e.outer.visit == v {
 			c.Within = e.outer.ID
 		}
-		if c.Window > 0 { // The two clocks may run at different rates.
-			elapsed, after := g.now-e.since, e.since-l.clocked
-			c.Elapsed, c.Made = elapsed-elapsed/50, l.clock+after-after.Abs()/50
+		if c.Window > 0 {
+			g.sendOnce(e, l, &c)
 		}
 		calls = append(calls, c)
 	}
@@ -245,6 +262,7 @@ func (g *Guest) Receive(l *Line, news News) {
 	if news.Certain > 0 && news.Echo <= g.now { // G2
 		g.roundTrip = min(g.now-news.Echo, g.roundTrip+g.roundTrip/8+time.Millisecond)
 		v.notice = max(v.notice, news.Echo+news.Certain-news.Certain/50)
+		g.withdrawals.answered(&l.withdrawn, g.now, news.Echo, g.lease)
 		v.trusted = max(v.trusted, v.notice-g.lease/4)
 		if g.now < v.trusted && !v.leaving {
 			g.arrived(v)

@@ -15,16 +15,18 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 		r.extras().guest, r.more.note = spec.Guest, spec.Note
 	}
 	switch {
-	case m.closeBy != wire.Never && spec.Guest == nil:
-		m.fail(r, Aborted)
-		return
 	case spec.Names != nil:
 		r.name, r.extras().keys = spec.Names[0], sortedKeys(spec.Names)
 	case spec.Limit > 0:
 		r.extras().limit, m.widest = spec.Limit, max(m.widest, spec.Limit)
 	case spec.Window > 0:
-		r.extras().window = spec.Window
-		r.more.windowEnd, r.since = m.now-spec.Elapsed+spec.Window, m.now-spec.Elapsed-spec.Doubt
+		r.extras().once = m.newOnce(&spec)
+		r.since = r.once().Earliest
+	}
+	if m.closeBy != wire.Never && spec.Guest == nil {
+		m.fail(r, Aborted)
+		m.settle()
+		return
 	}
 	if spec.Within != nil && spec.Within.State() != Waiting {
 		r.extras().within = spec.Within
@@ -34,7 +36,7 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 		}
 	}
 	switch {
-	case spec.Names != nil || spec.Limit > 0:
+	case spec.Names != nil || spec.Limit > 0 || spec.Window > 0:
 		m.begin(r)
 	case spec.Try && m.busy(lockKey(spec.Name)):
 		m.fail(r, Refused)
@@ -84,7 +86,7 @@ func (m *Machine) Release(r *Request) State {
 // boundTry gives up on a try that has had time to ride out a view change, if the node has no lease.
 func (m *Machine) boundTry(r *Request, after time.Duration) {
 	m.arm(r, m.now+after, func() {
-		if m.leased {
+		if m.leased || m.inDoubt(r) {
 			m.boundTry(r, m.Lease()/10)
 			return
 		}
@@ -100,9 +102,8 @@ func (m *Machine) admitted(t *ticket) {
 		m.nextName(r)
 	case r.more != nil && r.more.limit > 0:
 		m.nextSlot(r, t)
-	case m.late(r):
-		m.cfg.Marks.Hit("locks: a try was made within the window of a node that has gone")
-		m.fail(r, Refused)
+	case r.once() != nil:
+		m.judge(r)
 	default:
 		m.grant(r)
 	}
@@ -110,9 +111,13 @@ func (m *Machine) admitted(t *ticket) {
 
 // refused takes a request on from a ticket whose try has failed.
 func (m *Machine) refused(t *ticket) {
-	if r := t.request; r.more != nil && r.more.limit > 0 {
+	switch r := t.request; {
+	case r.more != nil && r.more.limit > 0:
 		m.slotRefused(r, t)
-	} else {
+	case r.once() != nil:
+		r.once().paused = true
+		m.seekHolder(r)
+	default:
 		m.fail(r, Refused)
 	}
 }
@@ -125,12 +130,14 @@ func (m *Machine) grant(r *Request) {
 		m.pinned++
 	}
 	m.noteGrant(r)
-	r.since, r.term, r.fence = m.now, m.standing.Term, m.view.Base+int64(m.clock.Tick())
+	r.since, r.term = m.now, m.standing.Term
+	if o := r.once(); o != nil {
+		r.fence = o.fence
+	} else {
+		r.fence = m.view.Base + int64(m.clock.Tick())
+	}
 	m.traceHold(Granted, r)
 	m.stir(r)
-	if r.more != nil && r.more.window > 0 {
-		m.openWindow(r)
-	}
 	for t := range r.tickets() {
 		t.lock.untold = true
 		m.touch(t.lock)
@@ -142,6 +149,7 @@ func (m *Machine) grant(r *Request) {
 func (m *Machine) fail(r *Request, why State) {
 	m.meter.Fail(why)
 	m.endWait(r)
+	m.giveUp(r)
 	m.dropTickets(r)
 	r.set(why)
 }
@@ -149,6 +157,9 @@ func (m *Machine) fail(r *Request, why State) {
 func (m *Machine) endWait(r *Request) {
 	m.acquit(r)
 	m.disarm(r)
+	if o := r.once(); o != nil {
+		m.timers.Stop(o.timer)
+	}
 }
 
 func (m *Machine) dropTickets(r *Request) {

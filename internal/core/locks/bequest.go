@@ -78,11 +78,6 @@ func (m *Machine) Bequeath(heir int, w Will) bool {
 	for _, row := range rows {
 		m.links.Send(m.now, heir, row)
 	}
-	for _, l := range w.Holds { // A window is the heir's to end: of two ends, members believe the earlier.
-		x := l.Request.more
-		m.timers.Stop(x.windowTimer)
-		x.windowTimer, x.windowEnd = nil, 0
-	}
 	return true
 }
 
@@ -112,9 +107,6 @@ func (m *Machine) execute(from int, w *Will) {
 		l.Request.state.Store(uint32(Held))
 		m.estate = append(m.estate, l.Request)
 		m.meter.Held++
-		if l.Request.more.windowEnd != 0 {
-			m.openWindow(l.Request)
-		}
 	}
 	m.executed[from]++
 	m.owed, m.owedTill = m.owed.With(from), max(m.owedTill, w.Guest.Promised)

@@ -6,11 +6,14 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// begin starts, or starts again, a request that takes several tickets.
+// begin starts, or starts again, a request that takes several tickets or has a window.
 func (m *Machine) begin(r *Request) {
-	if r.more.keys != nil {
+	switch {
+	case r.more.once != nil:
+		m.beginOnce(r)
+	case r.more.keys != nil:
 		m.nextName(r)
-	} else {
+	default:
 		m.enqueue(&r.ticket, r, gateKey(r.name), algo.Shared, false)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/windows"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -19,8 +20,6 @@ const (
 	rowWait                            // A wait of an answer.
 	rowKeeps                           // What the latest wait keeps.
 	rowEnd                             // The rest of an answer.
-	windowOpen                         // A bulletin.
-	windowEnded                        // A bulletin.
 	rowGuest                           // Whose the latest entry or wait is.
 	rowNote                            // The note of the latest entry.
 	seekHeir                           // Who would take my guests?
@@ -31,7 +30,7 @@ const (
 	willNote                           // Its note.
 	willEnd                            // The end of the Will.
 	willsConfirm                       // I have so many of your wills, and a lease that outlasts their promises.
-	willWindow                         // What is left of the latest Legacy's window.
+	willCaller                         // Set is the caller of the latest Legacy, which has a window and may not have reached its guest.
 	willWithin                         // Set is the ID of the earlier Legacy that the latest is within.
 )
 
@@ -60,13 +59,11 @@ func (m *Machine) handleOwn(from int, msg *algo.Message) {
 		}
 	case unwatch:
 		m.unpost(from, msg.Stamp.Time, msg.Name)
-	case windowOpen, windowEnded:
-		m.onBulletin(from, bulletin{key: msg.Name, fence: int64(msg.Set), ended: msg.Kind == windowEnded, span: spanOf(msg)})
 	case seekHeir:
 		m.onSeekHeir(from)
 	case offerHeir:
 		m.heirs = m.heirs.With(from)
-	case willGuest, willHold, willKey, willNote, willWindow, willWithin, willEnd:
+	case willGuest, willHold, willKey, willNote, willCaller, willWithin, willEnd:
 		m.unpackWill(from, msg)
 	case willsConfirm:
 		m.confirmed[from] = int(min(msg.Time, math.MaxInt32))
@@ -98,8 +95,8 @@ func (m *Machine) packWill(w Will) []algo.Message {
 		if r.more.note != "" {
 			rows = append(rows, algo.Message{Kind: willNote, Name: r.more.note})
 		}
-		if r.windowIsOpen() {
-			rows = append(rows, algo.Message{Kind: willWindow, Time: uint64(r.more.windowEnd - m.now)})
+		if o := r.once(); o != nil && !o.taken {
+			rows = append(rows, algo.Message{Kind: willCaller, Set: algo.Set(o.Caller)})
 		}
 		if outer, nested := ids[r.more.within]; nested { // Or the heir would miss a deadlock through the outer hold.
 			rows = append(rows, algo.Message{Kind: willWithin, Set: algo.Set(outer)})
@@ -130,8 +127,9 @@ func (m *Machine) unpackWill(from int, row *algo.Message) {
 		x.keys = append(x.keys, row.Name)
 	case row.Kind == willNote:
 		w.Holds[len(w.Holds)-1].Request.more.note = row.Name
-	case row.Kind == willWindow:
-		w.Holds[len(w.Holds)-1].Request.more.windowEnd = m.now + spanOf(row)
+	case row.Kind == willCaller:
+		x := w.Holds[len(w.Holds)-1].Request.more
+		x.once = &onceState{Call: windows.Call{Name: x.keys[0], Caller: uint64(row.Set)}}
 	case row.Kind == willWithin:
 		last := len(w.Holds) - 1
 		for _, l := range slices.Backward(w.Holds[:last]) { // Only an earlier one, so that holds form no loop.
@@ -221,12 +219,4 @@ func (a *answer) unpack(row *algo.Message) (whole bool) {
 func (m *Machine) sendInSurvey(to int, survey uint64, msg algo.Message) {
 	msg.Stamp.Time = survey
 	m.links.Send(m.now, to, msg)
-}
-
-func (m *Machine) sendBulletin(to int, b bulletin) {
-	kind := windowOpen
-	if b.ended {
-		kind = windowEnded
-	}
-	m.links.Send(m.now, to, algo.Message{Kind: kind, Name: b.key, Set: algo.Set(b.fence), Time: uint64(b.span)})
 }

@@ -9,8 +9,12 @@ type Target struct {
 	Guest  string
 }
 
+func (t *Target) picks(guest string, fence int64) bool {
+	return (t.Guest == "" || guest == t.Guest) && (t.Fences == nil || slices.Contains(t.Fences, fence))
+}
+
 func (t *Target) covers(r *Request) bool {
-	if r.State() == Waiting || t.Guest != "" && r.label().guest != t.Guest || t.Fences != nil && !slices.Contains(t.Fences, r.fence) {
+	if r.State() == Waiting || !t.picks(r.label().guest, r.fence) {
 		return false
 	}
 	keys, _ := r.heldKeys()
@@ -22,17 +26,15 @@ func (t *Target) covers(r *Request) bool {
 // That is less than a lease.
 func (m *Machine) Evict() int { return m.EvictOnly(Target{}) }
 
-// EvictOnly is Evict for some holds. If they are picked by name, their windows end too, even after an unlock.
+// EvictOnly is Evict for some holds. If they are picked by name, its window ends too, whoever opened it.
 func (m *Machine) EvictOnly(target Target) int {
-	count := 0
+	count, window := 0, m.evictWindow(target)
+	if window != 0 {
+		count++
+	}
 	for _, r := range m.requests() {
 		if !target.covers(r) {
 			continue
-		}
-		cut := target.Name != "" && r.windowIsOpen()
-		if cut {
-			r.more.windowEnd = m.now
-			m.endWindow(r)
 		}
 		switch {
 		case r.State() == Held:
@@ -42,13 +44,23 @@ func (m *Machine) EvictOnly(target Target) int {
 			m.letGo(r)
 		case r.State() == Lost:
 			m.dropTickets(r)
-		case cut:
-			m.letGo(r)
 		default:
 			continue
 		}
-		count++
+		if r.fence != window {
+			count++
+		}
 	}
 	m.settle()
 	return count
+}
+
+// evictWindow withdraws the open window that a target names, and returns its fence, or zero if there is none.
+func (m *Machine) evictWindow(target Target) int64 {
+	w, _ := m.windows.Find(lockKey(target.Name))
+	if !m.windows.Reserved(w.Name) || !target.picks(w.Owner.Guest, w.Fence) {
+		return 0
+	}
+	m.windows.Withdraw(w.Name, w.Caller, w.Length)
+	return w.Fence
 }

@@ -115,17 +115,14 @@ func (m *Machine) letGo(r *Request) {
 		m.dropTickets(r)
 		return
 	}
-	if until := max(min(x.windowEnd, m.closeBy), x.promised); m.now < until {
+	if m.now < x.promised {
 		m.cfg.Marks.Hit("locks: a name is kept after its hold")
 		if !x.kept {
 			x.kept = true
 			m.pinned++
 		}
-		m.arm(r, until, func() { m.letGo(r) })
+		m.arm(r, x.promised, func() { m.letGo(r) })
 		return
-	}
-	if r.windowIsOpen() {
-		m.endWindow(r)
 	}
 	m.disarm(r)
 	m.dropTickets(r)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/windows"
 )
 
 // InspectPatience is how long an inspection waits for a member's answer.
@@ -41,6 +42,7 @@ type Entry struct {
 	Stance    Stance
 	For       time.Duration // Since it was granted or, if it has not been, since it was made.
 	Fence     int64         // Zero if it has not been granted.
+	Window    bool          // It is a window of Once, of which every member has a record. Node may be gone.
 }
 
 // Who returns the node that made the request, and its host if that is a guest.
@@ -124,8 +126,41 @@ func (m *Machine) report(s *survey, name, prefix string) *Report {
 			r.add(node, a)
 		}
 	}
+	m.addWindows(r, name, prefix)
 	r.sort()
 	return r
+}
+
+// addWindows lists the open windows whose holds are over, from this node's own records.
+func (m *Machine) addWindows(r *Report, name, prefix string) {
+	open := m.windows.AllOpen()
+	if name != "" {
+		w, _ := m.windows.Find(lockKey(name))
+		if !m.windows.Reserved(w.Name) {
+			return
+		}
+		open = slices.Values([]*windows.Record{&w})
+	}
+	listed, room := map[int64][]string{}, MaxEntries // The names that have an entry, by fence.
+	for _, e := range r.Entries {
+		if e.Stance <= Reserves {
+			listed[e.Fence] = append(listed[e.Fence], e.Name)
+		}
+	}
+	for w := range open {
+		name := nameOf(w.Name)
+		if !strings.HasPrefix(name, prefix) || slices.Contains(listed[w.Fence], name) {
+			continue
+		}
+		if room--; room < 0 {
+			r.Cut = true
+			return
+		}
+		r.Entries = append(r.Entries, Entry{
+			Node: w.Owner.Node, Guest: w.Owner.Guest, Note: w.Owner.Note, Name: name,
+			Mode: algo.Exclusive, Stance: Reserves, For: m.now - w.Start, Fence: w.Fence, Window: true,
+		})
+	}
 }
 
 func (r *Report) sort() {

@@ -2,7 +2,6 @@ package locks
 
 import (
 	"cmp"
-	"container/list"
 	"errors"
 	"fmt"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/core/delivery"
+	"github.com/peerlock/peerlock/internal/core/windows"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/lamport"
 )
@@ -33,6 +33,8 @@ type Config struct {
 	Backlog    int    // How many may be queued for it, beyond what a view's start takes.
 	Slots      int    // How many of a semaphore's slots an inspection looks into, at most MaxLimit.
 	Brusque    bool   // No caller gives way, for a test whose clock stands still.
+
+	Windows windows.Limits
 }
 
 // A Machine is one node's locks.
@@ -68,10 +70,12 @@ type Machine struct {
 	bequest
 	watching
 	courtesy courtesy
-	windows  windows
 	surveys  map[uint64]*survey
 	prefixes [algo.MaxMembers]string // Of the question that each member is sending.
 	detector detector
+
+	windows    *windows.Store
+	windowLink windowLink
 }
 
 // Check returns an invariant that the machine breaks between two inputs, or nil. It changes nothing,
@@ -106,7 +110,7 @@ func (m *Machine) Check() error {
 	case len(m.dirty) > 0 || len(m.stirred) > 0 || len(m.effects.Sent) > 0:
 		return errors.New("an input has left work undone")
 	}
-	return cmp.Or(m.table.check(), m.windows.check(m.now), m.links.Check())
+	return cmp.Or(m.table.check(), m.windows.Check(), m.links.Check())
 }
 
 // Output is what a Machine wants of its driver. Members are indices in View.
@@ -125,16 +129,18 @@ func New(cfg Config) *Machine {
 	cfg.FenceRange = cmp.Or(cfg.FenceRange, wire.FenceRange)
 	cfg.Backlog = cmp.Or(cfg.Backlog, defaultBacklog)
 	cfg.Slots = cmp.Or(cfg.Slots, MaxLimit)
-	return &Machine{
+	m := &Machine{
 		cfg:      cfg,
 		standing: &wire.Standing{},
 		closeBy:  wire.Never,
 		links:    delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks}),
 		table:    table{byKey: map[string]*lock{}},
-		windows:  windows{byKey: map[string]*list.Element{}},
 		surveys:  map[uint64]*survey{},
 		watching: watching{watches: map[uint64]*watch{}, posts: map[string][]post{}},
 	}
+	m.windowLink.m = m
+	m.windows = windows.New(&m.windowLink, cfg.Windows, cfg.Marks)
+	return m
 }
 
 // Advance brings the machine up to date. It comes before every other input.
@@ -162,6 +168,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 
 	// Timers come first, so that an expired hold is not carried into a new view.
 	m.timers.Fire(m.now)
+	m.windows.Advance()
 	switch {
 	case !sameView(view, m.view):
 		m.install(view, s.Self)
@@ -178,6 +185,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 
 // Output returns what has gathered since the previous Output. It is valid until the next.
 func (m *Machine) Output() *Output {
+	m.windows.Pump()
 	out := &m.output
 	if out.View != m.view || out.Problem != nil || m.problem != nil { // Most steps are spared the write barriers.
 		out.View, out.Problem, m.problem = m.view, m.problem, nil
@@ -191,6 +199,14 @@ func (m *Machine) Output() *Output {
 
 // View returns the view whose lock messages the machine handles, or nil.
 func (m *Machine) View() *wire.View { return m.view }
+
+// peers returns the other members of the view, if there is one.
+func (m *Machine) peers() algo.Set {
+	if m.view == nil {
+		return 0
+	}
+	return m.view.Everyone().Without(m.self)
+}
 
 // CanGrant reports whether the node may hand out a hold now.
 func (m *Machine) CanGrant() bool {
@@ -214,7 +230,7 @@ func (m *Machine) Lease() time.Duration {
 }
 
 func (m *Machine) deadline() wire.Time {
-	at := min(m.timers.Next(), m.links.Deadline())
+	at := min(m.timers.Next(), m.links.Deadline(), m.windows.Deadline())
 	if m.leased {
 		at = min(at, m.standing.Notice)
 	}
@@ -232,9 +248,6 @@ func (m *Machine) loseAll(until wire.Time) {
 			m.hush(g.Promised)
 		} else if r.more != nil {
 			m.hush(r.more.promised)
-		}
-		if r.windowIsOpen() {
-			m.endWindow(r)
 		}
 		switch {
 		case r.State() == Held:
@@ -258,6 +271,7 @@ func (m *Machine) install(view *wire.View, self int) {
 	last := m.view
 	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
 	m.enterEstate()
+	m.reopenWindows()
 	m.stopTicks()
 	held := make([]algo.Claim, 0, len(m.table.all))
 	for _, l := range m.table.all {
@@ -269,10 +283,11 @@ func (m *Machine) install(view *wire.View, self int) {
 			l.claim, l.granted = algo.None, false
 		}
 	}
-	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+len(m.windows.byKey))
+	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+m.windows.Backlog())
 	clear(m.detector.newest[:])
 	clear(m.prefixes[:])
-	m.retellWindows()
+	m.windowLink.install(view)
+	m.windows.Install(view, self)
 	if view != nil {
 		m.startAlgorithm(held, view.Admitted(last))
 	}

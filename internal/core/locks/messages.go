@@ -50,6 +50,9 @@ func (m *Machine) Pull(member int) (wire.Batch, bool) { return m.links.Pull(memb
 func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
 
 func (m *Machine) handle(from int, msg *algo.Message) error {
+	if msg.Kind >= windowCopy && msg.Kind <= isHeld {
+		return m.handleWindow(from, msg)
+	}
 	if msg.Kind.ForNode() {
 		m.handleOwn(from, msg)
 		return nil
@@ -69,7 +72,7 @@ func (m *Machine) handle(from int, msg *algo.Message) error {
 
 // send stamps a message with a time above that of every grant so far, which is what makes fences rise.
 func (m *Machine) send(to int, msg algo.Message) {
-	m.tellEnd(to, m.windows.find(msg.Name))
+	m.windows.Precede(to, msg.Name)
 	msg.Time = m.clock.Tick()
 	m.meter.Sent++
 	if m.cfg.Trace != nil {

@@ -63,7 +63,7 @@ func (m *Machine) touchAll() {
 func (m *Machine) settle() {
 	for i := 0; i < len(m.dirty); i++ {
 		l := m.dirty[i]
-		for m.move(l) {
+		for m.moveOnce(l) || m.move(l) {
 		}
 		l.dirty = false
 		if l.idle() {
@@ -76,6 +76,7 @@ func (m *Machine) settle() {
 	if len(m.stirred) > 0 {
 		m.answerPosts()
 	}
+	m.handOverWindows()
 }
 
 // move takes one step at a lock, and reports whether there was one to take.
@@ -89,7 +90,7 @@ func (m *Machine) move(l *lock) bool {
 			m.refused(head)
 		}
 
-	case l.granted && head != nil && m.CanGrant() && (claimant || m.mayJoin(l, head)):
+	case l.granted && m.mayAdmit(head) && (claimant || m.mayJoin(l, head)):
 		l.waiters.remove(head)
 		l.holders.push(head)
 		head.place = holding
@@ -106,7 +107,7 @@ func (m *Machine) move(l *lock) bool {
 			m.absorb()
 		}
 
-	case l.claim == algo.None && head != nil && m.CanGrant() && !l.keepsOut(head.mode) && l != m.courtesy.waits:
+	case l.claim == algo.None && m.mayClaim(head) && !l.keepsOut(head.mode) && l != m.courtesy.waits:
 		l.claim, l.claimant, l.asked = head.mode, head.id, m.serial
 		m.algorithm.Acquire(l.key, head.mode, head.try)
 		m.absorb()
@@ -115,6 +116,20 @@ func (m *Machine) move(l *lock) bool {
 		return false
 	}
 	return true
+}
+
+// mayAdmit reports whether the head of a queue, which may be nil, may have the lock once its claim is granted.
+func (m *Machine) mayAdmit(head *ticket) bool {
+	return head != nil && m.CanGrant() && !m.windowKeepsOut(head)
+}
+
+// mayClaim reports whether the head of a queue, which may be nil, may make a claim. One that waits for a window
+// to end makes a first claim all the same, so that the window's holder learns that it is wanted.
+func (m *Machine) mayClaim(head *ticket) bool {
+	if head == nil || !m.CanGrant() {
+		return false
+	}
+	return !m.windowKeepsOut(head) || head.request.once() == nil && head.id != head.lock.claimant
 }
 
 // mayJoin reports whether a reader may share the claim of other local readers. Once another node

@@ -21,8 +21,12 @@ type Spec struct {
 	Within *Request      // A hold of this machine that cannot end while this request waits. See Request.Cycle.
 	Note   string        // What Inspect shows beside it.
 
-	Guest          *Guest        // The process that it is made for, if that is not this one.
-	Elapsed, Doubt time.Duration // With Window: that process made its call between Elapsed and Elapsed + Doubt ago.
+	Guest *Guest // The process that it is made for, if that is not this one.
+
+	// These go with a Window.
+	Caller         uint64        // A random number other than zero, which is the same in each request for one call.
+	Again          bool          // An earlier request for the call may have opened its window.
+	Elapsed, Doubt time.Duration // The call was made between Elapsed and Elapsed + Doubt ago.
 }
 
 // A Guest is another process, which cannot be told of a loss at once. So it is told in advance how long its
@@ -53,7 +57,7 @@ const (
 	NoQuorum // A try found that the node cannot grant.
 	Deadlock // It waited in a cycle.
 	Aborted  // Its node is closing.
-	Denied   // A guest is not served, or asks for too much.
+	Denied   // A guest is not served or asks for too much, or a window cannot be opened. Image.Why says which.
 )
 
 // Ended reports whether s is that of a hold which ended before it was released.
@@ -101,13 +105,10 @@ type extras struct {
 	guessing bool // It has tried only one slot.
 	timer    *agenda.Timer
 
-	window      time.Duration
-	windowTimer *agenda.Timer // Nil unless the window is open.
+	once *onceState
 
-	// Its tickets stay until the later of these, even if it ends earlier.
-	windowEnd wire.Time
-	promised  wire.Time
-	kept      bool // It has ended, and they do stay.
+	promised wire.Time // Its tickets stay until then, even if it ends earlier.
+	kept     bool      // It has ended, and its tickets stay.
 
 	guest *Guest
 	note  string

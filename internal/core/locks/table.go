@@ -47,7 +47,8 @@ func (l *lock) flaw() string {
 		}
 	}
 	for t := l.waiters.first; t != nil; t = t.next {
-		if t.lock != l || t.place != waiting || t.request.State() != Waiting || t.prev != nil && t.prev.id >= t.id {
+		overtaken := t.prev != nil && t.prev.id >= t.id && t.prev.request.once() == nil
+		if t.lock != l || t.place != waiting || t.request.State() != Waiting || overtaken {
 			return "a waiter's ticket is out of place"
 		}
 	}
@@ -94,6 +95,15 @@ func (q *line) push(t *ticket) {
 		q.last.next = t
 	}
 	q.last = t
+}
+
+func (q *line) pushFront(t *ticket) {
+	if t.next = q.first; q.first == nil {
+		q.last = t
+	} else {
+		q.first.prev = t
+	}
+	q.first = t
 }
 
 func (q *line) remove(t *ticket) {

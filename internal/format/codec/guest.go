@@ -17,7 +17,7 @@ const (
 
 // FromAsk returns a as a message.
 func FromAsk(a guests.Ask) *pb.Ask {
-	out := &pb.Ask{Sent: int64(a.Sent), Ping: a.Ping, Ends: a.Ends, Bye: a.Bye}
+	out := &pb.Ask{Sent: int64(a.Sent), Ping: a.Ping, Ends: a.Ends, Bye: a.Bye, Receipts: a.Receipts}
 	if h := a.Hello; h != nil {
 		out.Hello = &pb.Greeting{Session: h.Session, Name: []byte(h.Name), Resume: h.Resume, Host: []byte(h.Host), Holds: h.Holds, Command: h.Command}
 	}
@@ -25,8 +25,11 @@ func FromAsk(a guests.Ask) *pb.Ask {
 		return &pb.Call{
 			Id: c.ID, Within: c.Within, Inspect: c.Inspect, Watch: c.Watch, Name: []byte(c.Name), Names: AsBytes(c.Names),
 			Shared: c.Shared, Try: c.Try, Limit: uint32(c.Limit), Note: []byte(c.Note),
-			Window: int64(c.Window), Elapsed: int64(c.Elapsed), Made: int64(c.Made),
+			Window: int64(c.Window), Elapsed: int64(c.Elapsed), Made: int64(c.Made), Caller: c.Caller, Again: c.Again,
 		}
+	})
+	out.Withdrawals = convert(a.Withdrawals, func(w guests.Withdrawal) *pb.Withdrawal {
+		return &pb.Withdrawal{Name: []byte(w.Name), Caller: w.Caller, Window: int64(w.Window)}
 	})
 	return out
 }
@@ -34,10 +37,12 @@ func FromAsk(a guests.Ask) *pb.Ask {
 // ToAsk reads a guest's message.
 func ToAsk(in *pb.Ask) (guests.Ask, error) {
 	var c checker
-	if c.require(len(in.Calls) <= guests.MaxItems && len(in.Ends) <= guests.MaxItems, "too many calls"); c.err != nil {
+	c.require(max(len(in.Calls), len(in.Ends), len(in.Receipts)) <= guests.MaxItems, "too many calls")
+	if c.require(len(in.Withdrawals) <= guests.MaxWithdrawals, "too many withdrawals"); c.err != nil {
 		return guests.Ask{}, c.err
 	}
 	a := guests.Ask{Sent: c.span(in.Sent), Ping: in.Ping, Ends: in.Ends, Bye: in.Bye, Calls: convert(in.Calls, c.call)}
+	a.Receipts, a.Withdrawals = in.Receipts, convert(in.Withdrawals, c.withdrawal)
 	size := 0
 	for i := range a.Calls {
 		size += a.Calls[i].Size()
@@ -55,7 +60,7 @@ func ToAsk(in *pb.Ask) (guests.Ask, error) {
 func (c *checker) call(in *pb.Call) guests.Call {
 	out := guests.Call{ID: c.count(in.Id), Within: c.count(in.Within), Inspect: in.Inspect, Watch: in.Watch, Made: wire.Time(in.Made), Spec: locks.Spec{
 		Names: convert(in.Names, c.lockName), Shared: in.Shared, Try: in.Try, Limit: int(min(in.Limit, locks.MaxLimit)),
-		Note: string(in.Note), Window: c.span(in.Window), Elapsed: c.span(in.Elapsed),
+		Note: string(in.Note), Window: c.span(in.Window), Elapsed: c.span(in.Elapsed), Caller: in.Caller, Again: in.Again,
 	}}
 	if !in.Inspect || in.Watch || len(in.Name) > 0 {
 		out.Name = c.lockName(in.Name)
@@ -68,8 +73,15 @@ func (c *checker) call(in *pb.Call) guests.Call {
 	}
 	c.require(in.Id != 0 && kinds <= 1 && (in.Try || in.Window == 0) && (in.Inspect || !in.Watch), "a call is of no one kind")
 	c.require(in.Limit <= locks.MaxLimit && len(in.Note) <= wire.MaxNote && out.Window <= wire.MaxWindow, "a limit, note or window is too large")
+	c.require((in.Window == 0) == (in.Caller == 0), "a window and its caller do not come together")
 	c.span(max(in.Made, -in.Made)) // The least int64 stays negative, and is refused.
 	return out
+}
+
+func (c *checker) withdrawal(in *pb.Withdrawal) guests.Withdrawal {
+	w := guests.Withdrawal{Name: c.lockName(in.Name), Caller: in.Caller, Window: c.span(in.Window)}
+	c.require(w.Caller != 0 && w.Window <= wire.MaxWindow, "a withdrawal has no caller, or too long a window")
+	return w
 }
 
 func (c *checker) lockName(name []byte) string {

@@ -50,7 +50,7 @@ func sampleAsk() guests.Ask {
 		Hello: &guests.Hello{Session: 1, Name: "g", Resume: true, Holds: []uint64{2}, Command: true},
 		Sent:  3, Ping: true, Ends: []uint64{4}, Bye: true,
 		Calls: []guests.Call{
-			{ID: 5, Within: 2, Made: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Note: "why"}},
+			{ID: 5, Within: 2, Made: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Caller: 9, Again: true, Note: "why"}},
 			{ID: 9, Spec: locks.Spec{Name: "a", Names: []string{"a", "b"}}},
 			{ID: 10, Spec: locks.Spec{Name: "r", Shared: true}},
 			{ID: 11, Spec: locks.Spec{Name: "s", Limit: 12}},

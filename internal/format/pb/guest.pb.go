@@ -30,6 +30,8 @@ type Ask struct {
 	Calls         []*Call                `protobuf:"bytes,4,rep,name=calls,proto3" json:"calls,omitempty"`
 	Ends          []uint64               `protobuf:"varint,5,rep,packed,name=ends,proto3" json:"ends,omitempty"`
 	Bye           bool                   `protobuf:"varint,6,opt,name=bye,proto3" json:"bye,omitempty"`
+	Receipts      []uint64               `protobuf:"varint,7,rep,packed,name=receipts,proto3" json:"receipts,omitempty"` // The calls with a window whose grants the guest has taken.
+	Withdrawals   []*Withdrawal          `protobuf:"bytes,8,rep,name=withdrawals,proto3" json:"withdrawals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -106,6 +108,81 @@ func (x *Ask) GetBye() bool {
 	return false
 }
 
+func (x *Ask) GetReceipts() []uint64 {
+	if x != nil {
+		return x.Receipts
+	}
+	return nil
+}
+
+func (x *Ask) GetWithdrawals() []*Withdrawal {
+	if x != nil {
+		return x.Withdrawals
+	}
+	return nil
+}
+
+// Withdrawal cancels the window that a call may have opened at any member.
+type Withdrawal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Caller        uint64                 `protobuf:"fixed64,2,opt,name=caller,proto3" json:"caller,omitempty"`
+	Window        int64                  `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Withdrawal) Reset() {
+	*x = Withdrawal{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Withdrawal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Withdrawal) ProtoMessage() {}
+
+func (x *Withdrawal) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Withdrawal.ProtoReflect.Descriptor instead.
+func (*Withdrawal) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Withdrawal) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Withdrawal) GetCaller() uint64 {
+	if x != nil {
+		return x.Caller
+	}
+	return 0
+}
+
+func (x *Withdrawal) GetWindow() int64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
 type Greeting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Session       uint64                 `protobuf:"fixed64,1,opt,name=session,proto3" json:"session,omitempty"`
@@ -120,7 +197,7 @@ type Greeting struct {
 
 func (x *Greeting) Reset() {
 	*x = Greeting{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -132,7 +209,7 @@ func (x *Greeting) String() string {
 func (*Greeting) ProtoMessage() {}
 
 func (x *Greeting) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -145,7 +222,7 @@ func (x *Greeting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Greeting.ProtoReflect.Descriptor instead.
 func (*Greeting) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{1}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Greeting) GetSession() uint64 {
@@ -204,6 +281,8 @@ type Call struct {
 	Window        int64                  `protobuf:"varint,10,opt,name=window,proto3" json:"window,omitempty"`
 	Elapsed       int64                  `protobuf:"varint,11,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // Since the call, at least.
 	Made          int64                  `protobuf:"zigzag64,12,opt,name=made,proto3" json:"made,omitempty"`     // The earliest time of the call, by the host's clock.
+	Caller        uint64                 `protobuf:"fixed64,13,opt,name=caller,proto3" json:"caller,omitempty"`  // With window: a random number, the same at each host that gets the call.
+	Again         bool                   `protobuf:"varint,14,opt,name=again,proto3" json:"again,omitempty"`     // With window: the call has been sent before.
 	Watch         bool                   `protobuf:"varint,15,opt,name=watch,proto3" json:"watch,omitempty"`     // With inspect: report the holders alone, and again at each change.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -211,7 +290,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -223,7 +302,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -236,7 +315,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{2}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Call) GetId() uint64 {
@@ -323,6 +402,20 @@ func (x *Call) GetMade() int64 {
 	return 0
 }
 
+func (x *Call) GetCaller() uint64 {
+	if x != nil {
+		return x.Caller
+	}
+	return 0
+}
+
+func (x *Call) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
 func (x *Call) GetWatch() bool {
 	if x != nil {
 		return x.Watch
@@ -348,7 +441,7 @@ type News struct {
 
 func (x *News) Reset() {
 	*x = News{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +453,7 @@ func (x *News) String() string {
 func (*News) ProtoMessage() {}
 
 func (x *News) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +466,7 @@ func (x *News) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use News.ProtoReflect.Descriptor instead.
 func (*News) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{3}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *News) GetUpdates() []*Update {
@@ -457,7 +550,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +562,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +575,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{4}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Update) GetId() uint64 {
@@ -552,7 +645,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +657,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +670,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{5}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Link) GetNode() []byte {
@@ -613,7 +706,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +718,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +731,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{6}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Report) GetEntries() []*Entry {
@@ -686,7 +779,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +791,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +804,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Entry) GetNode() []byte {
@@ -781,21 +874,28 @@ var File_peerlock_v1_guest_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\xa9\x01\n" +
+	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\x80\x02\n" +
 	"\x03Ask\x12+\n" +
 	"\x05hello\x18\x01 \x01(\v2\x15.peerlock.v1.GreetingR\x05hello\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x12\n" +
 	"\x04ping\x18\x03 \x01(\bR\x04ping\x12'\n" +
 	"\x05calls\x18\x04 \x03(\v2\x11.peerlock.v1.CallR\x05calls\x12\x12\n" +
 	"\x04ends\x18\x05 \x03(\x04R\x04ends\x12\x10\n" +
-	"\x03bye\x18\x06 \x01(\bR\x03bye\"\x94\x01\n" +
+	"\x03bye\x18\x06 \x01(\bR\x03bye\x12\x1a\n" +
+	"\breceipts\x18\a \x03(\x04R\breceipts\x129\n" +
+	"\vwithdrawals\x18\b \x03(\v2\x17.peerlock.v1.WithdrawalR\vwithdrawals\"P\n" +
+	"\n" +
+	"Withdrawal\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
+	"\x06caller\x18\x02 \x01(\x06R\x06caller\x12\x16\n" +
+	"\x06window\x18\x03 \x01(\x03R\x06window\"\x94\x01\n" +
 	"\bGreeting\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x06R\asession\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x16\n" +
 	"\x06resume\x18\x03 \x01(\bR\x06resume\x12\x14\n" +
 	"\x05holds\x18\x04 \x03(\x04R\x05holds\x12\x18\n" +
 	"\acommand\x18\x05 \x01(\bR\acommand\x12\x12\n" +
-	"\x04host\x18\x06 \x01(\fR\x04host\"\xa2\x02\n" +
+	"\x04host\x18\x06 \x01(\fR\x04host\"\xd0\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06within\x18\x02 \x01(\x04R\x06within\x12\x18\n" +
@@ -809,7 +909,9 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x06window\x18\n" +
 	" \x01(\x03R\x06window\x12\x18\n" +
 	"\aelapsed\x18\v \x01(\x03R\aelapsed\x12\x12\n" +
-	"\x04made\x18\f \x01(\x12R\x04made\x12\x14\n" +
+	"\x04made\x18\f \x01(\x12R\x04made\x12\x16\n" +
+	"\x06caller\x18\r \x01(\x06R\x06caller\x12\x14\n" +
+	"\x05again\x18\x0e \x01(\bR\x05again\x12\x14\n" +
 	"\x05watch\x18\x0f \x01(\bR\x05watch\"\xfe\x01\n" +
 	"\x04News\x12-\n" +
 	"\aupdates\x18\x01 \x03(\v2\x13.peerlock.v1.UpdateR\aupdates\x12\x12\n" +
@@ -864,33 +966,35 @@ func file_peerlock_v1_guest_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_guest_proto_rawDescData
 }
 
-var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_peerlock_v1_guest_proto_goTypes = []any{
-	(*Ask)(nil),      // 0: peerlock.v1.Ask
-	(*Greeting)(nil), // 1: peerlock.v1.Greeting
-	(*Call)(nil),     // 2: peerlock.v1.Call
-	(*News)(nil),     // 3: peerlock.v1.News
-	(*Update)(nil),   // 4: peerlock.v1.Update
-	(*Link)(nil),     // 5: peerlock.v1.Link
-	(*Report)(nil),   // 6: peerlock.v1.Report
-	(*Entry)(nil),    // 7: peerlock.v1.Entry
-	(*View)(nil),     // 8: peerlock.v1.View
+	(*Ask)(nil),        // 0: peerlock.v1.Ask
+	(*Withdrawal)(nil), // 1: peerlock.v1.Withdrawal
+	(*Greeting)(nil),   // 2: peerlock.v1.Greeting
+	(*Call)(nil),       // 3: peerlock.v1.Call
+	(*News)(nil),       // 4: peerlock.v1.News
+	(*Update)(nil),     // 5: peerlock.v1.Update
+	(*Link)(nil),       // 6: peerlock.v1.Link
+	(*Report)(nil),     // 7: peerlock.v1.Report
+	(*Entry)(nil),      // 8: peerlock.v1.Entry
+	(*View)(nil),       // 9: peerlock.v1.View
 }
 var file_peerlock_v1_guest_proto_depIdxs = []int32{
-	1, // 0: peerlock.v1.Ask.hello:type_name -> peerlock.v1.Greeting
-	2, // 1: peerlock.v1.Ask.calls:type_name -> peerlock.v1.Call
-	4, // 2: peerlock.v1.News.updates:type_name -> peerlock.v1.Update
-	8, // 3: peerlock.v1.News.view:type_name -> peerlock.v1.View
-	5, // 4: peerlock.v1.Update.cycle:type_name -> peerlock.v1.Link
-	6, // 5: peerlock.v1.Update.report:type_name -> peerlock.v1.Report
-	7, // 6: peerlock.v1.Report.entries:type_name -> peerlock.v1.Entry
-	0, // 7: peerlock.v1.Host.Visit:input_type -> peerlock.v1.Ask
-	3, // 8: peerlock.v1.Host.Visit:output_type -> peerlock.v1.News
-	8, // [8:9] is the sub-list for method output_type
-	7, // [7:8] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	2, // 0: peerlock.v1.Ask.hello:type_name -> peerlock.v1.Greeting
+	3, // 1: peerlock.v1.Ask.calls:type_name -> peerlock.v1.Call
+	1, // 2: peerlock.v1.Ask.withdrawals:type_name -> peerlock.v1.Withdrawal
+	5, // 3: peerlock.v1.News.updates:type_name -> peerlock.v1.Update
+	9, // 4: peerlock.v1.News.view:type_name -> peerlock.v1.View
+	6, // 5: peerlock.v1.Update.cycle:type_name -> peerlock.v1.Link
+	7, // 6: peerlock.v1.Update.report:type_name -> peerlock.v1.Report
+	8, // 7: peerlock.v1.Report.entries:type_name -> peerlock.v1.Entry
+	0, // 8: peerlock.v1.Host.Visit:input_type -> peerlock.v1.Ask
+	4, // 9: peerlock.v1.Host.Visit:output_type -> peerlock.v1.News
+	9, // [9:10] is the sub-list for method output_type
+	8, // [8:9] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_guest_proto_init() }
@@ -905,7 +1009,7 @@ func file_peerlock_v1_guest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_guest_proto_rawDesc), len(file_peerlock_v1_guest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

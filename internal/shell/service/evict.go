@@ -97,6 +97,9 @@ func (s *server) EvictHolds(ctx context.Context, request *admin.EvictHoldsReques
 	}
 	requests := map[string]*admin.EvictHoldsRequest{}
 	for _, e := range found.Entries {
+		if e.Window { // Any member can end it, and the one that opened it may be gone.
+			e.Node = s.node.Name
+		}
 		if e.Fence != 0 && (target.Fences == nil || slices.Contains(target.Fences, e.Fence)) {
 			requests[e.Node] = &admin.EvictHoldsRequest{
 				Name: request.GetName(), Fences: append(requests[e.Node].GetFences(), e.Fence), Guest: request.GetGuest(), Local: true,

@@ -1,0 +1,163 @@
+package windows
+
+import "slices"
+
+// A peer is the records that are on their way to one member. They go in chunks, each of which ends with a Flush, and
+// only so many are unanswered at a time. So a lock message never queues behind more than a few of them.
+type peer struct {
+	before     Place
+	summarized bool // Its first Summary of this view has come.
+
+	news []item // Records that this node has written. They go ahead of a transfer.
+
+	compared     bool     // A transfer has begun in this view.
+	transferring bool     // A Complete is owed.
+	final        bool     // The transfer is the one with which this node leaves.
+	buckets      uint64   // The buckets that the transfer has yet to begin, as bits.
+	rest         []*entry // What is left of the bucket that it has begun.
+
+	chunks   []chunk // Those that are unanswered, oldest first.
+	inFlight int     // Their weight.
+}
+
+// An item is an entry that is to be sent.
+type item struct {
+	*entry
+	awaited int64 // The fence of the window, if a call waits until it is stored.
+}
+
+// A chunk is the records between two Flushes.
+type chunk struct {
+	weight   int
+	awaited  []item
+	transfer bool // It has a part of a transfer.
+	final    bool // It ends the transfer with which this node leaves.
+}
+
+func (p *peer) busy() bool { return len(p.news) > 0 || p.transferring }
+
+// weight makes a record with long texts count as several.
+func (e *entry) weight() int { return 1 + (len(e.Name)+len(e.Owner.Note))/128 }
+
+// broadcast queues a record for every other member.
+func (s *Store) broadcast(e *entry, awaited bool) {
+	g, it := &s.group, item{entry: e}
+	if awaited {
+		it.awaited = e.Fence
+	}
+	for member := range g.others().All() {
+		g.peers[member].news = append(g.peers[member].news, it)
+	}
+	g.due |= g.others()
+}
+
+// compare starts or extends a transfer, of the buckets in which a member's records differ from this node's.
+func (s *Store) compare(member int, theirs *[Buckets]uint64) {
+	p := &s.group.peers[member]
+	for b, digest := range s.table.digests {
+		if digest != theirs[b] && len(s.table.buckets[b]) > 0 {
+			p.buckets |= 1 << b
+		}
+	}
+	p.compared, p.transferring = true, true
+	s.group.due = s.group.due.With(member)
+}
+
+// Precede sends a member the window of a name, unless it has that. It is called before each lock message (O2).
+func (s *Store) Precede(to int, name string) {
+	if s.Len() == 0 {
+		return
+	}
+	if e := s.window(name); e != nil {
+		s.tell(to, e)
+	}
+}
+
+// tell sends a member a record that it lacks, after any withdrawal that cancels it. It returns the weight sent.
+func (s *Store) tell(to int, e *entry) (weight int) {
+	for _, e := range [...]*entry{s.withdrawal(e), e} {
+		if e != nil && e.index >= 0 && !s.current(e).told.Has(to) {
+			e.told = e.told.With(to)
+			s.driver.Send(to, e.copyAt(s.driver.Now()))
+			weight += e.weight()
+		}
+	}
+	return weight
+}
+
+// Pump sends what is queued, as far as there is room. It ends each step.
+func (s *Store) Pump() {
+	if s.group.due == 0 {
+		return
+	}
+	for member := range s.group.due.All() {
+		for p := &s.group.peers[member]; p.busy() && p.inFlight < s.limits.InFlight; {
+			s.sendChunk(member, p)
+		}
+	}
+	s.group.due = 0
+}
+
+func (s *Store) sendChunk(to int, p *peer) {
+	var c chunk
+	room := max(s.limits.InFlight/4, 1)
+	for ; len(p.news) > 0 && c.weight < room; p.news = p.news[1:] {
+		it := p.news[0]
+		if c.weight += s.tell(to, it.entry); it.awaited != 0 {
+			c.awaited = append(c.awaited, it)
+		}
+	}
+	if len(p.news) == 0 {
+		p.news = nil
+	}
+	for p.transferring && (c.weight < room || len(p.rest) == 0 && p.buckets == 0) {
+		if e := p.next(&s.table); e != nil {
+			c.weight, c.transfer = c.weight+s.tell(to, e), true
+			continue
+		}
+		s.driver.Send(to, Complete{Forgotten: min(s.driver.Now()-s.forgotten, -longAgo)})
+		p.transferring, c.final = false, p.final
+	}
+	if c.weight > 0 || c.awaited != nil || c.final {
+		s.driver.Send(to, Flush{})
+		p.chunks, p.inFlight = append(p.chunks, c), p.inFlight+c.weight
+	}
+}
+
+// next returns the next entry of a transfer, or nil at its end.
+func (p *peer) next(t *table) *entry {
+	for b := 0; len(p.rest) == 0 && p.buckets != 0; b++ {
+		if p.buckets&(1<<b) != 0 {
+			p.buckets, p.rest = p.buckets&^(1<<b), slices.Clone(t.buckets[b])
+		}
+	}
+	if len(p.rest) == 0 {
+		p.rest = nil
+		return nil
+	}
+	e := p.rest[0]
+	p.rest = p.rest[1:]
+	return e
+}
+
+// stored takes in the answer to the oldest chunk.
+func (s *Store) stored(from int) {
+	g := &s.group
+	p := &g.peers[from]
+	c := p.chunks[0]
+	p.chunks[0] = chunk{}
+	p.chunks, p.inFlight = p.chunks[1:], p.inFlight-c.weight
+	if p.busy() {
+		g.due = g.due.With(from)
+	}
+	if g.leaving.Has(from) { // O4
+		return
+	}
+	for _, it := range c.awaited {
+		if it.Fence == it.awaited {
+			it.stored = s.current(it.entry).stored.With(from)
+			s.driver.Changed(it.Name)
+		}
+	}
+	s.noteHandover(from, c)
+}
