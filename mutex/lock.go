@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -92,7 +92,7 @@ func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Ho
 		n.d.Noise.Write(zap.WarnLevel, "the window of Once is too short for a round trip, so a tick may run on every replica: "+
 			"give it a unit, as in 600*time.Second", zap.String("lock", name), zap.Stringer("window", window))
 	}
-	return n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window, Caller: max(rand.Uint64(), 1)})
+	return n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window})
 }
 
 const shortWindow = time.Millisecond
@@ -127,28 +127,27 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if outer, ok := ctx.Value(nestKey{n}).(*Hold); ok {
 		spec.Within = &outer.request
 	}
-	var called wire.Time
+	var once *driver.OnceCall
 	if spec.Window > 0 {
-		called = n.d.Now()
+		once = driver.OnceCallOf(ctx)
 	}
 	for {
-		if h, err := n.attempt(ctx, spec, called); h != nil || err != nil {
+		if h, err := n.attempt(ctx, spec, once); h != nil || err != nil {
 			return h, err
 		}
-		spec.Again = spec.Window > 0
 	}
 }
 
 // attempt makes one request. It returns neither a hold nor an error if its grant was lost at once.
-// A request with a window counts from the time of the call.
-func (n *Node) attempt(ctx context.Context, spec locks.Spec, called wire.Time) (*Hold, error) {
+// The call of Once is nil unless the request has a window.
+func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCall) (*Hold, error) {
 	h := &Hold{node: n, values: ctx}
 	h.request.Observer = (*observer)(h)
-	done, obstacle := ctx.Err() != nil && !spec.Again, "" // Only a request can withdraw the window of an earlier one.
+	done, obstacle := ctx.Err() != nil && !once.Begun(), "" // Only a request can withdraw the window of an earlier one.
 
 	n.d.Enter()
-	if spec.Window > 0 {
-		spec.Elapsed = n.d.Time - called
+	if once != nil {
+		once.Complete(&spec, n.d.Time)
 	}
 	if !done {
 		n.d.Locks.Acquire(&h.request, spec)

@@ -313,22 +313,4 @@ func TestOnceRunsATickOnce(t *testing.T) {
 	})
 }
 
-func TestOnceWindowOutlastsItsRunnerByALease(t *testing.T) {
-	for _, end := range []string{"cut", "close"} {
-		t.Run(end, func(t *testing.T) {
-			onCluster(t, func(t *cluster) {
-				t.unlock(t.must(t.a.Once(t.patiently(), "job", time.Hour)))
-				began := time.Now()
-				if end == "cut" {
-					t.cut("a")
-				} else {
-					t.run(t.a.Close)
-				}
-				t.unlock(t.lock(t.b, "job"))
-				require.InDelta(t, lease, time.Since(began), float64(lease/4))
-			})
-		})
-	}
-}
-
 func nothing(context.Context, *mutex.Hold) error { return nil }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -79,7 +80,7 @@ func (r *runner) ask(ctx context.Context, pause time.Duration, grants chan<- gra
 func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 	// The call outlasts the timeout, since timedOut judges by a line that may end with the call.
 	expired := ctx.Done()
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, cancel := context.WithCancel(driver.WithOnceCall(context.WithoutCancel(ctx)))
 	defer cancel()
 	var hold *mutex.Hold
 	defer func() {
@@ -131,7 +132,7 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 		case r.certain > r.clock.Now()+grace(c.Lease) && c.settled():
 			return hold, nil
 		case hold.Err() == nil:
-		case r.try:
+		case r.try && r.once == 0: // The window of --once stays this call's, so nobody else would run the command.
 			return nil, failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), r.reason(hold))
 		default:
 			_, hold = hold.Unlock(), nil

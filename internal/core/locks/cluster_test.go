@@ -21,15 +21,16 @@ const (
 // A cluster is some machines on a simulated clock and network. The test plays the part of views. At
 // every grant the cluster checks exclusion and fences.
 type cluster struct {
-	t       testing.TB
-	random  *rand.Rand
-	marks   algo.Marks
-	now     wire.Time
-	jitter  time.Duration // The longest that a batch takes.
-	view    *wire.View
-	nodes   []*node
-	flights []flight // Oldest first.
-	batches int      // How many with messages have been sent.
+	t        testing.TB
+	random   *rand.Rand
+	marks    algo.Marks
+	now      wire.Time
+	jitter   time.Duration // The longest that a batch takes.
+	view     *wire.View
+	nodes    []*node
+	flights  []flight // Oldest first.
+	batches  int      // How many with messages have been sent.
+	messages int
 
 	holders map[string][]*call // By subject.
 	fences  map[string]fences
@@ -152,6 +153,7 @@ func (n *node) do(input func()) {
 			at := c.now + time.Duration(c.random.Int64N(int64(c.jitter)+1))
 			c.flights = append(c.flights, flight{n, to, at, b})
 			c.batches += min(len(b.Messages), 1)
+			c.messages += len(b.Messages)
 		}
 	}
 }
@@ -241,6 +243,9 @@ func (c *cluster) drain() {
 
 // start makes a request, and delivers nothing.
 func (n *node) start(spec Spec) *call {
+	if spec.Window > 0 && spec.Caller == 0 {
+		spec.Caller = n.c.random.Uint64()
+	}
 	r := &call{node: n, spec: spec}
 	r.Observer = r
 	n.do(func() { n.Acquire(&r.Request, spec) })
@@ -324,7 +329,7 @@ func (r *call) Changed() {
 
 var stateNames = map[State]string{
 	Waiting: "waiting", Held: "held", Lost: "lost", Expired: "expired", Evicted: "evicted", Released: "released",
-	Refused: "refused", NoQuorum: "without a quorum", Deadlock: "deadlocked", Aborted: "aborted",
+	Refused: "refused", NoQuorum: "without a quorum", Deadlock: "deadlocked", Aborted: "aborted", Denied: "denied",
 }
 
 func are(t testing.TB, want State, calls ...*call) {

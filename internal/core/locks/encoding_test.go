@@ -2,7 +2,6 @@ package locks
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -21,8 +20,6 @@ func TestOwnMessagesKeepTheirWireFormat(t *testing.T) {
 	x.sendQuestion(1, 4, question{name: "a"})
 	x.sendQuestion(1, 4, question{waits: true, upTo: 3})
 	x.sendAnswer(1, 4, sent)
-	x.sendBulletin(1, bulletin{key: "d", fence: 10, span: time.Microsecond})
-	x.sendBulletin(1, bulletin{key: "d", fence: 10, ended: true, span: 11})
 
 	b, _ := x.Pull(1)
 	survey := lamport.Stamp{Time: 4}
@@ -33,8 +30,6 @@ func TestOwnMessagesKeepTheirWireFormat(t *testing.T) {
 		{Kind: 35, Stamp: survey, Name: "b", Mode: algo.Exclusive, Set: 7, Time: 8, Try: true},
 		{Kind: 36, Stamp: survey, Name: "c", Mode: algo.Shared},
 		{Kind: 37, Stamp: survey, Set: 9, Try: true},
-		{Kind: 38, Name: "d", Set: 10, Time: 1000},
-		{Kind: 39, Name: "d", Set: 10, Time: 11},
 	}, b.Messages)
 
 	var got answer

@@ -42,7 +42,6 @@ type Entry struct {
 	Stance    Stance
 	For       time.Duration // Since it was granted or, if it has not been, since it was made.
 	Fence     int64         // Zero if it has not been granted.
-	Window    bool          // It is a window of Once, of which every member has a record. Node may be gone.
 }
 
 // Who returns the node that made the request, and its host if that is a guest.
@@ -158,7 +157,7 @@ func (m *Machine) addWindows(r *Report, name, prefix string) {
 		}
 		r.Entries = append(r.Entries, Entry{
 			Node: w.Owner.Node, Guest: w.Owner.Guest, Note: w.Owner.Note, Name: name,
-			Mode: algo.Exclusive, Stance: Reserves, For: m.now - w.Start, Fence: w.Fence, Window: true,
+			Mode: algo.Exclusive, Stance: Reserves, For: m.now - w.Start, Fence: w.Fence,
 		})
 	}
 }

@@ -188,7 +188,7 @@ func TestANewerNodesMessageIsIgnored(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		x := lonely(t, kind)
 		before := x.Output()
-		out := receive(x, 0, algo.Message{Kind: windowEnded + 1, Name: "a"}, algo.Message{Kind: 255, Time: 1 << 60})
+		out := receive(x, 0, algo.Message{Kind: willWithin + 1, Name: "a"}, algo.Message{Kind: 255, Time: 1 << 60})
 		require.NoError(t, out.Problem)
 		require.Equal(t, before.Needs, out.Needs)
 		require.Zero(t, out.Due)

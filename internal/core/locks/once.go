@@ -203,32 +203,32 @@ func (r *Request) opening() bool {
 	return r.once() != nil && r.State() == Waiting && r.ticket.place == holding
 }
 
+// commit grants a request whose window is stored, or judges it again if that window is no longer its latest word. It
+// reports whether it did either. The request keeps the lock meanwhile, or a rival would be refused on its account.
 func (m *Machine) commit(r *Request) bool {
 	committed, current := m.windows.Committed(r.once().Name, r.once().fence)
 	switch {
-	case committed && m.CanGrant():
+	case !m.CanGrant():
+		return false
+	case committed:
 		m.grant(r)
 		if r.guest() == nil {
 			m.confirm(r)
 		}
-	case committed || !current:
-		m.dropTickets(r)
-		m.beginOnce(r)
+	case !current && m.windows.Ready():
+		m.judge(r)
 	default:
 		return false
 	}
 	return true
 }
 
-// reopenWindows makes the requests whose windows were not stored in the last view start again.
+// reopenWindows makes the requests whose windows were not stored in the last view open them again.
 func (m *Machine) reopenWindows() {
 	for _, l := range m.table.all {
 		if t := l.holders.first; t != nil && t.request.opening() {
 			m.cfg.Marks.Hit("locks: a view ends before a window is stored")
-			r := t.request
-			m.dropTickets(r)
-			m.enqueue(&r.ticket, r, l.key, algo.Exclusive, true)
-			m.pauseOnce(r)
+			t.request.once().fence = 0
 		}
 	}
 }

@@ -53,7 +53,7 @@ func (m *Machine) touch(l *lock) {
 // touchAll leaves out the locks that are only held, which cannot move, and of which there may be millions.
 func (m *Machine) touchAll() {
 	for _, l := range m.table.all {
-		if l.valid == 0 || l.waiters.first != nil {
+		if l.valid == 0 || l.waiters.first != nil || l.holders.first.request.opening() {
 			m.touch(l)
 		}
 	}

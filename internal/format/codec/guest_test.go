@@ -49,6 +49,7 @@ func sampleAsk() guests.Ask {
 	return guests.Ask{
 		Hello: &guests.Hello{Session: 1, Name: "g", Resume: true, Holds: []uint64{2}, Command: true},
 		Sent:  3, Ping: true, Ends: []uint64{4}, Bye: true,
+		Receipts: []uint64{15}, Withdrawals: []guests.Withdrawal{{Name: "w", Caller: 16, Window: 17}},
 		Calls: []guests.Call{
 			{ID: 5, Within: 2, Made: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Caller: 9, Again: true, Note: "why"}},
 			{ID: 9, Spec: locks.Spec{Name: "a", Names: []string{"a", "b"}}},
@@ -88,8 +89,9 @@ func (f format[V]) checkRecorded(t *testing.T, recorded string) {
 
 func TestAskFormat(t *testing.T) {
 	asks.checkRecorded(t, `
-		0a1309010000000000000012016718012201022801100318012214080510022201ff38014a0377687950075808600b22
-		0b08092201612a01612a01622207080a22017230012207080b220173400c2204080d18012a01043001`)
+		0a130901000000000000001201671801220102280110031801221f080510022201ff38014a0377687950075808600b69
+		09000000000000007001220b08092201612a01612a01622207080a22017230012207080b220173400c2204080d18012a
+		010430013a010f420e0a01771110000000000000001811`)
 }
 
 func TestNewsFormat(t *testing.T) {

@@ -3,7 +3,6 @@ package mutants
 import "testing"
 
 func TestHeirsAndTheCommand(t *testing.T) {
-	window := catcher{pkg: "internal/core/locks", test: "TestAWindowGoesToTheHeirWithItsHold", says: "is held"}
 	restart := catcher{pkg: "internal/core/guests", test: "TestTheCommandStopsAtOnceIfItsHostMayFormWithoutWaiting", says: "the hold is wrong"}
 	check(t, []mutant{
 		{
@@ -21,25 +20,11 @@ func TestHeirsAndTheCommand(t *testing.T) {
 			caughtBy: restart,
 		},
 		{
-			name:     "a will leaves out the window",
-			file:     "internal/core/locks/encoding.go",
-			old:      "if r.windowIsOpen() {",
-			new:      "if false {",
-			caughtBy: window,
-		},
-		{
 			name:     "a will leaves out the nesting",
 			file:     "internal/core/locks/encoding.go",
 			old:      "nested { //",
 			new:      "nested && false { //",
 			caughtBy: catcher{pkg: "internal/rig/sim", test: "TestADeadlockThroughInheritedHoldsIsFound", says: "still has the call"},
-		},
-		{
-			name:     "a host ends a window that it has bequeathed",
-			file:     "internal/core/locks/bequest.go",
-			old:      "m.timers.Stop(x.windowTimer)\n\t\tx.windowTimer, x.windowEnd = nil, 0",
-			new:      "_ = x",
-			caughtBy: window,
 		},
 		{
 			name:     "an heir serves guests that it does not allow",

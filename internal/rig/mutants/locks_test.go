@@ -14,8 +14,8 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "L2 a grant is handed out unchecked",
 			file:     "internal/core/locks/queue.go",
-			old:      "head != nil && m.CanGrant() && (claimant",
-			new:      "head != nil && (claimant",
+			old:      "head != nil && m.CanGrant() && !m",
+			new:      "head != nil && !m",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAGrantThatComesWithoutALeaseIsPassedOn", says: "outside the lease"},
 		},
 		{
@@ -210,14 +210,14 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "evicting one hold ends the others of its name",
 			file:     "internal/core/locks/evict.go",
-			old:      " || t.Fences != nil && !slices.Contains(t.Fences, r.fence)",
+			old:      " && (t.Fences == nil || slices.Contains(t.Fences, fence))",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestEvictionByFenceSparesTheOtherReaders", says: "and not held"},
 		},
 		{
 			name:     "an evicted window keeps its name",
 			file:     "internal/core/locks/evict.go",
-			old:      "r.more.windowEnd = m.now",
+			old:      "m.windows.Withdraw(w.Name, w.Caller, w.Length)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestOnlyEvictionByNameEndsAWindow", says: "is refused"},
 		},

@@ -36,6 +36,7 @@ type call struct {
 type origin struct {
 	keeper        *process
 	term, cluster uint64
+	view          *wire.View
 }
 
 // begin makes a call. Its process must be running.
@@ -43,13 +44,13 @@ func (p *process) begin(spec locks.Spec, stay time.Duration) *call {
 	c := &call{Spec: spec, p: p, stay: stay, began: p.w.now}
 	c.Observer = c
 	p.calls = append(p.calls, c)
+	if c.Window > 0 {
+		p.w.once.begin(c)
+	}
 	if p.w.Log != nil {
 		p.w.logf(p.node, "asks for %v", c)
 	}
-	p.stepLocks(func() { p.locker.Acquire(&c.Request, spec) })
-	if c.Window > 0 && c.State() == locks.Refused && p.w.visitors == 0 {
-		c.checkNotSkipped()
-	}
+	p.stepLocks(func() { p.locker.Acquire(&c.Request, c.Spec) })
 	return c
 }
 
@@ -63,6 +64,9 @@ func (c *call) Changed() {
 	if w.Log != nil {
 		w.logf(p.node, "%s %v, fence %d", stateNames[state], c, c.Fence())
 	}
+	if c.Window > 0 {
+		w.once.ended(c)
+	}
 	switch {
 	case state == locks.Held:
 		c.granted, c.origin = w.now, p.originOf(c)
@@ -73,6 +77,9 @@ func (c *call) Changed() {
 		p.later(w.upTo(pick(w.rand, 0, w.latency, w.lease)), c.end)
 	case state == locks.Deadlock && !w.reckless:
 		w.fail("deadlock", "%s was told that %v waits in a cycle, but all nest in one order", p.name, c)
+	case state == locks.Denied && c.Window > 0:
+		w.once.denied(c)
+		p.later(0, c.end)
 	case state == locks.Denied:
 		w.fail("progress", "%s was denied %v: %s", p.name, c, c.Image().Why)
 	case state != locks.Released:

@@ -57,7 +57,7 @@ func (l *line) receiveNews(news guests.News, term uint64, until wire.Time, fence
 			p.w.fail("backing", "%s counts on %v until %v, but %s keeps it only until %v", p.name, c, p.when(certain), l.host.name, l.host.when(until))
 		default:
 			p.w.promises[l.session] = l.host.when(until)
-			c.keeper, c.term = l.host, term // An heir answers for a window too.
+			c.keeper, c.term = l.host, term
 		}
 	}
 }

@@ -26,7 +26,6 @@ type realmName struct {
 type record struct {
 	holds         []*call // Those that have not been released, or still keep others out.
 	written, used int64   // The highest fence of an exclusive grant, and of any.
-	ran           []*call // The last to be granted a window, in each process.
 }
 
 func (h *holdChecker) granted(c *call) {
@@ -50,7 +49,8 @@ func (h *holdChecker) granted(c *call) {
 			r.checkAlone(c)
 		}
 		if c.Window > 0 {
-			r.checkOnce(c)
+			w.once.granted(c)
+			c.p.ran = c
 		}
 		r.holds = append(r.holds, c)
 	}
@@ -119,35 +119,6 @@ func (r *record) checkLimit(c *call) {
 	}
 	if inside > 1 && inside == limit {
 		c.p.w.Marks.Hit("sim: a semaphore is full")
-	}
-}
-
-// checkOnce demands that a call which is granted was made after the end of every window that has run its
-// course, or still does.
-func (r *record) checkOnce(c *call) {
-	w := c.p.w
-	r.ran = slices.DeleteFunc(r.ran, func(last *call) bool {
-		k := last.keeper
-		return last.cut || k.dead || !k.granting() || k.standing.Term != last.term || k.closing && (k != last.p || w.now >= k.closed+k.locks.Lease()*99/100)
-	})
-	for _, last := range r.ran {
-		// Fences put windows in order, and those of a rival cluster are in none.
-		if c.began-last.began < last.Window*99/100 && len(w.views.rivals) == 0 {
-			w.fail("once", "%s, which called at %v, runs the job for which %s called at %v", c.p.name, c.began, last.p.name, last.began)
-		}
-	}
-	r.ran = append(slices.DeleteFunc(r.ran, func(last *call) bool { return last.p == c.p }), c)
-	c.p.ran = c
-}
-
-// checkNotSkipped demands that a node's own window has kept out no call that was made after its end.
-func (c *call) checkNotSkipped() {
-	p, last := c.p, c.p.ran
-	if last == nil || slices.ContainsFunc(p.calls, func(other *call) bool { return other != c && other.Window > 0 }) {
-		return
-	}
-	if p.clock() >= max(last.promised, last.noticed) && c.began-last.began > last.Window*102/100 {
-		p.w.fail("once", "%s skips the tick at %v, though its window of %v began at %v", p.name, c.began, last.Window, last.began)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 var asides = []story{
 	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
 	{name: "founder in waiting", fewest: 3, tell: tellFounderInWaiting, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect, p.founders = true, 1, p.size }},
-	ringBystanderStory,
+	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory,
 }
 
 func (w *world) inviteGuests() {
@@ -88,13 +88,13 @@ type grant struct {
 
 func (p *process) noteGrant(e locks.Event) {
 	name, _, _ := locks.ParseKey(e.Name)
-	p.w.grants[grant{name, e.Fence}] = origin{p, p.standing.Term, e.View.Cluster}
+	p.w.grants[grant{name, e.Fence}] = origin{p, p.standing.Term, e.View.Cluster, e.View}
 }
 
 // originOf returns where a call that has just been granted got its grant.
 func (p *process) originOf(c *call) origin {
 	if p.guest == nil {
-		return origin{p, p.standing.Term, p.standing.View.Cluster}
+		return origin{p, p.standing.Term, p.standing.View.Cluster, p.standing.View}
 	}
 	return p.w.grants[grant{c.names()[0], c.Fence()}]
 }

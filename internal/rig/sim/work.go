@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -27,6 +28,9 @@ var jobs = []job{
 	func(w *world) locks.Spec { return locks.Spec{Names: []string{w.anyName(), w.anyName(), w.anyName()}} },
 	func(w *world) locks.Spec { return locks.Spec{Name: semaphore, Limit: pick(w.rand, 1, 2, 2, 2, 3)} },
 	func(w *world) locks.Spec {
+		if w.oneIn(2) { // Each window of this name is the first.
+			return locks.Spec{Name: fmt.Sprint(tick, "/", int64(w.now/w.lease/4)), Try: true, Window: 8 * w.lease}
+		}
 		return locks.Spec{Name: tick, Try: true, Window: pick(w.rand, w.lease, w.lease/4, 4*w.latency)}
 	},
 }

@@ -44,6 +44,7 @@ type world struct {
 	platform platform
 	views    viewChecker
 	holds    holdChecker
+	once     onceChecker
 
 	idle        bool // The programs start nothing new.
 	homely      bool // Nothing happens that may cost a guest a hold.

@@ -97,7 +97,7 @@ func (s *server) EvictHolds(ctx context.Context, request *admin.EvictHoldsReques
 	}
 	requests := map[string]*admin.EvictHoldsRequest{}
 	for _, e := range found.Entries {
-		if e.Window { // Any member can end it, and the one that opened it may be gone.
+		if !slices.Contains(s.node.Standing().View.Sorted(), e.Node) { // A window outlasts the member that opened it.
 			e.Node = s.node.Name
 		}
 		if e.Fence != 0 && (target.Fences == nil || slices.Contains(target.Fences, e.Fence)) {

@@ -1,0 +1,80 @@
+package mutants
+
+import "testing"
+
+func TestOnce(t *testing.T) {
+	const dir, once, guest = "internal/core/windows/", "internal/core/locks/once.go", "internal/core/guests/once.go"
+	unit := func(test, says string) catcher { return catcher{pkg: "internal/core/locks", test: test, says: says} }
+	check(t, []mutant{
+		{
+			name: "O1 a window is granted before it is stored", file: dir + "calls.go",
+			old: "2*s.current(e).stored.Len() > len(s.group.peers)", new: "true",
+			caughtBy: inAside("once with faults", "once"),
+		},
+		{
+			name: "O1 a call opens no window again in a new view", file: once,
+			old: "t.request.once().fence = 0", new: "",
+			caughtBy: unit("TestACallKeepsTheLockWhileAViewInterruptsItsWindow", "is waiting"),
+		},
+		{
+			name: "O2 a window is not passed on with its name", file: dir + "send.go",
+			old: "s.tell(to, e)\n\t}\n}", new: "_ = e\n\t}\n}",
+			caughtBy: unit("TestAWindowTravelsWithItsName", "is held"),
+		},
+		{
+			name: "O3 a member judges before it has the records", file: dir + "group.go",
+			old: "g.complete == g.view.Everyone() || anyReady && 2*heard >= size", new: "anyReady || heard >= 0*size",
+			caughtBy: unit("TestANewMemberJudgesNoCallBeforeItHasTheRecords", "is held"),
+		},
+		{
+			name: "O3 a new view passes no records on", file: dir + "send.go",
+			old: "p.buckets |= 1 << b", new: "",
+			caughtBy: inAside("once in a rollout", "once"),
+		},
+		{
+			name: "O4 a node closes without handing over", file: dir + "handover.go",
+			old: "s.Len() == 0 || staying == 0", new: "true",
+			caughtBy: unit("TestANodeThatClosesHandsOverItsWindows", "the only copy"),
+		},
+		{
+			name: "O5 a caller is refused its own window", file: dir + "calls.go",
+			old: "e.Caller != c.Caller && e.covers", new: "e.covers",
+			caughtBy: inAside("once with faults", "once"),
+		},
+		{
+			name: "O5 a member that gives up leaves its window", file: once,
+			old: "m.windows.Withdraw(o.Name, o.Caller, o.Length)", new: "",
+			caughtBy: inAside("once each tick", "once"),
+		},
+		{
+			name: "O5 a guest that gives up leaves its window", file: guest,
+			old: "h.locks.Withdraw(w.Name, w.Caller, w.Window)", new: "_ = w",
+			caughtBy: inAside("once each tick", "once"),
+		},
+		{
+			name: "O5 a caller that may have won gives up without a quorum", file: once,
+			old: "o.recorded && m.now < o.Latest+o.Length", new: "false",
+			caughtBy: inAside("once with faults", "once"),
+		},
+		{
+			name: "a rival that only asks refuses a call", file: once,
+			old: "r.once() != nil && !r.once().taken", new: "false",
+			caughtBy: unit("TestARivalThatGivesUpRefusesNobody", "is refused"),
+		},
+		{
+			name: "O6 a window counts from its grant", file: dir + "calls.go",
+			old: "Start: c.Latest,", new: "Start: s.driver.Now(),",
+			caughtBy: unit("TestAWindowCountsFromItsCall", "is refused"),
+		},
+		{
+			name: "O7 a call older than a forgotten window is granted", file: dir + "calls.go",
+			old: "case s.mayPrecede(c.Earliest, s.forgotten):", new: "case false:",
+			caughtBy: unit("TestACallOlderThanAForgottenWindowFails", "is held"),
+		},
+		{
+			name: "O7 the table has no limit", file: dir + "calls.go",
+			old: "!stands && s.Len() >= s.limits.Records", new: "false",
+			caughtBy: unit("TestAFullTableFailsNewNamesAndForgetsNothingEarly", "is held"),
+		},
+	})
+}
