@@ -30,9 +30,10 @@ const defaultLease = 2 * time.Second
 
 // Config sets up a node. Most programs set Secret, and either Roster, or Join and Expect.
 type Config struct {
-	// Name must be unique in the cluster, and the same after a restart. The default is the name
-	// that DataDir holds; or else, if Expect is set and Join names that many hosts and at least two, the host name
-	// in Join that stands for this node alone; or else the advertised address.
+	// Name must be unique in the cluster. A seed should keep its name across restarts.
+	//
+	// The default is the name that DataDir holds. Without one, a seed that finds itself among the hosts of Join takes
+	// that host name, provided that Join names at least Expect hosts and at least two. Any other node takes its address.
 	Name string
 
 	// Cluster keeps clusters apart: a node with another is never admitted. The default is "peerlock".
@@ -60,13 +61,16 @@ type Config struct {
 	// Package kubernetes has one for pods.
 	//
 	// The list must be complete as of some instant of the call, or else the call must fail. An instance,
-	// once listed, must stay so until it is dead, healthy or not. So DNS and caches will not do. A node
-	// that has a lease does not need the list. Roster must return when its context ends.
+	// should stay listed until it is dead, healthy or not, so DNS and caches will not do. A member that is no longer
+	// listed stops granting. One node reads the list for all, about once a lease and at most twice a second, and a
+	// running cluster goes on while those calls fail. Roster must return when its context ends.
 	Roster func(context.Context) ([]string, error)
 
-	// Expect is how many nodes must meet to form the cluster. Give it to just that many nodes, with stable
-	// names, and 0 to any others, which then only ever join. The promises depend on that: see "Expect" in
-	// docs/operations.md.
+	// Expect is the number of seeds, usually 3 or 5. Seeds are the long-lived nodes that form the cluster. Give the
+	// number to just that many nodes, and 0 to any others, which then only ever join.
+	//
+	// With Expect 3, any two seeds are enough to grant locks, and one never is. All three are needed only when none
+	// of those that are up remembers the cluster, as at the first start. Forming the cluster takes one Lease.
 	Expect int
 
 	// Guest makes this node lock through the members in Join, and never become one: it has no vote, listens on
@@ -75,8 +79,7 @@ type Config struct {
 	// with no port gets 7946. The members' Lease and Algorithm apply.
 	Guest bool
 
-	// AllowGuests lets guests lock through this member. Set it on all members. It makes forming the cluster
-	// take a lease longer, since a guest of an earlier cluster may still be holding.
+	// AllowGuests lets guests lock through this member. Set it on all members.
 	AllowGuests bool
 
 	// Algorithm takes effect once every member asks for the same one.
@@ -107,18 +110,17 @@ type Config struct {
 	// reach the port can then take or break any lock.
 	Insecure bool
 
-	// DataDir, if set, keeps this node's vote and the floor of the fences across restarts. After a
-	// power cut a majority is then enough, and fences rise whatever the clocks say. Locking never
-	// touches the disk, but a change of members does: a synced write must take under a tenth of the
-	// lease. On a slower disk a change costs every hold, and at a fifth a dead member is never dropped.
+	// DataDir, if set, is where the node remembers its name, the seeds and a floor for fences. After a power cut a
+	// majority of the seeds is then enough, and fences rise whatever the clocks say. Locking never waits for the disk.
+	// If the directory is deleted while the node runs, the node writes it again.
 	// Start makes a relative path absolute, so the process must be able to reach it from the root.
 	DataDir string
 
-	// RecoverAfter, if set, makes a node with an Expect call [Node.Recover] by itself once it has
-	// known of no working cluster for this long. It is for fleets that have neither stable names nor a Roster.
+	// RecoverAfter, if set, makes a seed stop waiting for the seeds that it remembers once it has known of no working
+	// cluster for this long. Any Expect seeds can then form a cluster, as at the first start, so a node that is merely
+	// cut off never does. It is for fleets that have neither stable names nor a Roster.
 	//
-	// It gives up exclusion: if the network stays split for longer, each side forms a cluster and
-	// both grant the same names. Nor can fences be relied on to tell the two apart.
+	// If seeds are replaced while they are only cut off, the old and the new may both grant the same names.
 	RecoverAfter time.Duration
 
 	// Logger gets a line for each change of members and each loss. The default is silence. The node
@@ -161,7 +163,7 @@ func (c Config) settled() (driver.Config, error) {
 		refuse("Name is %q: use text with no control characters", c.Name)
 	}
 	if c.Expect < 0 || c.Expect > algo.MaxMembers {
-		refuse("Expect is %d: give the number of nodes that form the cluster, up to %d, or 0 only to join one",
+		refuse("Expect is %d: give the number of seeds, which form the cluster, up to %d, or 0 only to join one",
 			c.Expect, algo.MaxMembers)
 	}
 	if c.Guest {

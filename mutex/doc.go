@@ -21,8 +21,8 @@
 //
 // # A hold can be lost
 //
-// A node holds locks only while a quorum of the cluster hears from it: a majority, or half with the
-// oldest member. If it is killed, paused or cut off for longer than [Config.Lease], the others go on
+// A node holds locks only while a quorum of the cluster hears from it: a majority of the members, with
+// half of the seeds (see [Config.Expect]). If it is killed, paused or cut off for longer than [Config.Lease], the others go on
 // without it. Before they do, [Hold.Err] reports [ErrLost], so two conflicting holds are never both
 // valid. The hold's context ends then too, or as soon as a paused process runs again.
 //

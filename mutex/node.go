@@ -47,8 +47,8 @@ func (n *Node) Members() []string { return n.d.Standing().View.Sorted() }
 // A guest that is turned away by every member that answers gets ErrNoQuorum at once.
 func (n *Node) Ready(ctx context.Context) error { return nodeError(n.d.Ready(ctx)) }
 
-// Recover forms the cluster again when members are gone for good, so that no quorum is left, and
-// waits until this node can grant. That takes a little over a lease.
+// Recover forms the cluster again when too many seeds are gone for good, and waits until this node can grant.
+// That takes a little over a lease. The seeds that are left become the cluster's seeds, and new ones are added as they start.
 //
 // By calling it you vouch that every node which this one cannot reach is dead and will stay so: if
 // they are only cut off, both sides may grant the same name. [Status.Missing] names those that the
@@ -62,7 +62,8 @@ func (n *Node) Recover(ctx context.Context) error { return nodeError(n.d.Recover
 // then go on at once. The windows of [Node.Once] and the holds of
 // its guests pass to members that stay.
 //
-// Even without a quorum, Close returns within about two leases and a second. It leaves no goroutine
+// A seed first waits for a spare seed to take its place, if one is there or is joining.
+// Even without a quorum, Close returns within about three leases and two seconds. It leaves no goroutine
 // behind, and may be called twice, or from several goroutines.
 //
 // A Logger, Trace or disk that hangs costs a second or two more, and keeps the goroutine that called

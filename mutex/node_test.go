@@ -212,14 +212,12 @@ func TestRecover(t *testing.T) {
 	})
 }
 
-func TestRecoverAfter(t *testing.T) {
+func TestRecoverAfterNeverServesOneNodeAlone(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		t.form(func(cfg *mutex.Config) { cfg.RecoverAfter = 5 * lease })
 		t.hosts["c"].Crash()
 		t.crash("b", t.b)
 		time.Sleep(lease)
-		require.ErrorIs(t, t.a.Ready(t.within(3*lease)), mutex.ErrNoQuorum)
-		t.ready(t.a)
-		require.Equal(t, []string{"a"}, t.a.Members())
+		require.ErrorIs(t, t.a.Ready(t.within(20*lease)), mutex.ErrNoQuorum)
 	})
 }

@@ -14,7 +14,7 @@ type Status struct {
 	Addr    string   `json:"addr"`
 	Ready   bool     `json:"ready"`             // It can grant locks.
 	Why     string   `json:"why,omitempty"`     // Why it cannot, and what to do.
-	Missing []string `json:"missing,omitempty"` // The members, or those of the last view or the roster, that it does not hear.
+	Missing []string `json:"missing,omitempty"` // The members, seeds or listed instances that it needs and does not hear.
 
 	// Warnings says what is wrong even if the node can grant, each with its remedy.
 	Warnings []string `json:"warnings"`

@@ -71,7 +71,7 @@ func requireDead(t *testing.T, pid string) {
 
 func TestCtrlCStopsALoop(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
+	a := startWithLongLease(t)
 	const idle = "echo ready; for i in $(seq 600); do sleep 0.1; done"
 	for name, command := range map[string]string{
 		"dies of it":                      idle,
@@ -107,7 +107,7 @@ func TestTerminalPassesThroughTwoRuns(t *testing.T) {
 	t.Parallel()
 	const script = `both() { $RUN ${RUN/ job/ other} sh -c "$1"; }
 		both 'read one'; read two; both 'read three; echo '$two' $three; read four'; echo went on`
-	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *procs.Command) {
+	likeFlock(t, startWithLongLease(t), script, func(t *testing.T, p *procs.Command) {
 		keyboard := onTerminal(p)
 		press(t, keyboard, "1\n2\n3\n")
 		require.Equal(t, "2 3", p.Line())
@@ -118,7 +118,7 @@ func TestTerminalPassesThroughTwoRuns(t *testing.T) {
 
 func TestScriptGoesOnWithoutCtrlC(t *testing.T) {
 	t.Parallel()
-	likeFlock(t, startAlone(t, "--lease=1h"), `$RUN sh -c 'read line; exit 130'; code=$?; read line; echo $code $line`, func(t *testing.T, p *procs.Command) {
+	likeFlock(t, startWithLongLease(t), `$RUN sh -c 'read line; exit 130'; code=$?; read line; echo $code $line`, func(t *testing.T, p *procs.Command) {
 		press(t, onTerminal(p), "one\ntwo\n")
 		p.Exits(0)
 		require.Equal(t, "130 two\n", p.Out.String())
@@ -128,14 +128,14 @@ func TestScriptGoesOnWithoutCtrlC(t *testing.T) {
 func TestScriptNeedsNoInterpreterLine(t *testing.T) {
 	t.Parallel()
 	const script = `echo 'printf "[%s]" "$@"; exit 7' >script; chmod +x script; $RUN ./script 'a b' -c; PATH=.:$PATH $RUN script d`
-	likeFlock(t, startAlone(t, "--lease=1h"), script, func(t *testing.T, p *procs.Command) {
+	likeFlock(t, startWithLongLease(t), script, func(t *testing.T, p *procs.Command) {
 		require.Equal(t, "[a b][-c][d]", p.Exits(7))
 	})
 }
 
 func TestLastLinesReachTheLog(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
+	a := startWithLongLease(t)
 	for name, command := range map[string]string{
 		"tee":                         "exec > >(tee log); seq 3",
 		"slow, and kept from its end": "exec > >(sleep 1.5; tee log); sleep 60 & seq 3",
@@ -183,7 +183,7 @@ func TestDescendantInAnotherGroupMayCleanUp(t *testing.T) {
 	for _, depth := range []string{"0", "3", "30"} {
 		t.Run(depth, func(t *testing.T) {
 			t.Parallel()
-			a := startAlone(t, "--lease=1h")
+			a := startWithLongLease(t)
 			holder := a.ask("run", "job", "--", "sh", "-c", script, depth).With("JOB=" + job).Begin()
 			holder.Line()
 			a.ask("evict", "a").Exits(0)
@@ -194,14 +194,14 @@ func TestDescendantInAnotherGroupMayCleanUp(t *testing.T) {
 
 func TestRunLeavesNoDaemonBehind(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
+	a := startWithLongLease(t)
 	requireDead(t, strings.TrimSpace(a.ask("run", "job", "--", "sh", "-c", "setsid sleep 60 & echo $!").Exits(0)))
 }
 
 // A reader that was spared while the inner run was killed would go on without the inner lock.
 func TestJobOfAnInnerRunDiesWithIt(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
+	a := startWithLongLease(t)
 	pid := filepath.Join(t.TempDir(), "pid")
 	const script = `"$0" run inner -- sh -c 'true | sh -c "echo \$\$ >$PID; sleep 10; echo outlived"' & for i in $(seq 300); do test -s $PID && exit; sleep 0.1; done`
 	require.NotContains(t, a.ask("run", "job", "--", "sh", "-c", script, os.Args[0]).With("PID="+pid).Exits(0), "outlived")

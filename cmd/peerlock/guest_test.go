@@ -45,7 +45,7 @@ func TestAJobOutlivesARestartOfEveryAgent(t *testing.T) {
 
 func TestMembersThatCannotServeDoNotDefeatTheRestOfAList(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h") // A guest that began at one of the others would stay for half an hour.
+	a := startWithLongLease(t) // A guest that began at one of the others would stay for half an hour.
 	frozen, quorumless := startAgent(t, "--name=f", "--expect=2"), startAgent(t, "--name=q", "--expect=2", "--lease=1h")
 	frozen.Signal(syscall.SIGSTOP)
 	ask := func(args ...string) *procs.Command {

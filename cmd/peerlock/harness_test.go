@@ -13,7 +13,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -94,6 +96,22 @@ func startAgents(t *testing.T, algorithm string, extra ...string) (a, b, c *test
 func startAlone(t *testing.T, flags ...string) *testAgent {
 	a := startAgent(t, append(flags, "--name=a", "--expect=1")...)
 	awaitReady(a)
+	return a
+}
+
+// startWithLongLease starts a lone agent whose lease of an hour never runs out during a test. To form a cluster would
+// take it that long, so it takes over from an agent with a short lease.
+func startWithLongLease(t *testing.T) *testAgent {
+	founder := startAgent(t, "--name=founder", "--expect=1", "--lease=1s")
+	awaitReady(founder)
+	a := startAgent(t, "--name=a", "--expect=1", "--lease=1h", "--join="+founder.addr)
+	awaitReady(a)
+	founder.Signal(syscall.SIGTERM)
+	c := a.client()
+	procs.Eventually(t, "the long lease is in force", func() bool {
+		s, err := c.status(t.Context())
+		return err == nil && s.Remaining > time.Minute
+	})
 	return a
 }
 

@@ -92,7 +92,7 @@ func TestRunWaitsTriesAndTimesOut(t *testing.T) {
 // Such a wait ends before its first look at the guest.
 func TestAShortTimeoutFindsTheLockTakenAndNotTheNodeSilent(t *testing.T) {
 	t.Parallel()
-	c := startAlone(t, "--lease=1h").client()
+	c := startWithLongLease(t).client()
 	cfg, err := c.credentials.load()
 	require.NoError(t, err)
 	guest, err := c.startGuest(cfg, machine)
@@ -106,7 +106,7 @@ func TestAShortTimeoutFindsTheLockTakenAndNotTheNodeSilent(t *testing.T) {
 
 func TestRunLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h") // So only a confirmed release frees the name in time.
+	a := startWithLongLease(t) // So only a confirmed release frees the name in time.
 	group, err := strconv.Atoi(strings.TrimSpace(a.ask("run", "job", "--", "sh", "-c", "trap '' TERM; sleep 60 & echo $$").Exits(0)))
 	require.NoError(t, err)
 	require.ErrorIs(t, syscall.Kill(-group, 0), syscall.ESRCH)
@@ -115,7 +115,7 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 
 func TestLosingCommandMayCleanUp(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
+	a := startWithLongLease(t)
 	holder := a.ask("run", "job", "--", "sh", "-c", "trap 'echo tidy; exit 0' TERM; echo ready; sleep 60 & wait").Begin()
 	holder.Line()
 	a.ask("evict", "a").Exits(0)

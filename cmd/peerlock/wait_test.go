@@ -20,15 +20,12 @@ func TestVerbsWaitForANodeThatIsStarting(t *testing.T) {
 	addr := procs.VacantAddr(t)
 	ask := func(args ...string) *procs.Command { return peerlock(t, args...).With("PEERLOCK_ADDR=" + addr).Begin() }
 	run := ask("run", "backup", "--", os.Args[0], "who", "backup")
-	reports := []*procs.Command{ask("status"), ask("locks"), ask("who", "x")}
-	refusals := []*procs.Command{ask("evict", "nobody"), ask("recover")}
+	others := []*procs.Command{ask("status"), ask("locks"), ask("who", "x"), ask("evict", "nobody"), ask("recover")}
 	time.Sleep(startTimeout / 10)
 	a := startAlone(t, "--bind="+addr)
 	require.Contains(t, run.Exits(0), "held")
-	for _, p := range reports {
-		p.Exits(0)
-	}
-	for _, p := range refusals {
+	require.Contains(t, others[0].Exits(1), "cannot grant: waiting for old leases to run out", "status came while the cluster formed")
+	for _, p := range others {
 		<-p.Exited
 		require.NotContains(t, p.Err.String(), "check that a node runs there")
 	}
@@ -40,7 +37,7 @@ func TestVerbsWaitForANodeThatIsStarting(t *testing.T) {
 
 func TestAWaitSaysWhoHoldsTheName(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
+	a := startWithLongLease(t)
 	holder := a.holdOpen("job\x1b")
 	waiter := a.ask("run", "job\x1b", "--", "echo", "ran").Begin()
 	waiter.Says("\n")
@@ -90,7 +87,7 @@ func TestTimeoutEndsTheWaitForANodeThatStaysAway(t *testing.T) {
 
 func TestRunWithinItsOwnLockFails(t *testing.T) {
 	t.Parallel()
-	a := startAlone(t, "--lease=1h")
+	a := startWithLongLease(t)
 	nested := func(holds ...string) *procs.Command {
 		var argv []string
 		for _, hold := range holds {

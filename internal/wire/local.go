@@ -10,12 +10,11 @@ import (
 // A Standing is a snapshot of a node's view and lease, which the machine of views publishes for
 // the lock machine. It is replaced, never changed.
 type Standing struct {
-	View    *View  // Nil while the node is in none.
-	Self    int    // The node's index in View.
-	Resting bool   // It restarted in View and has forgotten its locks, so it must handle no lock message.
-	Term    uint64 // Changes whenever the lease lapses or the incarnation ends. No hold outlives its term.
-	Until   Time   // The end of the lease: nobody else is granted this node's names before it.
-	Notice  Time   // A tenth of a lease earlier: from then on the node grants nothing and its holds are lost.
+	View   *View  // Nil while the node is in none.
+	Self   int    // The node's index in View.
+	Term   uint64 // Changes whenever the lease lapses or the incarnation ends. No hold outlives its term.
+	Until  Time   // The end of the lease: nobody else is granted this node's names before it.
+	Notice Time   // A tenth of a lease earlier: from then on the node grants nothing and its holds are lost.
 }
 
 // Needs is what the lock machine asks of the machine of views.
@@ -84,7 +83,7 @@ const (
 // A Report describes a node's membership to people.
 type Report struct {
 	Why     string       // Why the node cannot grant, and what to do. Empty while it can.
-	Missing []string     // The members or remembered names that it does not hear, sorted.
+	Missing []string     // The members, seeds or listed instances that it does not hear, sorted.
 	Peers   []PeerReport // Sorted by address.
 
 	Warnings []string // What is wrong even if the node can grant, each with its remedy.

@@ -6,6 +6,7 @@ type Step struct {
 	Redial     []string  // Addresses that have gone silent: their connections may be dead.
 	Peers      []string  // Every address to keep in touch with, sorted. Nil if unchanged.
 	Read       uint64    // If not zero, the roster is to be read, and the outcome given to Listed under this number. Earlier reads are void.
+	Save       *State    // If not nil, it is to be written to DataDir, and the outcome given to Saved. No other follows before that.
 	Events     []Event   // What to log.
 	Standing   *Standing // Never nil, and the same pointer if unchanged. It is published before Send is sent.
 	Deadline   Time      // When to take the next Step, if nothing happens before.

@@ -39,7 +39,7 @@ func (a Algorithm) String() string {
 	return fmt.Sprintf("Algorithm(%d)", uint8(a))
 }
 
-// A Member is one life of a node. A process that starts without its memory is a new incarnation.
+// A Member is one incarnation of a node. A node takes a new incarnation when it starts and when it leaves a view.
 type Member struct {
 	Name        string
 	Incarnation uint64 // Random, and never zero.
@@ -59,7 +59,11 @@ type View struct {
 	Algorithm Algorithm
 	Lease     time.Duration
 	Wait      time.Duration // The longest lease that may still run: Lease, or more after it was shortened.
-	Base      int64         // Fences are Base plus the Lamport time of their grant.
+	Seeds     SeedList      // Whose acknowledgements a lease needs, besides a quorum. It is empty under a roster.
+
+	// Fences are Base plus the Lamport time of their grant. Half of the seeds have saved a floor of at least
+	// Reserved, which is never below the end of this view's range of fences.
+	Base, Reserved int64
 }
 
 // Everyone returns the set of all members.
@@ -69,6 +73,17 @@ func (v *View) Everyone() algo.Set { return algo.Everyone(len(v.Members)) }
 func (v *View) Quorum(s algo.Set) bool {
 	twice := 2 * (s & v.Everyone()).Len()
 	return twice > len(v.Members) || twice == len(v.Members) && s.Has(0)
+}
+
+// Listed returns the members that count as seeds towards a lease.
+func (v *View) Listed() algo.Set {
+	var listed algo.Set
+	for i, m := range v.Members {
+		if v.Seeds.Has(m.Name) && m.Name != v.Seeds.Joining {
+			listed = listed.With(i)
+		}
+	}
+	return listed
 }
 
 // Index returns the position of an incarnation among the members, or -1.

@@ -72,10 +72,11 @@ func New(t testing.TB, size int, configure ...func(*mutex.Config)) *Cluster {
 	if !testbed.Seat(specs) {
 		t.Fatalf("mutextest: all %d nodes are guests: leave Guest unset on at least one", size)
 	}
+	var longest time.Duration // The time that forming takes goes by the longest lease.
 	for _, spec := range specs {
-		c.nodes = append(c.nodes, c.start(spec))
+		c.nodes, longest = append(c.nodes, c.start(spec)), max(longest, spec.Lease)
 	}
-	if err := testbed.Ready(time.Minute, c.nodes...); err != nil {
+	if err := testbed.Ready(3*longest+time.Minute, c.nodes...); err != nil {
 		t.Fatalf("mutextest: %v", err)
 	}
 	return c

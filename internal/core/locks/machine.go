@@ -152,7 +152,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	couldGrant, before := m.CanGrant(), m.standing
 	m.standing = s
 	view := s.View
-	if s.Resting || m.bequeathed && !sameView(view, m.view) { // F3, G4
+	if m.bequeathed && !sameView(view, m.view) { // G4
 		view = nil
 	}
 

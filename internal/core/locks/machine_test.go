@@ -59,23 +59,6 @@ func TestAGrantThatComesWithoutALeaseIsPassedOn(t *testing.T) {
 	})
 }
 
-func TestARestingNodeTakesNoPart(t *testing.T) {
-	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
-		x.lock("a").release()
-		x.Machine = New(x.cfg)
-		x.stand(func(s *wire.Standing) { s.Resting = true })
-		waiters := []*call{x.lock("b"), y.lock("a")}
-		c.run(lease)
-		are(t, Waiting, waiters...)
-		c.nextView(x, y, z)
-		x.stand(func(s *wire.Standing) { s.Resting, s.View = false, c.view })
-		y.installView()
-		z.installView()
-		c.deliver()
-		are(t, Held, waiters...)
-	})
-}
-
 func TestAQuietNodeNeitherGrantsNorAnswers(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		x.lock("a").release()

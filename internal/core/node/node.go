@@ -2,7 +2,7 @@
 // its guests. The shell and the simulator both drive this, and only do its I/O.
 //
 // A Node has two halves, which may be stepped at once by two goroutines: views, and locking. They share nothing
-// but one atomic value each way, so that neither a slow disk holds up locking, nor any amount of locking the lease.
+// but one atomic value each way, so that no amount of locking holds up the lease.
 //
 //   - A step of views is any inputs to Views, and then StepViews.
 //   - A step of locking is Begin, any inputs to Locks, Guests or the Node, and then End.
@@ -17,13 +17,13 @@ import (
 
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/locks"
-	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/membership"
 )
 
 // Config sets up a Node. The lease and the marks are taken from Views.
 type Config struct {
-	Views       views.Config
+	Views       membership.Config
 	Locks       locks.Config
 	AllowGuests bool
 	NewsItems   int // See guests.HostConfig.
@@ -31,7 +31,7 @@ type Config struct {
 
 // A Node is all the decisions of one member.
 type Node struct {
-	Views  *views.Machine
+	Views  *membership.Machine
 	Locks  *locks.Machine
 	Guests *guests.Host
 
@@ -43,8 +43,7 @@ type Node struct {
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
 	n := &Node{Guests: guests.NewHost(guests.HostConfig{Allow: cfg.AllowGuests, Items: cfg.NewsItems, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Heir = cfg.Views.Lease, cfg.Views.Marks, n.Guests
-	cfg.Views.Guests = cfg.AllowGuests
-	n.Views, n.Locks = views.New(cfg.Views, saved, now), locks.New(cfg.Locks)
+	n.Views, n.Locks = membership.New(cfg.Views, saved, now), locks.New(cfg.Locks)
 	n.Guests.Attach(n.Locks)
 	n.standing.Store(&wire.Standing{})
 	n.needs.Store(&wire.Needs{})

@@ -72,6 +72,13 @@ func (c *checker) lease(nanoseconds int64) time.Duration {
 	return lease
 }
 
+func (c *checker) optionalLease(nanoseconds int64) time.Duration {
+	if nanoseconds == 0 {
+		return 0
+	}
+	return c.lease(nanoseconds)
+}
+
 func (c *checker) algorithm(n uint32) wire.Algorithm {
 	c.require(n <= uint32(wire.TokenRing), "unknown algorithm")
 	return wire.Algorithm(n)

@@ -22,13 +22,12 @@ type format[V any] struct {
 	encode          func(V) []byte
 	decode          func([]byte) (V, error)
 	limit           int
-	addNew          func(*V) // Sets the fields that version 1 does not have, if there are any.
 }
 
 var (
-	controls = format[wire.Control]{"control", sampleControl, largestControl, EncodeControl, DecodeControl, MaxControlSize, addToControl}
-	states   = format[wire.State]{"state", sampleState, largestState, EncodeState, DecodeState, MaxStateSize, nil}
-	batches  = format[wire.Batch]{"batch", sampleBatch, largestBatch, encodeBatch, DecodeBatch, MaxBatchSize, nil}
+	controls = format[wire.Control]{"control", sampleControl, largestControl, EncodeControl, DecodeControl, MaxControlSize}
+	states   = format[wire.State]{"state", sampleState, largestState, EncodeState, DecodeState, MaxStateSize}
+	batches  = format[wire.Batch]{"batch", sampleBatch, largestBatch, encodeBatch, DecodeBatch, MaxBatchSize}
 )
 
 func encodeBatch(b wire.Batch) []byte { return AppendBatch(nil, b) }
@@ -50,19 +49,16 @@ func (f format[V]) requireDecodes(t *testing.T, want V, data []byte) {
 }
 
 func (f format[V]) check(t *testing.T) {
-	t.Run("version 1", func(t *testing.T) {
-		text, err := os.ReadFile("testdata/v1/" + f.name + ".hex")
+	t.Run("the recorded bytes", func(t *testing.T) {
+		text, err := os.ReadFile("testdata/" + f.name + ".hex")
 		require.NoError(t, err)
 		golden, err := hex.DecodeString(strings.Join(strings.Fields(string(text)), ""))
 		require.NoError(t, err)
-		assert.Equal(t, golden, f.encode(f.sample()))
+		require.Equal(t, hex.EncodeToString(golden), hex.EncodeToString(f.encode(f.sample())))
 		f.requireDecodes(t, f.sample(), golden)
 	})
 	t.Run("the sample sets every field", func(t *testing.T) {
 		v := f.sample()
-		if f.addNew != nil {
-			f.addNew(&v)
-		}
 		assertSet(t, f.name, reflect.ValueOf(v))
 		f.requireDecodes(t, v, f.encode(v))
 	})

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -45,7 +44,7 @@ func decodeControl(data []byte, from *wire.Status) (wire.Control, error) {
 		return wire.Control{}, err
 	}
 	var c checker
-	c.require(in.Kind >= uint32(wire.Ping) && in.Kind <= uint32(wire.Ailing), "unknown kind of control")
+	c.require(in.Kind >= uint32(wire.Ping) && in.Kind <= uint32(wire.Vote), "unknown kind of control")
 	if in.From != nil || from == nil {
 		from = c.status(in.From)
 	}
@@ -67,37 +66,5 @@ func (c *checker) echo(e *pb.Echo) wire.Echo {
 	if len(e.GetTo()) > 0 {
 		out.To = c.addr(e.To)
 	}
-	return out
-}
-
-func fromStatus(s *wire.Status) *pb.Status {
-	if s == nil {
-		return nil
-	}
-	return &pb.Status{
-		Member: fromMember(s.Member), Boot: s.Boot, Version: s.Version, Phase: uint32(s.Phase),
-		Cluster: s.View.Cluster, Epoch: s.View.Epoch, Past: fromPast(s.Past), Hears: s.Hears,
-		Expect: uint32(s.Expect), Algorithm: uint32(s.Algorithm), Lease: int64(s.Lease),
-		Leased: s.Leased, Stranded: s.Stranded, Closing: s.Closing, WantsView: s.WantsView, Willing: s.Willing,
-		Accuses: uint64(s.Accuses), Recovery: s.Recovery, Restarting: s.Restarting, Unlisted: s.Unlisted, Roster: s.Roster,
-	}
-}
-
-func (c *checker) status(s *pb.Status) *wire.Status {
-	if s == nil {
-		c.require(false, "the sender's status is missing")
-		return nil
-	}
-	out := &wire.Status{
-		Member: c.member(s.Member), Boot: s.Boot, Version: s.Version, Phase: c.phase(s.Phase),
-		View: wire.ViewID{Cluster: s.Cluster, Epoch: c.count(s.Epoch)}, Past: c.past(s.Past), Hears: s.Hears,
-		Expect: int(s.Expect), Algorithm: c.algorithm(s.Algorithm), Lease: c.lease(s.Lease),
-		Leased: s.Leased, Stranded: s.Stranded, Closing: s.Closing, WantsView: s.WantsView, Willing: s.Willing,
-		Accuses: algo.Set(s.Accuses), Recovery: s.Recovery, Restarting: s.Restarting, Unlisted: s.Unlisted, Roster: s.Roster,
-	}
-	c.require(len(s.Hears) <= wire.MaxPeers, "the sender hears too many peers")
-	c.require(s.Expect <= algo.MaxMembers, "the sender expects too many members")
-	c.require(out.Phase == wire.Free || s.Cluster != 0, "the sender names no cluster")
-	c.require(out.Phase != wire.Joined || s.Epoch != 0, "the sender names no view")
 	return out
 }

@@ -14,7 +14,7 @@ func TestControlInvariants(t *testing.T) {
 	type control = wire.Control
 	controls.refuses(t, map[string]func(*control){
 		"unknown kind: none":           func(c *control) { c.Kind = 0 },
-		"unknown kind: the next":       func(c *control) { c.Kind = wire.Ailing + 1 },
+		"unknown kind: the next":       func(c *control) { c.Kind = wire.Vote + 1 },
 		"status is missing":            func(c *control) { c.From = nil },
 		"proposal is missing: accept":  func(c *control) { c.Proposal = nil },
 		"proposal is missing: prepare": func(c *control) { c.Kind, c.Proposal = wire.Prepare, nil },
@@ -35,10 +35,13 @@ func TestControlInvariants(t *testing.T) {
 		"hears too many":       func(c *control) { c.From.Hears = make([]uint64, wire.MaxPeers+1) },
 		"expects too many":     func(c *control) { c.From.Expect = algo.MaxMembers + 1 },
 		"lease: too short":     func(c *control) { c.From.Lease = wire.MinLease - 1 },
-		"too many remembered":  func(c *control) { c.From.Past.Names = slices.Repeat([]string{"x"}, wire.MaxPeers+1) },
-		"fence base: too high": func(c *control) { c.From.Past.Floor = math.MaxInt64 },
+		"state of a disk":      func(c *control) { c.From.Disk = wire.CannotSave + 1 },
+		"too many instances":   func(c *control) { c.From.Roster.Silent = make([]wire.Instance, wire.MaxSilent+1) },
+		"roster is too long":   func(c *control) { c.From.Roster.Problem = strings.Repeat("x", wire.MaxRosterText+1) },
+		"fence base: too high": func(c *control) { c.From.Memory.Floor = math.MaxInt64 },
 
 		"view has no id":       func(c *control) { c.View.Epoch = 0 },
+		"no list of seeds":     func(c *control) { c.View.Seeds = wire.SeedList{} },
 		"no members":           func(c *control) { c.View.Members = nil },
 		"or too many":          func(c *control) { c.View.Members = slices.Concat(largestView().Members, c.View.Members[:1]) },
 		"twice: a name":        func(c *control) { c.View.Members[1].Name = "a" },
@@ -53,13 +56,13 @@ func TestControlInvariants(t *testing.T) {
 func TestStateInvariants(t *testing.T) {
 	type state = wire.State
 	states.refuses(t, map[string]func(*state){
-		"name is empty":             func(s *state) { s.Name = "" },
-		"incarnation is missing":    func(s *state) { s.Incarnation = 0 },
-		"vote is missing":           func(s *state) { s.Phase, s.Vote = wire.Voted, 0 },
-		"not in its view: no view":  func(s *state) { s.View = nil },
-		"not in its view: unlisted": func(s *state) { s.Incarnation++ },
-		"together: no ballot":       func(s *state) { s.Ballot = 0 },
-		"together: no proposal":     func(s *state) { s.Accepted = nil },
+		"name is empty":              func(s *state) { s.Name = "" },
+		"too many seeds":             func(s *state) { s.Seeds.Expect = algo.MaxMembers + 1 },
+		"more seeds than it expects": func(s *state) { s.Seeds.Expect = 1 },
+		"out of order":               func(s *state) { slices.Reverse(s.Seeds.Names) },
+		"is not in it":               func(s *state) { s.Seeds.Joining = "other" },
+		"lease":                      func(s *state) { s.Lease = 1 },
+		"address":                    func(s *state) { s.Addrs[0] = "host" },
 	})
 }
 

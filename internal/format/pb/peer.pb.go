@@ -162,9 +162,9 @@ func (x *Hello) GetSite() uint64 {
 // Control is a message about views and leases.
 type Control struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // From 1: ping, pong, prepare, promise, accept, accepted, form, vote; and in version 2, ailing.
+	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // From 1: ping, pong, prepare, promise, accept, accepted, form, vote.
 	Ack           bool                   `protobuf:"varint,2,opt,name=ack,proto3" json:"ack,omitempty"`
-	From          *Status                `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"` // In version 2, left out if it is that of the control before.
+	From          *Status                `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"` // Left out if it is that of the control before.
 	View          *View                  `protobuf:"bytes,4,opt,name=view,proto3" json:"view,omitempty"`
 	Echo          *Echo                  `protobuf:"bytes,5,opt,name=echo,proto3" json:"echo,omitempty"`
 	Ballot        uint64                 `protobuf:"varint,6,opt,name=ballot,proto3" json:"ballot,omitempty"`
@@ -330,21 +330,24 @@ type Status struct {
 	Phase         uint32                 `protobuf:"varint,4,opt,name=phase,proto3" json:"phase,omitempty"` // 0: free. 1: voted. 2: joined.
 	Cluster       uint64                 `protobuf:"fixed64,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Epoch         uint64                 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Past          *Past                  `protobuf:"bytes,7,opt,name=past,proto3" json:"past,omitempty"`
-	Hears         []uint64               `protobuf:"fixed64,8,rep,packed,name=hears,proto3" json:"hears,omitempty"`
-	Expect        uint32                 `protobuf:"varint,9,opt,name=expect,proto3" json:"expect,omitempty"`
-	Algorithm     uint32                 `protobuf:"varint,10,opt,name=algorithm,proto3" json:"algorithm,omitempty"`
-	Lease         int64                  `protobuf:"varint,11,opt,name=lease,proto3" json:"lease,omitempty"` // Nanoseconds.
-	Leased        bool                   `protobuf:"varint,12,opt,name=leased,proto3" json:"leased,omitempty"`
-	Stranded      bool                   `protobuf:"varint,13,opt,name=stranded,proto3" json:"stranded,omitempty"`
-	Closing       bool                   `protobuf:"varint,14,opt,name=closing,proto3" json:"closing,omitempty"`
-	WantsView     bool                   `protobuf:"varint,15,opt,name=wants_view,json=wantsView,proto3" json:"wants_view,omitempty"`
-	Willing       bool                   `protobuf:"varint,16,opt,name=willing,proto3" json:"willing,omitempty"`
-	Accuses       uint64                 `protobuf:"varint,17,opt,name=accuses,proto3" json:"accuses,omitempty"` // One bit for each member of the view.
-	Recovery      uint64                 `protobuf:"fixed64,18,opt,name=recovery,proto3" json:"recovery,omitempty"`
-	Restarting    bool                   `protobuf:"varint,19,opt,name=restarting,proto3" json:"restarting,omitempty"`
-	Unlisted      bool                   `protobuf:"varint,20,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
-	Roster        uint64                 `protobuf:"fixed64,21,opt,name=roster,proto3" json:"roster,omitempty"` // The first eight bytes of the SHA-256 of the sorted addresses, parted by newlines.
+	Hears         []uint64               `protobuf:"fixed64,7,rep,packed,name=hears,proto3" json:"hears,omitempty"`
+	Expect        uint32                 `protobuf:"varint,8,opt,name=expect,proto3" json:"expect,omitempty"`
+	Algorithm     uint32                 `protobuf:"varint,9,opt,name=algorithm,proto3" json:"algorithm,omitempty"`
+	Lease         int64                  `protobuf:"varint,10,opt,name=lease,proto3" json:"lease,omitempty"` // Nanoseconds.
+	Roster        *RosterStatus          `protobuf:"bytes,11,opt,name=roster,proto3" json:"roster,omitempty"`
+	Memory        *Memory                `protobuf:"bytes,12,opt,name=memory,proto3" json:"memory,omitempty"`
+	Disk          uint32                 `protobuf:"varint,13,opt,name=disk,proto3" json:"disk,omitempty"` // 0: saved, or no disk. 1: saving. 2: cannot save.
+	Leased        bool                   `protobuf:"varint,14,opt,name=leased,proto3" json:"leased,omitempty"`
+	Stranded      bool                   `protobuf:"varint,15,opt,name=stranded,proto3" json:"stranded,omitempty"`
+	Counts        bool                   `protobuf:"varint,16,opt,name=counts,proto3" json:"counts,omitempty"`
+	Retiring      bool                   `protobuf:"varint,17,opt,name=retiring,proto3" json:"retiring,omitempty"`
+	Closing       bool                   `protobuf:"varint,18,opt,name=closing,proto3" json:"closing,omitempty"`
+	WantsView     bool                   `protobuf:"varint,19,opt,name=wants_view,json=wantsView,proto3" json:"wants_view,omitempty"`
+	Accuses       uint64                 `protobuf:"varint,20,opt,name=accuses,proto3" json:"accuses,omitempty"` // One bit for each member of the view.
+	Willing       bool                   `protobuf:"varint,21,opt,name=willing,proto3" json:"willing,omitempty"`
+	Clock         int64                  `protobuf:"varint,22,opt,name=clock,proto3" json:"clock,omitempty"` // Nanoseconds since 1970.
+	GaveUp        bool                   `protobuf:"varint,23,opt,name=gave_up,json=gaveUp,proto3" json:"gave_up,omitempty"`
+	Recovery      uint64                 `protobuf:"fixed64,24,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -421,13 +424,6 @@ func (x *Status) GetEpoch() uint64 {
 	return 0
 }
 
-func (x *Status) GetPast() *Past {
-	if x != nil {
-		return x.Past
-	}
-	return nil
-}
-
 func (x *Status) GetHears() []uint64 {
 	if x != nil {
 		return x.Hears
@@ -456,6 +452,27 @@ func (x *Status) GetLease() int64 {
 	return 0
 }
 
+func (x *Status) GetRoster() *RosterStatus {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+func (x *Status) GetMemory() *Memory {
+	if x != nil {
+		return x.Memory
+	}
+	return nil
+}
+
+func (x *Status) GetDisk() uint32 {
+	if x != nil {
+		return x.Disk
+	}
+	return 0
+}
+
 func (x *Status) GetLeased() bool {
 	if x != nil {
 		return x.Leased
@@ -466,6 +483,20 @@ func (x *Status) GetLeased() bool {
 func (x *Status) GetStranded() bool {
 	if x != nil {
 		return x.Stranded
+	}
+	return false
+}
+
+func (x *Status) GetCounts() bool {
+	if x != nil {
+		return x.Counts
+	}
+	return false
+}
+
+func (x *Status) GetRetiring() bool {
+	if x != nil {
+		return x.Retiring
 	}
 	return false
 }
@@ -484,6 +515,13 @@ func (x *Status) GetWantsView() bool {
 	return false
 }
 
+func (x *Status) GetAccuses() uint64 {
+	if x != nil {
+		return x.Accuses
+	}
+	return 0
+}
+
 func (x *Status) GetWilling() bool {
 	if x != nil {
 		return x.Willing
@@ -491,11 +529,18 @@ func (x *Status) GetWilling() bool {
 	return false
 }
 
-func (x *Status) GetAccuses() uint64 {
+func (x *Status) GetClock() int64 {
 	if x != nil {
-		return x.Accuses
+		return x.Clock
 	}
 	return 0
+}
+
+func (x *Status) GetGaveUp() bool {
+	if x != nil {
+		return x.GaveUp
+	}
+	return false
 }
 
 func (x *Status) GetRecovery() uint64 {
@@ -505,25 +550,89 @@ func (x *Status) GetRecovery() uint64 {
 	return 0
 }
 
-func (x *Status) GetRestarting() bool {
+// RosterStatus is what a node with a roster tells its peers.
+type RosterStatus struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Listed        bool                     `protobuf:"varint,1,opt,name=listed,proto3" json:"listed,omitempty"`
+	Turn          uint64                   `protobuf:"varint,2,opt,name=turn,proto3" json:"turn,omitempty"`
+	Unlisted      []uint64                 `protobuf:"fixed64,3,rep,packed,name=unlisted,proto3" json:"unlisted,omitempty"`
+	Silent        []*RosterStatus_Instance `protobuf:"bytes,4,rep,name=silent,proto3" json:"silent,omitempty"`
+	Complete      bool                     `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
+	Problem       []byte                   `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RosterStatus) Reset() {
+	*x = RosterStatus{}
+	mi := &file_peerlock_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RosterStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RosterStatus) ProtoMessage() {}
+
+func (x *RosterStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_peer_proto_msgTypes[5]
 	if x != nil {
-		return x.Restarting
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RosterStatus.ProtoReflect.Descriptor instead.
+func (*RosterStatus) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RosterStatus) GetListed() bool {
+	if x != nil {
+		return x.Listed
 	}
 	return false
 }
 
-func (x *Status) GetUnlisted() bool {
+func (x *RosterStatus) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *RosterStatus) GetUnlisted() []uint64 {
 	if x != nil {
 		return x.Unlisted
 	}
+	return nil
+}
+
+func (x *RosterStatus) GetSilent() []*RosterStatus_Instance {
+	if x != nil {
+		return x.Silent
+	}
+	return nil
+}
+
+func (x *RosterStatus) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
 	return false
 }
 
-func (x *Status) GetRoster() uint64 {
+func (x *RosterStatus) GetProblem() []byte {
 	if x != nil {
-		return x.Roster
+		return x.Problem
 	}
-	return 0
+	return nil
 }
 
 // Batch carries lock messages from one member of a view to another.
@@ -542,7 +651,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_peerlock_v1_peer_proto_msgTypes[5]
+	mi := &file_peerlock_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +663,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_peer_proto_msgTypes[5]
+	mi := &file_peerlock_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +676,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_peerlock_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Batch) GetCluster() uint64 {
@@ -636,7 +745,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_peerlock_v1_peer_proto_msgTypes[6]
+	mi := &file_peerlock_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +757,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_peer_proto_msgTypes[6]
+	mi := &file_peerlock_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +770,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_peerlock_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Message) GetKind() uint32 {
@@ -720,6 +829,58 @@ func (x *Message) GetTime() uint64 {
 	return 0
 }
 
+type RosterStatus_Instance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Addr          []byte                 `protobuf:"bytes,1,opt,name=addr,proto3" json:"addr,omitempty"`
+	Label         []byte                 `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RosterStatus_Instance) Reset() {
+	*x = RosterStatus_Instance{}
+	mi := &file_peerlock_v1_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RosterStatus_Instance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RosterStatus_Instance) ProtoMessage() {}
+
+func (x *RosterStatus_Instance) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RosterStatus_Instance.ProtoReflect.Descriptor instead.
+func (*RosterStatus_Instance) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_peer_proto_rawDescGZIP(), []int{5, 0}
+}
+
+func (x *RosterStatus_Instance) GetAddr() []byte {
+	if x != nil {
+		return x.Addr
+	}
+	return nil
+}
+
+func (x *RosterStatus_Instance) GetLabel() []byte {
+	if x != nil {
+		return x.Label
+	}
+	return nil
+}
+
 var File_peerlock_v1_peer_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_peer_proto_rawDesc = "" +
@@ -749,33 +910,44 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\x04Echo\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\fR\x02to\"\xc3\x04\n" +
+	"\x02to\x18\x03 \x01(\fR\x02to\"\x9f\x05\n" +
 	"\x06Status\x12+\n" +
 	"\x06member\x18\x01 \x01(\v2\x13.peerlock.v1.MemberR\x06member\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05phase\x18\x04 \x01(\rR\x05phase\x12\x18\n" +
 	"\acluster\x18\x05 \x01(\x06R\acluster\x12\x14\n" +
-	"\x05epoch\x18\x06 \x01(\x04R\x05epoch\x12%\n" +
-	"\x04past\x18\a \x01(\v2\x11.peerlock.v1.PastR\x04past\x12\x14\n" +
-	"\x05hears\x18\b \x03(\x06R\x05hears\x12\x16\n" +
-	"\x06expect\x18\t \x01(\rR\x06expect\x12\x1c\n" +
-	"\talgorithm\x18\n" +
-	" \x01(\rR\talgorithm\x12\x14\n" +
-	"\x05lease\x18\v \x01(\x03R\x05lease\x12\x16\n" +
-	"\x06leased\x18\f \x01(\bR\x06leased\x12\x1a\n" +
-	"\bstranded\x18\r \x01(\bR\bstranded\x12\x18\n" +
-	"\aclosing\x18\x0e \x01(\bR\aclosing\x12\x1d\n" +
+	"\x05epoch\x18\x06 \x01(\x04R\x05epoch\x12\x14\n" +
+	"\x05hears\x18\a \x03(\x06R\x05hears\x12\x16\n" +
+	"\x06expect\x18\b \x01(\rR\x06expect\x12\x1c\n" +
+	"\talgorithm\x18\t \x01(\rR\talgorithm\x12\x14\n" +
+	"\x05lease\x18\n" +
+	" \x01(\x03R\x05lease\x121\n" +
+	"\x06roster\x18\v \x01(\v2\x19.peerlock.v1.RosterStatusR\x06roster\x12+\n" +
+	"\x06memory\x18\f \x01(\v2\x13.peerlock.v1.MemoryR\x06memory\x12\x12\n" +
+	"\x04disk\x18\r \x01(\rR\x04disk\x12\x16\n" +
+	"\x06leased\x18\x0e \x01(\bR\x06leased\x12\x1a\n" +
+	"\bstranded\x18\x0f \x01(\bR\bstranded\x12\x16\n" +
+	"\x06counts\x18\x10 \x01(\bR\x06counts\x12\x1a\n" +
+	"\bretiring\x18\x11 \x01(\bR\bretiring\x12\x18\n" +
+	"\aclosing\x18\x12 \x01(\bR\aclosing\x12\x1d\n" +
 	"\n" +
-	"wants_view\x18\x0f \x01(\bR\twantsView\x12\x18\n" +
-	"\awilling\x18\x10 \x01(\bR\awilling\x12\x18\n" +
-	"\aaccuses\x18\x11 \x01(\x04R\aaccuses\x12\x1a\n" +
-	"\brecovery\x18\x12 \x01(\x06R\brecovery\x12\x1e\n" +
-	"\n" +
-	"restarting\x18\x13 \x01(\bR\n" +
-	"restarting\x12\x1a\n" +
-	"\bunlisted\x18\x14 \x01(\bR\bunlisted\x12\x16\n" +
-	"\x06roster\x18\x15 \x01(\x06R\x06roster\"\xb5\x01\n" +
+	"wants_view\x18\x13 \x01(\bR\twantsView\x12\x18\n" +
+	"\aaccuses\x18\x14 \x01(\x04R\aaccuses\x12\x18\n" +
+	"\awilling\x18\x15 \x01(\bR\awilling\x12\x14\n" +
+	"\x05clock\x18\x16 \x01(\x03R\x05clock\x12\x17\n" +
+	"\agave_up\x18\x17 \x01(\bR\x06gaveUp\x12\x1a\n" +
+	"\brecovery\x18\x18 \x01(\x06R\brecovery\"\xfe\x01\n" +
+	"\fRosterStatus\x12\x16\n" +
+	"\x06listed\x18\x01 \x01(\bR\x06listed\x12\x12\n" +
+	"\x04turn\x18\x02 \x01(\x04R\x04turn\x12\x1a\n" +
+	"\bunlisted\x18\x03 \x03(\x06R\bunlisted\x12:\n" +
+	"\x06silent\x18\x04 \x03(\v2\".peerlock.v1.RosterStatus.InstanceR\x06silent\x12\x1a\n" +
+	"\bcomplete\x18\x05 \x01(\bR\bcomplete\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\fR\aproblem\x1a4\n" +
+	"\bInstance\x12\x12\n" +
+	"\x04addr\x18\x01 \x01(\fR\x04addr\x12\x14\n" +
+	"\x05label\x18\x02 \x01(\fR\x05label\"\xb5\x01\n" +
 	"\x05Batch\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x12\n" +
@@ -811,37 +983,41 @@ func file_peerlock_v1_peer_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_peer_proto_rawDescData
 }
 
-var file_peerlock_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_peerlock_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_peerlock_v1_peer_proto_goTypes = []any{
-	(*End)(nil),      // 0: peerlock.v1.End
-	(*Hello)(nil),    // 1: peerlock.v1.Hello
-	(*Control)(nil),  // 2: peerlock.v1.Control
-	(*Echo)(nil),     // 3: peerlock.v1.Echo
-	(*Status)(nil),   // 4: peerlock.v1.Status
-	(*Batch)(nil),    // 5: peerlock.v1.Batch
-	(*Message)(nil),  // 6: peerlock.v1.Message
-	(*View)(nil),     // 7: peerlock.v1.View
-	(*Proposal)(nil), // 8: peerlock.v1.Proposal
-	(*Member)(nil),   // 9: peerlock.v1.Member
-	(*Past)(nil),     // 10: peerlock.v1.Past
+	(*End)(nil),                   // 0: peerlock.v1.End
+	(*Hello)(nil),                 // 1: peerlock.v1.Hello
+	(*Control)(nil),               // 2: peerlock.v1.Control
+	(*Echo)(nil),                  // 3: peerlock.v1.Echo
+	(*Status)(nil),                // 4: peerlock.v1.Status
+	(*RosterStatus)(nil),          // 5: peerlock.v1.RosterStatus
+	(*Batch)(nil),                 // 6: peerlock.v1.Batch
+	(*Message)(nil),               // 7: peerlock.v1.Message
+	(*RosterStatus_Instance)(nil), // 8: peerlock.v1.RosterStatus.Instance
+	(*View)(nil),                  // 9: peerlock.v1.View
+	(*Proposal)(nil),              // 10: peerlock.v1.Proposal
+	(*Member)(nil),                // 11: peerlock.v1.Member
+	(*Memory)(nil),                // 12: peerlock.v1.Memory
 }
 var file_peerlock_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: peerlock.v1.Control.from:type_name -> peerlock.v1.Status
-	7,  // 1: peerlock.v1.Control.view:type_name -> peerlock.v1.View
+	9,  // 1: peerlock.v1.Control.view:type_name -> peerlock.v1.View
 	3,  // 2: peerlock.v1.Control.echo:type_name -> peerlock.v1.Echo
-	8,  // 3: peerlock.v1.Control.proposal:type_name -> peerlock.v1.Proposal
-	9,  // 4: peerlock.v1.Status.member:type_name -> peerlock.v1.Member
-	10, // 5: peerlock.v1.Status.past:type_name -> peerlock.v1.Past
-	6,  // 6: peerlock.v1.Batch.messages:type_name -> peerlock.v1.Message
-	2,  // 7: peerlock.v1.Peer.Controls:input_type -> peerlock.v1.Control
-	5,  // 8: peerlock.v1.Peer.Batches:input_type -> peerlock.v1.Batch
-	0,  // 9: peerlock.v1.Peer.Controls:output_type -> peerlock.v1.End
-	0,  // 10: peerlock.v1.Peer.Batches:output_type -> peerlock.v1.End
-	9,  // [9:11] is the sub-list for method output_type
-	7,  // [7:9] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	10, // 3: peerlock.v1.Control.proposal:type_name -> peerlock.v1.Proposal
+	11, // 4: peerlock.v1.Status.member:type_name -> peerlock.v1.Member
+	5,  // 5: peerlock.v1.Status.roster:type_name -> peerlock.v1.RosterStatus
+	12, // 6: peerlock.v1.Status.memory:type_name -> peerlock.v1.Memory
+	8,  // 7: peerlock.v1.RosterStatus.silent:type_name -> peerlock.v1.RosterStatus.Instance
+	7,  // 8: peerlock.v1.Batch.messages:type_name -> peerlock.v1.Message
+	2,  // 9: peerlock.v1.Peer.Controls:input_type -> peerlock.v1.Control
+	6,  // 10: peerlock.v1.Peer.Batches:input_type -> peerlock.v1.Batch
+	0,  // 11: peerlock.v1.Peer.Controls:output_type -> peerlock.v1.End
+	0,  // 12: peerlock.v1.Peer.Batches:output_type -> peerlock.v1.End
+	11, // [11:13] is the sub-list for method output_type
+	9,  // [9:11] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_peer_proto_init() }
@@ -856,7 +1032,7 @@ func file_peerlock_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_peer_proto_rawDesc), len(file_peerlock_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Member is one life of a node.
+// Member is one incarnation of a node.
 type Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -92,6 +92,8 @@ type View struct {
 	Lease         int64                  `protobuf:"varint,5,opt,name=lease,proto3" json:"lease,omitempty"`         // Nanoseconds.
 	Wait          int64                  `protobuf:"varint,6,opt,name=wait,proto3" json:"wait,omitempty"`           // Nanoseconds.
 	Base          int64                  `protobuf:"varint,7,opt,name=base,proto3" json:"base,omitempty"`
+	Reserved      int64                  `protobuf:"varint,8,opt,name=reserved,proto3" json:"reserved,omitempty"`
+	Seeds         *SeedList              `protobuf:"bytes,9,opt,name=seeds,proto3" json:"seeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,18 +177,110 @@ func (x *View) GetBase() int64 {
 	return 0
 }
 
+func (x *View) GetReserved() int64 {
+	if x != nil {
+		return x.Reserved
+	}
+	return 0
+}
+
+func (x *View) GetSeeds() *SeedList {
+	if x != nil {
+		return x.Seeds
+	}
+	return nil
+}
+
+// SeedList names the nodes that renew a cluster's leases, and can found it again.
+type SeedList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Expect        uint32                 `protobuf:"varint,3,opt,name=expect,proto3" json:"expect,omitempty"`
+	Names         [][]byte               `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"` // Sorted.
+	Joining       []byte                 `protobuf:"bytes,5,opt,name=joining,proto3" json:"joining,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SeedList) Reset() {
+	*x = SeedList{}
+	mi := &file_peerlock_v1_view_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SeedList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SeedList) ProtoMessage() {}
+
+func (x *SeedList) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_view_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SeedList.ProtoReflect.Descriptor instead.
+func (*SeedList) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SeedList) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *SeedList) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *SeedList) GetExpect() uint32 {
+	if x != nil {
+		return x.Expect
+	}
+	return 0
+}
+
+func (x *SeedList) GetNames() [][]byte {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *SeedList) GetJoining() []byte {
+	if x != nil {
+		return x.Joining
+	}
+	return nil
+}
+
 // Proposal is a candidate for the next view.
 type Proposal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	View          *View                  `protobuf:"bytes,1,opt,name=view,proto3" json:"view,omitempty"`
 	Consent       uint64                 `protobuf:"varint,2,opt,name=consent,proto3" json:"consent,omitempty"` // One bit for each member of the current view.
+	Outlast       int64                  `protobuf:"varint,3,opt,name=outlast,proto3" json:"outlast,omitempty"` // Nanoseconds, in a proposal to found a cluster.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Proposal) Reset() {
 	*x = Proposal{}
-	mi := &file_peerlock_v1_view_proto_msgTypes[2]
+	mi := &file_peerlock_v1_view_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -198,7 +292,7 @@ func (x *Proposal) String() string {
 func (*Proposal) ProtoMessage() {}
 
 func (x *Proposal) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_view_proto_msgTypes[2]
+	mi := &file_peerlock_v1_view_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -211,7 +305,7 @@ func (x *Proposal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proposal.ProtoReflect.Descriptor instead.
 func (*Proposal) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{2}
+	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Proposal) GetView() *View {
@@ -228,31 +322,38 @@ func (x *Proposal) GetConsent() uint64 {
 	return 0
 }
 
-// Past is what a node remembers of earlier views.
-type Past struct {
+func (x *Proposal) GetOutlast() int64 {
+	if x != nil {
+		return x.Outlast
+	}
+	return 0
+}
+
+// Memory is what a node knows of earlier views.
+type Memory struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Base          int64                  `protobuf:"varint,1,opt,name=base,proto3" json:"base,omitempty"`
-	Floor         int64                  `protobuf:"varint,2,opt,name=floor,proto3" json:"floor,omitempty"`
-	Names         [][]byte               `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	Seeds         *SeedList              `protobuf:"bytes,1,opt,name=seeds,proto3" json:"seeds,omitempty"`
+	Lease         int64                  `protobuf:"varint,2,opt,name=lease,proto3" json:"lease,omitempty"` // Nanoseconds, or zero.
+	Floor         int64                  `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Past) Reset() {
-	*x = Past{}
-	mi := &file_peerlock_v1_view_proto_msgTypes[3]
+func (x *Memory) Reset() {
+	*x = Memory{}
+	mi := &file_peerlock_v1_view_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Past) String() string {
+func (x *Memory) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Past) ProtoMessage() {}
+func (*Memory) ProtoMessage() {}
 
-func (x *Past) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_view_proto_msgTypes[3]
+func (x *Memory) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_view_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,51 +364,45 @@ func (x *Past) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Past.ProtoReflect.Descriptor instead.
-func (*Past) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{3}
+// Deprecated: Use Memory.ProtoReflect.Descriptor instead.
+func (*Memory) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Past) GetBase() int64 {
+func (x *Memory) GetSeeds() *SeedList {
 	if x != nil {
-		return x.Base
+		return x.Seeds
+	}
+	return nil
+}
+
+func (x *Memory) GetLease() int64 {
+	if x != nil {
+		return x.Lease
 	}
 	return 0
 }
 
-func (x *Past) GetFloor() int64 {
+func (x *Memory) GetFloor() int64 {
 	if x != nil {
 		return x.Floor
 	}
 	return 0
 }
 
-func (x *Past) GetNames() [][]byte {
-	if x != nil {
-		return x.Names
-	}
-	return nil
-}
-
-// State is what a node keeps on disk.
+// State is what a node keeps on disk, in disk format 2.
 type State struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Incarnation   uint64                 `protobuf:"fixed64,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Phase         uint32                 `protobuf:"varint,3,opt,name=phase,proto3" json:"phase,omitempty"`
-	Vote          uint64                 `protobuf:"fixed64,4,opt,name=vote,proto3" json:"vote,omitempty"`
-	View          *View                  `protobuf:"bytes,5,opt,name=view,proto3" json:"view,omitempty"`
-	Past          *Past                  `protobuf:"bytes,6,opt,name=past,proto3" json:"past,omitempty"`
-	Promised      uint64                 `protobuf:"varint,7,opt,name=promised,proto3" json:"promised,omitempty"`
-	Ballot        uint64                 `protobuf:"varint,8,opt,name=ballot,proto3" json:"ballot,omitempty"`
-	Accepted      *Proposal              `protobuf:"bytes,9,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	Memory        *Memory                `protobuf:"bytes,2,opt,name=memory,proto3" json:"memory,omitempty"`
+	Addrs         [][]byte               `protobuf:"bytes,3,rep,name=addrs,proto3" json:"addrs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_peerlock_v1_view_proto_msgTypes[4]
+	mi := &file_peerlock_v1_view_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +414,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_view_proto_msgTypes[4]
+	mi := &file_peerlock_v1_view_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +427,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{4}
+	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *State) GetName() []byte {
@@ -342,58 +437,129 @@ func (x *State) GetName() []byte {
 	return nil
 }
 
-func (x *State) GetIncarnation() uint64 {
+func (x *State) GetMemory() *Memory {
 	if x != nil {
-		return x.Incarnation
+		return x.Memory
 	}
-	return 0
+	return nil
 }
 
-func (x *State) GetPhase() uint32 {
+func (x *State) GetAddrs() [][]byte {
 	if x != nil {
-		return x.Phase
+		return x.Addrs
 	}
-	return 0
+	return nil
 }
 
-func (x *State) GetVote() uint64 {
-	if x != nil {
-		return x.Vote
-	}
-	return 0
+// StateV1 is the part of disk format 1 that is still of use. Its other fields held the node's vote.
+type StateV1 struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	View          *View                  `protobuf:"bytes,5,opt,name=view,proto3" json:"view,omitempty"`
+	Past          *StateV1_Past          `protobuf:"bytes,6,opt,name=past,proto3" json:"past,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
-func (x *State) GetView() *View {
+func (x *StateV1) Reset() {
+	*x = StateV1{}
+	mi := &file_peerlock_v1_view_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateV1) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateV1) ProtoMessage() {}
+
+func (x *StateV1) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_view_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateV1.ProtoReflect.Descriptor instead.
+func (*StateV1) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *StateV1) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *StateV1) GetView() *View {
 	if x != nil {
 		return x.View
 	}
 	return nil
 }
 
-func (x *State) GetPast() *Past {
+func (x *StateV1) GetPast() *StateV1_Past {
 	if x != nil {
 		return x.Past
 	}
 	return nil
 }
 
-func (x *State) GetPromised() uint64 {
+type StateV1_Past struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Floor         int64                  `protobuf:"varint,2,opt,name=floor,proto3" json:"floor,omitempty"`
+	Names         [][]byte               `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateV1_Past) Reset() {
+	*x = StateV1_Past{}
+	mi := &file_peerlock_v1_view_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateV1_Past) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateV1_Past) ProtoMessage() {}
+
+func (x *StateV1_Past) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_view_proto_msgTypes[7]
 	if x != nil {
-		return x.Promised
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateV1_Past.ProtoReflect.Descriptor instead.
+func (*StateV1_Past) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_view_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *StateV1_Past) GetFloor() int64 {
+	if x != nil {
+		return x.Floor
 	}
 	return 0
 }
 
-func (x *State) GetBallot() uint64 {
+func (x *StateV1_Past) GetNames() [][]byte {
 	if x != nil {
-		return x.Ballot
-	}
-	return 0
-}
-
-func (x *State) GetAccepted() *Proposal {
-	if x != nil {
-		return x.Accepted
+		return x.Names
 	}
 	return nil
 }
@@ -406,7 +572,7 @@ const file_peerlock_v1_view_proto_rawDesc = "" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x12\n" +
-	"\x04addr\x18\x03 \x01(\fR\x04addr\"\xc1\x01\n" +
+	"\x04addr\x18\x03 \x01(\fR\x04addr\"\x8a\x02\n" +
 	"\x04View\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12-\n" +
@@ -414,24 +580,36 @@ const file_peerlock_v1_view_proto_rawDesc = "" +
 	"\talgorithm\x18\x04 \x01(\rR\talgorithm\x12\x14\n" +
 	"\x05lease\x18\x05 \x01(\x03R\x05lease\x12\x12\n" +
 	"\x04wait\x18\x06 \x01(\x03R\x04wait\x12\x12\n" +
-	"\x04base\x18\a \x01(\x03R\x04base\"K\n" +
+	"\x04base\x18\a \x01(\x03R\x04base\x12\x1a\n" +
+	"\breserved\x18\b \x01(\x03R\breserved\x12+\n" +
+	"\x05seeds\x18\t \x01(\v2\x15.peerlock.v1.SeedListR\x05seeds\"\x8c\x01\n" +
+	"\bSeedList\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x03R\n" +
+	"generation\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x16\n" +
+	"\x06expect\x18\x03 \x01(\rR\x06expect\x12\x14\n" +
+	"\x05names\x18\x04 \x03(\fR\x05names\x12\x18\n" +
+	"\ajoining\x18\x05 \x01(\fR\ajoining\"e\n" +
 	"\bProposal\x12%\n" +
 	"\x04view\x18\x01 \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12\x18\n" +
-	"\aconsent\x18\x02 \x01(\x04R\aconsent\"F\n" +
-	"\x04Past\x12\x12\n" +
-	"\x04base\x18\x01 \x01(\x03R\x04base\x12\x14\n" +
-	"\x05floor\x18\x02 \x01(\x03R\x05floor\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\fR\x05names\"\x9c\x02\n" +
+	"\aconsent\x18\x02 \x01(\x04R\aconsent\x12\x18\n" +
+	"\aoutlast\x18\x03 \x01(\x03R\aoutlast\"a\n" +
+	"\x06Memory\x12+\n" +
+	"\x05seeds\x18\x01 \x01(\v2\x15.peerlock.v1.SeedListR\x05seeds\x12\x14\n" +
+	"\x05lease\x18\x02 \x01(\x03R\x05lease\x12\x14\n" +
+	"\x05floor\x18\x03 \x01(\x03R\x05floor\"^\n" +
 	"\x05State\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\x12 \n" +
-	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x14\n" +
-	"\x05phase\x18\x03 \x01(\rR\x05phase\x12\x12\n" +
-	"\x04vote\x18\x04 \x01(\x06R\x04vote\x12%\n" +
-	"\x04view\x18\x05 \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12%\n" +
-	"\x04past\x18\x06 \x01(\v2\x11.peerlock.v1.PastR\x04past\x12\x1a\n" +
-	"\bpromised\x18\a \x01(\x04R\bpromised\x12\x16\n" +
-	"\x06ballot\x18\b \x01(\x04R\x06ballot\x121\n" +
-	"\baccepted\x18\t \x01(\v2\x15.peerlock.v1.ProposalR\bacceptedB6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"
+	"\x04name\x18\x01 \x01(\fR\x04name\x12+\n" +
+	"\x06memory\x18\x02 \x01(\v2\x13.peerlock.v1.MemoryR\x06memory\x12\x14\n" +
+	"\x05addrs\x18\x03 \x03(\fR\x05addrs\"\xa7\x01\n" +
+	"\aStateV1\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12%\n" +
+	"\x04view\x18\x05 \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12-\n" +
+	"\x04past\x18\x06 \x01(\v2\x19.peerlock.v1.StateV1.PastR\x04past\x1a2\n" +
+	"\x04Past\x12\x14\n" +
+	"\x05floor\x18\x02 \x01(\x03R\x05floor\x12\x14\n" +
+	"\x05names\x18\x03 \x03(\fR\x05namesB6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"
 
 var (
 	file_peerlock_v1_view_proto_rawDescOnce sync.Once
@@ -445,25 +623,30 @@ func file_peerlock_v1_view_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_view_proto_rawDescData
 }
 
-var file_peerlock_v1_view_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_peerlock_v1_view_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_peerlock_v1_view_proto_goTypes = []any{
-	(*Member)(nil),   // 0: peerlock.v1.Member
-	(*View)(nil),     // 1: peerlock.v1.View
-	(*Proposal)(nil), // 2: peerlock.v1.Proposal
-	(*Past)(nil),     // 3: peerlock.v1.Past
-	(*State)(nil),    // 4: peerlock.v1.State
+	(*Member)(nil),       // 0: peerlock.v1.Member
+	(*View)(nil),         // 1: peerlock.v1.View
+	(*SeedList)(nil),     // 2: peerlock.v1.SeedList
+	(*Proposal)(nil),     // 3: peerlock.v1.Proposal
+	(*Memory)(nil),       // 4: peerlock.v1.Memory
+	(*State)(nil),        // 5: peerlock.v1.State
+	(*StateV1)(nil),      // 6: peerlock.v1.StateV1
+	(*StateV1_Past)(nil), // 7: peerlock.v1.StateV1.Past
 }
 var file_peerlock_v1_view_proto_depIdxs = []int32{
 	0, // 0: peerlock.v1.View.members:type_name -> peerlock.v1.Member
-	1, // 1: peerlock.v1.Proposal.view:type_name -> peerlock.v1.View
-	1, // 2: peerlock.v1.State.view:type_name -> peerlock.v1.View
-	3, // 3: peerlock.v1.State.past:type_name -> peerlock.v1.Past
-	2, // 4: peerlock.v1.State.accepted:type_name -> peerlock.v1.Proposal
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2, // 1: peerlock.v1.View.seeds:type_name -> peerlock.v1.SeedList
+	1, // 2: peerlock.v1.Proposal.view:type_name -> peerlock.v1.View
+	2, // 3: peerlock.v1.Memory.seeds:type_name -> peerlock.v1.SeedList
+	4, // 4: peerlock.v1.State.memory:type_name -> peerlock.v1.Memory
+	1, // 5: peerlock.v1.StateV1.view:type_name -> peerlock.v1.View
+	7, // 6: peerlock.v1.StateV1.past:type_name -> peerlock.v1.StateV1.Past
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_view_proto_init() }
@@ -477,7 +660,7 @@ func file_peerlock_v1_view_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_view_proto_rawDesc), len(file_peerlock_v1_view_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -14,7 +14,7 @@ import (
 // A state file of any version is the magic, the version, a body, and a checksum of all three.
 const (
 	magic       = "peerlock state\n\x00"
-	version     = 1
+	version     = 2
 	headerSize  = len(magic) + 4
 	maxFileSize = int64(headerSize + codec.MaxStateSize + crc32.Size)
 )
@@ -35,18 +35,21 @@ func decode(data []byte) (*wire.State, error) {
 	if binary.BigEndian.Uint32(data[end:]) != checksum(data[:end]) {
 		return nil, corrupt(errors.New("wrong checksum"))
 	}
-	if found := binary.BigEndian.Uint32(data[len(magic):]); found != version {
-		return nil, fmt.Errorf("%s has format %d, and this release reads format %d: run the newer release that wrote it",
+	decodeBody := codec.DecodeState
+	if found := binary.BigEndian.Uint32(data[len(magic):]); found == 1 {
+		decodeBody = codec.MigrateState
+	} else if found != version {
+		return nil, fmt.Errorf("%s has format %d, and this release reads formats 1 and %d: run the newer release that wrote it",
 			stateFile, found, version)
 	}
-	state, err := codec.DecodeState(data[headerSize:end])
+	state, err := decodeBody(data[headerSize:end])
 	if err != nil {
 		return nil, corrupt(err)
 	}
 	return &state, nil
 }
 
-// A backup is no remedy: an old state would go back on promises that the node made later.
+// A backup is no remedy, since an old state has an old list of seeds and a floor below later fences.
 func corrupt(cause error) error {
 	return fmt.Errorf("%s is corrupt (%w): move it away, and the node starts with no memory; do not restore an older copy",
 		stateFile, cause)

@@ -26,8 +26,9 @@ var errInUse = errors.New("another node is using it: give each node a directory 
 type Store struct {
 	dir string
 
-	mu   sync.Mutex
-	lock *os.File // Nil once closed.
+	mu     sync.Mutex
+	lock   *os.File // It is nil while the directory is not locked.
+	closed bool
 }
 
 // Open claims dir, which it creates if need be, and returns the state saved there, or nil.
@@ -46,15 +47,22 @@ func (s *Store) open() (state *wire.State, err error) {
 	if s.dir, err = absolute(s.dir); err != nil { // The program may change its working directory.
 		return nil, err
 	}
+	return s.lockAndRead()
+}
+
+// lockAndRead locks the directory, which it creates if need be, and returns the state there, or nil.
+func (s *Store) lockAndRead() (state *wire.State, err error) {
 	if err := makeDir(s.dir); err != nil {
 		return nil, err
 	}
-	if s.lock, err = os.OpenFile(s.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	lock, err := os.OpenFile(s.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
 		return nil, err
 	}
-	if err := claim(s.lock); err != nil {
-		return nil, err
+	if err := claim(lock); err != nil {
+		return nil, errors.Join(err, lock.Close())
 	}
+	s.lock = lock
 	// The last process may have died between its rename and its sync. What we act on must be durable.
 	if err := syncDir(s.dir); err != nil {
 		return nil, err
@@ -99,8 +107,11 @@ func (s *Store) Save(state wire.State) error {
 }
 
 func (s *Store) save(state wire.State) error {
-	if s.lock == nil {
+	if s.closed {
 		return fs.ErrClosed
+	}
+	if err := s.reclaim(state.Name); err != nil {
+		return err
 	}
 	data := encode(state)
 	if _, err := decode(data); err != nil {
@@ -110,6 +121,49 @@ func (s *Store) save(state wire.State) error {
 		if err := step(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// Check returns an error if the directory no longer has its lock or its state, as when it has been deleted.
+// The next Save puts them back.
+func (s *Store) Check() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.checkLock()
+	if err == nil {
+		_, err = os.Stat(s.path(stateFile))
+	}
+	if err != nil {
+		return fmt.Errorf("DataDir %q has lost its files while in use: %w", s.dir, err)
+	}
+	return nil
+}
+
+// checkLock returns an error unless the file that is locked is still the directory's lock file.
+func (s *Store) checkLock() error {
+	named, err := os.Stat(s.path(lockFile))
+	if err != nil {
+		return err
+	}
+	if locked, err := s.lock.Stat(); err != nil || !os.SameFile(named, locked) {
+		return fmt.Errorf("%s has been replaced", lockFile)
+	}
+	return nil
+}
+
+// reclaim locks the directory again if it has been deleted or replaced. It leaves another node's state alone.
+func (s *Store) reclaim(name string) error {
+	if s.checkLock() == nil {
+		return nil
+	}
+	_ = s.unlock() // That file is no longer the directory's.
+	found, err := s.lockAndRead()
+	if err == nil && found != nil && found.Name != name {
+		err = fmt.Errorf("it now belongs to the node %q: give each node a directory of its own", found.Name)
+	}
+	if err != nil {
+		return errors.Join(err, s.unlock())
 	}
 	return nil
 }
@@ -138,6 +192,11 @@ func writeSynced(path string, data []byte) error {
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.closed = true
+	return s.unlock()
+}
+
+func (s *Store) unlock() error {
 	if s.lock == nil {
 		return nil
 	}

@@ -19,24 +19,14 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// sample is what testdata/v1 holds, with a promise of 6.
-func sample(promised uint64) *wire.State {
-	view := func(epoch uint64) *wire.View {
-		return &wire.View{
-			ViewID:    wire.ViewID{Cluster: 0xc1, Epoch: epoch},
-			Members:   []wire.Member{{Name: "a", Incarnation: 0xa1, Addr: "10.0.0.1:7946"}, {Name: "b", Incarnation: 0xb1, Addr: "10.0.0.2:7946"}},
-			Algorithm: wire.TokenRing, Lease: 2 * time.Second, Wait: 3 * time.Second, Base: 1 << 60,
-		}
-	}
-	return &wire.State{
-		Name: "a", Incarnation: 0xa1, Phase: wire.Joined, Vote: 0xc1, View: view(3),
-		Past:     wire.Past{Base: 11, Floor: 12, Names: []string{"a", "b"}},
-		Promised: promised, Ballot: 5, Accepted: &wire.Proposal{View: view(4), Consent: 2},
-	}
+// sample is what testdata/v2 holds, with a floor of 6.
+func sample(floor int64) *wire.State {
+	seeds := wire.SeedList{Generation: 3, Version: 4, Expect: 3, Names: []string{"a", "b", "c"}}
+	return &wire.State{Name: "a", Memory: wire.Memory{Seeds: seeds, Lease: 2 * time.Second, Floor: floor}, Addrs: []string{"10.0.0.2:7946"}}
 }
 
 func fixture(t testing.TB) []byte {
-	data, err := os.ReadFile(filepath.Join("testdata", "v1", stateFile))
+	data, err := os.ReadFile(filepath.Join("testdata", "v2", stateFile))
 	require.NoError(t, err)
 	return data
 }
@@ -65,12 +55,59 @@ func TestSaveAndOpen(t *testing.T) {
 	assert.ErrorIs(t, s.Save(*sample(8)), fs.ErrClosed)
 }
 
-func TestFormatVersion1(t *testing.T) {
+func TestFormatVersion2(t *testing.T) {
 	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v2")))
 	_, state := open(t, dir)
 	assert.Equal(t, sample(6), state)
 	assert.Equal(t, fixture(t), encode(*state))
+}
+
+func TestFormatVersion1IsMigrated(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	s, state := open(t, dir)
+	want := &wire.State{
+		Name: "a", Addrs: []string{"10.0.0.2:7946"},
+		Memory: wire.Memory{Seeds: wire.SeedList{Names: []string{"a", "b"}}, Lease: 3 * time.Second, Floor: 12},
+	}
+	require.Equal(t, want, state)
+	assert.True(t, state.Seeds.Migrated())
+
+	require.NoError(t, s.Save(*state))
+	_, state = reopen(t, s)
+	assert.Equal(t, want, state, "it is still migrated after a write in the new format")
+}
+
+func TestADirectoryThatIsDeletedInUseIsNoticedAndPutBack(t *testing.T) {
+	for _, lost := range []string{".", lockFile, stateFile} {
+		s, _ := open(t, filepath.Join(t.TempDir(), "data"))
+		require.NoError(t, s.Save(*sample(6)))
+		require.NoError(t, s.Check())
+		require.NoError(t, os.RemoveAll(s.path(lost)))
+		require.ErrorContains(t, s.Check(), "has lost its files", lost)
+
+		require.NoError(t, s.Save(*sample(7)))
+		require.NoError(t, s.Check())
+		_, _, err := Open(s.dir)
+		require.ErrorIs(t, err, errInUse)
+		_, state := reopen(t, s)
+		assert.Equal(t, sample(7), state)
+	}
+}
+
+func TestADeletedDirectoryThatAnotherNodeHasTakenIsLeftAlone(t *testing.T) {
+	first, _ := open(t, filepath.Join(t.TempDir(), "data"))
+	require.NoError(t, os.RemoveAll(first.dir))
+	second, _ := open(t, first.dir)
+	theirs := &wire.State{Name: "other"}
+	require.NoError(t, second.Save(*theirs))
+	require.ErrorIs(t, first.Save(*sample(6)), errInUse)
+
+	require.NoError(t, second.Close())
+	require.ErrorContains(t, first.Save(*sample(6)), `it now belongs to the node "other"`)
+	_, state := open(t, first.dir)
+	assert.Equal(t, theirs, state)
 }
 
 func sealed(version uint32, body []byte) []byte {
@@ -89,7 +126,7 @@ func TestAnUnreadableFileIsExplainedAndLeftAlone(t *testing.T) {
 		"cut short": {good[:len(good)-1], "is corrupt (wrong checksum)"},
 		"huge":      {sealed(version, make([]byte, 1<<20)), "is corrupt"},
 		"senseless": {sealed(version, nil), "is corrupt (malformed"},
-		"newer":     {sealed(version+1, []byte("anything")), "has format 2, and this release reads format 1: run the newer release"},
+		"newer":     {sealed(version+1, []byte("anything")), "has format 3, and this release reads formats 1 and 2: run the newer release"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -125,7 +162,7 @@ func TestEveryFlippedBitAndCutIsNoticed(t *testing.T) {
 
 func TestACrashDuringSaveLeavesTheOldStateOrTheNew(t *testing.T) {
 	next := encode(*sample(7))
-	for done, want := range []uint64{6, 6, 7, 7} {
+	for done, want := range []int64{6, 6, 7, 7} {
 		s, _ := open(t, t.TempDir())
 		require.NoError(t, s.Save(*sample(6)))
 		for _, step := range s.steps(next)[:done] {
@@ -213,7 +250,7 @@ func FuzzFile(f *testing.F) {
 	f.Add(good)
 	f.Add(good[headerSize : len(good)-4])
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, file := range [][]byte{data, sealed(version, data)} {
+		for _, file := range [][]byte{data, sealed(1, data), sealed(version, data)} {
 			if state, err := decode(file); err == nil {
 				again, err := decode(encode(*state))
 				require.NoError(t, err)

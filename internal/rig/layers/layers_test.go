@@ -41,10 +41,10 @@ const (
 var layers = map[string]layer{
 	"lamport": contract, "internal/algo": contract, "internal/wire": contract,
 	"ricartagrawala": algorithms, "tokenring": algorithms,
-	"internal/core":   machines,
+	"internal/core": machines, "membership": machines,
 	"internal/format": edges, "internal/host": edges,
 	"internal/shell": shell, "transport": shell,
-	"mutex": api, "membership": api,
+	"mutex":      api,
 	"kubernetes": addOns, "lan": addOns, "metrics": addOns,
 	"cmd": programs, "internal/command": programs, "examples": programs,
 	"lab": programs, "internal/search": programs,
@@ -149,7 +149,7 @@ func TestEachKindOfFaultIsFound(t *testing.T) {
 		{"internal/core/another/x.go", `import "net"`, "imports net"},
 		{"internal/wire/x.go", `import "crypto/rand"`, "imports crypto/rand"},
 		{"internal/algo/x.go", `import clock "time"`, "renames time"},
-		{"internal/core/views/x.go", `import "time"; var now = time.Now`, "uses time.Now"},
+		{"membership/x.go", `import "time"; var now = time.Now`, "uses time.Now"},
 		{"ricartagrawala/x.go", `import "math/rand/v2"; var n = rand.IntN(2)`, "uses rand.IntN"},
 		{"lamport/x.go", `func f() { go f() }`, "goroutine"},
 	} {

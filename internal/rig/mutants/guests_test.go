@@ -137,28 +137,28 @@ func TestGuests(t *testing.T) {
 			file:     "internal/core/views/form.go",
 			old:      " || m.now < m.hosts.silent.ends",
 			new:      "",
-			caughtBy: catcher{pkg: "internal/core/views", test: "TestAFounderOutlastsASilentHost", says: "founded too soon"},
+			caughtBy: catcher{pkg: "membership", test: "TestAFounderOutlastsASilentHost", says: "founded too soon"},
 		},
 		{
 			name:     "G5 founders do not wait once they have met",
 			file:     "internal/core/views/form.go",
 			old:      "complete && m.await(m.hosts.few.ends)",
 			new:      "complete && m.now >= 0",
-			caughtBy: catcher{pkg: "internal/core/views", test: "TestFoundersOutlastAHostThatDiesJustBeforeTheyMeet", says: "founded too soon"},
+			caughtBy: catcher{pkg: "membership", test: "TestFoundersOutlastAHostThatDiesJustBeforeTheyMeet", says: "founded too soon"},
 		},
 		{
 			name:     "G5 a founder takes a member without a lease for no host",
 			file:     "internal/core/views/hosts.go",
 			old:      " || c.waiting != nil",
 			new:      "",
-			caughtBy: catcher{pkg: "internal/core/views", test: "TestAFounderOutlastsAHostOfWhoseLeaseItNeverHeard", says: "founded too soon"},
+			caughtBy: catcher{pkg: "membership", test: "TestAFounderOutlastsAHostOfWhoseLeaseItNeverHeard", says: "founded too soon"},
 		},
 		{
 			name:     "G5 each brief silence starts the wait again",
 			file:     "internal/core/views/hosts.go",
 			old:      " && m.await(p.absent+m.timing().lease())",
 			new:      "",
-			caughtBy: catcher{pkg: "internal/core/views", test: "TestBriefSilencesOfAnEmptyAddressHoldNoFounderBack", says: "never founded"},
+			caughtBy: catcher{pkg: "membership", test: "TestBriefSilencesOfAnEmptyAddressHoldNoFounderBack", says: "never founded"},
 		},
 	})
 }

@@ -13,7 +13,7 @@ func TestSites(t *testing.T) {
 }
 
 func TestHeartbeats(t *testing.T) {
-	const pkg = "internal/core/views"
+	const pkg = "membership"
 	search := catcher{pkg: pkg, test: "TestASearchSparesThoseThatAnswerAndSlowsDown", says: "Error:"}
 	check(t, []mutant{
 		{

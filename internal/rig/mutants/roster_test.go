@@ -65,14 +65,14 @@ func TestRoster(t *testing.T) {
 			file:     "internal/core/views/roster.go",
 			old:      " || m.dissenter(c) != nil",
 			new:      "",
-			caughtBy: catcher{pkg: "internal/core/views", test: "TestAFounderChecksTheRosterForItself", says: "voted"},
+			caughtBy: catcher{pkg: "membership", test: "TestAFounderChecksTheRosterForItself", says: "voted"},
 		},
 		{
 			name:     "F5 a voter takes the proposer's word",
 			file:     "internal/core/views/form.go",
 			old:      " && m.rosterAllows(p.status, v)",
 			new:      "",
-			caughtBy: catcher{pkg: "internal/core/views", test: "TestAFounderChecksTheRosterForItself", says: "voted"},
+			caughtBy: catcher{pkg: "membership", test: "TestAFounderChecksTheRosterForItself", says: "voted"},
 		},
 		{
 			name:     "guests are forgotten at a start",

@@ -91,7 +91,7 @@ func TestAJoinEntryThatIsAnAliasOfTheNodeItself(t *testing.T) {
 				host.Attach(c, host.Machine{Network: machine})
 			})
 			require.NoError(t, err)
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), forming)
 			assert.NoError(t, n.Ready(ctx))
 			cancel()
 

@@ -44,7 +44,7 @@ func TestOwnCertificatesAndNoSecret(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		specs := w.specs(4, certificate(t), func(s *spec) { s.Join, s.Expect = s.Join[:1], 3 })
 		a, b, c := w.start(specs[0]), w.start(specs[1]), w.start(specs[2])
-		w.serve(time.Second, a, b, c)
+		w.serve(forming, a, b, c)
 		stranger := w.start(specs[3], certificate(t))
 		w.shut(2*lease, stranger)
 		assert.ErrorContains(t, stranger.why(), "certificate")

@@ -12,8 +12,8 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-func TestAllCanLockWithinASecondOfTheLastStart(t *testing.T) {
-	for last, name := range []string{"the only seed starts last", "another starts last"} {
+func TestAllCanLockALeaseAfterTheLastStart(t *testing.T) {
+	for last, name := range []string{"the only node in Join starts last", "another starts last"} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *testing.T, w *world) {
 				specs := w.specs(3, withSecret, func(s *spec) { s.Join = s.Join[:1] })
@@ -21,7 +21,7 @@ func TestAllCanLockWithinASecondOfTheLastStart(t *testing.T) {
 				first, second := w.start(specs[1-last]), w.start(specs[2])
 				w.shut(20*time.Second, first, second)
 				assert.ErrorContains(t, first.why(), "of 3 expected nodes have met")
-				w.serve(time.Second, w.start(specs[last]), first, second)
+				w.serve(forming, w.start(specs[last]), first, second)
 			})
 		})
 	}
@@ -46,7 +46,7 @@ func TestJoinNameFailsThenIsEmptyThenHoldsOneThenAll(t *testing.T) {
 		assert.NotContains(t, a.why().Error(), "resolve")
 
 		w.Net.SetName("peers.internal", specs[0].IP, specs[1].IP, specs[2].IP)
-		w.serve(time.Second, a, w.start(specs[1]), w.start(specs[2]))
+		w.serve(forming, a, w.start(specs[1]), w.start(specs[2]))
 	})
 }
 
@@ -96,19 +96,20 @@ func TestAnotherClusterReusesADeadMembersAddress(t *testing.T) {
 		stranger := w.start(c.Spec, func(s *spec) { s.Cluster, s.Name, s.Expect = "payroll", "stranger", 1 })
 		time.Sleep(time.Minute)
 		w.settle(0, a, b)
-		w.settle(0, stranger)
+		assert.ErrorContains(t, stranger.why(), `it belongs to cluster "peerlock"`)
 		w.serve(time.Second, a, b)
 		assert.Len(t, a.logged(stranger.Addr()+`: it belongs to cluster "payroll"`), 1)
 		assert.Len(t, a.logged("payroll"), 2, "one line for the calls that it makes, and one for those that it gets")
-		assert.Len(t, stranger.logged(a.Addr()), 1)
+		assert.Len(t, stranger.logged("detail:"+a.Addr()), 1)
 	})
 }
 
 func TestANewSecretFormsNoSecondCluster(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		specs := w.specs(6, withSecret, func(s *spec) { s.Expect, s.Join = 3, []string{"peers.internal"} })
-		w.Net.SetName("peers.internal", specs[0].IP, specs[1].IP, specs[2].IP, specs[3].IP, specs[4].IP, specs[5].IP)
+		w.publish("peers.internal", specs[:3])
 		old := w.form(specs[:3])
+		w.publish("peers.internal", specs)
 		hold := old[0].lock("x")
 		var fresh []*node
 		for _, s := range specs[3:] {
@@ -118,9 +119,10 @@ func TestANewSecretFormsNoSecondCluster(t *testing.T) {
 		assert.ErrorContains(t, fresh[0].why(), "Secret")
 		require.NoError(t, hold.Unlock())
 
-		for _, n := range old {
+		for i, n := range old {
 			w.shut(lease, fresh...)
 			require.NoError(t, n.Close())
+			w.publish("peers.internal", specs[i+1:])
 		}
 		fresh[0].lock("x")
 	})

@@ -118,7 +118,7 @@ func TestAHoldOutlastsOthersThatJoinLeaveAndDie(t *testing.T) {
 		a, b, c := w.trio()
 		hold := c.lock("x")
 		fence := hold.Fence()
-		d := w.start(spec{Config: a.Spec.Config, IP: testbed.IP(3)}, func(s *spec) { s.Name, s.Expect = "d", 0 })
+		d := w.start(spec{Config: a.Spec.Config, IP: testbed.IP(3)}, func(s *spec) { s.Name = "d" })
 		next := d.ask("x")
 		w.settle(time.Second, a, b, c, d)
 		require.NoError(t, a.Close())
@@ -212,7 +212,9 @@ func TestACutNodeKeepsItsDeadlinesAndSaysWhy(t *testing.T) {
 
 func TestSevenOfTenCloseAtOnce(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
-		nodes := w.form(w.specs(10))
+		specs := w.specs(10, func(s *spec) { s.Expect = 0 })
+		specs[0].Expect, specs[3].Expect, specs[8].Expect = 3, 3, 3
+		nodes := w.form(specs)
 		staying := []*node{nodes[3], nodes[8], nodes[9]}
 		var holds []*mutex.Hold
 		for _, n := range staying {

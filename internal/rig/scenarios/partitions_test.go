@@ -74,7 +74,7 @@ func TestUDPIsBlocked(t *testing.T) {
 			n.Host.BlockUDP(true)
 			nodes = append(nodes, n)
 		}
-		w.serve(time.Second, nodes...)
+		w.serve(forming, nodes...)
 		w.steady(5*lease, nodes...)
 		assert.Regexp(t, "^c at 10.0.0.3:7946 .*UDP", nodes[0].problemWith(nodes[2]))
 

@@ -78,16 +78,55 @@ func TestOneOfThreeIsNotEnoughAfterAPowerCut(t *testing.T) {
 	})
 }
 
-func TestRestartsFromDataDirCostOthersNoHold(t *testing.T) {
+func TestARestartFromDataDirCostsOthersNoHold(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		a, b, c := w.trio(w.withDataDir)
 		hold := a.lock("x")
-		b, c = b.restart(), c.restart()
+		b = b.restart()
 		next := b.ask("x")
 		next.waits(3 * lease)
 		w.settle(0, a, b, c)
 		require.NoError(t, hold.Unlock())
 		next.granted(100 * time.Millisecond)
+	})
+}
+
+func TestADataDirThatIsDeletedIsWrittenAgain(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		a, b, c := w.trio(w.withDataDir)
+		hold := a.lock("x")
+		for _, n := range []*node{a, b, c} {
+			require.NoError(t, os.RemoveAll(n.Spec.DataDir))
+		}
+		time.Sleep(2 * lease)
+		require.NoError(t, hold.Err())
+		assert.Len(t, a.logged("DataDir"), 1)
+		assert.Empty(t, a.Status().Warnings)
+
+		powerCut(a, b, c)
+		in1970 := func(s *spec) { s.Skew = time.Until(time.Unix(0, 0)) }
+		a, b = w.start(a.Spec, in1970), w.start(b.Spec, in1970)
+		w.serve(3*lease, a, b)
+		assert.Greater(t, a.lock("x").Fence(), hold.Fence())
+	})
+}
+
+func TestADataDirThatCannotBeWrittenIsNamed(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		a, b, c := w.trio(w.withDataDir)
+		hold := c.lock("x")
+		require.NoError(t, os.RemoveAll(c.Spec.DataDir))
+		require.NoError(t, os.WriteFile(c.Spec.DataDir, nil, 0o600))
+		time.Sleep(2 * lease)
+		require.Len(t, c.Status().Warnings, 1)
+		assert.Contains(t, c.Status().Warnings[0], "cannot save to DataDir")
+		assert.Equal(t, []string{"c cannot save to its DataDir; free or repair its disk"}, a.Status().Warnings)
+		w.serve(time.Second, a, b, c)
+
+		require.NoError(t, os.Remove(c.Spec.DataDir))
+		time.Sleep(lease)
+		assert.Empty(t, c.Status().Warnings)
+		assert.NoError(t, hold.Err())
 	})
 }
 
@@ -112,23 +151,6 @@ func TestADataDirThatIsInUseOrCorruptIsRefused(t *testing.T) {
 		after, err := os.ReadFile(files[0])
 		require.NoError(t, err)
 		assert.Equal(t, data, after)
-	})
-}
-
-func TestAFailingDiskCostsItsNodeItsVote(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
-		a, b, c := w.trio(w.withDataDir)
-		hold := a.lock("x")
-		away := filepath.Join(t.TempDir(), "unmounted")
-		require.NoError(t, os.Rename(c.Spec.DataDir, away))
-		d := w.start(spec{Config: a.Spec.Config, IP: testbed.IP(3)}, func(s *spec) { s.Name, s.Expect, s.DataDir = "d", 0, "" })
-		w.settle(3*lease, a, b, d)
-		w.shut(lease, c)
-		assert.ErrorContains(t, c.why(), "DataDir")
-
-		require.NoError(t, os.Rename(away, c.Spec.DataDir))
-		w.serve(5*time.Second, c)
-		assert.NoError(t, hold.Err())
 	})
 }
 
@@ -161,21 +183,6 @@ func TestRecoverRefusesWhileANodeWithinReachHasALease(t *testing.T) {
 		assert.ErrorContains(t, c.recover(), `"b" at 10.0.0.2:7946 has a lease`)
 		w.shut(2*lease, c)
 		assert.NoError(t, hold.Err())
-	})
-}
-
-func TestAViewThatShrankToOneNodeNeedsRecoverWhenThatIsDestroyed(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
-		a, b, c := w.trio(w.withDataDir)
-		require.NoError(t, c.Close())
-		require.NoError(t, b.Close())
-		a.lock("x")
-		powerCut(a)
-		b, c = w.start(b.Spec), w.start(c.Spec)
-		w.shut(3*lease, b, c)
-		assert.Equal(t, []string{"a"}, b.Status().Missing)
-		require.NoError(t, b.recover())
-		c.lock("x")
 	})
 }
 

@@ -59,6 +59,7 @@ func TestMostReplicasAreReplaced(t *testing.T) {
 }
 
 func TestARosterThatFails(t *testing.T) {
+	const longestBackoff = 32 * time.Second // Between the reads of a node that has never been listed.
 	scenario(t, func(t *testing.T, w *world) {
 		var p platform
 		specs := w.specs(2, p.roster)
@@ -74,11 +75,11 @@ func TestARosterThatFails(t *testing.T) {
 		w.shut(10*time.Second, a, b)
 		require.ErrorContains(t, a.why(), `its entry "http://b" is no address`)
 		p.lists(specs[0].IP, "nowhere.test")
-		w.shut(lease, a, b)
+		w.shut(longestBackoff, a, b)
 		require.ErrorContains(t, a.why(), `its entry "nowhere.test" does not resolve`)
 
 		p.runs(specs...)
-		w.settle(lease, a, b)
+		w.settle(longestBackoff+3*lease, a, b)
 		hold := b.lock("x")
 		p.answers(func(context.Context) ([]string, error) { return nil, errors.New("forbidden") })
 		time.Sleep(16 * lease)

@@ -25,6 +25,7 @@ import (
 
 const (
 	lease   = 2 * time.Second // The default.
+	forming = lease + lease/4 // From the start of the last founder.
 	delay   = time.Millisecond
 	forever = 30 * time.Second // The bound on a wait for which nothing is promised.
 	secret  = "the first secret of the scenarios"
@@ -104,7 +105,7 @@ func (w *world) form(specs []spec) []*node {
 	for i, s := range specs {
 		nodes[i] = w.start(s)
 	}
-	w.settle(forever, nodes...)
+	w.settle(specs[0].Lease+forever, nodes...)
 	return nodes
 }
 
@@ -166,6 +167,15 @@ func (w *world) shut(during time.Duration, nodes ...*node) {
 			require.ErrorIs(w.t, n.why(), mutex.ErrNoQuorum, "%s can grant", n.Spec.Name)
 		}
 	}
+}
+
+// publish makes a DNS name resolve to the machines of the specs.
+func (w *world) publish(name string, specs []spec) {
+	var ips []string
+	for _, s := range specs {
+		ips = append(ips, s.IP)
+	}
+	w.Net.SetName(name, ips...)
 }
 
 // isolate cuts n off from the others.

@@ -28,7 +28,7 @@ func tellBystanders(w *world) {
 	const names = 24
 	w.idle = true
 	w.form()
-	victim, used := w.anyNode(), map[string]*call{}
+	victim, used := w.anyVictim(), map[string]*call{}
 	for i := 0; i < names; i += 2 {
 		victim.proc.later(w.upTo(3*time.Second), func() {
 			name := fmt.Sprint("name/", i)

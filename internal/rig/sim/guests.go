@@ -14,7 +14,6 @@ import (
 // asides are stories that aim at one rule each. No seed picks them: they are told when Options names them.
 var asides = []story{
 	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
-	{name: "founder in waiting", fewest: 3, tell: tellFounderInWaiting, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect, p.founders = true, 1, p.size }},
 	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory,
 }
 
@@ -213,29 +212,5 @@ func tellLaggingHeirs(w *world) {
 		w.run(w.lease)
 		w.startAll()
 	}
-	w.mustHeal()
-}
-
-// tellFounderInWaiting kills a cluster beside a node that could not get in, and that is enough to found another.
-func tellFounderInWaiting(w *world) {
-	w.startAll()
-	w.mustHeal()
-	founder, far := w.nodes[w.size-1], w.nodes[0]
-	founder.crash()
-	founder.wipe()
-	w.cut(founder, far)
-	w.cut(far, founder)
-	w.run(3 * w.lease)
-	w.startAll()
-	w.run(3*w.lease + w.upTo(w.lease))
-	// It may have formed already, if it has met no member.
-	w.views.vouching = !founder.proc.leased()
-	for _, n := range w.nodes[:w.size-1] {
-		n.crash()
-		n.wipe()
-	}
-	w.heal()
-	w.run(2 * w.lease)
-	w.views.vouching = false
 	w.mustHeal()
 }

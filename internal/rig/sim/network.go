@@ -63,11 +63,11 @@ func (w *world) sendControl(from *process, out *wire.Outgoing) {
 	if w.encode {
 		out.Control = must(codec.DecodeControl(codec.EncodeControl(out.Control)))
 	}
-	w.events.push(w.now+w.delay(), event{to: to.proc, from: from, control: &out.Control})
+	w.events.push(w.now+w.delay(), event{to: to.proc, control: &out.Control})
 	if w.oneIn(w.storm.echoes) {
 		w.after(w.upTo(latest*w.lease), func() {
 			if to.proc != nil {
-				w.events.push(w.now, event{to: to.proc, from: from, control: &out.Control})
+				w.events.push(w.now, event{to: to.proc, control: &out.Control})
 			}
 		})
 	}
@@ -115,9 +115,7 @@ func (w *world) gossip() {
 		for _, n := range w.nodes {
 			if p := n.proc; p != nil {
 				p.later(0, func() {
-					hints := w.hints(n)
-					p.seeds = hints.Seeds
-					p.members.Discover(p.clock(), hints)
+					p.members.Discover(p.clock(), w.hints(n))
 					p.stepMembers()
 				})
 			}
@@ -134,10 +132,17 @@ func (w *world) hints(n *node) wire.Hints {
 		}
 	} else if !w.oneSeed {
 		for _, other := range w.nodes {
-			h.Seeds = append(h.Seeds, other.addr)
+			if !other.retired || other.id < w.expect {
+				h.Seeds = append(h.Seeds, other.addr)
+			}
 		}
 	} else if seed := slices.IndexFunc(w.nodes, func(n *node) bool { return !n.retired }); seed >= 0 {
 		h.Seeds = []string{w.nodes[seed].alias()}
+	}
+	for _, addr := range h.Seeds {
+		if addr != n.addr {
+			h.Entries = append(h.Entries, wire.JoinEntry{Text: addr, Addrs: []string{addr}, Hosts: 1})
+		}
 	}
 	found := []*node{n}
 	for i := 0; i < len(found); i++ {

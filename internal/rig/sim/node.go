@@ -1,14 +1,11 @@
 package sim
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/core/views"
-	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/membership"
 )
 
 // A node is a machine, on which one process after another runs under the same name.
@@ -19,9 +16,8 @@ type node struct {
 	id       int
 	name     string
 	addr     string
-	pinned   string        // The address that it advertises whatever it has, if any.
-	moved    time.Duration // When it last got another.
-	config   views.Config
+	pinned   string // The address that it advertises whatever it has, if any.
+	config   membership.Config
 	drift    time.Duration // Parts per million.
 	retired  bool          // It is gone for good.
 	proc     *process      // Nil while it is down.
@@ -30,10 +26,8 @@ type node struct {
 	near *node         // Of a guest: the member whose part of the network it shares.
 	away time.Duration // Until then a guest reaches nobody.
 
-	durable    bool          // It has a DataDir.
-	saved      *wire.State   // Without a DataDir, what it has in memory, for the checker's eyes.
-	remembers  []string      // The names of its last view, and of those that it accepted since.
-	forgot     time.Duration // When it last forgot a cluster that it had a part in, or zero.
+	durable    bool        // It has a DataDir.
+	saved      *wire.State // What is in it.
 	diskBroken time.Duration
 }
 
@@ -42,7 +36,7 @@ const maxDrift = 4970
 
 func (w *world) newNode(id int) *node {
 	n := &node{w: w, id: id, name: string(rune('a' + id)), durable: w.oneIn(w.disks)}
-	n.config = views.Config{Algorithm: w.algorithm, Lease: w.lease, Roster: w.rostered, Guests: w.hosting}
+	n.config = membership.Config{Algorithm: w.algorithm, Lease: w.lease, Roster: w.rostered}
 	if id < w.founders {
 		n.config.Expect, n.config.Roster = w.expect, false
 	}
@@ -57,7 +51,6 @@ func (w *world) newNode(id int) *node {
 func (n *node) move() {
 	net := &n.w.net
 	old := n.addr
-	n.moved = n.w.now
 	if n.w.oneIn(2) && len(net.vacant) > 0 {
 		n.addr, net.vacant = net.vacant[0], net.vacant[1:]
 	} else {
@@ -80,12 +73,9 @@ func (n *node) start() {
 		return
 	}
 	w.logf(n, "starts at %s, DataDir %v", n.addr, n.durable)
-	if w.encode && n.saved != nil {
-		state := must(codec.DecodeState(codec.EncodeState(*n.saved)))
-		n.saved = &state
-	}
 	n.enlist()
 	n.proc = newProcess(n)
+	w.views.assumptions.started(w)
 	n.proc.stepMembers()
 	w.gossip()
 }
@@ -98,7 +88,10 @@ func (n *node) crash() {
 }
 
 func (n *node) stop() {
-	n.w.views.died(n.proc)
+	if n.near == nil {
+		n.w.views.abandons(n.proc)
+		n.w.views.assumptions.died(n.proc)
+	}
 	n.proc.closeLines()
 	if n.proc.dead, n.proc = true, nil; n.near != nil {
 		return
@@ -109,59 +102,10 @@ func (n *node) stop() {
 	n.w.gossip()
 }
 
-// wipe makes a node that is down forget everything.
-func (n *node) wipe() {
-	if n.w.views.involves(n) {
-		n.forgot = n.w.now
-	}
-	n.saved, n.remembers = nil, nil
-}
-
-var errDisk = errors.New("input/output error")
-
-// save is the node's disk. A write that fails, or that a power cut tears, may or may not have landed.
-func (n *node) save(state wire.State) error {
-	w := n.w
-	torn := n.durable && w.oneIn(w.storm.tears)
-	failed := torn || n.durable && w.now < n.diskBroken
-	if !failed || w.oneIn(2) {
-		n.record(&state)
-	}
-	if torn {
-		w.Marks.Hit("sim: torn write")
-		n.proc.doomed = true
-	}
-	if failed {
-		return errDisk
-	}
-	return nil
-}
-
-func (n *node) record(state *wire.State) {
-	old := n.saved
-	n.saved = state
-	if state.View != nil && (old == nil || old.View != state.View) {
-		n.remembers = state.View.Names()
-		n.w.views.chosen(n, state.View)
-		n.w.strike(n)
-	}
-	if state.Accepted != nil && (old == nil || old.Accepted != state.Accepted) {
-		n.remembers = slices.Concat(n.remembers, state.Accepted.View.Names())
-		n.w.views.list(state.Accepted.View)
-		n.w.logf(n, "accepts %s under ballot %d", describe(state.Accepted.View), state.Ballot)
-		n.w.strike(n)
-	}
-	if state.Phase == wire.Voted && (old == nil || old.Phase != wire.Voted) {
-		n.w.logf(n, "votes for cluster %x", state.Vote>>48)
-		n.w.views.voted(n, state.Vote)
-		n.w.strike(n)
-	}
-}
-
 func describe(v *wire.View) string {
 	text := fmt.Sprintf("view %x.%d", v.Cluster>>48, v.Epoch)
 	for _, member := range v.Members {
 		text += fmt.Sprintf(" %s/%x", member.Name, member.Incarnation>>52)
 	}
-	return text
+	return text + fmt.Sprintf(", %d seeds %v", v.Seeds.Expect, v.Seeds.Names)
 }

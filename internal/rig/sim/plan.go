@@ -10,20 +10,22 @@ import (
 
 // A plan is what a seed decides before its history begins.
 type plan struct {
-	story     story
-	size      int
-	expect    int
-	founders  int // The first so many nodes have an Expect; the others only ever join.
-	algorithm wire.Algorithm
-	lease     time.Duration
-	latency   time.Duration // The longest one-way delay on a healthy network.
-	disks     int           // One node in so many has a DataDir; zero for none.
-	drift     bool          // Clocks run at the limits of what is assumed.
-	oneSeed   bool          // Join names one node, and gossip finds the others.
-	visitors  int           // How many guests there are.
-	dark      bool          // The address of a node that is down is silent, and refuses no connection.
-	rostered  bool          // A platform lists the nodes, and those without an Expect ask it.
-	hosting   bool          // What a node has promised within its lease outlasts it, and its cluster too.
+	story      story
+	size       int
+	expect     int
+	founders   int // The first so many nodes have an Expect; the others only ever join.
+	algorithm  wire.Algorithm
+	lease      time.Duration
+	latency    time.Duration // The longest one-way delay on a healthy network.
+	disks      int           // One node in so many has a DataDir; zero for none.
+	drift      bool          // Clocks run at the limits of what is assumed.
+	oneSeed    bool          // Join names one node, and gossip finds the others.
+	visitors   int           // How many guests there are.
+	dark       bool          // The address of a node that is down is silent, and refuses no connection.
+	rostered   bool          // A platform lists the nodes, and those without an Expect ask it.
+	hosting    bool          // The members allow guests.
+	keepsDisks bool          // No DataDir is ever wiped.
+	evenSplit  bool          // Only half of the nodes ever forget, so Join keeps them from founding a rival however many seeds there are.
 
 	cache           int    // Idle names that an algorithm remembers.
 	fenceRange      uint64 // Small, so that ranges run out.
@@ -85,11 +87,12 @@ func planFrom(stories []story, r *rand.Rand) plan {
 		p.expect, p.founders = min(p.size, 3), min(p.size, 3)
 	case 1:
 		p.expect = 1 + r.IntN(p.size)
+		p.founders = pick(r, p.expect, p.expect, p.size)
 	}
 	if p.story.adjust != nil {
 		p.story.adjust(&p, r)
 	}
-	p.hosting = p.hosting || p.visitors > 0
+	p.hosting = p.visitors > 0
 	return p
 }
 

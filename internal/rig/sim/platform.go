@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // A platform runs instances and lists them, as Kubernetes does pods. An instance is listed some time after it
 // has started, and until some time after it is dead. Processes may come and go within it.
 type platform struct {
 	instances []*instance
-	created   int
 	reads     int
 
 	lag    time.Duration // The longest time for which the list is behind.
@@ -23,13 +24,15 @@ type platform struct {
 }
 
 type instance struct {
-	addr   string
-	listed bool
+	addr    string
+	listed  bool
+	revoked bool // It has been removed, and the platform tells it only that.
 }
 
 var (
 	errRefused  = errors.New("403 Forbidden")
 	errTimeout  = errors.New("context deadline exceeded")
+	errRevoked  = fmt.Errorf("401 Unauthorized: %w", wire.ErrUnlisted)
 	errNotFound = errors.New("this instance is not listed yet")
 )
 
@@ -57,11 +60,8 @@ func (n *node) delist() {
 // destroy kills a node's instance. The next one has another name and address, and no memory.
 func destroy(w *world, n *node) {
 	n.crash()
-	n.wipe()
 	n.delist()
-	n.move()
-	w.platform.created++
-	n.name = fmt.Sprintf("%c%d", 'a'+n.id, w.platform.created)
+	w.rename(n)
 }
 
 // readRoster takes the list at one instant, and answers at a later one.
@@ -84,7 +84,7 @@ func (p *process) readRoster(read uint64) {
 		}
 		answer := func() {
 			w.logf(p.node, "has read %d of the roster: %v, %v", read, addrs[:min(len(addrs), 2*w.size)], err)
-			p.members.Listed(p.clock(), read, addrs, err)
+			p.members.Listed(p.clock(), read, wire.Listing{Addrs: addrs, Err: err})
 			p.stepMembers()
 		}
 		p.later(wait, answer)
@@ -96,6 +96,9 @@ func (p *process) readRoster(read uint64) {
 
 // list never lets an instance take the entry of a dead one, whose address it has got, for its own.
 func (pl *platform) list(asker *instance) (addrs []string, err error) {
+	if asker.revoked {
+		return nil, errRevoked
+	}
 	for _, in := range pl.instances {
 		if in.listed {
 			addrs = append(addrs, in.addr)

@@ -7,8 +7,8 @@ import (
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	pure "github.com/peerlock/peerlock/internal/core/node"
-	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/membership"
 )
 
 // A process stands in for package driver: it connects a member's or a guest's machine to the world.
@@ -19,7 +19,6 @@ type process struct {
 	alert    time.Duration // Until then a pause may have delayed its timer.
 	alarm    time.Duration // When its timer fires, or wire.Never.
 	lateness time.Duration // Timers do not count a suspend, so the next one fires this late.
-	doomed   bool          // It lost power in the middle of this step.
 	dead     bool
 	closing  bool
 	closed   time.Duration // Since when.
@@ -30,13 +29,15 @@ type process struct {
 	lines    []*line
 
 	core       *pure.Node
-	members    *views.Machine
+	members    *membership.Machine
 	connected  map[string]*process // Whom its heartbeats have a connection to, or nil while one is being made.
 	standing   *wire.Standing
 	lease      time.Duration // The one that it asks for.
-	seeds      []string
-	contacts   map[*process]contact
-	recovering bool // It leads a recovery, or has led one and has no lease yet.
+	longest    time.Duration // The longest lease of a view that it has been in.
+	expect     int
+	accepted   uint64 // The epoch and ballot of the last proposal that it was seen to accept.
+	voted      bool   // It has voted to found a cluster, and is in none yet.
+	recovering bool   // It leads a recovery, or has led one and has no lease yet.
 
 	locks    *locks.Machine
 	leaving  bool // It has drained.
@@ -58,12 +59,12 @@ type locker interface {
 
 func newProcess(n *node) *process {
 	w := n.w
-	p := &process{node: n, booted: w.now, alarm: wire.Never, standing: &wire.Standing{}, lease: n.config.Lease, contacts: map[*process]contact{}}
+	p := &process{node: n, booted: w.now, alarm: wire.Never, standing: &wire.Standing{}, lease: n.config.Lease, expect: n.config.Expect}
 	cfg := n.config
 	w.shortest = min(w.shortest, cfg.Lease)
-	cfg.Name, cfg.Addr, cfg.Wall, cfg.Save, cfg.Marks = n.name, n.addr, w.wall, n.save, w.Marks
+	cfg.Name, cfg.Addr, cfg.Wall, cfg.Disk, cfg.Marks = n.name, n.addr, w.wall, n.durable, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
-	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: cfg.Guests, NewsItems: min(w.window, 1), Locks: locks.Config{
+	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: w.hosting, NewsItems: min(w.window, 1), Locks: locks.Config{
 		Textbook: w.oneIn(w.textbook), Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog, Slots: 3,
 	}}, n.saved, 0)
@@ -121,10 +122,6 @@ func (p *process) ring() {
 func (p *process) stepMembers() {
 	w := p.w
 	step, changed := p.core.StepViews(p.clock())
-	if p.doomed {
-		p.crash()
-		return
-	}
 	if err := p.members.Check(); err != nil {
 		w.fail("invariant", "%s: %v", p.name, err)
 	}
@@ -134,15 +131,27 @@ func (p *process) stepMembers() {
 		} else {
 			w.logf(p.node, "event %d: %s", e.Kind, e.Detail)
 		}
+		if e.Kind == wire.Installed {
+			p.longest = max(p.longest, e.View.Wait)
+			w.views.chosen(p.node, e.View)
+			w.strike(p.node)
+		}
 	}
 	p.recovering = step.Recovering || p.recovering && !p.leased()
 	if changed {
+		if step.Standing.View == nil && !p.closing {
+			w.views.abandons(p)
+		}
 		p.standing = step.Standing
 		p.leasedTill = max(p.leasedTill, p.when(p.standing.Until))
 		w.views.published(p)
 	}
 	for i := range step.Send {
+		p.observe(&step.Send[i].Control)
 		w.sendControl(p, &step.Send[i])
+	}
+	if step.Save != nil {
+		p.save(step.Save)
 	}
 	if step.Read != 0 {
 		p.readRoster(step.Read)
@@ -161,6 +170,25 @@ func (p *process) stepMembers() {
 		p.stop()
 	} else if changed {
 		p.stepLocks(func() {})
+	}
+}
+
+// observe tells the checker of a view that the process passes on, and may aim a fault at the moment of a vote.
+func (p *process) observe(c *wire.Control) {
+	w, voted := p.w, c.From.Phase == wire.Voted
+	if c.View != nil {
+		w.views.chosen(p.node, c.View)
+	}
+	if voted && !p.voted {
+		w.logf(p.node, "votes for cluster %x", c.From.View.Cluster>>48)
+		w.strike(p.node)
+	}
+	if p.voted = voted; c.Kind == wire.Accept || c.Kind == wire.Accepted {
+		if accepted := c.From.View.Epoch<<32 | c.Ballot; accepted != p.accepted {
+			p.accepted = accepted
+			w.logf(p.node, "is in the second phase of ballot %d", c.Ballot)
+			w.strike(p.node)
+		}
 	}
 }
 
@@ -216,7 +244,7 @@ func (p *process) leased() bool { return p != nil && p.clock() < p.standing.Unti
 
 // granting reports whether the process can grant locks.
 func (p *process) granting() bool {
-	return p != nil && !p.standing.Resting && p.clock() < p.standing.Notice
+	return p != nil && p.clock() < p.standing.Notice
 }
 
 func (p *process) pause(span time.Duration) {

@@ -11,7 +11,6 @@ type event struct {
 	to      *process      // Nil for an event of the world's.
 	do      func()        // Nil for a message or an alarm.
 	control *wire.Control // An alarm has neither message.
-	from    *process      // Who sent the control.
 	batch   *wire.Batch
 }
 

@@ -131,5 +131,5 @@ func TestAFullRosterIsReplaced(t *testing.T) {
 	w.settle(w.reformingTime())
 	took := w.now - began
 	t.Logf("%d nodes grant again after %v and %d reads", p.size, took, w.platform.reads-reads)
-	assert.LessOrEqual(t, w.platform.reads-reads, 2*p.size+int(40*took.Seconds()))
+	assert.LessOrEqual(t, w.platform.reads-reads, 2*p.size+int(2*took.Seconds()))
 }

@@ -18,10 +18,18 @@ func (w *world) startAll() {
 
 // formingTime is how long nodes that are all up may take to form a cluster, or to join one.
 func (w *world) formingTime() time.Duration {
-	if w.hosting { // G5
-		return time.Second + w.lease + w.lease/20
+	if w.rostered { // Rule R3.
+		return time.Second + max(w.lease, 500*time.Millisecond)*3/2 + w.lease + w.lease/4
 	}
-	return time.Second
+	return time.Second + w.lease + w.lease/20
+}
+
+// reformingTime is how long nodes may take to replace a cluster, from when the last of them has started.
+func (w *world) reformingTime() time.Duration {
+	if w.rostered {
+		return max(3*w.lease, w.formingTime())
+	}
+	return max(3*w.lease, w.lease+w.lease/2+w.formingTime())
 }
 
 // form starts a healthy cluster, and lets it run for a moment.

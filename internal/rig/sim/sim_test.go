@@ -101,24 +101,6 @@ func TestAsides(t *testing.T) {
 	}
 }
 
-// A hold is evicted just before it would expire, and its notice keeps out the next tick.
-func TestTheNoticeOfAnEvictionMayRefuseATick(t *testing.T) {
-	require.Nil(t, Run(898294, Options{}))
-}
-
-// These are rarer than the sample. In each a host bequeaths nested holds, and their guest then deadlocks.
-func TestADeadlockThroughInheritedHoldsIsFound(t *testing.T) {
-	for _, seed := range []uint64{44941, 74306, 105157, 175364, 184840, 1254068} {
-		require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
-	}
-}
-
-// In this history too many nodes have an Expect, and the founders must wait for a member that cannot save.
-func TestAFailingDiskLeadsToNoRival(t *testing.T) {
-	const seed = 432458
-	require.Nil(t, Run(seed, Options{}), "replay with -seed %d", seed)
-}
-
 func TestReplay(t *testing.T) {
 	if *replay < 0 {
 		t.Skip("give -seed to print a history")

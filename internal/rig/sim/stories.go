@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -24,9 +25,8 @@ var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *
 	}
 }}
 
-var stories = append([]story{
+var stories = slices.Concat([]story{
 	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
-	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "one fault", fewest: 3, tell: tellOneFault},
 	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
 	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.visitors = 1, 2 }},
@@ -34,19 +34,12 @@ var stories = append([]story{
 	{name: "bequests", fewest: 2, tell: tellBequests, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest = 3, 4*p.lease }},
 	{name: "absence", fewest: 5, tell: tellAbsence},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
-	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect = 1, p.founders }},
 	{name: "rollout", fewest: 2, tell: tellRollout},
 	{name: "contention", fewest: 2, tell: tellContention, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 0 }},
 	{name: "slow report", fewest: 4, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook, p.cache = 1, 1 }},
-	{name: "amnesia", fewest: 3, tell: tellAmnesia},
-	{name: "disaster", fewest: 3, tell: tellDisaster},
 	{name: "missed views", fewest: 5, tell: tellMissedViews},
 	bystanderStory,
-	{name: "paused cluster", fewest: 2, tell: tellPausedCluster, adjust: func(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size/2, p.size }},
-	{name: "new address", fewest: 3, tell: tellNewAddress},
-	{name: "copies", fewest: 2, tell: tellCopies, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.expect, p.founders = 1, 1, p.size }},
-	{name: "guests", tell: tellGuests, adjust: func(p *plan, _ *rand.Rand) { p.hosting, p.expect = true, p.founders }},
-}, rosterStories...)
+}, formingStories, seedStories, rosterStories)
 
 // tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.
 func tellStorm(w *world) {
@@ -54,13 +47,6 @@ func tellStorm(w *world) {
 		w.settle(w.formingTime())
 	}
 	w.rage(pick[time.Duration](w.rand, 3, 6, 10) * w.lease)
-	w.mustHeal()
-}
-
-// tellRashRecovery adds an operator who breaks the assumptions. Rival clusters must at least merge.
-func tellRashRecovery(w *world) {
-	w.startAll()
-	w.rage(6*w.lease, recoverRashly, recoverRashly, split)
 	w.mustHeal()
 }
 
@@ -103,7 +89,7 @@ func tellSlowReport(w *world) {
 // and nobody else may lose a hold.
 func tellOneFault(w *world) {
 	w.form()
-	victim, terms := w.anyNode(), w.terms()
+	victim, terms := w.anyVictim(), w.terms()
 	limit := w.lease + w.lease/4
 	switch w.rand.IntN(6) {
 	case 0:
@@ -142,7 +128,7 @@ func tellOneFault(w *world) {
 // tellCrashLoop has a member with a DataDir crash again and again. It must be dropped as soon as a dead one.
 func tellCrashLoop(w *world) {
 	w.form()
-	victim, terms, views := w.anyNode(), w.terms(), w.views.count
+	victim, terms, views := w.anyVictim(), w.terms(), w.views.count
 	every, looping := w.lease/10+w.upTo(w.lease*3/4), true
 	var loop func()
 	loop = func() {
@@ -152,9 +138,10 @@ func tellCrashLoop(w *world) {
 			w.after(every, loop)
 		}
 	}
+	standing := victim.proc.standing
+	incarnation := standing.View.Members[standing.Self].Incarnation
 	loop()
-	seat := victim.saved.Incarnation
-	if limit := w.lease + w.lease/4; !w.runUntil(limit, func() bool { return w.views.inUse.Index(seat) < 0 }) {
+	if limit := w.lease + w.lease/4; !w.runUntil(limit, func() bool { return w.views.inUse.Index(incarnation) < 0 }) {
 		w.fail("progress", "%s was not dropped within %v, in %d views\n%s", victim.name, limit, w.views.count-views, w.excuses())
 	}
 	w.run(w.upTo(6 * w.lease))
@@ -196,7 +183,9 @@ func tellBrokenLinks(w *world) {
 	terms, views := w.terms(), w.views.count
 	spared := algo.Everyone(w.size)
 	for range (w.size - 1) / 2 {
-		spared = spared.Without(w.anyNode().id)
+		if fewer := spared.Without(w.anyNode().id); w.canGoOn(fewer) {
+			spared = fewer
+		}
 	}
 	for i := range (algo.Everyone(w.size) &^ spared).All() {
 		for range 1 + w.rand.IntN(pick(w.rand, 2, 2*w.size)) {
@@ -222,29 +211,6 @@ func tellBrokenLinks(w *world) {
 	w.drain(kept)
 	w.heal()
 	w.settle(w.formingTime())
-}
-
-// tellPowerCut boots a quorum, or everyone, with new addresses and a clock that says 1970.
-func tellPowerCut(w *world) {
-	w.form()
-	stormy := w.oneIn(2)
-	if stormy {
-		w.clocksReset = true
-		w.rage(3 * w.lease)
-	}
-	for _, n := range w.nodes {
-		n.crash()
-		n.move()
-	}
-	w.clocksReset = true
-	if stormy {
-		w.mustHeal()
-		return
-	}
-	for range (w.size - 1) / 2 {
-		w.anyNode().retired = true
-	}
-	w.settle(2*w.lease + w.formingTime())
 }
 
 // tellRollout restarts one node at a time with new settings, which apply once all ask for them.

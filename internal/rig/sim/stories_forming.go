@@ -1,18 +1,101 @@
 package sim
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
+var formingStories = []story{
+	{name: "any majority", fewest: 3, tell: tellAnyMajority, adjust: allSeeds},
+	{name: "amnesia", fewest: 3, tell: tellAmnesia, adjust: allSeeds},
+	{name: "all forget", tell: tellAllForget, adjust: exactSeeds},
+	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, r *rand.Rand) { exactSeeds(p, r); p.disks = 1 }},
+	{name: "disaster", fewest: 3, tell: tellDisaster, adjust: allSeeds},
+	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
+	{name: "long absence", fewest: 2, tell: tellLongAbsence, adjust: allSeeds},
+	{name: "new address", fewest: 3, tell: tellNewAddress, adjust: exactSeeds},
+	{name: "twice the seeds", fewest: 2, tell: tellTwiceTheSeeds, adjust: func(p *plan, _ *rand.Rand) {
+		p.size += p.size % 2
+		p.expect, p.founders, p.oneSeed, p.evenSplit = p.size/2, p.size, false, true
+	}},
+}
+
+// allSeeds makes every node a seed, with the right Expect.
+func allSeeds(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size, p.size }
+
+// exactSeeds gives an Expect to just as many nodes as it says.
+func exactSeeds(p *plan, _ *rand.Rand) { p.founders = p.expect }
+
+// tellAnyMajority stops and starts seeds in any order, one at a time. A majority must grant within three leases if
+// one of them remembers the cluster, and fewer than half must not grant at all.
+func tellAnyMajority(w *world) {
+	w.oneSeed = false
+	w.form()
+	for range 5 {
+		n := w.anyNode()
+		if n.retired {
+			n.retired = false
+		} else {
+			w.stopSomehow(n)
+			n.retired = w.oneIn(2)
+		}
+		w.startAll()
+		up := w.living()
+		remembered := slices.ContainsFunc(w.nodes, func(n *node) bool { return !n.retired && (n.proc != nil && n.proc.longest > 0 || n.saved != nil) })
+		if 2*up.Len() > w.size && remembered {
+			w.settle(w.reformingTime() + w.probation())
+			continue
+		}
+		if w.run(w.reformingTime()); 2*up.Len() < w.size {
+			w.checkShut("")
+		}
+	}
+	for _, n := range w.nodes {
+		n.retired = false
+	}
+	w.mustHeal()
+}
+
+// probation is the longest that a node which has been dropped up to five times waits to be admitted.
+func (w *world) probation() time.Duration {
+	if w.views.count > 3 {
+		return 4 * w.lease
+	}
+	return 0
+}
+
+// stopSomehow crashes a node, or closes it and waits for that.
+func (w *world) stopSomehow(n *node) {
+	if w.oneIn(2) {
+		n.crash()
+	} else {
+		w.closeAndWait(n)
+	}
+}
+
+func (w *world) closeAndWait(n *node) {
+	p := n.proc
+	if p == nil {
+		return
+	}
+	p.close(0)
+	for end := w.now + 4*w.lease + time.Second; !p.dead; w.run(w.latency + w.lease/200) {
+		if w.now > end {
+			w.fail("progress", "%s did not close", n.name)
+		}
+	}
+}
+
 // tellAmnesia leaves one node's memory to carry the fences past a clock that says 1970. Or it has a node
 // that remembers nothing recover at once, while the others still have leases that nobody will renew.
 func tellAmnesia(w *world) {
 	w.form()
-	w.views.vouching = true
+	w.views.assumptions.vouched = true
 	one := w.anyNode()
 	if w.oneIn(2) {
 		w.clocksReset = true
@@ -22,7 +105,7 @@ func tellAmnesia(w *world) {
 				n.wipe()
 			}
 		}
-		w.settle(2*w.lease + 2*w.formingTime())
+		w.settle(w.reformingTime())
 		return
 	}
 	for _, n := range w.nodes {
@@ -31,18 +114,61 @@ func tellAmnesia(w *world) {
 	one.crash()
 	one.wipe()
 	one.start()
-	one.proc.recover()
-	w.run(2 * w.lease)
+	w.run(w.upTo(2 * w.lease))
 	for _, n := range w.nodes {
 		if n.retired = n != one; n.retired {
 			n.crash()
 		}
 	}
+	one.proc.recover()
 	w.settle(w.formingTime())
 }
 
-// tellDisaster destroys a quorum. The cluster must stay shut and say who is missing until it is recovered,
-// by an operator or by itself. A needless recovery must do no harm.
+// tellAllForget restarts every seed at once, with no memory of what was promised, perhaps out of reach of the nodes
+// that only join.
+func tellAllForget(w *world) {
+	w.form()
+	if w.oneIn(2) {
+		w.separate(w.founders)
+	}
+	for _, n := range w.nodes[:w.founders] {
+		n.crash()
+		n.wipe()
+		if w.oneIn(2) {
+			w.rename(n)
+		}
+	}
+	w.startAll()
+	w.run(w.upTo(3 * w.lease))
+	w.heal()
+	w.settle(w.reformingTime())
+}
+
+// tellPowerCut boots a majority of the seeds, or everyone, with new addresses and a clock that says 1970.
+func tellPowerCut(w *world) {
+	w.form()
+	stormy := w.oneIn(2)
+	if stormy {
+		w.clocksReset = true
+		w.rage(3 * w.lease)
+	}
+	for _, n := range w.nodes {
+		n.crash()
+		n.move()
+	}
+	w.clocksReset = true
+	if stormy {
+		w.mustHeal()
+		return
+	}
+	for range (w.expect - 1) / 2 {
+		w.anyNode().retired = true
+	}
+	w.settle(w.formingTime())
+}
+
+// tellDisaster destroys a majority. The cluster must stay shut and say who is missing, until an operator recovers it,
+// or RecoverAfter has passed and replacements have come. A needless recovery must do no harm.
 func tellDisaster(w *world) {
 	auto := w.oneIn(3)
 	for _, n := range w.nodes {
@@ -51,15 +177,17 @@ func tellDisaster(w *world) {
 		}
 	}
 	w.form()
-	w.views.vouching = true
+	w.views.assumptions.vouched = true
 	if hasty := w.anyNode(); w.oneIn(2) {
 		hasty.crash()
 		hasty.wipe()
 		hasty.start()
+		w.run(w.lease / 4)
 		hasty.proc.recover()
 		w.settle(2*w.lease + w.formingTime())
+		w.run(w.lease / 4)
 	}
-	survivor := w.nodes[w.rand.IntN(w.founders)]
+	survivor := w.anyNode()
 	for retired := 0; retired <= w.size/2; {
 		if n := w.anyNode(); n != survivor && !n.retired {
 			n.crash()
@@ -74,64 +202,84 @@ func tellDisaster(w *world) {
 			w.fail("progress", "%s has a lease, or is misreported in %+v", n.name, report)
 		}
 	}
-	if !auto {
-		w.recoverImpatiently(survivor.proc)
-		survivor.proc.recover()
-	}
-	w.settle(4*w.lease + 2*w.formingTime())
-}
-
-// recoverImpatiently gives a recovery up before its wait is over, which must cost nobody a vote.
-func (w *world) recoverImpatiently(p *process) {
-	votes := func() (incarnations []uint64) {
-		for i := range w.living().All() {
-			incarnations = append(incarnations, w.nodes[i].saved.Incarnation)
-		}
-		return incarnations
-	}
-	before := votes()
-	p.recover()
-	p.later(w.upTo(w.lease*9/10), p.giveUpRecovery)
-	if w.run(2 * w.lease); !slices.Equal(votes(), before) {
-		w.fail("self-healing", "a recovery that was given up has dropped votes")
-	}
-}
-
-// tellPausedCluster starts enough nodes for a second cluster while all of the first are paused, or for longer can
-// only send.
-func tellPausedCluster(w *world) {
-	for _, n := range w.nodes[w.expect:] {
-		n.retired = true
-	}
-	w.settle(2*w.lease + w.formingTime())
-	w.views.vouching = true
-	span, deaf := w.upTo(3*w.lease/2), w.oneIn(2) && !w.oneSeed
-	for _, n := range w.nodes[:w.expect] {
-		if !deaf {
-			n.proc.pause(span)
-		}
-	}
-	for _, n := range w.nodes[w.expect:] {
-		n.retired = false
-		for _, old := range w.nodes[:w.expect] {
-			if deaf {
-				w.cut(n, old)
+	if auto {
+		for _, n := range w.nodes {
+			if n.retired {
+				w.rename(n)
+				n.retired = false
 			}
 		}
+		w.settle(4*w.lease + w.reformingTime())
+		return
 	}
-	if w.startAll(); deaf {
-		w.run(4 * w.lease)
-		w.heal()
+	w.recoverImpatiently(survivor.proc)
+	survivor.proc.recover()
+	w.settle(w.formingTime())
+}
+
+// recoverImpatiently gives a recovery up before its wait is over, which must take nobody out of a view.
+func (w *world) recoverImpatiently(p *process) {
+	views := func() (installed []*wire.View) {
+		for i := range w.living().All() {
+			installed = append(installed, w.nodes[i].proc.standing.View)
+		}
+		return installed
 	}
-	w.settle(3*w.lease + 2*w.formingTime())
+	before := views()
+	p.recover()
+	p.later(w.upTo(w.lease*9/10), p.giveUpRecovery)
+	if w.run(2 * w.lease); !slices.Equal(views(), before) {
+		w.fail("self-healing", "a recovery that was given up has changed a view")
+	}
+}
+
+// tellRashRecovery adds an operator who breaks the assumptions. Rival clusters must at least merge.
+func tellRashRecovery(w *world) {
+	w.startAll()
+	w.rage(6*w.lease, recoverRashly, recoverRashly, split)
+	w.mustHeal()
+}
+
+// tellLongAbsence splits the network for longer than RecoverAfter. No part may found a cluster beside the rest.
+func tellLongAbsence(w *world) {
+	for _, n := range w.nodes {
+		n.config.RecoverAfter = 2 * w.lease
+	}
+	w.form()
+	split(w, nil)
+	w.run(6 * w.lease)
+	w.heal()
+	w.mustHeal()
+}
+
+// tellTwiceTheSeeds gives an Expect to twice as many nodes as it says, which all must warn of. One half restarts with
+// no memory during a split, and must not found a cluster, since it does not outnumber the rest of Join.
+func tellTwiceTheSeeds(w *world) {
+	w.startAll()
+	w.mustHeal()
+	w.run(2 * w.lease)
+	for _, n := range w.nodes {
+		if warnings := n.proc.members.Report(n.proc.clock()).Warnings; !strings.Contains(strings.Join(warnings, " "), "Expect") {
+			w.fail("progress", "%s does not warn of too many seeds: %q", n.name, warnings)
+		}
+	}
+	w.separate(w.size / 2)
+	for _, n := range w.nodes[w.size/2:] {
+		n.crash()
+		n.wipe()
+		n.start()
+	}
+	w.run(4 * w.lease)
+	w.heal()
+	w.mustHeal()
 }
 
 // tellNewAddress gives a running member another address, which costs nobody else a hold. One that goes on
 // advertising the old address is dropped, and must neither advise nor carry out a recovery.
 func tellNewAddress(w *world) {
 	w.form()
-	w.views.vouching = true
-	victim, terms := w.anyNode(), w.terms()
+	w.views.assumptions.vouched = true
+	victim, terms := w.anyVictim(), w.terms()
 	if w.oneIn(2) {
 		victim.pinned = victim.addr
 	}
@@ -150,37 +298,22 @@ func tellNewAddress(w *world) {
 	w.checkKept(terms, victim)
 }
 
-// tellCopies starts copies of a lone node's DataDir, which breaks an assumption. Once they are in touch,
-// one goes on, and the others say why they do not.
-func tellCopies(w *world) {
-	w.idle = true
-	first := w.nodes[0]
-	for _, n := range w.nodes[1:] {
-		n.retired = true
-	}
-	w.settle(2*w.lease + w.formingTime())
-	first.crash()
-	w.views.copied = true
-	for _, n := range w.nodes {
-		n.name, n.saved, n.retired = first.name, first.saved, false
-		if w.oneIn(2) {
-			isolate(w, n)
+// anyVictim returns a node without which the others can go on: any but a lone seed.
+func (w *world) anyVictim() *node {
+	for {
+		if n := w.anyNode(); w.canGoOn(algo.Everyone(w.size).Without(n.id)) {
+			return n
 		}
 	}
-	w.startAll()
-	w.run(w.upTo(3 * w.lease))
-	w.heal()
-	w.run(3*w.lease + 2*w.formingTime())
-	var granting algo.Set
-	for _, n := range w.nodes {
-		if p := n.proc; p.granting() {
-			granting = granting.With(n.id)
-		} else if n.retired = true; !strings.Contains(p.members.Report(p.clock()).Why, "copy") {
-			w.fail("progress", "a copy does not say why it cannot grant\n%s", w.excuses())
+}
+
+// canGoOn reports whether some nodes include half of the seeds of the view in use.
+func (w *world) canGoOn(nodes algo.Set) bool {
+	list, seeds := w.views.inUse.Seeds, 0
+	for i := range nodes.All() {
+		if list.Has(w.nodes[i].name) {
+			seeds++
 		}
 	}
-	if granting.Len() != 1 {
-		w.fail("exclusion", "%d copies of %s go on\n%s", granting.Len(), first.name, w.excuses())
-	}
-	w.views.realms = map[uint64]*wire.View{0: w.nodes[granting.First()].proc.standing.View}
+	return list.Renews(seeds)
 }

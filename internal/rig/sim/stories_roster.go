@@ -17,6 +17,7 @@ var rosterStories = []story{
 	{name: "scale down and back", fewest: 3, tell: tellScaleDown, adjust: withRoster},
 	{name: "platform outage", fewest: 3, tell: tellOutage, adjust: withRoster},
 	{name: "silent replica", fewest: 3, tell: tellSilentReplica, adjust: withRoster},
+	{name: "forced removal", fewest: 2, tell: tellForcedRemoval, adjust: withRoster},
 	{name: "wrong roster", tell: tellWrongRoster, adjust: withRoster},
 	{name: "from Expect to a roster", fewest: 3, tell: tellAdoption, adjust: func(p *plan, r *rand.Rand) {
 		withRoster(p, r)
@@ -24,12 +25,9 @@ var rosterStories = []story{
 	}},
 }
 
-func withRoster(p *plan, r *rand.Rand) {
-	p.rostered, p.expect, p.founders, p.hosting = true, 0, 0, r.IntN(3) == 0
+func withRoster(p *plan, _ *rand.Rand) {
+	p.rostered, p.expect, p.founders = true, 0, 0
 }
-
-// reformingTime is how long listed nodes may take to replace a cluster, from when the last has started.
-func (w *world) reformingTime() time.Duration { return max(3*w.lease, 2*w.lease+w.formingTime()) }
 
 // scaleTo has just the first so many nodes run. The others keep their names and disks.
 func (w *world) scaleTo(size int) {
@@ -142,13 +140,13 @@ func tellScaleDown(w *world) {
 	w.settle(w.reformingTime())
 }
 
-// tellOutage takes the platform away. A working cluster must go on and hardly ask, and one that must form say why it waits.
+// tellOutage takes the platform away. A working cluster must go on and ask once a lease, and one that must form say why it waits.
 func tellOutage(w *world) {
 	w.settle(w.reformingTime())
 	w.run(w.lease / 4)
 	w.platform.down = true
 	victim, terms, reads := w.anyNode(), w.terms(), w.platform.reads
-	if w.run(3 * w.lease); w.platform.reads > reads+w.size {
+	if w.run(3 * w.lease); w.platform.reads > reads+4 {
 		w.fail("progress", "nodes with leases read the roster %d times", w.platform.reads-reads)
 	}
 	destroy(w, victim)
@@ -162,7 +160,7 @@ func tellOutage(w *world) {
 	}
 	w.startAll()
 	w.run(4 * w.lease)
-	w.checkShut(errRefused.Error(), errTimeout.Error())
+	w.checkShut(errRefused.Error(), errTimeout.Error(), "waiting for Roster")
 	w.platform.mend()
 	w.settle(2*w.lease + w.reformingTime())
 }
@@ -214,7 +212,7 @@ func tellWrongRoster(w *world) {
 }
 
 // tellAdoption rolls a cluster that formed by Expect over to a roster, perhaps in a storm. Those that still have
-// an Expect are listed, and stand for nodes of a release that knows no roster.
+// an Expect are listed too.
 func tellAdoption(w *world) {
 	w.settle(w.reformingTime())
 	adopt := func(n *node) {
@@ -244,13 +242,35 @@ func tellAdoption(w *world) {
 	w.settle(w.reformingTime() + w.lease/10)
 }
 
-// tellGuests restarts every node at once, with no memory of what was promised.
-func tellGuests(w *world) {
+// tellForcedRemoval unlists some or all running instances, and starts others, which may be out of their reach. The
+// unlisted must stop granting first, as long as the platform answers them.
+func tellForcedRemoval(w *world) {
+	old := 1 + w.rand.IntN(w.size-1)
+	w.scaleTo(old)
 	w.settle(w.reformingTime())
-	w.views.vouching = true
-	for _, n := range w.nodes {
-		n.crash()
-		n.wipe()
+	w.run(w.upTo(2 * w.lease))
+	if w.oneIn(2) {
+		w.separate(old)
 	}
-	w.settle(w.reformingTime())
+	removed, revoked := w.nodes[:old], w.oneIn(2)
+	if w.oneIn(3) {
+		removed = removed[w.rand.IntN(old):]
+	}
+	w.scaleTo(w.size)
+	for _, n := range removed {
+		w.logf(n, "is unlisted by force")
+		n.instance.listed, n.instance.revoked, n.retired = false, revoked, true
+	}
+	w.startAll()
+	w.run(w.reformingTime())
+	for _, n := range removed {
+		if n.proc.leased() {
+			w.fail("exclusion", "%s is unlisted, and still has a lease", n.name)
+		}
+		if w.oneIn(2) {
+			n.crash()
+		}
+	}
+	w.heal()
+	w.settle(w.lease + 2*w.reformingTime())
 }

@@ -25,7 +25,7 @@ type storm struct {
 type fault func(w *world, n *node)
 
 var stormFaults = []fault{
-	crash, bounce, closeDown, pause, suspend, cutLink, deafen, mute, isolate, split, split, breakDisk, reconfigure, evict,
+	crash, bounce, closeDown, pause, suspend, cutLink, deafen, mute, isolate, split, split, breakDisk, loseDisk, reconfigure, evict,
 	readdress,
 }
 
@@ -85,7 +85,7 @@ func crash(w *world, n *node) {
 	if w.oneIn(4) {
 		n.move()
 	}
-	if w.storm.raging && !w.clocksReset && w.oneIn(10) {
+	if w.storm.raging && !w.clocksReset && !w.keepsDisks && w.oneIn(10) {
 		n.wipe()
 	}
 }
@@ -169,11 +169,6 @@ func split(w *world, _ *node) {
 			}
 		}
 	}
-}
-
-func breakDisk(w *world, n *node) {
-	w.logf(n, "has a failing disk")
-	n.diskBroken = w.now + w.upTo(4*w.lease)
 }
 
 // reconfigure changes what nodes will ask for when they next start.

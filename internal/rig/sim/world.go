@@ -46,6 +46,8 @@ type world struct {
 	holds    holdChecker
 	once     onceChecker
 
+	renamed int // How many new names nodes have been given.
+
 	idle        bool // The programs start nothing new.
 	homely      bool // Nothing happens that may cost a guest a hold.
 	clocksReset bool // Every wall clock says 1970.
@@ -81,7 +83,6 @@ func Run(seed uint64, options Options) (violation *Violation) {
 func newWorld(p plan, r *rand.Rand, options Options) *world {
 	w := &world{plan: p, Options: options, rand: r, shortest: p.lease, views: newViewChecker(), net: newNetwork(p.size)}
 	w.holds.byName = map[realmName]*record{}
-	w.views.vouching = p.rostered // No rival is excused under a roster.
 	for i := range p.size {
 		w.nodes = append(w.nodes, w.newNode(i))
 	}
@@ -144,7 +145,6 @@ func (w *world) happen(e event) {
 	case e.do != nil:
 		e.do()
 	case e.control != nil:
-		p.noteContact(e.from, e.control)
 		p.members.Receive(p.clock(), *e.control)
 		p.stepMembers()
 	case e.batch != nil:

@@ -9,68 +9,78 @@ import (
 	"github.com/peerlock/peerlock/internal/format/store"
 	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/membership"
 )
 
-// A disk is a DataDir that cannot hang Close. Nothing interrupts a write, so each runs on a goroutine
-// that can be left behind.
+// A disk writes to a DataDir on a goroutine of its own, so that a slow disk holds up no heartbeat. Nothing can
+// interrupt a write, so Close may have to leave that goroutine behind.
 type disk struct {
+	dir      string
 	store    *store.Store
-	closing  <-chan struct{}
-	patience time.Duration
-	errHangs error
-	hung     bool // A save was left behind, and no other may overtake it.
+	lease    time.Duration
+	writes   chan *wire.State // The machine asks for one write at a time.
+	stop     chan struct{}
+	done     <-chan struct{} // It is nil until the goroutine has started.
+	closeErr error           // It may be read once done is closed.
 }
 
-// openDisk returns what the node saved in its previous life, if anything, and takes its name from there.
-func (m *Member) openDisk(cfg *Config) (*wire.State, error) {
+// openDisk returns the node's disk and what the node saved there, if anything, and takes its name from there.
+// It returns nil if there is no DataDir.
+func openDisk(cfg *Config) (*disk, *wire.State, error) {
 	if cfg.DataDir == "" {
-		return nil, nil
+		return nil, nil, nil
 	}
 	s, saved, err := store.Open(cfg.DataDir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	m.disk = &disk{
-		store: s, closing: m.closing, patience: max(background.CloseTimeout, cfg.Lease/10),
-		errHangs: fmt.Errorf("DataDir %q does not answer, and stays in use until it does: check its disk", cfg.DataDir),
-	}
-	if saved == nil {
-		return nil, nil
-	}
-	if cfg.Name = cmp.Or(cfg.Name, saved.Name); cfg.Name != saved.Name {
-		err := fmt.Errorf("DataDir %q belongs to the node %q, but Name is %q: use that name, or another directory",
-			cfg.DataDir, saved.Name, cfg.Name)
-		return nil, errors.Join(err, m.closeDisk())
-	}
-	return saved, nil
-}
-
-// Save waits as long as the disk takes (F3), unless the node is closing.
-func (d *disk) Save(state wire.State) error {
-	if d.hung {
-		return d.errHangs
-	}
-	var err error
-	done := background.Go(func() { err = d.store.Save(state) })
-	select {
-	case <-done:
-	case <-d.closing:
-		if d.hung = !background.Await(done, d.patience); d.hung {
-			return d.errHangs
+	if saved != nil {
+		if cfg.Name = cmp.Or(cfg.Name, saved.Name); cfg.Name != saved.Name {
+			err := fmt.Errorf("DataDir %q belongs to the node %q, but Name is %q: use that name, or another directory",
+				cfg.DataDir, saved.Name, cfg.Name)
+			return nil, nil, errors.Join(err, s.Close())
 		}
 	}
-	return err
+	return &disk{dir: cfg.DataDir, store: s, lease: cfg.Lease, writes: make(chan *wire.State, 1), stop: make(chan struct{})}, saved, nil
 }
 
-// closeDisk frees the directory, but never before a write has ended, which could undo the next node's.
-func (m *Member) closeDisk() error {
-	d := m.disk
-	if d == nil {
+// start does the writes that the machine asks for, and checks once a lease that the directory is still there.
+// It tells the machine through step. The directory is freed only after the last write, which could otherwise undo
+// that of the next node.
+func (d *disk) start(step func(func(*membership.Machine, wire.Time))) {
+	d.done = background.Go(func() {
+		defer func() { d.closeErr = d.store.Close() }()
+		checks := time.NewTicker(d.lease)
+		defer checks.Stop()
+		for {
+			select {
+			case state := <-d.writes:
+				err := d.store.Save(*state)
+				step(func(m *membership.Machine, now wire.Time) { m.Saved(now, err) })
+			case <-checks.C:
+				if err := d.store.Check(); err != nil {
+					step(func(m *membership.Machine, now wire.Time) { m.DiskLost(now, err) })
+				}
+			case <-d.stop:
+				if len(d.writes) == 0 {
+					return
+				}
+			}
+		}
+	})
+}
+
+// close frees the directory. It may be called on a nil disk.
+func (d *disk) close() error {
+	switch {
+	case d == nil:
 		return nil
+	case d.done == nil:
+		return d.store.Close()
 	}
-	var err error
-	if !background.Await(background.Go(func() { err = d.store.Close() }), d.patience) {
-		return d.errHangs
+	close(d.stop)
+	if !background.Await(d.done, max(background.CloseTimeout, d.lease/10)) {
+		return fmt.Errorf("DataDir %q does not answer, and stays in use until it does: check its disk", d.dir)
 	}
-	return err
+	return d.closeErr
 }

@@ -13,12 +13,12 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/rig/bubble"
 	"github.com/peerlock/peerlock/internal/rig/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/membership"
 	"github.com/peerlock/peerlock/transport"
 )
 
@@ -88,7 +88,7 @@ func TestAHeartbeatWaitsForOneReportAtMost(t *testing.T) {
 		}
 		synctest.Wait()
 		callers.Go(func() {
-			m.stepViews(func(*views.Machine, wire.Time) { assert.LessOrEqual(t, reports.Load(), int64(1)) })
+			m.stepViews(func(*membership.Machine, wire.Time) { assert.LessOrEqual(t, reports.Load(), int64(1)) })
 		})
 		synctest.Wait()
 		<-m.viewing.turn

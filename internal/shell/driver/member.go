@@ -11,12 +11,12 @@ import (
 
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/core/node"
-	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/shell/discovery"
 	"github.com/peerlock/peerlock/internal/shell/tracer"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/membership"
 	"github.com/peerlock/peerlock/transport"
 )
 
@@ -35,12 +35,13 @@ type Member struct {
 // StartMember starts a member. Register adds the services that it offers to clients.
 func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*Node, error) {
 	m := &Member{Node: newNode(&cfg)}
-	saved, err := m.openDisk(&cfg)
-	if err != nil {
+	var saved *wire.State
+	var err error
+	if m.disk, saved, err = openDisk(&cfg); err != nil {
 		return nil, err
 	}
 	if m.transport, err = transport.Listen(cfg.Transport); err != nil {
-		return nil, errors.Join(err, m.closeDisk())
+		return nil, errors.Join(err, m.disk.close())
 	}
 	if cfg.Name == "" {
 		cfg.Name = discovery.DefaultName(m.transport.Gossip(), cfg.Join, m.joinPort(&cfg), cfg.Expect)
@@ -62,15 +63,13 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 
 func (m *Member) coreConfig(cfg *Config) node.Config {
 	core := node.Config{
-		Views: views.Config{
+		Views: membership.Config{
 			Name: m.Name, Addr: m.Addr(), Expect: cfg.Expect, Algorithm: cfg.Algorithm,
-			Lease: cfg.Lease, RecoverAfter: cfg.RecoverAfter, Roster: cfg.Roster != nil, Rand: newRand(), Wall: cfg.Machine.Wall,
+			Lease: cfg.Lease, RecoverAfter: cfg.RecoverAfter, Roster: cfg.Roster != nil, Disk: m.disk != nil,
+			Rand: newRand(), Wall: cfg.Machine.Wall,
 		},
 		Locks:       locks.Config{Textbook: cfg.Textbook},
 		AllowGuests: cfg.AllowGuests,
-	}
-	if m.disk != nil {
-		core.Views.Save = m.disk.Save
 	}
 	if cfg.Trace != nil {
 		m.tracer = tracer.Start(cfg.Trace, m.Name, m.Noise)
@@ -91,9 +90,9 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 		Gossip: m.transport.Gossip(), Join: cfg.Join, Port: m.joinPort(cfg), Find: cfg.Discover, Logger: m.Log,
 		Roster: cfg.Roster,
 		Listed: func(read uint64, l wire.Listing) {
-			m.stepViews(func(v *views.Machine, now wire.Time) { v.Listed(now, read, l.Addrs, l.Err) })
+			m.stepViews(func(v *membership.Machine, now wire.Time) { v.Listed(now, read, l) })
 		},
-		Hints: func(h wire.Hints) { m.stepViews(func(v *views.Machine, now wire.Time) { v.Discover(now, h) }) },
+		Hints: func(h wire.Hints) { m.stepViews(func(v *membership.Machine, now wire.Time) { v.Discover(now, h) }) },
 	})
 	if err != nil {
 		m.viewing.stopped = true
@@ -102,15 +101,18 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 	m.transport.Serve(transport.Handlers{
 		Control: m.onControl,
 		Fault: func(addr string, f wire.Fault) {
-			m.stepViews(func(v *views.Machine, now wire.Time) { v.Fail(now, addr, f) })
+			m.stepViews(func(v *membership.Machine, now wire.Time) { v.Fail(now, addr, f) })
 		},
 		Met: func(addr string) {
-			m.stepViews(func(v *views.Machine, now wire.Time) { v.Meet(now, addr) })
+			m.stepViews(func(v *membership.Machine, now wire.Time) { v.Meet(now, addr) })
 		},
 		Batch:    m.onBatch,
 		Pull:     m.pull,
 		Register: func(server grpc.ServiceRegistrar) { register(m, server) },
 	})
+	if m.disk != nil {
+		m.disk.start(m.stepViews)
+	}
 	m.running.Go(m.keepViewTime)
 	return nil
 }
@@ -191,5 +193,5 @@ func (m *Member) stop() error {
 	if m.tracer != nil {
 		m.tracer.Close()
 	}
-	return m.closeDisk()
+	return m.disk.close()
 }

@@ -8,18 +8,15 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/core/views"
 	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/membership"
 )
-
-// diskPatience is how long a report waits for views, which only a disk can hold up.
-const diskPatience = 50 * time.Millisecond
 
 // viewing drives the half of a member that keeps its lease. Nothing here takes the mutex of locking, whose holder
 // may be busy with a million names.
 type viewing struct {
-	turn    chan struct{} // A mutex that can be waited for with a timeout.
+	turn    chan struct{} // A mutex that serves its waiters in order.
 	asking  chan struct{} // Reports take this first, so that however many wait, a heartbeat waits for one.
 	stopped bool
 	alarm   *time.Timer
@@ -32,7 +29,7 @@ func (m *Member) keepViewTime() {
 	v := &m.viewing
 	defer v.alarm.Stop()
 	for {
-		m.stepViews(func(*views.Machine, wire.Time) { v.alarmAt = wire.Never })
+		m.stepViews(func(*membership.Machine, wire.Time) { v.alarmAt = wire.Never })
 		select {
 		case <-v.alarm.C:
 		case <-v.nudge:
@@ -43,11 +40,11 @@ func (m *Member) keepViewTime() {
 }
 
 func (m *Member) onControl(c wire.Control) {
-	m.stepViews(func(v *views.Machine, now wire.Time) { v.Receive(now, c) })
+	m.stepViews(func(v *membership.Machine, now wire.Time) { v.Receive(now, c) })
 }
 
 // stepViews gives the machine an input, and does what it asks for.
-func (m *Member) stepViews(input func(*views.Machine, wire.Time)) {
+func (m *Member) stepViews(input func(*membership.Machine, wire.Time)) {
 	v := &m.viewing
 	v.turn <- struct{}{}
 	if v.stopped {
@@ -79,11 +76,14 @@ func (m *Member) stepViews(input func(*views.Machine, wire.Time)) {
 	}
 }
 
-// transmit does the part of a step that concerns the network. It never blocks.
+// transmit does the part of a step that concerns the network and the disk. It never blocks.
 func (m *Member) transmit(step *wire.Step) {
 	if step.Peers != nil {
 		m.transport.Keep(step.Peers)
 		m.discovery.Track(step.Peers)
+	}
+	if step.Save != nil {
+		m.disk.writes <- step.Save
 	}
 	if step.Read != 0 {
 		m.discovery.ReadRoster(step.Read)
@@ -115,15 +115,12 @@ func (m *Member) logEvent(e wire.Event, missing []string) {
 // Report describes the member's views to people.
 func (m *Member) Report() wire.Report {
 	v := &m.viewing
-	patience := time.After(diskPatience)
-	for _, gate := range []chan struct{}{v.asking, v.turn} {
-		select {
-		case gate <- struct{}{}:
-			defer func() { <-gate }()
-		case <-patience:
-			return wire.Report{Why: "this node is slow to answer; check its load, and the disk of DataDir"}
-		}
-	}
+	v.asking <- struct{}{}
+	v.turn <- struct{}{}
+	defer func() {
+		<-v.turn
+		<-v.asking
+	}()
 	if v.stopped {
 		return wire.Report{Why: "this node is closed"}
 	}
@@ -135,12 +132,12 @@ func (m *Member) Report() wire.Report {
 	return r
 }
 
-// Recover starts a recovery (F4), and waits until this node can grant.
+// Recover starts a recovery (rule O1), and waits until this node can grant.
 func (m *Member) Recover(ctx context.Context) error {
 	err := ctx.Err()
 	if err == nil {
 		err = ErrClosed
-		m.stepViews(func(v *views.Machine, now wire.Time) {
+		m.stepViews(func(v *membership.Machine, now wire.Time) {
 			if !m.Closing() {
 				err = v.Recover(now)
 			}
@@ -150,7 +147,7 @@ func (m *Member) Recover(ctx context.Context) error {
 		return fmt.Errorf("cannot recover: %w", err)
 	}
 	if err = m.Ready(ctx); err != nil {
-		m.stepViews((*views.Machine).CancelRecovery)
+		m.stepViews((*membership.Machine).CancelRecovery)
 	}
 	return err
 }

@@ -1,0 +1,85 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// assumptions watches for histories that break an assumption which the README states. Only a cluster that is founded
+// after that may grant beside another. Each test here is narrower than the README's sentence.
+type assumptions struct {
+	vouched bool // The operator's word is good in this story, so no recovery is excused.
+	broken  bool // Lists of seeds may have come apart for good.
+
+	tooManySeeds bool // More seeds have run at once than the lowest Expect among them.
+	twoFullSets  bool // At least twice as many have, so that two groups with no memory could each found a cluster.
+	forgetful    bool // Some node has lost its memory.
+
+	acknowledged []lastLease
+}
+
+// A lastLease is the lease that a process may have acknowledged just before it died.
+type lastLease struct {
+	node      *node
+	length    time.Duration
+	until     time.Duration
+	forgotten bool
+}
+
+// started is told of each process that starts.
+func (a *assumptions) started(w *world) {
+	seeds, lowest := 0, len(w.nodes)
+	for _, n := range w.nodes {
+		if n.proc != nil && n.proc.expect > 0 {
+			seeds, lowest = seeds+1, min(lowest, n.proc.expect)
+		}
+	}
+	a.tooManySeeds = a.tooManySeeds || seeds > lowest
+	a.twoFullSets = a.twoFullSets || seeds >= 2*lowest
+}
+
+// died is told of each member that ends.
+func (a *assumptions) died(p *process) {
+	if p.longest > 0 {
+		a.acknowledged = append(a.acknowledged, lastLease{p.node, p.longest, p.w.now + p.longest*11/10, p.w.rostered})
+	}
+}
+
+// forgot is told of each node that loses its memory.
+func (a *assumptions) forgot(n *node) {
+	a.forgetful = true
+	for i, last := range a.acknowledged {
+		a.acknowledged[i].forgotten = last.forgotten || last.node == n
+	}
+}
+
+// excuse returns the assumption that the founding of a cluster breaks, or "".
+func (a *assumptions) excuse(w *world, v *wire.View) string {
+	var recovery, absent bool
+	var longest time.Duration
+	for _, n := range w.nodes {
+		if slices.Contains(v.Names(), n.name) && n.proc != nil {
+			recovery, longest = recovery || n.proc.recovering, max(longest, n.proc.lease)
+		} else {
+			absent = absent || !n.retired
+		}
+	}
+	switch {
+	case a.broken:
+		return "an assumption was broken earlier"
+	case recovery && absent && !a.vouched:
+		a.broken = true
+		return "Recover gave up a node that was not gone for good"
+	case !w.joinListsAll() && a.twoFullSets, a.tooManySeeds && a.forgetful && !w.evenSplit:
+		a.broken = true
+		return "more nodes have an Expect than it says"
+	case slices.ContainsFunc(a.acknowledged, func(l lastLease) bool { return l.forgotten && w.now < l.until && l.length > longest }):
+		return "Lease was shortened on nodes that had forgotten the old one"
+	}
+	return ""
+}
+
+// joinListsAll reports whether every node has all others in its Join.
+func (w *world) joinListsAll() bool { return !w.oneSeed }

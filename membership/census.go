@@ -1,0 +1,168 @@
+package membership
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A census is rule S2. It says whether some nodes may found a cluster, and with which list of seeds.
+type census struct {
+	// founders has this node and the heard peers that would found with it, one for each name, sorted by name.
+	founders []*wire.Status
+
+	// The rest is gathered from every node that is heard, founder or not.
+	expect     int             // The highest Expect.
+	lease      time.Duration   // The longest lease that any asks for or remembers.
+	floor      int64           // The highest floor.
+	newest     wire.SeedList   // The newest chosen list that a seed remembers.
+	insists    bool            // A seed remembers a chosen list, and RecoverAfter has not passed for it.
+	unfinished []wire.SeedList // The lists that seeds have voted for, not knowing what came of it, until RecoverAfter.
+}
+
+// takeCensus counts this node, and the heard peers that are fit to be founders.
+func takeCensus(peers *peerTable, fit func(*peer) bool) census {
+	c := census{founders: []*wire.Status{peers.status}}
+	c.note(peers.status)
+	for _, p := range peers.all {
+		if p.heard {
+			if c.note(p.status); fit(p) && !c.has(p.status.Name) {
+				c.founders = append(c.founders, p.status)
+			}
+		}
+	}
+	if len(c.founders) > algo.MaxMembers {
+		slices.SortStableFunc(c.founders[1:], func(a, b *wire.Status) int { return c.rank(a) - c.rank(b) })
+		c.founders = c.founders[:algo.MaxMembers]
+	}
+	slices.SortFunc(c.founders, func(a, b *wire.Status) int { return strings.Compare(a.Name, b.Name) })
+	return c
+}
+
+func (c *census) note(s *wire.Status) {
+	c.expect, c.lease, c.floor = max(c.expect, s.Expect), max(c.lease, s.Lease, s.Memory.Lease), max(c.floor, s.Memory.Floor)
+	l := s.Memory.Seeds
+	if l.Generation == 0 || s.Expect == 0 && !l.Has(s.Name) {
+		return // Only the memory of seeds counts, or else new seeds could never serve the nodes that only join.
+	}
+	if !l.Chosen() {
+		if !s.GaveUp {
+			c.unfinished = append(c.unfinished, l)
+		}
+		return
+	}
+	c.insists = c.insists || !s.GaveUp
+	if l.NewerThan(c.newest) {
+		c.newest = l
+	}
+}
+
+func (c *census) hasAddr(addr string) bool {
+	return slices.ContainsFunc(c.founders, func(s *wire.Status) bool { return s.Addr == addr })
+}
+
+func (c *census) has(name string) bool {
+	return slices.ContainsFunc(c.founders, func(s *wire.Status) bool { return s.Name == name })
+}
+
+// rank orders founders by how much they are needed, for when there are more than a view can hold.
+func (c *census) rank(s *wire.Status) int {
+	switch {
+	case c.newest.Has(s.Name):
+		return 0
+	case s.Expect > 0:
+		return 1
+	}
+	return 2
+}
+
+// names returns the names of the founders that match, sorted.
+func (c *census) names(match func(*wire.Status) bool) []string {
+	var names []string
+	for _, s := range c.founders {
+		if match(s) {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+func isSeed(s *wire.Status) bool { return s.Expect > 0 }
+
+// includesMajorityOf reports whether the founders include more than half of a list.
+func (c *census) includesMajorityOf(l wire.SeedList) bool {
+	return l.Founds(len(c.names(func(s *wire.Status) bool { return l.Has(s.Name) })))
+}
+
+// byList returns the remembered list, if the founders are a majority of it. They must also be more than half of the
+// Expect that they are set to, since the cluster may have raised its own after they last saw it.
+func (c *census) byList() (wire.SeedList, bool) {
+	l := c.newest
+	counted := len(c.names(func(s *wire.Status) bool { return isSeed(s) || l.Has(s.Name) }))
+	renewing := len(c.names(func(s *wire.Status) bool { return actsAsSeed(s) && l.Has(s.Name) && s.Name != l.Joining }))
+	return l, l.Expect > 0 && c.includesMajorityOf(l) && 2*counted > c.expect && l.Renews(renewing)
+}
+
+// bound reports whether a list that some seed remembers keeps the founders from starting a new one.
+func (c *census) bound() bool {
+	if c.insists {
+		return c.newest.Expect > 0 && !c.includesMajorityOf(c.newest)
+	}
+	return slices.ContainsFunc(c.unfinished, func(l wire.SeedList) bool { return !c.includesMajorityOf(l) })
+}
+
+// newList returns a list of the founders' own, if there are Expect seeds among them. More than half are enough if
+// each has a DataDir of disk format 1, which shows that it belonged to the cluster.
+func (c *census) newList() (wire.SeedList, bool) {
+	l, seeds := wire.SeedList{Expect: c.expect}, c.names(isSeed)
+	migrated := c.names(func(s *wire.Status) bool { return isSeed(s) && s.Memory.Seeds.Migrated() })
+	if c.expect == 0 || c.bound() || len(seeds) < c.expect && !l.Founds(len(migrated)) {
+		return l, false
+	}
+	if len(seeds) < c.expect {
+		seeds = c.withOldNames(seeds)
+	}
+	l.Names = seeds[:min(len(seeds), c.expect)]
+	return l, true
+}
+
+// withOldNames adds the names from migrated lists, if the list has room for them all.
+func (c *census) withOldNames(seeds []string) []string {
+	all := slices.Clone(seeds)
+	for _, s := range c.founders {
+		if s.Memory.Seeds.Migrated() {
+			all = append(all, s.Memory.Seeds.Names...)
+		}
+	}
+	if all = slices.Compact(slices.Sorted(slices.Values(all))); len(all) > c.expect {
+		return seeds
+	}
+	return all
+}
+
+// survivors returns the list of a recovery: the seeds among the founders, up to Expect.
+func (c *census) survivors() wire.SeedList {
+	seeds := c.names(isSeed)
+	seeds = seeds[:min(len(seeds), c.expect)]
+	return wire.SeedList{Expect: len(seeds), Names: seeds}
+}
+
+// base returns the first fence base: the highest floor or the latest clock among the founders.
+func (c *census) base(ownClock int64) int64 {
+	base := max(c.floor, ownClock)
+	for _, s := range c.founders {
+		base = max(base, s.Clock)
+	}
+	return base
+}
+
+func (c *census) incarnations() []uint64 {
+	list := make([]uint64, len(c.founders))
+	for i, s := range c.founders {
+		list[i] = s.Incarnation
+	}
+	return list
+}

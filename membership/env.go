@@ -1,0 +1,49 @@
+package membership
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Config describes a node to its Machine.
+type Config struct {
+	Name, Addr   string
+	Expect       int
+	Algorithm    wire.Algorithm
+	Lease        time.Duration
+	RecoverAfter time.Duration // Zero means never.
+	Roster       bool          // The node asks for lists in Step.Read, and they take the place of Expect.
+	Disk         bool          // The node has a DataDir, and asks for writes in Step.Save.
+
+	Rand  *rand.Rand
+	Wall  func() int64 // Nanoseconds since 1970. Only the choice of a fence base depends on it.
+	Marks algo.Marks
+}
+
+// An env is what all parts of a Machine share: the settings, the time, and the output of the current step.
+type env struct {
+	schedule
+	cfg    Config
+	timing timing       // From the lease of the node's view, or from its own setting if it is in none.
+	status *wire.Status // What the node says of itself. It is replaced, never changed.
+	newest *wire.View   // The newest view that the node knows of, even if it has left it. It is nil at first.
+	out    wire.Step
+}
+
+// send queues a message for a peer, with the node's status, and with the newest view if the peer lacks it.
+func (e *env) send(p *peer, c wire.Control) {
+	c.From = e.status
+	if p.lacks(e.newest) {
+		c.View = e.newest
+	}
+	e.out.Send = append(e.out.Send, wire.Outgoing{To: p.addr, Control: c})
+}
+
+func (e *env) emit(kind wire.EventKind, detail string) {
+	e.out.Events = append(e.out.Events, wire.Event{Kind: kind, View: e.newest, Detail: detail})
+}
+
+func (e *env) randomID() uint64 { return max(e.cfg.Rand.Uint64(), 1) }
