@@ -240,7 +240,7 @@ func (h *Hold) ended(state locks.State) {
 			h.cancel(ErrNotHeld)
 		}
 		return
-	case locks.Outstayed:
+	case locks.CloseTimedOut:
 		h.extras().lost = fmt.Errorf("%w: %w, and %s", ErrLost, ErrClosed, state.Why())
 	default:
 		h.extras().lost = fmt.Errorf("%w: %s", ErrLost, state.Why())

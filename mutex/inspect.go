@@ -64,7 +64,7 @@ func (n *Node) Inspect(ctx context.Context, name string) (Inspection, error) {
 func claimOf(e locks.Entry, at time.Time) Claim {
 	node, host := e.Who()
 	return Claim{
-		Name: e.Name, Node: node, Host: host, Note: e.Note, State: e.Stance.String(),
+		Name: e.Name, Node: node, Host: host, Note: e.Note, State: e.State.String(),
 		Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Since: at.Round(0).Add(-e.For),
 	}
 }

@@ -189,7 +189,7 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 	case state == locks.Deadlock:
 		err = n.deadlock(&h.request)
 	case state == locks.Denied:
-		err = errors.New(h.request.Image().Why)
+		err = errors.New(h.request.Snapshot().Why)
 	default:
 		return nil, nil
 	}

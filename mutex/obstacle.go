@@ -68,11 +68,11 @@ func describe(obstacles []locks.Entry, age time.Duration) string {
 		return ""
 	}
 	oldest := obstacles[len(obstacles)-1]
-	verb := oldest.Stance.String()
+	verb := oldest.State.String()
 	switch {
-	case oldest.Stance == locks.Blocks:
+	case oldest.State == locks.Blocks:
 		verb = "lost but not unlocked, and so kept"
-	case oldest.Stance == locks.Holds && oldest.Mode == algo.Shared:
+	case oldest.State == locks.Holds && oldest.Mode == algo.Shared:
 		verb = "read"
 	}
 	node, _ := oldest.Who()

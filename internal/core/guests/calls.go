@@ -31,7 +31,7 @@ func (h *Host) start(s *session, ask *Call) {
 	weight := ask.weight()
 	switch {
 	case s.weight+weight > MaxWeight || h.weight+weight > MaxHostWeight:
-		h.refuse(s, ask.ID, locks.Image{State: locks.Denied, Why: fmt.Sprintf(
+		h.refuse(s, ask.ID, locks.Snapshot{State: locks.Denied, Why: fmt.Sprintf(
 			"a guest may hold and wait for %d names, and the guests of one member for %d; unlock some, or make this node a member",
 			MaxWeight, MaxHostWeight)})
 	case ask.Inspect:
@@ -40,7 +40,7 @@ func (h *Host) start(s *session, ask *Call) {
 		if ask.Watch {
 			h.locks.Watch(c.query, ask.Name)
 		} else {
-			h.locks.Inspect(c.query, ask.Name, locks.InspectPatience)
+			h.locks.Inspect(c.query, ask.Name, locks.InspectTimeout)
 		}
 	default:
 		c, spec := h.add(s, ask.ID, weight), ask.Spec
@@ -48,7 +48,7 @@ func (h *Host) start(s *session, ask *Call) {
 			spec.Within = outer.request
 		}
 		if spec.Guest = s.Guest; spec.Window > 0 {
-			spec.Doubt = max(h.now-spec.Elapsed-ask.Made, 0)
+			spec.Uncertainty = max(h.now-spec.Elapsed-ask.Made, 0)
 		}
 		c.request = &locks.Request{Observer: c}
 		h.locks.Acquire(c.request, spec)
@@ -59,7 +59,7 @@ func (h *Host) start(s *session, ask *Call) {
 const fewRefusals = 256
 
 // refuse answers a call without making it. A guest that piles up answers which it does not read is sent away.
-func (h *Host) refuse(s *session, id uint64, image locks.Image) {
+func (h *Host) refuse(s *session, id uint64, image locks.Snapshot) {
 	if len(s.calls) >= 2*MaxWeight || h.calls >= 2*MaxHostWeight && len(s.calls) >= s.weight+fewRefusals {
 		s.dismiss(News{Farewell: Gone})
 		return
@@ -99,7 +99,7 @@ func (h *Host) release(c *call) {
 	s.weight, h.weight, c.session = s.weight-c.weight, h.weight-c.weight, nil
 	h.calls--
 	if c.query != nil {
-		h.locks.Conclude(c.query)
+		h.locks.EndQuery(c.query)
 	} else {
 		h.locks.Release(c.request)
 	}

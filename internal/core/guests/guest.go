@@ -57,7 +57,7 @@ type errand struct {
 	place   *list.Element // Nil once it is over.
 
 	visit   *visit // Whose call it is, under ID; or nil.
-	image   locks.Image
+	image   locks.Snapshot
 	counted bool      // It is among its visit's holds.
 	sent    bool      // It has a window, and has been sent to a host.
 	offered int64     // The fence of a grant that has yet to be handed over.
@@ -130,9 +130,9 @@ func (g *Guest) Acquire(r *locks.Request, spec locks.Spec) {
 	e.show()
 	switch {
 	case g.closeBy != wire.Never:
-		g.fail(e, locks.Image{State: locks.Aborted})
+		g.fail(e, locks.Snapshot{State: locks.Aborted})
 	case e.Size() > MaxBytes:
-		g.fail(e, locks.Image{State: locks.Denied, Why: fmt.Sprintf("a guest's call may have %d bytes of names; take fewer at once", MaxBytes)})
+		g.fail(e, locks.Snapshot{State: locks.Denied, Why: fmt.Sprintf("a guest's call may have %d bytes of names; take fewer at once", MaxBytes)})
 	case spec.Try:
 		g.boundTry(e, g.lease*19/10)
 	}
@@ -155,7 +155,7 @@ func (g *Guest) boundTry(e *errand, after time.Duration) {
 		if g.CanGrant() || g.inDoubt(e) {
 			g.boundTry(e, g.lease/10)
 		} else {
-			g.fail(e, locks.Image{State: locks.NoQuorum})
+			g.fail(e, locks.Snapshot{State: locks.NoQuorum})
 		}
 	})
 }
@@ -171,7 +171,7 @@ func (g *Guest) Release(r *locks.Request) locks.State {
 	switch {
 	case e == nil:
 	case was == locks.Waiting:
-		g.fail(e, locks.Image{State: locks.Released, Awaited: e.image.Awaited})
+		g.fail(e, locks.Snapshot{State: locks.Released, Awaited: e.image.Awaited})
 	default:
 		if was == locks.Held {
 			g.meter.End(e.Name, locks.Released, g.now-e.since)
@@ -185,7 +185,7 @@ func (g *Guest) Release(r *locks.Request) locks.State {
 }
 
 // fail ends a wait without a grant.
-func (g *Guest) fail(e *errand, image locks.Image) {
+func (g *Guest) fail(e *errand, image locks.Snapshot) {
 	if e.query != nil {
 		g.answer(e, &locks.Report{Alone: true, Denial: image.Why})
 		return
@@ -231,7 +231,7 @@ func (g *Guest) update(v *visit, u *Update) {
 		g.cfg.Marks.Hit("guests: a grant is over before it is handed on")
 		g.withdraw(e)
 	default:
-		g.fail(e, u.Image)
+		g.fail(e, u.Snapshot)
 	}
 }
 
@@ -271,7 +271,7 @@ func (g *Guest) endHold(e *errand, why locks.State) {
 		g.takeNames(e)
 	}
 	e.show()
-	if why == locks.Expired || why == locks.Outstayed {
+	if why == locks.Expired || why == locks.CloseTimedOut {
 		g.recall(e)
 	}
 }
@@ -284,7 +284,7 @@ func (g *Guest) ExpireAt(r *locks.Request, at wire.Time) {
 	}
 	why := locks.Expired
 	if e.expires = at; at >= g.closeBy {
-		e.expires, why = g.closeBy, locks.Outstayed
+		e.expires, why = g.closeBy, locks.CloseTimedOut
 	}
 	g.arm(e, e.expires, func() { g.endHold(e, why) })
 	g.timers.Fire(g.now)
@@ -302,11 +302,11 @@ func (g *Guest) Certain(r *locks.Request) wire.Time {
 func (g *Guest) Inspect(q *locks.Query, name string, patience time.Duration) {
 	e := g.add(Call{Inspect: true, Spec: locks.Spec{Name: name}})
 	e.query, g.byQuery[q] = q, e
-	g.arm(e, g.now+2*patience, func() { g.Conclude(q) })
+	g.arm(e, g.now+2*patience, func() { g.EndQuery(q) })
 }
 
-// Conclude ends a query, unless it is done already.
-func (g *Guest) Conclude(q *locks.Query) *locks.Report {
+// EndQuery ends a query, unless it is done already.
+func (g *Guest) EndQuery(q *locks.Query) *locks.Report {
 	if e := g.byQuery[q]; e != nil && q.Report() != nil {
 		g.forget(e)
 	} else if e != nil {
@@ -330,7 +330,7 @@ func (g *Guest) Close() {
 	for e := range g.all {
 		switch e.image.State {
 		case locks.Waiting:
-			g.fail(e, locks.Image{State: locks.Aborted})
+			g.fail(e, locks.Snapshot{State: locks.Aborted})
 		case locks.Held:
 			e.image.Closing = true
 			e.show()

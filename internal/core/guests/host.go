@@ -108,7 +108,7 @@ func (h *Host) expiry() wire.Time {
 		return wire.Never
 	}
 	s := h.byHeard.Front().Value.(*session)
-	return max(s.heard+h.locks.Lease(), s.Promised)
+	return max(s.heard+h.locks.Lease(), s.LeaseEnd)
 }
 
 // Deadline returns when time alone next changes something.
@@ -168,7 +168,7 @@ func (h *Host) greet(seat *Seat, hello *Hello) {
 	case hello.Resume || h.phase != serving:
 		seat.dismiss(News{Farewell: Gone, Detail: "the node is closing, or has restarted"})
 		return
-	case !h.Willing() && !h.makeRoom():
+	case !h.HasCapacity() && !h.makeRoom():
 		seat.dismiss(News{Farewell: Unwelcome, Detail: fmt.Sprintf("it has its limit of %d guests; add members, or close some guests", MaxGuests)})
 		return
 	default:
@@ -181,7 +181,7 @@ func (h *Host) greet(seat *Seat, hello *Hello) {
 	}
 	for _, id := range hello.Holds {
 		if s.calls[id] == nil { // It ended while the guest was away, and so was in no will.
-			h.refuse(s, id, locks.Image{State: locks.Lost})
+			h.refuse(s, id, locks.Snapshot{State: locks.Lost})
 		}
 	}
 }

@@ -64,9 +64,9 @@ func (h *Host) seek() {
 	}
 	if view != h.view && h.holding() {
 		h.view, h.offers = view, 0
-		h.locks.SeekHeirs()
+		h.locks.SeekSuccessors()
 	}
-	offered, others := h.locks.Heirs()
+	offered, others := h.locks.Successors()
 	if offered != 0 && h.offers == 0 {
 		h.patience = min(h.patience, h.now+min(lease/100, heirsGather))
 	}
@@ -94,7 +94,7 @@ func (h *Host) dismissHolds(s *session) {
 	}
 	for c := range s.all {
 		h.cfg.Marks.Hit("guests: a hold finds no heir")
-		h.locks.Dismiss(c.request)
+		h.locks.Revoke(c.request)
 		keeps = true
 	}
 	if !keeps {
@@ -130,12 +130,12 @@ func (h *Host) bequeath(heirs []int) {
 			h.end(s, closing)
 			continue
 		}
-		will := locks.Will{Session: s.id, Guest: s.Guest}
+		will := locks.Handoff{Session: s.id, Guest: s.Guest}
 		for c := range s.all {
-			will.Holds = append(will.Holds, locks.Legacy{ID: c.id, Request: c.request})
+			will.Holds = append(will.Holds, locks.HandoffHold{ID: c.id, Request: c.request})
 		}
 		s.heir, turn = heirs[turn%len(heirs)], turn+1
-		if h.locks.Bequeath(s.heir, will) {
+		if h.locks.HandOff(s.heir, will) {
 			wills[s.heir]++
 			s.will = wills[s.heir]
 		}
@@ -150,7 +150,7 @@ func (h *Host) awaitHeirs() {
 	}
 	for s := range h.all {
 		moved := News{Farewell: Moved, Detail: h.view.Members[s.heir].Addr}
-		if s.will != 0 && s.will <= h.locks.Confirmed(s.heir) || h.now >= s.Promised {
+		if s.will != 0 && s.will <= h.locks.ConfirmedHandoffs(s.heir) || h.now >= s.LeaseEnd {
 			h.end(s, moved)
 			continue
 		}
@@ -158,18 +158,18 @@ func (h *Host) awaitHeirs() {
 			h.cfg.Marks.Hit("guests: a will is not confirmed in time")
 			s.dismiss(moved)
 		}
-		h.patience = min(h.patience, s.Promised)
+		h.patience = min(h.patience, s.LeaseEnd)
 	}
 	if len(h.sessions) == 0 {
 		h.phase, h.patience = done, wire.Never
 	}
 }
 
-// Willing is part of locks.Heir.
-func (h *Host) Willing() bool { return len(h.sessions) < MaxGuests }
+// HasCapacity is part of locks.Successor.
+func (h *Host) HasCapacity() bool { return len(h.sessions) < MaxGuests }
 
-// Inherit is part of locks.Heir. An offer is for any number of guests, so it allows twice the usual.
-func (h *Host) Inherit(w *locks.Will) bool {
+// Adopt is part of locks.Successor. An offer is for any number of guests, so it allows twice the usual.
+func (h *Host) Adopt(w *locks.Handoff) bool {
 	if h.phase > seeking || h.sessions[w.Session] != nil || len(h.sessions) >= 2*MaxGuests {
 		return false
 	}

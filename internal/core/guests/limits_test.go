@@ -33,7 +33,7 @@ type member struct {
 func newMember() *member {
 	view := &wire.View{ViewID: wire.ViewID{Cluster: 1, Epoch: 1}, Base: 1, Lease: lease, Wait: lease, Members: []wire.Member{{Name: "a", Incarnation: 1, Addr: "10.0.0.1:1"}}}
 	m := &member{Host: guests.NewHost(guests.HostConfig{Allow: true}), standing: &wire.Standing{View: view, Term: 1, Until: time.Hour, Notice: time.Hour}}
-	m.locks = locks.New(locks.Config{Lease: lease, Heir: m.Host})
+	m.locks = locks.New(locks.Config{Lease: lease, Successor: m.Host})
 	m.Attach(m.locks)
 	m.pass(time.Second)
 	return m
@@ -112,7 +112,7 @@ func TestAnInheritedHoldWeighsItsNames(t *testing.T) {
 	}
 	host.locks.Acquire(&hold, locks.Spec{Name: names[0], Names: names})
 	require.Equal(t, locks.Held, hold.State())
-	require.True(t, heir.Inherit(&locks.Will{Session: 7, Guest: &locks.Guest{Name: "g"}, Holds: []locks.Legacy{{ID: 100, Request: &hold}}}))
+	require.True(t, heir.Adopt(&locks.Handoff{Session: 7, Guest: &locks.Guest{Name: "g"}, Holds: []locks.HandoffHold{{ID: 100, Request: &hold}}}))
 
 	seat := &guests.Seat{Wake: func() {}}
 	heir.Receive(seat, guests.Ask{Hello: &guests.Hello{Session: 7, Name: "g", Resume: true}})
@@ -221,7 +221,7 @@ func TestMessagesAreBoundedInItemsAndBytes(t *testing.T) {
 		assert.Equal(t, len(requests), v.Meter().Held)
 	}
 	_, requests := newVisitor(locks.Spec{Names: slices.Repeat([]string{long}, guests.MaxBytes/len(long))})
-	assert.Contains(t, requests[0].Image().Why, "take fewer at once")
+	assert.Contains(t, requests[0].Snapshot().Why, "take fewer at once")
 }
 
 func encoded(m proto.Message) []byte {
@@ -274,7 +274,7 @@ func FuzzGuest(f *testing.F) {
 	said := func(id uint64, state locks.State, farewell guests.Farewell) []byte {
 		return encoded(codec.FromNews(guests.News{
 			Echo: time.Second, Certain: lease / 2, Lease: lease, View: newMember().standing.View, Farewell: farewell, Detail: "10.0.0.2:1",
-			Updates: []guests.Update{{ID: id, Image: locks.Image{State: state, Fence: 1}}},
+			Updates: []guests.Update{{ID: id, Snapshot: locks.Snapshot{State: state, Fence: 1}}},
 		}))
 	}
 	for id := range uint64(len(kinds) + 2) {

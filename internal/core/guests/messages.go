@@ -92,7 +92,7 @@ type News struct {
 // An Update is the present state of a call.
 type Update struct {
 	ID uint64
-	locks.Image
+	locks.Snapshot
 	Report *locks.Report // Of an inspection.
 }
 

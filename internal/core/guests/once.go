@@ -82,7 +82,7 @@ func (g *Guest) sendOnce(e *errand, l *Line, c *Call) {
 // settleWindows takes in what a guest says has become of its calls with a window.
 func (h *Host) settleWindows(s *session, a *Ask) {
 	for _, w := range a.Withdrawals {
-		h.locks.Withdraw(w.Name, w.Caller, w.Window)
+		h.locks.WithdrawWindow(w.Name, w.Caller, w.Window)
 	}
 	taken := a.Receipts
 	if a.Hello != nil { // Receipts may have been lost with the last line.
@@ -90,7 +90,7 @@ func (h *Host) settleWindows(s *session, a *Ask) {
 	}
 	for _, id := range taken {
 		if c := s.calls[id]; c != nil && c.granted() {
-			h.locks.Confirm(c.request)
+			h.locks.ConfirmWindow(c.request)
 		}
 	}
 }

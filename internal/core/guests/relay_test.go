@@ -55,7 +55,7 @@ func holdThroughProxy(t *testing.T) (*Guest, openLines) {
 	g.Settle()
 	ask, _ := g.Pull(lines["proxy:1"])
 	g.Receive(lines["proxy:1"], News{
-		Updates: []Update{{ID: ask.Calls[0].ID, Image: locks.Image{State: locks.Held, Fence: 1}}},
+		Updates: []Update{{ID: ask.Calls[0].ID, Snapshot: locks.Snapshot{State: locks.Held, Fence: 1}}},
 		Certain: 700 * time.Millisecond, Lease: time.Second, View: threeMembers, Host: "a:1",
 	})
 	require.Equal(t, 1, g.Meter().Held)

@@ -56,7 +56,7 @@ func (h *Host) Pull(seat *Seat) (News, bool) {
 		switch c.dirty = false; {
 		case c.session == nil:
 		case c.request != nil:
-			u := Update{ID: c.id, Image: c.request.Image()}
+			u := Update{ID: c.id, Snapshot: c.request.Snapshot()}
 			news.Updates, long = append(news.Updates, u), u.Cycle != nil
 		case c.query.Report() != nil:
 			news.Updates, long = append(news.Updates, Update{ID: c.id, Report: c.query.Report()}), true
@@ -75,7 +75,7 @@ func (h *Host) Pull(seat *Seat) (News, bool) {
 	}
 	// G2. A promise stays short of a healthy lease, so that an heir's will outlast it.
 	news.Certain = min(standing.Notice-h.now, news.Lease*7/10)
-	s.Promised = max(s.Promised, s.heard+news.Certain+news.Lease/10)
+	s.LeaseEnd = max(s.LeaseEnd, s.heard+news.Certain+news.Lease/10)
 	return news, true
 }
 
@@ -90,5 +90,5 @@ func (seat *Seat) Backing() (until wire.Time, fences []int64, ok bool) {
 			fences = append(fences, c.request.Fence())
 		}
 	}
-	return seat.session.Promised, fences, true
+	return seat.session.LeaseEnd, fences, true
 }

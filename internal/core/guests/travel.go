@@ -235,11 +235,11 @@ func (g *Guest) dispatch() {
 		blocked := g.blocked(e)
 		switch name, reentered := e.reentered(); {
 		case blocked && e.Try:
-			g.fail(e, locks.Image{State: locks.Refused})
+			g.fail(e, locks.Snapshot{State: locks.Refused})
 		case reentered:
-			g.fail(e, locks.Image{State: locks.Deadlock, Awaited: name, Cycle: []locks.Link{{Keeps: name, Wants: name}}})
+			g.fail(e, locks.Snapshot{State: locks.Deadlock, Awaited: name, Cycle: []locks.Link{{Keeps: name, Wants: name}}})
 		case denial != "":
-			g.fail(e, locks.Image{State: locks.Denied, Why: denial})
+			g.fail(e, locks.Snapshot{State: locks.Denied, Why: denial})
 		case !blocked && e.nest() != nil:
 			g.assign(e, e.nest())
 		case blocked || g.current == nil:

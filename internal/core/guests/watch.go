@@ -10,7 +10,7 @@ import (
 func (g *Guest) Watch(q *locks.Query, name string) {
 	e := g.add(Call{Inspect: true, Watch: true, Spec: locks.Spec{Name: name}})
 	e.query, g.byQuery[q] = q, e
-	g.mind(e, 2*locks.InspectPatience)
+	g.mind(e, 2*locks.InspectTimeout)
 }
 
 // mind tells a watcher when there is no host that could know of a change. The next host reports afresh.

@@ -16,7 +16,7 @@ func hostAlone(cfg HostConfig) (*Host, func(wire.Time)) {
 	view := &wire.View{Members: []wire.Member{{Name: "a"}}, Algorithm: wire.RicartAgrawala, Lease: time.Second, Base: 1}
 	standing := &wire.Standing{View: view, Until: time.Hour, Notice: time.Hour}
 	h := NewHost(cfg)
-	h.Attach(locks.New(locks.Config{Lease: view.Lease, Heir: h}))
+	h.Attach(locks.New(locks.Config{Lease: view.Lease, Successor: h}))
 	advance := func(now wire.Time) {
 		h.locks.Advance(now, standing)
 		h.Advance(now)
@@ -28,7 +28,7 @@ func hostAlone(cfg HostConfig) (*Host, func(wire.Time)) {
 func TestAnHeirThatTakesNoGuestsServesOnlyTheCommand(t *testing.T) {
 	for command, want := range map[bool]Farewell{true: Stay, false: Unwelcome} {
 		h, _ := hostAlone(HostConfig{})
-		require.True(t, h.Inherit(&locks.Will{Session: 1, Guest: &locks.Guest{}}))
+		require.True(t, h.Adopt(&locks.Handoff{Session: 1, Guest: &locks.Guest{}}))
 		seat := &Seat{Wake: func() {}}
 		h.Receive(seat, Ask{Hello: &Hello{Session: 1, Resume: true, Command: command}})
 		news, _ := h.Pull(seat)

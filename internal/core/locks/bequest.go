@@ -11,31 +11,31 @@ import (
 // as the host's, so from its first will on the host frees nothing, and it takes part in no later view. The heir
 // keeps them in an estate, apart from its table, and carries them into the next view as its own.
 
-// A Will is the holds of one guest.
-type Will struct {
+// A Handoff is the holds of one guest.
+type Handoff struct {
 	Session uint64
 	Guest   *Guest
-	Holds   []Legacy
+	Holds   []HandoffHold
 }
 
-// A Legacy is one of them, under the number by which its guest knows it.
-type Legacy struct {
+// A HandoffHold is one of them, under the number by which its guest knows it.
+type HandoffHold struct {
 	ID      uint64
 	Request *Request
 }
 
 // Names returns how many names, or places of a semaphore, it holds.
-func (l Legacy) Names() int {
+func (l HandoffHold) Names() int {
 	keys, _ := l.Request.heldKeys()
 	return len(keys)
 }
 
-// An Heir takes on the guests of members that close. It is called from inside the machine, which it must not call.
-type Heir interface {
-	// Willing reports whether it has room for more.
-	Willing() bool
-	// Inherit reports whether it takes a will on, and if so observes its requests from then on.
-	Inherit(*Will) bool
+// An Successor takes on the guests of members that close. It is called from inside the machine, which it must not call.
+type Successor interface {
+	// HasCapacity reports whether it has room for more.
+	HasCapacity() bool
+	// Adopt reports whether it takes a will on, and if so observes its requests from then on.
+	Adopt(*Handoff) bool
 }
 
 // bequest is a node's part in wills, as host and as heir. Only bequeathed outlasts a view.
@@ -45,31 +45,31 @@ type bequest struct {
 	confirmed  [algo.MaxMembers]int // and how many wills each has confirmed.
 
 	estate   []*Request
-	drafts   [algo.MaxMembers]*Will // What each member is sending.
-	executed [algo.MaxMembers]int   // How many of its wills have been taken on, or -1 once one has not.
-	owed     algo.Set               // Who awaits a confirmation,
-	owedTill wire.Time              // which takes a lease that runs this far.
+	drafts   [algo.MaxMembers]*Handoff // What each member is sending.
+	executed [algo.MaxMembers]int      // How many of its wills have been taken on, or -1 once one has not.
+	owed     algo.Set                  // Who awaits a confirmation,
+	owedTill wire.Time                 // which takes a lease that runs this far.
 }
 
-// SeekHeirs asks the other members whether they would inherit.
-func (m *Machine) SeekHeirs() {
+// SeekSuccessors asks the other members whether they would inherit.
+func (m *Machine) SeekSuccessors() {
 	for member := range m.peers().All() {
 		m.signal(member, seekHeir, 0)
 	}
 }
 
 // Heirs returns the members that have offered to, in this view, and those that have not.
-func (m *Machine) Heirs() (offered, others algo.Set) { return m.heirs, m.peers() &^ m.heirs }
+func (m *Machine) Successors() (offered, others algo.Set) { return m.heirs, m.peers() &^ m.heirs }
 
 func (m *Machine) onSeekHeir(from int) {
-	if m.leased && m.closeBy == wire.Never && m.cfg.Heir != nil && m.cfg.Heir.Willing() {
+	if m.leased && m.closeBy == wire.Never && m.cfg.Successor != nil && m.cfg.Successor.HasCapacity() {
 		m.signal(from, offerHeir, 0)
 	}
 }
 
-// Bequeath sends a will to one of the Heirs, and reports whether it fitted. No request may be waiting, and the
+// HandOff sends a will to one of the Heirs, and reports whether it fitted. No request may be waiting, and the
 // machine must be Drained.
-func (m *Machine) Bequeath(heir int, w Will) bool {
+func (m *Machine) HandOff(heir int, w Handoff) bool {
 	m.bequeathed = true
 	rows := m.packWill(w)
 	if len(rows) > m.links.SpareCapacity(heir) {
@@ -82,7 +82,7 @@ func (m *Machine) Bequeath(heir int, w Will) bool {
 }
 
 // Confirmed returns for how many of the wills that it was sent, from the first on, an heir answers.
-func (m *Machine) Confirmed(heir int) int { return m.confirmed[heir] }
+func (m *Machine) ConfirmedHandoffs(heir int) int { return m.confirmed[heir] }
 
 // heldKeys returns what a hold keeps taken, whether it has tickets or is still in the estate.
 func (r *Request) heldKeys() (keys []string, mode algo.Mode) {
@@ -95,8 +95,8 @@ func (r *Request) heldKeys() (keys []string, mode algo.Mode) {
 	return keys, mode
 }
 
-func (m *Machine) execute(from int, w *Will) {
-	if !m.leased || m.bequeathed || m.executed[from] < 0 || m.cfg.Heir == nil || !m.cfg.Heir.Inherit(w) {
+func (m *Machine) execute(from int, w *Handoff) {
+	if !m.leased || m.bequeathed || m.executed[from] < 0 || m.cfg.Successor == nil || !m.cfg.Successor.Adopt(w) {
 		m.executed[from] = -1
 		m.owed = m.owed.Without(from)
 		return
@@ -109,7 +109,7 @@ func (m *Machine) execute(from int, w *Will) {
 		m.meter.Held++
 	}
 	m.executed[from]++
-	m.owed, m.owedTill = m.owed.With(from), max(m.owedTill, w.Guest.Promised)
+	m.owed, m.owedTill = m.owed.With(from), max(m.owedTill, w.Guest.LeaseEnd)
 	m.confirmWills()
 }
 

@@ -13,11 +13,11 @@ func TestAHostThatHasBequeathedSitsOutLaterViews(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 3, Config{})
 		x, z := c.nodes[0], c.nodes[2]
-		guest := &Guest{Promised: forever}
+		guest := &Guest{LeaseEnd: forever}
 		hold := x.request(Spec{Name: "a", Guest: guest})
 		x.do(x.Close)
 		x.do(func() {
-			require.True(t, x.Bequeath(1, Will{Session: 1, Guest: guest, Holds: []Legacy{{ID: 1, Request: &hold.Request}}}))
+			require.True(t, x.HandOff(1, Handoff{Session: 1, Guest: guest, Holds: []HandoffHold{{ID: 1, Request: &hold.Request}}}))
 		})
 		c.changeView(c.nodes...)
 		require.Nil(t, x.View())

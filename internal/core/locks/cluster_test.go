@@ -92,7 +92,7 @@ func newCluster(t testing.TB, kind wire.Algorithm, size int, cfg Config) *cluste
 	}
 	cfg.Lease, cfg.Marks = lease, c.marks
 	for i := range size {
-		cfg.Brusque = true
+		cfg.NoYield = true
 		n := &node{Machine: New(cfg), c: c, name: fmt.Sprint("n", i), standing: &wire.Standing{Until: forever, Notice: forever}}
 		if i < 3 {
 			n.name = "xyz"[i : i+1]

@@ -41,7 +41,7 @@ func (m *Machine) noteGrant(r *Request) {
 // giveWay holds back the claim of a request that has just been queued, if the turn is probably a peer's.
 func (m *Machine) giveWay(r *Request) {
 	c, l := &m.courtesy, r.ticket.lock
-	if !c.contested || m.cfg.Brusque || r.more != nil && r.more.limit > 0 || c.name != r.name || c.sent != m.meter.Sent || m.now >= c.came+contestSpan ||
+	if !c.contested || m.cfg.NoYield || r.more != nil && r.more.limit > 0 || c.name != r.name || c.sent != m.meter.Sent || m.now >= c.came+contestSpan ||
 		l == nil || l.waiters.first != &r.ticket || l.holders.first != nil {
 		return
 	}

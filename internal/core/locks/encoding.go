@@ -24,14 +24,14 @@ const (
 	rowNote                            // The note of the latest entry.
 	seekHeir                           // Who would take my guests?
 	offerHeir                          // I would.
-	willGuest                          // The start of a Will.
-	willHold                           // A Legacy, with its first key.
+	willGuest                          // The start of a Handoff.
+	willHold                           // A HandoffHold, with its first key.
 	willKey                            // Another of its keys.
 	willNote                           // Its note.
-	willEnd                            // The end of the Will.
+	willEnd                            // The end of the Handoff.
 	willsConfirm                       // I have so many of your wills, and a lease that outlasts their promises.
-	willCaller                         // Set is the caller of the latest Legacy, which has a window and may not have reached its guest.
-	willWithin                         // Set is the ID of the earlier Legacy that the latest is within.
+	willCaller                         // Set is the caller of the latest HandoffHold, which has a window and may not have reached its guest.
+	willWithin                         // Set is the ID of the earlier HandoffHold that the latest is within.
 )
 
 const (
@@ -79,8 +79,8 @@ func (m *Machine) signal(to int, kind algo.Kind, count int) {
 }
 
 // packWill returns the messages that carry a will.
-func (m *Machine) packWill(w Will) []algo.Message {
-	rows := []algo.Message{{Kind: willGuest, Name: w.Guest.Name, Set: algo.Set(w.Session), Time: uint64(max(w.Guest.Promised-m.now, 0))}}
+func (m *Machine) packWill(w Handoff) []algo.Message {
+	rows := []algo.Message{{Kind: willGuest, Name: w.Guest.Name, Set: algo.Set(w.Session), Time: uint64(max(w.Guest.LeaseEnd-m.now, 0))}}
 	ids := map[*Request]uint64{}
 	for _, l := range w.Holds {
 		r := l.Request
@@ -109,7 +109,7 @@ func (m *Machine) packWill(w Will) []algo.Message {
 func (m *Machine) unpackWill(from int, row *algo.Message) {
 	if row.Kind == willGuest {
 		left := min(spanOf(row), wire.MaxLease)
-		m.drafts[from] = &Will{Session: uint64(row.Set), Guest: &Guest{Name: row.Name, Promised: m.now + left + left/50}}
+		m.drafts[from] = &Handoff{Session: uint64(row.Set), Guest: &Guest{Name: row.Name, LeaseEnd: m.now + left + left/50}}
 	}
 	w := m.drafts[from]
 	switch {
@@ -117,7 +117,7 @@ func (m *Machine) unpackWill(from int, row *algo.Message) {
 	case row.Kind == willHold && row.Mode.Valid():
 		r := &Request{name: nameOf(row.Name), since: m.now - spanOf(row), fence: int64(row.Set)}
 		r.ticket.mode, r.more = row.Mode, &extras{guest: w.Guest, keys: []string{row.Name}}
-		w.Holds = append(w.Holds, Legacy{ID: row.Stamp.Time, Request: r})
+		w.Holds = append(w.Holds, HandoffHold{ID: row.Stamp.Time, Request: r})
 	case row.Kind == willEnd:
 		m.drafts[from] = nil
 		m.execute(from, w)
@@ -203,7 +203,7 @@ func (a *answer) unpack(row *algo.Message) (whole bool) {
 	case !a.reserve(maxRows):
 	case row.Kind == rowEntry && row.Stamp.Node <= int(Waits):
 		a.entries = append(a.entries, entry{
-			key: row.Name, mode: row.Mode, stance: Stance(row.Stamp.Node), age: time.Duration(row.Time), fence: int64(row.Set),
+			key: row.Name, mode: row.Mode, stance: EntryState(row.Stamp.Node), age: time.Duration(row.Time), fence: int64(row.Set),
 		})
 	case row.Kind == rowWait:
 		a.waits = append(a.waits, &wait{

@@ -32,7 +32,7 @@ func (m *Machine) ExpireAt(r *Request, at wire.Time) {
 func (m *Machine) limit(r *Request, at wire.Time) {
 	why := Expired
 	if at >= m.closeBy {
-		at, why = m.closeBy, Outstayed
+		at, why = m.closeBy, CloseTimedOut
 	}
 	r.expires.Store(int64(max(at, 1)))
 	m.arm(r, at, func() {
@@ -54,9 +54,9 @@ func (m *Machine) Standing() *wire.Standing {
 }
 
 // Dismiss ends a guest's hold, whose names stay taken until the guest lets go or its promise has run out.
-func (m *Machine) Dismiss(r *Request) {
+func (m *Machine) Revoke(r *Request) {
 	if r.State() == Held {
-		m.endHold(r, Dismissed)
+		m.endHold(r, HostClosed)
 		m.letGo(r)
 		m.settle()
 	}
@@ -86,12 +86,12 @@ func (m *Machine) endHold(r *Request, why State) {
 	if g := r.guest(); g == nil {
 		m.pinned--
 	} else if why != Released {
-		r.more.promised = g.Promised
+		r.more.promised = g.LeaseEnd
 	}
 	if why == Released {
 		m.traceHold(Unlocked, r)
 	} else {
-		m.traceHold(Forfeited, r)
+		m.traceHold(HoldEnded, r)
 	}
 	r.set(why)
 }

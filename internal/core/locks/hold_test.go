@@ -89,11 +89,11 @@ func TestAGuestsPromiseOutlastsItsHoldUntilItLetsGo(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
 		until := x.standing.Notice
-		guest := &Guest{Promised: until}
+		guest := &Guest{LeaseEnd: until}
 		kept, late := x.request(Spec{Name: "a", Guest: guest}), x.request(Spec{Name: "c", Guest: guest})
 		x.leaseFor(forever)
 		for _, r := range []*call{kept, late} {
-			x.do(func() { x.Dismiss(&r.Request) })
+			x.do(func() { x.Revoke(&r.Request) })
 		}
 		are(t, Refused, y.try("c"))
 		late.release()
@@ -114,7 +114,7 @@ func TestAPromiseOutlastsALeaseThatIsCutShort(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
 		until := x.standing.Notice
-		x.request(Spec{Name: "a", Guest: &Guest{Promised: until}})
+		x.request(Spec{Name: "a", Guest: &Guest{LeaseEnd: until}})
 		waiter := y.lock("a")
 		x.leaseFor(lease / 2)
 		c.run(until - c.now - tick)

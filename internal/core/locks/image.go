@@ -1,7 +1,7 @@
 package locks
 
-// An Image is all that a caller can see of a Request. A host sends it to the guest that the request is for.
-type Image struct {
+// An Snapshot is all that a caller can see of a Request. A host sends it to the guest that the request is for.
+type Snapshot struct {
 	State   State
 	Fence   int64
 	Wanted  bool
@@ -11,9 +11,9 @@ type Image struct {
 	Why     string // Of a denial.
 }
 
-// Image returns what can be seen of r.
-func (r *Request) Image() Image {
-	image := Image{State: r.State(), Fence: r.fence, Wanted: r.wanted, Closing: r.closing}
+// Snapshot returns what can be seen of r.
+func (r *Request) Snapshot() Snapshot {
+	image := Snapshot{State: r.State(), Fence: r.fence, Wanted: r.wanted, Closing: r.closing}
 	if x := r.more; x != nil {
 		image.Awaited, image.Cycle, image.Why = nameOf(x.awaits), x.cycle, x.why
 	}
@@ -21,7 +21,7 @@ func (r *Request) Image() Image {
 }
 
 // Mirror makes a request that belongs to no Machine look like the image, and tells its observer.
-func (r *Request) Mirror(name string, image Image) {
+func (r *Request) Mirror(name string, image Snapshot) {
 	if r.name == "" {
 		r.name = name
 	}

@@ -10,24 +10,24 @@ import (
 	"github.com/peerlock/peerlock/internal/core/windows"
 )
 
-// InspectPatience is how long an inspection waits for a member's answer.
-const InspectPatience = time.Second
+// InspectTimeout is how long an inspection waits for a member's answer.
+const InspectTimeout = time.Second
 
 // MaxEntries is how many entries each member adds to a Report at most. It leaves out waiters first.
 const MaxEntries = 1000
 
-// A Stance says what a request has to do with a name. The numbers are part of the wire format.
-type Stance uint8
+// A EntryState says what a request has to do with a name. The numbers are part of the wire format.
+type EntryState uint8
 
 // The stances.
 const (
-	Holds    Stance = iota
-	Reserves        // It keeps the name taken with no hold: after its end, or while it waits for more names.
-	Blocks          // Its hold is lost, and keeps out the callers of its own node until it is released.
+	Holds    EntryState = iota
+	Reserves            // It keeps the name taken with no hold: after its end, or while it waits for more names.
+	Blocks              // Its hold is lost, and keeps out the callers of its own node until it is released.
 	Waits
 )
 
-func (s Stance) String() string {
+func (s EntryState) String() string {
 	return [...]string{Holds: "held", Reserves: "reserved", Blocks: "lost", Waits: "waiting"}[s]
 }
 
@@ -39,7 +39,7 @@ type Entry struct {
 	Name      string
 	Semaphore bool // Name is that of a semaphore, which has nothing to do with the lock of that name.
 	Mode      algo.Mode
-	Stance    Stance
+	State     EntryState
 	For       time.Duration // Since it was granted or, if it has not been, since it was made.
 	Fence     int64         // Zero if it has not been granted.
 }
@@ -100,8 +100,8 @@ func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
 	m.startSurvey(&q.survey, patience)
 }
 
-// Conclude ends a query with the answers that it has so far, unless it is done already.
-func (m *Machine) Conclude(q *Query) *Report {
+// EndQuery ends a query with the answers that it has so far, unless it is done already.
+func (m *Machine) EndQuery(q *Query) *Report {
 	if q.watch != nil {
 		m.endWatch(q.watch)
 	} else if q.report == nil {
@@ -142,7 +142,7 @@ func (m *Machine) addWindows(r *Report, name, prefix string) {
 	}
 	listed, room := map[int64][]string{}, MaxEntries // The names that have an entry, by fence.
 	for _, e := range r.Entries {
-		if e.Stance <= Reserves {
+		if e.State <= Reserves {
 			listed[e.Fence] = append(listed[e.Fence], e.Name)
 		}
 	}
@@ -157,14 +157,14 @@ func (m *Machine) addWindows(r *Report, name, prefix string) {
 		}
 		r.Entries = append(r.Entries, Entry{
 			Node: w.Owner.Node, Guest: w.Owner.Guest, Note: w.Owner.Note, Name: name,
-			Mode: algo.Exclusive, Stance: Reserves, For: m.now - w.Start, Fence: w.Fence,
+			Mode: algo.Exclusive, State: Reserves, For: m.now - w.Start, Fence: w.Fence,
 		})
 	}
 }
 
 func (r *Report) sort() {
 	slices.SortStableFunc(r.Entries, func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Stance, b.Stance),
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.State, b.State),
 			cmp.Compare(b.Fence, a.Fence), cmp.Compare(b.For, a.For))
 	})
 }
@@ -175,7 +175,7 @@ func (r *Report) add(node string, a answer) {
 		name, role, _ := ParseKey(e.key)
 		r.Entries = append(r.Entries, Entry{
 			Node: node, Guest: e.guest, Note: e.note, Name: name, Semaphore: role != Plain,
-			Mode: e.mode, Stance: e.stance, For: e.age, Fence: e.fence,
+			Mode: e.mode, State: e.stance, For: e.age, Fence: e.fence,
 		})
 	}
 }
@@ -184,7 +184,7 @@ func (r *Report) add(node string, a answer) {
 type entry struct {
 	key    string
 	mode   algo.Mode
-	stance Stance
+	stance EntryState
 	age    time.Duration
 	fence  int64
 	label
@@ -203,13 +203,13 @@ func (r *Request) label() (l label) {
 	return l
 }
 
-func (m *Machine) entryOf(t *ticket, stance Stance) entry {
+func (m *Machine) entryOf(t *ticket, stance EntryState) entry {
 	return entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence, t.request.label()}
 }
 
 // entries lists this node's requests at name, or at every name with the prefix if it is empty.
 func (m *Machine) entries(name, prefix string, room int) (a answer) {
-	add := func(t *ticket, stance Stance) bool {
+	add := func(t *ticket, stance EntryState) bool {
 		if !strings.HasPrefix(nameOf(t.lock.key), prefix) {
 			return true
 		}
@@ -259,7 +259,7 @@ func (m *Machine) locksNamed(name string) []*lock {
 }
 
 // stance returns that of a ticket among the holders.
-func (t *ticket) stance() Stance {
+func (t *ticket) stance() EntryState {
 	switch r := t.request; {
 	case r.State() == Held:
 		return Holds

@@ -26,7 +26,7 @@ func (n *node) inspect(name string) *Query {
 // summary returns each entry as its node, stance and name.
 func summary(q *Query) (lines []string) {
 	for _, e := range q.Report().Entries {
-		lines = append(lines, e.Node+[]string{" holds ", " reserves ", " blocks ", " waits for "}[e.Stance]+e.Name)
+		lines = append(lines, e.Node+[]string{" holds ", " reserves ", " blocks ", " waits for "}[e.State]+e.Name)
 	}
 	return lines
 }
@@ -43,9 +43,9 @@ func TestInspectFindsHoldersAndWaiters(t *testing.T) {
 		for _, n := range c.nodes {
 			stats, lamport := n.Meter(), n.clock.Now()
 			require.Equal(t, &Report{Entries: []Entry{
-				{Node: "y", Name: "a", Mode: algo.Shared, Stance: Holds, For: 3 * time.Second, Fence: holder.Fence()},
-				{Node: "z", Name: "a", Mode: algo.Exclusive, Stance: Waits, For: 2 * time.Second},
-				{Node: "x", Name: "a", Mode: algo.Exclusive, Stance: Waits, For: time.Second},
+				{Node: "y", Name: "a", Mode: algo.Shared, State: Holds, For: 3 * time.Second, Fence: holder.Fence()},
+				{Node: "z", Name: "a", Mode: algo.Exclusive, State: Waits, For: 2 * time.Second},
+				{Node: "x", Name: "a", Mode: algo.Exclusive, State: Waits, For: time.Second},
 			}}, n.inspect("a").Report())
 			require.Equal(t, stats, n.Meter())
 			require.Equal(t, lamport, n.clock.Now())
@@ -83,14 +83,14 @@ func TestInspectNamesWhoDidNotAnswer(t *testing.T) {
 		z.read("a")
 		z.deaf = true
 		patient, hasty := x.inspect("a"), x.inspect("a")
-		x.do(func() { x.Conclude(hasty) })
+		x.do(func() { x.EndQuery(hasty) })
 		c.run(time.Second - tick)
 		require.Nil(t, patient.Report())
 		c.run(tick)
 		z.deaf = false
 		c.deliver()
 		for _, q := range []*Query{patient, hasty} {
-			require.Equal(t, []string{"z"}, x.Conclude(q).Silent)
+			require.Equal(t, []string{"z"}, x.EndQuery(q).Silent)
 			require.Equal(t, []string{"y holds a"}, summary(q))
 			require.EqualValues(t, 1, *q.Observer.(*counter))
 		}
@@ -102,8 +102,8 @@ func TestOnlyAThoroughInspectionWaitsForAMemberThatCannotHoldTheName(t *testing.
 		y.lock("a")
 		z.deaf = true
 		quick, thorough := x.inspect("a"), &Query{Thorough: true}
-		x.do(func() { x.Inspect(thorough, "a", InspectPatience) })
-		c.run(InspectPatience / 2)
+		x.do(func() { x.Inspect(thorough, "a", InspectTimeout) })
+		c.run(InspectTimeout / 2)
 		require.Equal(t, []string{"z"}, quick.Report().Silent)
 		require.Nil(t, thorough.Report())
 		z.deaf = false
@@ -150,7 +150,7 @@ func TestAListingIsBoundedAndPrefersHolders(t *testing.T) {
 		r := x.inspect("").Report()
 		require.True(t, r.Cut)
 		require.Len(t, r.Entries, MaxEntries)
-		require.Equal(t, Holds, r.Entries[MaxEntries-1].Stance)
+		require.Equal(t, Holds, r.Entries[MaxEntries-1].State)
 	})
 }
 

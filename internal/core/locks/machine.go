@@ -21,18 +21,18 @@ const (
 
 // Config sets up a Machine. Only Lease is needed; the sizes are for a simulator to shrink.
 type Config struct {
-	Lease    time.Duration // Paces the timers while there is no view.
-	Textbook bool
-	Trace    func(Event) // Called inside the machine, which it must not call.
-	Heir     Heir        // Nil if this node inherits nothing.
-	Marks    algo.Marks
+	Lease     time.Duration // Paces the timers while there is no view.
+	Textbook  bool
+	Trace     func(Event) // Called inside the machine, which it must not call.
+	Successor Successor   // Nil if this node inherits nothing.
+	Marks     algo.Marks
 
 	Cache      int    // How many idle names the algorithm remembers.
 	FenceRange uint64 // How many of a view's fences to use, at most wire.FenceRange.
 	Window     int    // How many messages may be on their way to one member.
 	Backlog    int    // How many may be queued for it, beyond what a view's start takes.
 	Slots      int    // How many of a semaphore's slots an inspection looks into, at most MaxLimit.
-	Brusque    bool   // No caller gives way, for a test whose clock stands still.
+	NoYield    bool   // No caller gives way, for a test whose clock stands still.
 
 	Windows windows.Limits
 }
@@ -245,7 +245,7 @@ func (m *Machine) deadline() wire.Time {
 func (m *Machine) loseAll(until wire.Time) {
 	for _, r := range m.requests() {
 		if g := r.guest(); g != nil && r.State() == Held {
-			m.hush(g.Promised)
+			m.hush(g.LeaseEnd)
 		} else if r.more != nil {
 			m.hush(r.more.promised)
 		}

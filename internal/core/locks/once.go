@@ -47,7 +47,7 @@ func (r *Request) once() *onceState {
 func (m *Machine) newOnce(spec *Spec) *onceState {
 	latest := m.now - spec.Elapsed
 	return &onceState{
-		Call:     windows.Call{Name: lockKey(spec.Name), Caller: spec.Caller, Earliest: latest - spec.Doubt, Latest: latest, Length: spec.Window},
+		Call:     windows.Call{Name: lockKey(spec.Name), Caller: spec.Caller, Earliest: latest - spec.Uncertainty, Latest: latest, Length: spec.Window},
 		recorded: spec.Again,
 	}
 }
@@ -255,7 +255,7 @@ func (m *Machine) windowKeepsOut(head *ticket) bool {
 }
 
 // Confirm records that a guest has the grant of a request. It does nothing unless the request has a window.
-func (m *Machine) Confirm(r *Request) {
+func (m *Machine) ConfirmWindow(r *Request) {
 	if r.once() != nil && r.fence != 0 {
 		m.confirm(r)
 		m.settle()
@@ -268,7 +268,7 @@ func (m *Machine) confirm(r *Request) {
 }
 
 // Withdraw cancels the window of a guest's call, which has ended without a grant. Only the guest can know that.
-func (m *Machine) Withdraw(name string, caller uint64, window time.Duration) {
+func (m *Machine) WithdrawWindow(name string, caller uint64, window time.Duration) {
 	m.windows.Withdraw(lockKey(name), caller, window)
 	m.settle()
 }

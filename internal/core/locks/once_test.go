@@ -262,7 +262,7 @@ func TestAFullTableFailsNewNamesAndForgetsNothingEarly(t *testing.T) {
 		}
 		extra := y.request(once(5))
 		are(t, Denied, extra)
-		require.Contains(t, extra.Image().Why, "limit of 250000 windows")
+		require.Contains(t, extra.Snapshot().Why, "limit of 250000 windows")
 		are(t, Refused, y.request(once(0)))
 		c.run(time.Minute)
 		require.Equal(t, Held, y.request(once(0)).release(), "a name that has a record needs no more room")

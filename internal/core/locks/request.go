@@ -24,16 +24,16 @@ type Spec struct {
 	Guest *Guest // The process that it is made for, if that is not this one.
 
 	// These go with a Window.
-	Caller         uint64        // A random number other than zero, which is the same in each request for one call.
-	Again          bool          // An earlier request for the call may have opened its window.
-	Elapsed, Doubt time.Duration // The call was made between Elapsed and Elapsed + Doubt ago.
+	Caller               uint64        // A random number other than zero, which is the same in each request for one call.
+	Again                bool          // An earlier request for the call may have opened its window.
+	Elapsed, Uncertainty time.Duration // The call was made between Elapsed and Elapsed + Uncertainty ago.
 }
 
 // A Guest is another process, which cannot be told of a loss at once. So it is told in advance how long its
 // holds are safe, and however they end their names are kept until then, unless it lets go.
 type Guest struct {
 	Name     string
-	Promised wire.Time
+	LeaseEnd wire.Time
 }
 
 // A State is how far a Request has come. It only moves down this list. The numbers are part of the wire format.
@@ -48,8 +48,8 @@ const (
 	Lost    // The lease is over. It still keeps local callers out.
 	Expired // It reached the limit that ExpireAt set.
 	Evicted
-	Outstayed // It was not released within a lease of Close.
-	Dismissed // It was a guest's, whose host closed with no heir.
+	CloseTimedOut // It was not released within a lease of Close.
+	HostClosed    // It was a guest's, whose host closed with no heir.
 
 	// The end.
 	Released // Or cancelled.
@@ -57,7 +57,7 @@ const (
 	NoQuorum // A try found that the node cannot grant.
 	Deadlock // It waited in a cycle.
 	Aborted  // Its node is closing.
-	Denied   // A guest is not served or asks for too much, or a window cannot be opened. Image.Why says which.
+	Denied   // A guest is not served or asks for too much, or a window cannot be opened. Snapshot.Why says which.
 )
 
 // Ended reports whether s is that of a hold which ended before it was released.
@@ -70,9 +70,9 @@ func (s State) Why() string {
 		return "it reached the limit set by ExpireAfter"
 	case Evicted:
 		return "an operator evicted it"
-	case Outstayed:
+	case CloseTimedOut:
 		return "it was not unlocked within a lease"
-	case Dismissed:
+	case HostClosed:
 		return "the node is closing"
 	}
 	return "this node's lease ran out"

@@ -15,7 +15,7 @@ const (
 	Received                   // Peer, Name and Message. The sender and Message.Time match it to its Sent.
 	Granted                    // Name, Mode and Fence, once for each name of the hold.
 	Unlocked                   // The same.
-	Forfeited                  // The same: the hold was lost, expired or was evicted.
+	HoldEnded                  // The same: the hold was lost, expired or was evicted.
 )
 
 // An Event is one step of the protocol.

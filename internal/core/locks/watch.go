@@ -61,7 +61,7 @@ func (m *Machine) beginWatch(w *watch) {
 	}
 	size := len(m.view.Members)
 	w.answers, w.drafts, w.silent = make([]answer, size), make([]answer, size), algo.Everyone(size)
-	w.patience = m.timers.Start(m.now+InspectPatience, func() {
+	w.patience = m.timers.Start(m.now+InspectTimeout, func() {
 		w.overdue = true
 		m.publish(w)
 	})

@@ -27,7 +27,7 @@ func TestAQuietWatchSendsNothingAndLeavesNothing(t *testing.T) {
 		require.Equal(t, room, x.links.SpareCapacity(y.self))
 		require.EqualValues(t, 1, *q.Observer.(*counter))
 		y.deaf = false
-		x.do(func() { x.Conclude(q) })
+		x.do(func() { x.EndQuery(q) })
 		c.deliver()
 		for _, n := range c.nodes {
 			require.Empty(t, n.posts)

@@ -42,7 +42,7 @@ type Node struct {
 // New returns the Node of a process that has just started. Saved is what it last stored, or nil.
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
 	n := &Node{Guests: guests.NewHost(guests.HostConfig{Allow: cfg.AllowGuests, Items: cfg.NewsItems, Marks: cfg.Views.Marks})}
-	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Heir = cfg.Views.Lease, cfg.Views.Marks, n.Guests
+	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Successor = cfg.Views.Lease, cfg.Views.Marks, n.Guests
 	n.Views, n.Locks = membership.New(cfg.Views, saved, now), locks.New(cfg.Locks)
 	n.Guests.Attach(n.Locks)
 	n.standing.Store(&wire.Standing{})

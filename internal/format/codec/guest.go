@@ -118,7 +118,7 @@ func fromUpdate(u guests.Update) *pb.Update {
 func fromEntry(e locks.Entry) *pb.Entry {
 	return &pb.Entry{
 		Node: []byte(e.Node), Guest: []byte(e.Guest), Note: []byte(e.Note), Name: []byte(e.Name), Semaphore: e.Semaphore,
-		Shared: e.Mode == algo.Shared, Stance: uint32(e.Stance), Age: int64(e.For), Fence: e.Fence,
+		Shared: e.Mode == algo.Shared, Stance: uint32(e.State), Age: int64(e.For), Fence: e.Fence,
 	}
 }
 
@@ -143,7 +143,7 @@ func ToNews(in *pb.News) (guests.News, error) {
 }
 
 func (c *checker) update(in *pb.Update) guests.Update {
-	u := guests.Update{ID: in.Id, Image: locks.Image{
+	u := guests.Update{ID: in.Id, Snapshot: locks.Snapshot{
 		State: locks.State(in.State), Fence: c.fence(in.Fence), Wanted: in.Wanted, Awaited: string(in.Awaited), Why: string(in.Why),
 	}}
 	u.Cycle = convert(in.Cycle, func(l *pb.Link) locks.Link {
@@ -161,7 +161,7 @@ func (c *checker) entry(e *pb.Entry) locks.Entry {
 	c.require(e.Stance <= uint32(locks.Waits), "unknown stance")
 	out := locks.Entry{
 		Node: string(e.Node), Guest: string(e.Guest), Note: string(e.Note), Name: string(e.Name), Semaphore: e.Semaphore,
-		Mode: algo.Exclusive, Stance: locks.Stance(e.Stance), For: time.Duration(e.Age), Fence: e.Fence,
+		Mode: algo.Exclusive, State: locks.EntryState(e.Stance), For: time.Duration(e.Age), Fence: e.Fence,
 	}
 	if e.Shared {
 		out.Mode = algo.Shared

@@ -64,10 +64,10 @@ func sampleNews() guests.News {
 	return guests.News{
 		Echo: 1, Certain: 2, Lease: time.Second, Clock: 3, View: sampleView(4), Farewell: guests.Moved, Detail: "10.0.0.1:7946",
 		Updates: []guests.Update{{
-			ID:    5,
-			Image: locks.Image{State: locks.Held, Fence: 6, Wanted: true, Awaited: "a", Why: "why", Cycle: []locks.Link{{Node: "n", Keeps: "k", Wants: "w"}}},
+			ID:       5,
+			Snapshot: locks.Snapshot{State: locks.Held, Fence: 6, Wanted: true, Awaited: "a", Why: "why", Cycle: []locks.Link{{Node: "n", Keeps: "k", Wants: "w"}}},
 			Report: &locks.Report{Alone: true, Cut: true, Silent: []string{"c"}, Entries: []locks.Entry{
-				{Node: "b", Guest: "g", Note: "note", Name: "s", Semaphore: true, Mode: algo.Shared, Stance: locks.Waits, For: 7, Fence: 8},
+				{Node: "b", Guest: "g", Note: "note", Name: "s", Semaphore: true, Mode: algo.Shared, State: locks.Waits, For: 7, Fence: 8},
 			}},
 		}},
 	}
@@ -138,7 +138,7 @@ func TestBadNewsIsRefused(t *testing.T) {
 		"address":               func(n *guests.News) { n.Detail = "somewhere" },
 		"unknown state":         func(n *guests.News) { n.Updates[0].State = locks.Denied + 1 },
 		"no fence":              func(n *guests.News) { n.Updates[0].Fence = 0 },
-		"unknown stance":        func(n *guests.News) { n.Updates[0].Report.Entries[0].Stance++ },
+		"unknown stance":        func(n *guests.News) { n.Updates[0].Report.Entries[0].State++ },
 	})
 }
 

@@ -100,7 +100,7 @@ func TestGuests(t *testing.T) {
 		{
 			name:     "G4 a host leaves with its wills unconfirmed",
 			file:     "internal/core/guests/leave.go",
-			old:      "s.will != 0 && s.will <= h.locks.Confirmed(s.heir)",
+			old:      "s.will != 0 && s.will <= h.locks.ConfirmedHandoffs(s.heir)",
 			new:      "s.will != 0",
 			caughtBy: inStory("bequests", ""),
 		},

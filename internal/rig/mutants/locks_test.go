@@ -224,7 +224,7 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "a promise is forgotten with the lease",
 			file:     "internal/core/locks/machine.go",
-			old:      "m.hush(g.Promised)",
+			old:      "m.hush(g.LeaseEnd)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAPromiseOutlastsALeaseThatIsCutShort", says: "is held"},
 		},

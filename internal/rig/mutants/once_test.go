@@ -48,7 +48,7 @@ func TestOnce(t *testing.T) {
 		},
 		{
 			name: "O5 a guest that gives up leaves its window", file: guest,
-			old: "h.locks.Withdraw(w.Name, w.Caller, w.Window)", new: "_ = w",
+			old: "h.locks.WithdrawWindow(w.Name, w.Caller, w.Window)", new: "_ = w",
 			caughtBy: inAside("once each tick", "once"),
 		},
 		{

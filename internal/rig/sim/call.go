@@ -81,7 +81,7 @@ func (c *call) Changed() {
 		w.once.denied(c)
 		p.later(0, c.end)
 	case state == locks.Denied:
-		w.fail("progress", "%s was denied %v: %s", p.name, c, c.Image().Why)
+		w.fail("progress", "%s was denied %v: %s", p.name, c, c.Snapshot().Why)
 	case state != locks.Released:
 		p.later(0, c.end)
 	}
@@ -91,7 +91,7 @@ var stateNames = map[locks.State]string{
 	locks.Held: "holds", locks.Lost: "has lost", locks.Expired: "has used up", locks.Evicted: "is evicted from",
 	locks.Released: "lets go of", locks.Refused: "is refused", locks.NoQuorum: "finds no quorum for",
 	locks.Deadlock: "is deadlocked on", locks.Aborted: "stops waiting for",
-	locks.Outstayed: "has outstayed", locks.Dismissed: "is dismissed from",
+	locks.CloseTimedOut: "has outstayed", locks.HostClosed: "is dismissed from",
 }
 
 // end unlocks, or gives up waiting.

@@ -58,7 +58,7 @@ func (o *onceChecker) denied(c *call) {
 	w := c.p.w
 	evicted := slices.ContainsFunc(o.calls[c.Spec.Name], func(other *call) bool { return other.cut })
 	if o.strict || !evicted && !o.mayBeTooOld(c) {
-		w.fail("once", "%s was denied %v: %s", c.p.name, c, c.Image().Why)
+		w.fail("once", "%s was denied %v: %s", c.p.name, c, c.Snapshot().Why)
 	}
 }
 

@@ -101,10 +101,10 @@ func (p *process) originOf(c *call) origin {
 // endedInGuest notes that a holder whom its host has ended may go on for as long as it was promised.
 func (c *call) endedInGuest() {
 	state := c.State()
-	if state == locks.Evicted || state == locks.Dismissed {
+	if state == locks.Evicted || state == locks.HostClosed {
 		c.promised = c.certain
 	}
-	if c.p.w.homely && (state == locks.Lost || state == locks.Dismissed) {
+	if c.p.w.homely && (state == locks.Lost || state == locks.HostClosed) {
 		c.p.w.fail("progress", "the guest %s has lost %v for no good reason", c.p.name, c)
 	}
 }

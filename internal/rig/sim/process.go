@@ -54,7 +54,7 @@ type locker interface {
 	ExpireAt(*locks.Request, wire.Time)
 	Inspect(*locks.Query, string, time.Duration)
 	Watch(*locks.Query, string)
-	Conclude(*locks.Query) *locks.Report
+	EndQuery(*locks.Query) *locks.Report
 }
 
 func newProcess(n *node) *process {

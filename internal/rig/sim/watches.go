@@ -34,7 +34,7 @@ func (p *process) watch(name string) {
 	l.Observer, p.watching = l, l
 	p.stepLocks(func() {
 		if p.locker.Watch(&l.Query, name); old != nil {
-			p.locker.Conclude(&old.Query)
+			p.locker.EndQuery(&old.Query)
 		}
 	})
 }

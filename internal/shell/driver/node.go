@@ -35,7 +35,7 @@ type Locker interface {
 	Holder(name string) *locks.Request
 	Inspect(q *locks.Query, name string, patience time.Duration)
 	Watch(q *locks.Query, name string)
-	Conclude(*locks.Query) *locks.Report
+	EndQuery(*locks.Query) *locks.Report
 	CanGrant() bool
 	Meter() *locks.Meter
 }
@@ -79,9 +79,9 @@ type Node struct {
 
 	spool   spool.Spool
 	nudge   background.Signal // Asks for a step.
-	closing chan struct{}   // Closed when Close begins.
+	closing chan struct{}     // Closed when Close begins.
 	left    background.Signal // Rung once leaving has run its course.
-	stopped chan struct{}   // Closed when the goroutines are to end.
+	stopped chan struct{}     // Closed when the goroutines are to end.
 	running sync.WaitGroup
 
 	closeCalled atomic.Bool
@@ -224,7 +224,7 @@ func (n *Node) Search(ctx context.Context, name string, query *locks.Query) (*lo
 	answered := make(answered)
 	query.Observer = answered
 	n.Enter()
-	n.Locks.Inspect(query, name, locks.InspectPatience)
+	n.Locks.Inspect(query, name, locks.InspectTimeout)
 	n.Exit()
 	select {
 	case <-answered:
@@ -232,7 +232,7 @@ func (n *Node) Search(ctx context.Context, name string, query *locks.Query) (*lo
 	case <-n.stopped:
 	}
 	n.Enter()
-	report := n.Locks.Conclude(query)
+	report := n.Locks.EndQuery(query)
 	n.Exit()
 	switch {
 	case !report.Alone:

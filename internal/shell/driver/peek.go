@@ -69,7 +69,7 @@ func (p *Peek) LookCloser() {
 	default:
 		n.looksPaid = max(n.looksPaid, n.Time) + lookGap
 		p.inspection = &locks.Query{Observer: p}
-		n.Locks.Inspect(p.inspection, p.name, locks.InspectPatience)
+		n.Locks.Inspect(p.inspection, p.name, locks.InspectTimeout)
 	}
 }
 
@@ -92,14 +92,14 @@ func (p *Peek) Obstacles() ([]locks.Entry, time.Duration) {
 	if holders := p.holders(); len(holders) > 0 {
 		return holders, n.Time - p.watch.at
 	}
-	stances := []locks.Stance{locks.Blocks, locks.Reserves} // The watch knows better that a lock has no holder.
+	stances := []locks.EntryState{locks.Blocks, locks.Reserves} // The watch knows better that a lock has no holder.
 	if p.semaphore {
-		stances = []locks.Stance{locks.Blocks, locks.Holds}
+		stances = []locks.EntryState{locks.Blocks, locks.Holds}
 	}
 	for _, stance := range stances {
 		claims := slices.DeleteFunc(slices.Clone(p.claims), func(e locks.Entry) bool {
 			node, _ := e.Who()
-			return e.Semaphore != p.semaphore || e.Stance != stance || stance == locks.Blocks && node != n.Name
+			return e.Semaphore != p.semaphore || e.State != stance || stance == locks.Blocks && node != n.Name
 		})
 		if len(claims) > 0 {
 			return claims, n.Time - p.at
@@ -115,10 +115,10 @@ func (p *Peek) Stop() {
 	defer n.Exit()
 	if p.users--; p.users == 0 {
 		if p.watch != nil {
-			n.Locks.Conclude(&p.watch.query)
+			n.Locks.EndQuery(&p.watch.query)
 		}
 		if p.inspection != nil {
-			n.Locks.Conclude(p.inspection)
+			n.Locks.EndQuery(p.inspection)
 		}
 		delete(n.peeks, p.target)
 	}

@@ -69,5 +69,5 @@ func (w *Watch) Next(ctx context.Context) (*locks.Report, time.Duration, error) 
 func (w *Watch) Stop() {
 	w.node.Enter()
 	defer w.node.Exit()
-	w.node.Locks.Conclude(&w.query)
+	w.node.Locks.EndQuery(&w.query)
 }

@@ -104,7 +104,7 @@ func (s *server) Locks(ctx context.Context, request *admin.LocksRequest) (*admin
 	for _, e := range report.Entries {
 		node, host := e.Who()
 		response.Claims = append(response.Claims, &admin.Claim{
-			Name: []byte(e.Name), Node: []byte(node), Host: []byte(host), Note: []byte(e.Note), State: e.Stance.String(),
+			Name: []byte(e.Name), Node: []byte(node), Host: []byte(host), Note: []byte(e.Note), State: e.State.String(),
 			Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Age: int64(e.For),
 		})
 	}

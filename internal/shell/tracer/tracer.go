@@ -99,7 +99,7 @@ func (t *Tracer) take(node string) []trace.Line {
 var (
 	traceEvents = [...]trace.Event{
 		locks.Installed: trace.View, locks.Sent: trace.Send, locks.Received: trace.Receive,
-		locks.Granted: trace.Grant, locks.Unlocked: trace.Unlock, locks.Forfeited: trace.Lose,
+		locks.Granted: trace.Grant, locks.Unlocked: trace.Unlock, locks.HoldEnded: trace.Lose,
 	}
 	traceModes = map[algo.Mode]string{algo.Shared: "shared", algo.Exclusive: "exclusive"}
 )
