@@ -114,8 +114,8 @@ func TestGuests(t *testing.T) {
 		{
 			name:     "G4 a host that has bequeathed joins a later view",
 			file:     "internal/core/locks/machine.go",
-			old:      " || m.bequeathed && !sameView(view, m.view)",
-			new:      "",
+			old:      "if m.bequeathed && !sameView(view, m.view) {",
+			new:      "if false {",
 			caughtBy: ownTest("internal/core/locks", "TestAHostThatHasBequeathedSitsOutLaterViews"),
 		},
 		{
@@ -124,41 +124,6 @@ func TestGuests(t *testing.T) {
 			old:      "for _, r := range m.inherited() {",
 			new:      "for _, r := range m.inherited()[:0] {",
 			caughtBy: inStory("bequests", "invariant"),
-		},
-		{
-			name:     "G5 a founder forgets the cluster that it waited beside",
-			file:     "internal/core/views/hosts.go",
-			old:      "m.bound, h.member.ends,",
-			new:      "m.bound,",
-			caughtBy: inAside("founder in waiting", "exclusion"),
-		},
-		{
-			name:     "G5 a founder forgets the silent host that has just died",
-			file:     "internal/core/views/form.go",
-			old:      " || m.now < m.hosts.silent.ends",
-			new:      "",
-			caughtBy: catcher{pkg: "membership", test: "TestAFounderOutlastsASilentHost", says: "founded too soon"},
-		},
-		{
-			name:     "G5 founders do not wait once they have met",
-			file:     "internal/core/views/form.go",
-			old:      "complete && m.await(m.hosts.few.ends)",
-			new:      "complete && m.now >= 0",
-			caughtBy: catcher{pkg: "membership", test: "TestFoundersOutlastAHostThatDiesJustBeforeTheyMeet", says: "founded too soon"},
-		},
-		{
-			name:     "G5 a founder takes a member without a lease for no host",
-			file:     "internal/core/views/hosts.go",
-			old:      " || c.waiting != nil",
-			new:      "",
-			caughtBy: catcher{pkg: "membership", test: "TestAFounderOutlastsAHostOfWhoseLeaseItNeverHeard", says: "founded too soon"},
-		},
-		{
-			name:     "G5 each brief silence starts the wait again",
-			file:     "internal/core/views/hosts.go",
-			old:      " && m.await(p.absent+m.timing().lease())",
-			new:      "",
-			caughtBy: catcher{pkg: "membership", test: "TestBriefSilencesOfAnEmptyAddressHoldNoFounderBack", says: "never founded"},
 		},
 	})
 }

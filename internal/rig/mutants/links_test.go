@@ -26,15 +26,15 @@ func TestHeartbeats(t *testing.T) {
 		{
 			name:     "L1 a search floods those that answer",
 			file:     pkg + "/heartbeat.go",
-			old:      "missed := !p.heard && (",
-			new:      "missed := (",
+			old:      "case p.alias || p.heard:",
+			new:      "case p.alias:",
 			caughtBy: search,
 		},
 		{
 			name:     "L1 a search never slows down",
 			file:     pkg + "/heartbeat.go",
-			old:      " && p.pinged < max(p.sought, p.answered)+m.timing().benefit()",
-			new:      "",
+			old:      "return p.pinged + slowSearchPeriod",
+			new:      "return p.pinged + searchPeriod",
 			caughtBy: search,
 		},
 	})

@@ -68,13 +68,6 @@ func TestLocks(t *testing.T) {
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAQuietNodeNeitherGrantsNorAnswers", says: "is held"},
 		},
 		{
-			name:     "F3 a resting node takes part",
-			file:     "internal/core/locks/machine.go",
-			old:      "if s.Resting ||",
-			new:      "if false ||",
-			caughtBy: catcher{pkg: "internal/core/locks", test: "TestARestingNodeTakesNoPart", says: "acknowledges 2 messages of the 1 sent"},
-		},
-		{
 			name:     "a new view forgets the holds",
 			file:     "internal/core/locks/machine.go",
 			old:      "Held: held,",

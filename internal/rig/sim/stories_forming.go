@@ -15,6 +15,7 @@ var formingStories = []story{
 	{name: "amnesia", fewest: 3, tell: tellAmnesia, adjust: allSeeds},
 	{name: "all forget", tell: tellAllForget, adjust: exactSeeds},
 	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, r *rand.Rand) { exactSeeds(p, r); p.disks = 1 }},
+	{name: "late clock", tell: tellLateClock, adjust: func(p *plan, r *rand.Rand) { exactSeeds(p, r); p.disks = 0 }},
 	{name: "disaster", fewest: 3, tell: tellDisaster, adjust: allSeeds},
 	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
 	{name: "long absence", fewest: 2, tell: tellLongAbsence, adjust: allSeeds},
@@ -165,6 +166,20 @@ func tellPowerCut(w *world) {
 		w.anyNode().retired = true
 	}
 	w.settle(w.formingTime())
+}
+
+// tellLateClock founds a cluster with no disk while the wall clocks are a day behind. Once they have been set, the
+// fences must catch up with them, at no cost to any hold.
+func tellLateClock(w *world) {
+	w.clocksLag = 24 * time.Hour
+	w.form()
+	w.idle, w.clocksLag = true, 0
+	set := w.wall()
+	w.keepsHolds(func() {
+		if !w.runUntil(12*w.lease, func() bool { return w.views.inUse.Base >= set }) {
+			w.fail("fencing", "the base is %d, long after the clocks were set to %d", w.views.inUse.Base, set)
+		}
+	})
 }
 
 // tellDisaster destroys a majority. The cluster must stay shut and say who is missing, until an operator recovers it,

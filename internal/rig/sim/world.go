@@ -48,9 +48,10 @@ type world struct {
 
 	renamed int // How many new names nodes have been given.
 
-	idle        bool // The programs start nothing new.
-	homely      bool // Nothing happens that may cost a guest a hold.
-	clocksReset bool // Every wall clock says 1970.
+	idle        bool          // The programs start nothing new.
+	homely      bool          // Nothing happens that may cost a guest a hold.
+	clocksReset bool          // Every wall clock says 1970.
+	clocksLag   time.Duration // How far every wall clock is behind.
 }
 
 // Run plays the history of a seed, and returns the first promise that it breaks, or nil.
@@ -168,5 +169,5 @@ func (w *world) wall() int64 {
 	if w.clocksReset {
 		return 0
 	}
-	return 1.8e18 + int64(w.now)
+	return 1.8e18 + int64(w.now-w.clocksLag)
 }
