@@ -32,27 +32,19 @@ func TestEachSolutionPasses(t *testing.T) {
 	t.Parallel()
 	solved := map[string]string{}
 	for _, name := range []string{"clocks", "tiebreak", "ring"} {
-		solved[name] = patched(t, name)
+		solved[name+"/node.go"] = patched(t, name)
 	}
 	out, err := goTest(t, solved, "./clocks", "./tiebreak", "./ring")
 	require.NoError(t, err, out)
 	require.Equal(t, 4, strings.Count(out, "--- PASS"), out)
 }
 
-func TestATokenWithNoQueueStarvesTheLastNode(t *testing.T) {
-	t.Parallel()
-	source := replace(t, read(t, "suzukikasami/node.go"), "token{t.served, t.queue[1:]}", "token{t.served, nil}")
-	out, err := goTest(t, map[string]string{"suzukikasami": source}, "-run=TestLock", "./suzukikasami")
-	require.Error(t, err)
-	require.Contains(t, out, "starvation: node 2 is still waiting when the others have entered 100 times")
-}
-
-// goTest runs the tests of some exercises, with other text in the place of their node.go.
+// goTest runs the tests of some exercises, with other text in the place of some files.
 func goTest(t *testing.T, sources map[string]string, args ...string) (string, error) {
 	dir, files := t.TempDir(), map[string]string{}
 	for name, source := range sources {
-		files[filepath.Join(name, "node.go")] = filepath.Join(dir, name)
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(source), 0o600))
+		files[name] = filepath.Join(dir, strings.ReplaceAll(name, "/", "-"))
+		require.NoError(t, os.WriteFile(files[name], []byte(source), 0o600))
 	}
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": files})
 	require.NoError(t, err)

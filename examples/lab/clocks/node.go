@@ -9,9 +9,7 @@ import (
 )
 
 // Algorithm is the lock.
-var Algorithm = lab.Define(func(env lab.Env[message]) lab.Node[message] {
-	return &node{Env: env, requests: make([]int, env.N), heard: make([]int, env.N)}
-})
+var Algorithm = lab.Define(func(env lab.Env[message]) lab.Node[message] { return newNode(env) })
 
 type message struct {
 	kind string // "request", "ack" or "release".
@@ -26,6 +24,10 @@ type node struct {
 	waiting  bool
 	requests []int // By node, the time of its open request, or 0.
 	heard    []int // By node, the time of its latest message.
+}
+
+func newNode(env lab.Env[message]) *node {
+	return &node{Env: env, requests: make([]int, env.N), heard: make([]int, env.N)}
 }
 
 func (n *node) Request() {
