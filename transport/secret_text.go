@@ -19,7 +19,7 @@ const maxKeys = 1 + maxAcceptSecrets
 // A file of secrets is text. Each line is blank, a comment, or one secret, which may be in quotes and may have
 // a remark after it. docs/formats.md states the format, with the two kinds of text that are one secret as a whole.
 var (
-	commentLine  = regexp.MustCompile(`^(#|(//|/\*|;).*\s|--\s|[-=*/;]+$)`)
+	commentLine  = regexp.MustCompile(`^(#|(//|/\*|;).*[\s\pZ]|--[\s\pZ]|[-=*/;]+$)`)
 	remarkedLine = regexp.MustCompile(fmt.Sprintf(`^([^\s"']{%d,}|".*"|'.*')\s+#\s`, minSecret))
 	loneWord     = regexp.MustCompile(`^#+[^#\s]\S*$`)
 
@@ -71,7 +71,7 @@ func isWrappedKey(lines []secretLine) bool {
 	return len(lines) > maxKeys
 }
 
-func isNotText(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && r != '\t' }
+func isControl(r rune) bool { return unicode.IsControl(r) && r != '\t' }
 
 // parseSecrets returns the secrets in one setting, and a warning if its author may have meant others.
 // The warning and the error follow the setting's name, and quote nothing of the text.
@@ -80,7 +80,9 @@ func parseSecrets(text string) (secrets []string, warning string, err error) {
 	wrapped := isWrappedKey(lines)
 	for _, l := range lines {
 		switch {
-		case strings.ContainsFunc(l.secret, isNotText):
+		case strings.ContainsFunc(l.secret, isControl):
+			return nil, "", fmt.Errorf("has a control character on line %d: remove it or, if the file is UTF-16, save it as UTF-8", l.number)
+		case strings.ContainsRune(l.secret, utf8.RuneError): // That matches any invalid byte too.
 			return nil, "", fmt.Errorf("is not UTF-8 text on line %d: save it as UTF-8, or make a secret with peerlock keygen", l.number)
 		case len(l.secret) < minSecret && !wrapped:
 			return nil, "", fmt.Errorf("is too short on line %d: use at least %d random characters, as from peerlock keygen, "+
@@ -91,7 +93,7 @@ func parseSecrets(text string) (secrets []string, warning string, err error) {
 				"or put the line in quotes if all of it is the secret", l.number)
 		case strings.HasPrefix(l.secret, "#"):
 			warning = "is one word and so a secret, but would be a comment beside other lines; put it in quotes"
-		case len(lines) > 1 && strings.ContainsAny(l.secret, " \t"):
+		case len(lines) > 1 && strings.ContainsFunc(l.secret, unicode.IsSpace):
 			warning = fmt.Sprintf("has spaces on line %d, which counts as a secret; if it is a comment, begin it with #", l.number)
 		}
 		secrets = append(secrets, l.secret)

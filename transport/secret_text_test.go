@@ -46,6 +46,7 @@ var secretFiles = map[string]struct {
 	"quotes on each":       {"'" + secret + "'\n'" + otherSecret + "'", []string{secret, otherSecret}},
 	"base64 with slashes":  {"//" + word + "\n" + comment, []string{"//" + word}},
 	"a quoted remark":      {`"` + word + ` #1" # rotated`, []string{word + " #1"}},
+	"no-break spaces":      {word + "\n//\u00a0the\u00a0production\u00a0key", []string{word}},
 	"CR alone":             {comment + "\r" + word + "\r", []string{word}},
 	"quotes to the end":    {"'" + word + "\n" + comment + "\n'", []string{word}},
 	"quotes round all":     {`"` + comment + "\n" + secret + `"`, []string{secret}},
@@ -92,10 +93,10 @@ func TestAFileGivesTheKeysOfItsSecretsAndNoOthers(t *testing.T) {
 
 func TestOtherFilesAreRefusedWithTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		utf16(word + "\r\n")[2:]:                      "is not UTF-8 text on line 1",
+		utf16(word + "\r\n")[2:]:                      "a control character on line 1",
 		comment + "\r\n\r\n" + word + "\xe9":          "is not UTF-8 text on line 3",
-		"\x80\xfe\x00" + word:                         "is not UTF-8 text on line 1",
-		"\x1b[0m" + word:                              "is not UTF-8 text on line 1",
+		"\x80\xfe\x00" + word:                         "a control character on line 1",
+		"\x1b[0m" + word:                              "a control character on line 1",
 		"Key:\n" + word:                               "is too short on line 1",
 		word + "\nold:\n" + word + "2":                "is too short on line 2",
 		word + " #rotated":                            "a # on line 1",
