@@ -104,6 +104,43 @@ func TestCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 	}
 }
 
+// The agents have no data directory, so they come back with no memory of the job. The successor starts afterwards,
+// and so cannot know that they have restarted.
+func TestAJobIsDeadBeforeAgentsThatWereAllKilledGrantItsNameAgain(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 3} {
+		t.Run(fmt.Sprint(size, " agents"), func(t *testing.T) {
+			t.Parallel()
+			agents, addrs := make([]*testAgent, size), make([]string, size)
+			flags := func(i int) []string { return []string{fmt.Sprint("--name=n", i), fmt.Sprint("--expect=", size)} }
+			for i := range agents {
+				agents[i] = startAgent(t, append(flags(i), "--join="+strings.Join(addrs[:i], ","))...)
+				addrs[i] = agents[i].addr
+			}
+			awaitReady(agents...)
+
+			// The job hears nothing of the restart, so it lives for as long as its guest lease allows.
+			link := newRelay(t)
+			link.to <- addrs[0]
+			holder := agents[0].ask("run", "job", "--", "sh", "-c", stubborn).With(through(link.addr)...).Begin()
+			var group, fence string
+			_, err := fmt.Sscan(holder.Line(), &group, &fence)
+			require.NoError(t, err)
+			link.silent.Store(true)
+
+			for _, a := range agents {
+				a.Signal(syscall.SIGKILL)
+			}
+			for i, a := range agents {
+				a.Exits(-1)
+				agents[i] = startAgent(t, append(flags(i), "--bind="+addrs[i], "--join="+strings.Join(addrs, ","))...)
+			}
+			agents[0].ask("run", "job", "--", "sh", "-c", successor, "sh", group, fence).Exits(0)
+			require.Contains(t, holder.Exits(exitLost), "was lost, so the command was stopped")
+		})
+	}
+}
+
 func TestSuccessorNoticesAnOverlap(t *testing.T) {
 	t.Parallel()
 	a := startAlone(t)
