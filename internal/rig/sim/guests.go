@@ -14,7 +14,7 @@ import (
 // asides are stories that aim at one rule each. No seed picks them: they are told when Options names them.
 var asides = []story{
 	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
-	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory,
+	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory, balancerStory, balancerStormStory,
 }
 
 func (w *world) inviteGuests() {
@@ -58,6 +58,9 @@ func (p *process) lookUp() {
 		if !n.retired {
 			seeds = append(seeds, n.addr)
 		}
+	}
+	if count := p.w.balancer.addrs; count > 0 {
+		seeds = balancerAddrs[:count]
 	}
 	p.stepLocks(func() { p.guest.Discover(seeds, "") })
 }

@@ -14,6 +14,7 @@ type line struct {
 	*guests.Line
 	seat        guests.Seat
 	guest, host *process      // The host is nil until it has been reached.
+	relay       *process      // The member that copies the line to its host, or nil.
 	up, down    time.Duration // When the latest message each way arrives.
 	asks, news  []func()      // Those on their way.
 	session     uint64
@@ -32,7 +33,9 @@ func (p *process) Open(to *guests.Line) {
 	w, l := p.w, &line{Line: to, guest: p}
 	p.lines = append(p.lines, l)
 	p.later(2*w.latency, func() {
-		switch n := w.net.owners[l.Addr]; {
+		switch n, refused := p.answerer(l.Addr); {
+		case refused:
+			l.tellGuest()
 		case l.broken || n == nil || !p.reaches(n) || n.proc == nil && w.dark:
 		case n.proc == nil:
 			l.tellGuest()
@@ -61,7 +64,7 @@ func (l *line) passes() bool {
 	w := l.guest.w
 	switch {
 	case l.broken || l.host == nil:
-	case !l.guest.reaches(l.host.node):
+	case !l.linked():
 		l.broken = true
 	case w.oneIn(w.storm.resets):
 		l.reset()
@@ -106,7 +109,7 @@ func (l *line) sendAsks() {
 			if l.guest.w.encode {
 				a = must(codec.ToAsk(codec.FromAsk(a)))
 			}
-			if l.passes() {
+			if a = l.route(a); l.passes() {
 				l.toHost(func() { l.receiveAsk(a) })
 			}
 		}

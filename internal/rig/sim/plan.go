@@ -22,6 +22,7 @@ type plan struct {
 	oneSeed    bool          // Join names one node, and gossip finds the others.
 	visitors   int           // How many guests there are.
 	dark       bool          // The address of a node that is down is silent, and refuses no connection.
+	balancer   balancer      // What stands between the guests and the members.
 	rostered   bool          // A platform lists the nodes, and those without an Expect ask it.
 	hosting    bool          // The members allow guests.
 	keepsDisks bool          // No DataDir is ever wiped.
