@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -17,18 +16,13 @@ type contact struct {
 
 	mutex.Status               // At the last look.
 	served       bool          // Some member has answered.
-	reformed     time.Time     // When the cluster was last found to be another.
 	away         time.Duration // For how long every member has been out of reach.
 	broke        bool          // In that time, one that was given has been more than silent.
 }
 
 func (c *contact) look() {
-	last := c.Status
 	c.Status = c.guest.Status()
 	c.served = c.served || c.heard() || c.Epoch != 0
-	if c.Epoch < last.Epoch+(c.Stats.Views-last.Stats.Views) { // Within one cluster, each view has a higher epoch.
-		c.reformed = time.Now()
-	}
 }
 
 func (c *contact) heard() bool {
@@ -45,10 +39,6 @@ func (c *contact) why() string {
 	_, why, _ := strings.Cut(c.Why, "host cannot grant: ")
 	return why
 }
-
-// settled reports whether a lease has passed since the cluster formed again: a lone node with no data directory
-// grants as soon as it is back, while the holder whom it forgot may still be stopping.
-func (c *contact) settled() bool { return time.Since(c.reformed) > c.Lease+wire.Margin(c.Lease) }
 
 // watch is called at watchPace, and returns an error once it is time to give up. Counting calls, not time, keeps a
 // pause of this process from being blamed on the node.

@@ -129,7 +129,7 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 		r.certain = 0 // That of an earlier hold.
 		switch r.extend(hold); {
 		case hold == nil:
-		case r.certain > r.clock.Now()+grace(c.Lease) && c.settled():
+		case r.certain > r.clock.Now()+grace(c.Lease):
 			return hold, nil
 		case hold.Err() == nil:
 		case r.try && r.once == 0: // The window of --once stays this call's, so nobody else would run the command.

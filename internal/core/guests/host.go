@@ -156,15 +156,12 @@ func (h *Host) Receive(seat *Seat, a Ask) time.Duration {
 func (h *Host) greet(seat *Seat, hello *Hello) {
 	s := h.sessions[hello.Session]
 	switch {
-	case !h.cfg.Allow && !hello.Command: // Not even as an heir, since this node would not keep G5.
+	case !h.cfg.Allow && !hello.Command:
 		seat.dismiss(News{Farewell: Unwelcome, Detail: "it takes no guests; set AllowGuests (agent --allow-guests) on all members"})
 		return
 	case s != nil && h.phase < bequeathing:
 		h.cfg.Marks.Hit("guests: a session is resumed")
 		s.dismiss(News{Farewell: Gone})
-	case hello.Resume && h.phase == serving && !h.cfg.Allow:
-		seat.dismiss(News{Farewell: Forgotten, Detail: "the node has restarted"})
-		return
 	case hello.Resume || h.phase != serving:
 		seat.dismiss(News{Farewell: Gone, Detail: "the node is closing, or has restarted"})
 		return

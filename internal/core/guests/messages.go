@@ -105,5 +105,4 @@ const (
 	Gone               // It has no such session any more, or is closing.
 	Moved              // The session is with an heir.
 	Unwelcome          // It takes no guests, or no more.
-	Forgotten          // It has no such session, and would not wait for its promise before forming a cluster (G5).
 )

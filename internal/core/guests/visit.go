@@ -37,7 +37,6 @@ type Line struct {
 type visit struct {
 	id      uint64
 	host    string    // Where it was last known to be.
-	backer  string    // Who last answered for it.
 	line    *Line     // Nil between two.
 	begun   bool      // Some host has answered for it.
 	notice  wire.Time // G2: its holds are certain until then.
@@ -251,7 +250,7 @@ func (g *Guest) Receive(l *Line, news News) {
 		l.silent = wire.Never
 	}
 	g.locate(l, news.Host)
-	v.begun, v.host, v.backer, v.misses = true, l.host, l.host, 0
+	v.begun, v.host, v.misses = true, l.host, 0
 	g.lease, g.detail = news.Lease, news.Detail
 	delete(g.faults, l.Addr)
 	g.learn(news.View)
@@ -278,8 +277,6 @@ func (g *Guest) farewell(l *Line, news News) {
 		g.cfg.Marks.Hit("guests: a guest follows its holds to an heir")
 		g.hangUp(v)
 		v.host, v.misses = news.Detail, 0
-	case news.Farewell == Forgotten && l.Addr == v.backer: // Its names may be granted again within a second.
-		g.drop(v)
 	case news.Farewell == Unwelcome:
 		l.heard = false
 		g.Broke(l, wire.Fault{Kind: wire.Refused, Detail: news.Detail})

@@ -43,47 +43,6 @@ func (c *cable) Open(l *Line) { c.line = l }
 func (*cable) Wake(*Line)     {}
 func (*cable) HangUp(*Line)   {}
 
-// call connects the latest line to a host, for one Ask and its answer.
-func (c *cable) call(g *Guest, h *Host) {
-	g.Settle()
-	seat := &Seat{Wake: func() {}}
-	ask, _ := g.Pull(c.line)
-	h.Receive(seat, ask)
-	news, _ := h.Pull(seat)
-	g.Receive(c.line, news)
-}
-
-func TestTheCommandStopsAtOnceIfItsHostMayFormWithoutWaiting(t *testing.T) {
-	for name, c := range map[string]struct {
-		next  HostConfig
-		moved bool
-		want  locks.State
-	}{
-		"a host that has restarted": {want: locks.Lost},
-		"one that keeps G5":         {next: HostConfig{Allow: true}, want: locks.Held},
-		"an heir without the will":  {moved: true, want: locks.Held},
-	} {
-		network := &cable{}
-		g := NewGuest(Config{Lease: time.Second, Command: true, Network: network, Rand: rand.New(rand.NewPCG(1, 1))})
-		g.Discover([]string{"a"}, "")
-		var hold locks.Request
-		g.Acquire(&hold, locks.Spec{Name: "x"})
-		h, _ := hostAlone(HostConfig{})
-		network.call(g, h)
-		require.Equal(t, locks.Held, hold.State())
-
-		if c.moved {
-			g.Receive(network.line, News{Farewell: Moved, Detail: "b"})
-		} else {
-			g.Broke(network.line, wire.Fault{})
-		}
-		h, _ = hostAlone(c.next)
-		network.call(g, h)
-		require.Equal(t, c.want, hold.State(), "the hold is wrong after %s", name)
-		require.NoError(t, g.Check())
-	}
-}
-
 func TestAGuestBeginsWhereItIsToldAndMovesOnFromThere(t *testing.T) {
 	seeds := []string{"a:1", "b:1", "c:1"}
 	for _, first := range seeds {

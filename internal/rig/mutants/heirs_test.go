@@ -3,22 +3,7 @@ package mutants
 import "testing"
 
 func TestHeirsAndTheCommand(t *testing.T) {
-	restart := catcher{pkg: "internal/core/guests", test: "TestTheCommandStopsAtOnceIfItsHostMayFormWithoutWaiting", says: "the hold is wrong"}
 	check(t, []mutant{
-		{
-			name:     "the command goes on after its host has restarted",
-			file:     "internal/core/guests/host.go",
-			old:      "News{Farewell: Forgotten,",
-			new:      "News{Farewell: Gone,",
-			caughtBy: restart,
-		},
-		{
-			name:     "the command stops at the word of any member",
-			file:     "internal/core/guests/visit.go",
-			old:      " && l.Addr == v.backer",
-			new:      "",
-			caughtBy: restart,
-		},
 		{
 			name:     "a will leaves out the nesting",
 			file:     "internal/core/locks/encoding.go",
