@@ -2,6 +2,7 @@ package locks
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,5 +23,34 @@ func TestAHostThatHasBequeathedSitsOutLaterViews(t *testing.T) {
 		c.changeView(c.nodes...)
 		require.Nil(t, x.View())
 		are(t, Waiting, z.lock("a"))
+	})
+}
+
+type adopter struct{ handoff *Handoff }
+
+func (*adopter) HasCapacity() bool { return true }
+
+func (a *adopter) Adopt(h *Handoff) bool {
+	a.handoff = h
+	return true
+}
+
+func TestASuccessorFindsADeadlockThroughAnOuterHold(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
+		successor, guest := &adopter{}, &Guest{LeaseEnd: time.Minute}
+		c := newCluster(t, kind, 3, Config{Successor: successor})
+		x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
+		outer := x.request(Spec{Name: "outer", Guest: guest})
+		inner := outer.nest(Spec{Name: "inner", Guest: guest})
+		x.do(x.Close)
+		x.do(func() {
+			holds := []HandoffHold{{ID: 1, Request: &outer.Request}, {ID: 2, Request: &inner.Request}}
+			require.True(t, x.HandOff(1, Handoff{Session: 1, Guest: guest, Holds: holds}))
+		})
+		c.deliver()
+		c.changeView(y, z)
+
+		rival, adopted := z.lock("other"), successor.handoff
+		oneFails(c, y.request(Spec{Name: "other", Guest: adopted.Guest, Within: adopted.Holds[1].Request}), rival.lock("outer"))
 	})
 }

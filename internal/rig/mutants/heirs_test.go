@@ -9,7 +9,7 @@ func TestHeirsAndTheCommand(t *testing.T) {
 			file:     "internal/core/locks/encoding.go",
 			old:      "nested { //",
 			new:      "nested && false { //",
-			caughtBy: catcher{pkg: "internal/rig/sim", test: "TestADeadlockThroughInheritedHoldsIsFound", says: "still has the call"},
+			caughtBy: ownTest("internal/core/locks", "TestASuccessorFindsADeadlockThroughAnOuterHold"),
 		},
 		{
 			name:     "an heir serves guests that it does not allow",
