@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,14 +13,6 @@ import (
 
 const outOfDescriptors = "out of file descriptors"
 
-// awaitStatus waits until the status of p has some text, or until it no longer has.
-func awaitStatus(t *testing.T, p *procs.Process, text string, has bool) {
-	t.Helper()
-	procs.Eventually(t, "the status changes about "+text, func() bool {
-		return strings.Contains(procs.Call[string](p, "Status", procs.None{}), text) == has
-	})
-}
-
 // exhaust lets p open no more files or connections, until the function that it returns is called.
 func exhaust(p *procs.Process) (relieve func()) {
 	before := procs.Call[uint64](p, "LimitFiles", uint64(0))
@@ -30,10 +21,7 @@ func exhaust(p *procs.Process) (relieve func()) {
 
 func TestAMemberWithNoDescriptorsSaysSoAndRecovers(t *testing.T) {
 	t.Parallel()
-	c := procs.New(t, procs.Setup{Expect: 3})
-	for _, name := range []string{"a", "b", "c"} {
-		c.Start(name, procs.AnyPort, "")
-	}
+	c, _ := trioWithDisks(t, mutex.RicartAgrawala)
 	a, b := c.Running["a"], c.Running["b"]
 	fence := a.Lock("x")
 	procs.Refuses[int64](b, "Try", "x", mutex.ErrLocked)
@@ -58,7 +46,7 @@ func TestAGuestWithNoDescriptorsWaitsAndRecovers(t *testing.T) {
 	t.Parallel()
 	c := procs.New(t, procs.Setup{Expect: 1, AllowGuests: true})
 	addr := c.Start("a", procs.AnyPort, "").Addr
-	guest := c.StartGuest("guest")
+	guest := c.StartGuest("guest", "a")
 	before := guest.Touch("x")
 	relieve := exhaust(guest)
 

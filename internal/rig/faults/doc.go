@@ -7,6 +7,6 @@
 //	go test ./internal/rig/faults -v -timeout 0 -run Saturation -saturate 10m
 //
 // The first strikes members and guests, and also takes -seed, -nodes, -guests, -lease and -roster.
-// A seed repeats the faults, but not the scheduling
-// of the processes. Add /ricart-agrawala or /token-ring to the test's name for one algorithm.
+// Its first half spares one member and checks it for leaks. A seed repeats the faults of that half, but not the
+// scheduling of the processes. Add /ricart-agrawala or /token-ring to the test's name for one algorithm.
 package faults

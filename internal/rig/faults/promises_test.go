@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,22 +35,39 @@ func trio(t *testing.T, cuts *procs.Cuts, test func(t *testing.T, c *procs.Clust
 	})
 }
 
-func TestNobodyLocksUntilTheLastHasStarted(t *testing.T) {
-	t.Parallel()
-	procs.OnBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
-		c := procs.New(t, procs.Setup{Expect: 3, Algorithm: algorithm})
-		first := procs.Begin[int64](c.Start("a", procs.AnyPort, ""), "Touch", "x")
-		_, err := procs.Begin[int64](c.Start("b", procs.AnyPort, ""), "Try", "x").Result()
-		require.ErrorContains(t, err, "2 of 3")
-
-		last := procs.Now()
-		c.Start("c", procs.AnyPort, "")
-		first.Wait()
-		procs.OnAll[int64](c, "Touch", "x")
-		for _, hold := range c.History() {
-			assert.Greater(t, hold.From, last)
-		}
+// awaitStatus waits until the reason or the warnings in the status of p have some text, or until they no longer have.
+func awaitStatus(t *testing.T, p *procs.Process, text string, has bool) {
+	t.Helper()
+	procs.Eventually(t, "the status changes about "+text, func() bool {
+		s := p.Status()
+		return strings.Contains(fmt.Sprint(s.Why, s.Warnings), text) == has
 	})
+}
+
+func TestAllThreeAreNeededAtFirstAndThenAnyTwo(t *testing.T) {
+	t.Parallel()
+	const lease = time.Second
+	c := procs.New(t, procs.Setup{Expect: 3, Lease: lease})
+	a := c.Start("a", procs.AnyPort, "")
+	waiter := procs.Begin[int64](a, "Touch", "x")
+	b := c.Start("b", procs.AnyPort, "")
+	time.Sleep(2 * lease) // That is long enough to found a cluster.
+	awaitStatus(t, b, "2 of 3 expected nodes have met", true)
+
+	last := procs.Now()
+	c.Start("c", procs.AnyPort, "")
+	waiter.Wait()
+	before := slices.Max(procs.OnAll[int64](c, "Touch", "x"))
+	for _, hold := range c.History() {
+		assert.Greater(t, hold.From, last+lease, "the last founder did not wait for a lease")
+	}
+
+	c.Close("c")
+	a.Touch("x")
+	c.Close("b")
+	awaitStatus(t, a, "1 of 3 seeds is no quorum", true)
+	procs.Refuses[int64](a, "Try", "x", mutex.ErrNoQuorum)
+	assert.Greater(t, c.Start("c", procs.AnyPort, "").Touch("x"), before)
 }
 
 func TestAnUnguardedCounterIsExact(t *testing.T) {
@@ -171,33 +189,11 @@ func TestFencesRiseAfterRestartsWithNoMemory(t *testing.T) {
 	}
 }
 
-func TestTwoOfThreeAreEnoughAfterAPowerCut(t *testing.T) { powerCut(t, procs.Current, procs.Current) }
-
-// powerCut kills three nodes and starts two again, which can lock only if they read their DataDirs.
-func powerCut(t *testing.T, writer, reader procs.Code) {
-	t.Parallel()
-	procs.OnBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
-		dir := t.TempDir()
-		c := procs.New(t, procs.Setup{Code: writer, Expect: 3, Algorithm: algorithm})
-		for _, name := range []string{"a", "b", "c"} {
-			c.Start(name, procs.AnyPort, filepath.Join(dir, name))
-		}
-		before := slices.Max(procs.OnAll[int64](c, "Touch", "x"))
-		for _, name := range c.Names() {
-			c.Kill(name)
-		}
-		c.Template.Code = reader
-		for _, name := range []string{"b", "c"} {
-			c.Start(name, procs.AnyPort, filepath.Join(dir, name))
-		}
-		assert.Greater(t, slices.Min(procs.OnAll[int64](c, "Touch", "x")), before)
-	})
-}
-
 func TestCancelledWaitsLeaveNothingAndOneTryWins(t *testing.T) {
 	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
 		assert.Positive(t, slices.Max(procs.OnAll[int](c, "Dither", procs.None{})), "no wait was cancelled")
-		for _, stats := range procs.OnAll[mutex.Stats](c, "Stats", procs.None{}) {
+		for _, p := range c.Running {
+			stats := p.Status().Stats
 			assert.Zero(t, stats.Waiting)
 			assert.Zero(t, stats.Held)
 		}

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -28,7 +29,7 @@ var (
 )
 
 const (
-	// elder is the node that is never killed, so that a leak has time to show.
+	// elder is the node that is not killed in the first half of a run, so that a leak has time to show.
 	elder = "a"
 
 	// fewestGrants is the least that the load must be granted, per second and with the faults
@@ -43,12 +44,16 @@ type storm struct {
 	random  *rand.Rand
 	nodes   []string // The members, and then the guests.
 	members int
+	spared  int // How many of the first nodes are never killed.
 	disks   string
 	dataDir map[string]string // Each node's directory, if it has one.
 	down    map[string]string // The last addresses of the nodes that are dead.
 	frozen  map[string]bool
 	deck    []fault // Dealt in turn and shuffled when empty, so that a short run has variety too.
 	tally   map[string]int
+
+	elapsed    time.Duration   // The time spent in rounds.
+	recoveries []time.Duration // For each round, the time from its repair until every node had locked again.
 }
 
 type fault struct {
@@ -56,15 +61,37 @@ type fault struct {
 	strike func(s *storm, victim string)
 }
 
+// blankRestart kills some members at once, or all, and starts them with no disk at new addresses.
+var blankRestart = fault{"blank restarts of several", func(s *storm, _ string) {
+	victims := slices.Clone(s.nodes[s.spared:s.members])
+	s.random.Shuffle(len(victims), func(i, j int) { victims[i], victims[j] = victims[j], victims[i] })
+	victims = victims[s.random.IntN(2):]
+	if len(victims) == s.members {
+		s.tally["blank restarts of all"]++
+	}
+	for _, name := range victims {
+		s.crash(name)
+	}
+	for _, name := range victims {
+		s.load(s.restartMember(name, procs.AnyPort, ""))
+	}
+}}
+
 var faults = []fault{
-	{"kills", func(s *storm, _ string) { s.crash(s.pick(s.nodes[1:])) }},
+	blankRestart,
+	{"deleted DataDirs", func(s *storm, victim string) {
+		if dir := s.dataDir[victim]; dir != "" {
+			_ = os.RemoveAll(dir) // It fails if the node has begun to write the directory again.
+		}
+	}},
+	{"kills", func(s *storm, _ string) { s.crash(s.pick(s.nodes[s.spared:])) }},
 	{"quick restarts", func(s *storm, _ string) {
-		victim := s.pick(s.nodes[1:])
+		victim := s.pick(s.nodes[s.spared:])
 		s.crash(victim)
 		s.revive(victim)
 	}},
-	{"closes", func(s *storm, _ string) { // A member leaves its guests to an heir.
-		victim := s.pick(s.nodes[1:s.members])
+	{"closes", func(s *storm, _ string) { // A member leaves its guests to a successor.
+		victim := s.pick(s.nodes[s.spared:s.members])
 		if p := s.Running[victim]; p != nil && !s.frozen[victim] {
 			procs.Call[procs.None](p, "Close", procs.None{})
 		}
@@ -121,35 +148,53 @@ func (s *storm) crash(name string) {
 
 // revive starts a node, and its load.
 func (s *storm) revive(name string) {
-	var p *procs.Process
 	if slices.Index(s.nodes, name) < s.members {
-		p = s.startMember(name)
-	} else {
-		s.tally["starts of guests"]++
-		p = s.StartGuest(name)
+		s.load(s.startMember(name))
+		return
 	}
+	s.tally["starts of guests"]++
+	s.load(s.StartGuest(name))
+}
+
+func (s *storm) load(p *procs.Process) {
 	procs.Call[procs.None](p, "Work", s.random.Uint64())
 	procs.Call[procs.None](p, "Crowd", procs.None{})
 }
 
-// startMember starts one on its old address or a new one, with its memory or without.
+// startMember starts a member on its old address or a new one, and with its old DataDir, a new one or none.
 func (s *storm) startMember(name string) *procs.Process {
 	bind, restart := s.down[name]
-	delete(s.down, name)
 	if s.random.IntN(2) == 0 || !restart {
 		bind = procs.AnyPort
 	}
-	kind := "restarts from DataDir"
-	if s.random.IntN(3) == 0 || s.dataDir[name] == "" {
-		kind, s.dataDir[name] = "blank restarts", ""
-		if s.random.IntN(3) > 0 {
-			s.dataDir[name] = filepath.Join(s.disks, fmt.Sprint(s.Births))
+	dir := s.dataDir[name]
+	if s.random.IntN(3) == 0 || dir == "" {
+		if dir = ""; s.random.IntN(3) > 0 {
+			dir = filepath.Join(s.disks, fmt.Sprint(s.Births))
 		}
 	}
 	if restart {
-		s.tally[kind]++
+		return s.restartMember(name, bind, dir)
 	}
-	return s.Start(name, bind, s.dataDir[name])
+	s.dataDir[name] = dir
+	return s.Start(name, bind, dir)
+}
+
+func (s *storm) restartMember(name, bind, dir string) *procs.Process {
+	disk, place := "with a new DataDir", "at the old address"
+	switch dir {
+	case "":
+		disk = "with no disk"
+	case s.dataDir[name]:
+		disk = "with the old DataDir"
+	}
+	if bind == procs.AnyPort {
+		place = "at a new address"
+	}
+	s.tally["restarts "+disk+" "+place]++
+	delete(s.down, name)
+	s.dataDir[name] = dir
+	return s.Start(name, bind, dir)
 }
 
 func (s *storm) strike() {
@@ -191,6 +236,54 @@ func (s *storm) usage() procs.Usage {
 	return u.Least(procs.Call[procs.Usage](s.Running[elder], "Usage", procs.None{}))
 }
 
+// runFor strikes and repairs for the given time, and for at least one round.
+func (s *storm) runFor(t *testing.T, length time.Duration) {
+	start, reports := procs.Now(), time.Duration(1)
+	for done := false; !done; done = procs.Now()-start >= length {
+		s.strike()
+		s.recoveries = append(s.recoveries, s.repair())
+		if procs.Now()-start > max(length/5, 10*time.Second)*reports {
+			reports++
+			t.Logf("after %v, %s has %v", (s.elapsed + procs.Now() - start).Round(time.Second), elder, s.usage())
+			require.NoError(t, history.Check(s.History()))
+		}
+	}
+	s.elapsed += procs.Now() - start
+}
+
+// requireNoLeak ends the guests, since the elder's usage depends on how many it hosts, and compares that usage.
+func (s *storm) requireNoLeak(t *testing.T, first procs.Usage) {
+	for _, guest := range s.nodes[s.members:] {
+		s.crash(guest)
+	}
+	// Connections to the dead take a while to time out. What has leaked never goes.
+	last := s.usage()
+	for deadline := procs.Now() + procs.Patience; !last.FlatSince(first); last = s.usage() {
+		require.Less(t, procs.Now(), deadline, "%s began with %v, and ends with %v", elder, first, last)
+	}
+	t.Logf("at the end of its life, %s has %v", elder, last)
+}
+
+// check reports the run, and fails if its history is wrong or has too few grants to prove anything.
+func (s *storm) check(t *testing.T) {
+	holds, rounds := s.History(), len(s.recoveries)
+	slices.Sort(s.recoveries)
+	t.Logf("%d rounds in %v: %v", rounds, s.elapsed.Round(time.Second), s.tally)
+	t.Logf("from a repair until every node had locked again: median %v, longest %v",
+		s.recoveries[rounds/2].Round(time.Millisecond), s.recoveries[rounds-1].Round(time.Millisecond))
+	require.NoError(t, history.Check(holds))
+	t.Logf("%d holds, with no overlap and no fence that failed to rise", len(holds))
+
+	locks := slices.DeleteFunc(slices.Clone(holds), func(h history.Hold) bool { return h.Limit > 0 })
+	require.Less(t, len(locks), len(holds), "nobody had a place at the semaphore")
+	probes := (rounds + 3) * len(procs.HotNames) // Each node makes these in repairs, of which three are outside rounds.
+	require.GreaterOrEqual(t, len(locks)-probes*len(s.nodes), int(fewestGrants*s.elapsed.Seconds()), "too few grants")
+	for _, guest := range s.nodes[s.members:] { // The first repair comes before the guests.
+		own := slices.DeleteFunc(slices.Clone(locks), func(h history.Hold) bool { return h.Node != guest })
+		require.Greater(t, len(own), probes-len(procs.HotNames), "the load of %s was granted nothing", guest)
+	}
+}
+
 func TestRandomFaults(t *testing.T) {
 	require.True(t, 3 <= *nodesFlag && *nodesFlag <= 9, "-nodes must be from 3 to 9")
 	require.True(t, 0 < *leaseFlag && *leaseFlag <= 2*time.Second,
@@ -211,6 +304,7 @@ func TestRandomFaults(t *testing.T) {
 			disks:   t.TempDir(),
 			Cluster: procs.New(t, setup),
 			members: *nodesFlag,
+			spared:  1,
 			random:  rand.New(rand.NewPCG(seed, 0)),
 			nodes:   []string{elder, "b", "c", "d", "e", "f", "g", "h", "i"}[:*nodesFlag],
 			dataDir: map[string]string{}, down: map[string]string{}, frozen: map[string]bool{}, tally: map[string]int{},
@@ -224,39 +318,13 @@ func TestRandomFaults(t *testing.T) {
 		}
 		s.repair()
 
-		var recoveries []time.Duration
-		start, reports := procs.Now(), time.Duration(1)
-		for len(recoveries) == 0 || procs.Now()-start < *faultsFlag {
-			s.strike()
-			recoveries = append(recoveries, s.repair())
-			if u := s.usage(); procs.Now()-start > max(*faultsFlag/10, 10*time.Second)*reports {
-				reports++
-				t.Logf("after %v, %s has %v", (procs.Now() - start).Round(time.Second), elder, u)
-				require.NoError(t, history.Check(s.History()))
-			}
-		}
-		elapsed, holds := procs.Now()-start, s.History()
-		slices.Sort(recoveries)
-		t.Logf("%d rounds in %v: %v", len(recoveries), elapsed.Round(time.Second), s.tally)
-		t.Logf("from a repair until every node had locked again: median %v, longest %v",
-			recoveries[len(recoveries)/2].Round(time.Millisecond), slices.Max(recoveries).Round(time.Millisecond))
-		require.NoError(t, history.Check(holds))
-		t.Logf("%d holds, with no overlap and no fence that failed to rise", len(holds))
-		locks := slices.DeleteFunc(slices.Clone(holds), func(h history.Hold) bool { return h.Limit > 0 })
-		require.Less(t, len(locks), len(holds), "nobody had a place at the semaphore")
-		probes := (len(recoveries) + 2) * len(s.nodes) * len(procs.HotNames)
-		require.GreaterOrEqual(t, len(locks)-probes, int(fewestGrants*elapsed.Seconds()), "too few grants")
-		for _, guest := range s.nodes[s.members:] { // They go, since the elder's usage depends on how many it hosts.
-			own := slices.DeleteFunc(slices.Clone(locks), func(h history.Hold) bool { return h.Node != guest })
-			require.Greater(t, len(own), (len(recoveries)+1)*len(procs.HotNames), "the load of %s was granted nothing", guest)
-			s.crash(guest)
-		}
+		s.runFor(t, *faultsFlag/2)
+		s.requireNoLeak(t, first)
 
-		// Connections to the dead take a while to time out. What has leaked never goes.
-		last := s.usage()
-		for deadline := procs.Now() + procs.Patience; !last.FlatSince(first); last = s.usage() {
-			require.Less(t, procs.Now(), deadline, "%s began with %v, and ends with %v", elder, first, last)
-		}
-		t.Logf("at the end, %s has %v", elder, last)
+		// With the elder among the victims, the cluster can lose all its memory. Even the shortest run has a blank restart.
+		s.repair()
+		s.spared, s.deck = 0, slices.Insert(s.deck, 0, blankRestart)
+		s.runFor(t, *faultsFlag-s.elapsed)
+		s.check(t)
 	})
 }

@@ -22,7 +22,7 @@ type hold struct {
 func (f *fleet) hold(t *testing.T, p *process) *hold {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), filepath.Join(f.dir, "peerlock"), "run", "--addr", p.ip, "--timeout", patience.String(), "job", "--",
-		"flock", "--nonblock", "--no-fork", filepath.Join(f.dir, "job"), "sh", "-c", "echo; exec sleep 3600")
+		"flock", "--nonblock", "--no-fork", filepath.Join(f.dir, "job.lock"), "sh", "-c", "echo; exec sleep 3600")
 	cmd.Env, cmd.Stderr = []string{"PATH=" + os.Getenv("PATH"), "PEERLOCK_SECRET=" + f.secret}, t.Output()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

@@ -4,6 +4,7 @@ package procs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -104,18 +106,22 @@ func (c *Cluster) Start(name, bind, dataDir string) *Process {
 			bind = VacantAddr(c.t)
 		}
 		c.list(bind)
-		defer c.list()
 	}
-	s.Name, s.Bind, s.DataDir = name, bind, dataDir
+	defer c.list()
+	s.Name, s.Bind, s.DataDir, s.Join = name, bind, dataDir, slices.Concat(s.Join, c.addrs(c.Names()))
 	c.note("start %s from %v on %s with DataDir %q", name, s.Code, bind, dataDir)
 	return c.start(s)
 }
 
-// StartGuest runs a worker that is a guest of the others.
-func (c *Cluster) StartGuest(name string) *Process {
-	s := c.Template
+// StartGuest runs a worker that is a guest of the named members. If none is named, it finds all of them, wherever they move.
+func (c *Cluster) StartGuest(name string, members ...string) *Process {
+	t := c.Template
+	s := Setup{Code: t.Code, Name: name, Guest: true, Join: c.addrs(members), Secret: t.Secret, Lease: t.Lease, Cuts: t.Cuts}
+	if members == nil {
+		s.Discover = c.listPath()
+	}
 	c.note("start the guest %s from %v", name, s.Code)
-	return c.start(Setup{Code: s.Code, Name: name, Guest: true, Secret: s.Secret, Lease: s.Lease, Cuts: s.Cuts})
+	return c.start(s)
 }
 
 // VacantAddr returns an address on loopback at which nothing listens.
@@ -126,9 +132,9 @@ func VacantAddr(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-// addrs returns those of the running members.
-func (c *Cluster) addrs() (addrs []string) {
-	for _, name := range c.Names() {
+// addrs returns the addresses of the members among the named workers.
+func (c *Cluster) addrs(names []string) (addrs []string) {
+	for _, name := range names {
 		if addr := c.Running[name].Addr; addr != "" {
 			addrs = append(addrs, addr)
 		}
@@ -136,20 +142,22 @@ func (c *Cluster) addrs() (addrs []string) {
 	return addrs
 }
 
-// list replaces the roster, if there is one, in one step.
+// listPath names the file with the members' addresses. It is also the roster, if there is one.
+func (c *Cluster) listPath() string {
+	return cmp.Or(c.Template.Roster, filepath.Join(c.dir, "members"))
+}
+
+// list replaces the file with the members' addresses, in one step.
 func (c *Cluster) list(more ...string) {
-	if path := c.Template.Roster; path != "" {
-		draft := filepath.Join(c.dir, "roster")
-		require.NoError(c.t, os.WriteFile(draft, []byte(strings.Join(append(c.addrs(), more...), "\n")), 0o600))
-		require.NoError(c.t, os.Rename(draft, path))
-	}
+	draft := filepath.Join(c.dir, "draft")
+	require.NoError(c.t, os.WriteFile(draft, []byte(strings.Join(append(c.addrs(c.Names()), more...), "\n")), 0o600))
+	require.NoError(c.t, os.Rename(draft, c.listPath()))
 }
 
 func (c *Cluster) start(s Setup) *Process {
 	name := s.Name
 	c.Births++
 	s.History = filepath.Join(c.dir, fmt.Sprint("history", c.Births))
-	s.Join = append(s.Join, c.addrs()...)
 	if s.Cuts != nil {
 		s.Cuts = new(c.cutsOf(name))
 	}
@@ -182,6 +190,14 @@ func (c *Cluster) Kill(name string) {
 	err := p.cmd.Wait()
 	assert.Equal(c.t, syscall.SIGKILL, p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(), "%s ended by itself: %v", name, err)
 	c.list()
+}
+
+// Close closes a worker's node, and then ends its process.
+func (c *Cluster) Close(name string) {
+	c.t.Helper()
+	c.note("close %s", name)
+	Call[None](c.Running[name], "Close", None{})
+	c.Kill(name)
 }
 
 // Freeze stops a worker, until Thaw.
@@ -245,6 +261,17 @@ func (c *Cluster) AwaitView(names ...string) {
 			time.Sleep(2 * glance)
 		}
 	}
+}
+
+// AwaitLog waits until a worker of that name has logged some text.
+func (c *Cluster) AwaitLog(name, text string) {
+	c.t.Helper()
+	line := regexp.MustCompile(`\t` + regexp.QuoteMeta(name) + `[.\t].*` + regexp.QuoteMeta(text))
+	Eventually(c.t, name+" logs "+text, func() bool {
+		log, err := os.ReadFile(c.log.Name())
+		require.NoError(c.t, err)
+		return line.Match(log)
+	})
 }
 
 // History returns every hold so far, each with the last time at which it was certain.

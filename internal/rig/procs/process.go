@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/mutex"
 )
 
 // A Process is a running [Worker]. Every fence that it returns is also in the cluster's history.
@@ -34,6 +36,9 @@ func (p *Process) Held(name string) int64 { p.t.Helper(); return Call[int64](p, 
 
 // Unlock calls [Worker.Unlock], which must succeed.
 func (p *Process) Unlock(name string) { p.t.Helper(); Call[None](p, "Unlock", name) }
+
+// Status calls [Worker.Status], which the release's worker lacks.
+func (p *Process) Status() mutex.Status { p.t.Helper(); return Call[mutex.Status](p, "Status", None{}) }
 
 // Refuses calls a method of Worker on a name, which must fail with the given error.
 func Refuses[R any](p *Process, method, name string, want error) {

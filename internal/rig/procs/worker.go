@@ -44,6 +44,7 @@ type Setup struct {
 	History                     string
 	Guest, AllowGuests          bool
 	Roster                      string // A file that the Cluster keeps up to date, in place of Expect.
+	Discover                    string // A file like the roster, which stands for a name in DNS. The release lacks it.
 }
 
 // A Worker is the node of a child process. The test calls its exported methods through net/rpc.
@@ -66,7 +67,7 @@ func Main(m *testing.M) {
 		serve(text)
 		return
 	}
-	must(flag.Set("test.parallel", "8")) // These tests mostly wait for leases. The command line overrides this.
+	must(flag.Set("test.parallel", "12")) // These tests mostly wait for leases. The command line overrides this.
 	var err error
 	buildDir, err = os.MkdirTemp("", "procs")
 	must(err)
@@ -86,10 +87,10 @@ func serve(text string) {
 		Guest: w.setup.Guest, AllowGuests: w.setup.AllowGuests, Logger: logger.Named(w.setup.Name),
 	}
 	if w.setup.Roster != "" {
-		cfg.Roster = func(context.Context) ([]string, error) {
-			text, err := os.ReadFile(w.setup.Roster)
-			return strings.Fields(string(text)), err
-		}
+		cfg.Roster = addressesIn(w.setup.Roster)
+	}
+	if w.setup.Discover != "" {
+		cfg.Discover = addressesIn(w.setup.Discover)
 	}
 	if w.setup.Cuts != nil {
 		w.network = newNetwork(*w.setup.Cuts)
@@ -105,6 +106,13 @@ func serve(text string) {
 	must(err)
 	must(rpc.Register(w))
 	rpc.ServeConn(pipes{orphanGuard{os.Stdin}, os.Stdout})
+}
+
+func addressesIn(path string) func(context.Context) ([]string, error) {
+	return func(context.Context) ([]string, error) {
+		text, err := os.ReadFile(path)
+		return strings.Fields(string(text)), err
+	}
 }
 
 func must(err error) {
@@ -176,16 +184,9 @@ func (w *Worker) Members(_ None, names *[]string) error {
 	return nil
 }
 
-// Status is that of the node, as JSON.
-func (w *Worker) Status(_ None, text *string) error {
-	data, err := json.Marshal(w.node.Status())
-	*text = string(data)
-	return err
-}
-
-// Stats are those of the node.
-func (w *Worker) Stats(_ None, stats *mutex.Stats) error {
-	*stats = w.node.Status().Stats
+// Status is that of the node.
+func (w *Worker) Status(_ None, status *mutex.Status) error {
+	*status = w.node.Status()
 	return nil
 }
 
