@@ -90,9 +90,9 @@ func TestOtherPartsRun(t *testing.T) {
 func TestBystandersRun(t *testing.T) {
 	t.Parallel()
 	out := output(t, "-time=100ms", "-systems=ring", "-leases=2s", "-struck=oldest", "-deploys=3", "-strikes=kill,late,deploy", "bystanders")
-	// Some names are at home on the victim, so a strike that has struck makes some calls wait.
-	for _, strike := range []string{"killed", "answers 300 ms late"} {
-		assert.Regexp(t, strike+` +\| [1-9][\d,]* +\| \d+ +\| [1-9]`, out)
+	// Some names are at home on the victim, so a fault that has struck makes some calls wait.
+	for _, fault := range []string{"killed", "answers 300 ms late"} {
+		assert.Regexp(t, fault+` +\| [1-9][\d,]* +\| \d+ +\| [1-9]`, out)
 	}
 	assert.Regexp(t, `rolling deploy of 3 +\| [1-9]`, out)
 }
@@ -127,23 +127,23 @@ func TestEveryWorkloadCatchesALockThatDoesNotExclude(t *testing.T) {
 
 func TestWitness(t *testing.T) {
 	var w witness
-	visit := func(process int, fence int64) (bool, error) {
-		defer w.rooms[0].leave()
-		return w.rooms[0].enter(process, fence)
+	guestLifetime := func(process int, fence int64) (bool, error) {
+		defer w.cells[0].leave()
+		return w.cells[0].enter(process, fence)
 	}
 	for i, step := range []struct {
 		process int
 		handoff bool
 	}{{0, false}, {0, false}, {2, true}, {0, true}} {
-		handoff, err := visit(step.process, int64(i+1))
+		handoff, err := guestLifetime(step.process, int64(i+1))
 		require.NoError(t, err)
 		assert.Equal(t, step.handoff, handoff, "visit %d", i)
 	}
-	_, err := visit(1, 4)
+	_, err := guestLifetime(1, 4)
 	require.ErrorContains(t, err, "fencing failed")
 	assert.EqualValues(t, 4, w.reset())
 
-	_, err = w.rooms[0].enter(1, 0)
+	_, err = w.cells[0].enter(1, 0)
 	require.NoError(t, err)
 	job := Job{Workload: contended, Grants: 1}
 	_, err = job.loop(noLock{}, 0, job.names(&w, 0, 0), &w)

@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	callRate   = 100 // Per second, on each of two bystanders.
-	minLockers = 8   // Of one process, for a rival: so many connect before the first call.
-	maxLockers = 64  // Each may cost the server a connection.
+	callRate   = 100 // callRate is the calls per second on each of two bystanders.
+	minLockers = 8   // minLockers is how many of a rival's lockers connect in each process before the first call.
+	maxLockers = 64  // maxLockers is limited because each locker may cost the server a connection.
 )
 
-// A kind is one way to call. The rivals have only the first.
+// A kind is one way to call. Rival systems support only the first.
 type kind int
 
 const (
@@ -33,18 +33,18 @@ const (
 	kindLook // Leader or Inspect, of which there are a few beside the others.
 )
 
-// A Series is a row of numbered names. A name's number decides the kind of call.
+// A Series is a sequence of numbered names. A name's number decides the kind of call.
 type Series struct {
 	Prefix string
 	Count  int
 }
 
-// A Call is what a bystander asked for, and how that went.
+// A Call is one call by a bystander, which is a node that no fault affects, and its outcome.
 type Call struct {
 	Kind   kind
 	Name   string
 	Due    time.Time
-	Wait   time.Duration // From Due, so that a process which falls behind hides nothing.
+	Wait   time.Duration // Wait counts from Due, so it includes any time by which the process fell behind.
 	Failed bool
 }
 
@@ -77,7 +77,7 @@ func (c *caller) plan(s Series, i int) Call {
 	return call
 }
 
-// do returns when the call was granted or failed. It waits long enough to ride out a lease.
+// do makes a call, and returns the time at which it was granted or failed. Its timeout is longer than a lease.
 func (c *caller) do(call Call) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), c.setup.lease()+6*time.Second)
 	defer cancel()
@@ -157,8 +157,8 @@ func (w *Worker) Use(s Series, _ *Nothing) error {
 	return err
 }
 
-// Bystand starts calls at a steady rate until StandDown, however long they take. Every other one is for
-// the next name of old, and the rest are for new names.
+// Bystand starts calls at a steady rate until StandDown, however long they take. The calls alternate between the next
+// name of old and a new name.
 func (w *Worker) Bystand(old Series, _ *Nothing) error {
 	c, fresh := w.newCaller(), Series{Prefix: old.Prefix + "new/"}
 	_, looks := w.conn.(*node)

@@ -13,16 +13,17 @@ import (
 	"time"
 )
 
-// seats are the members that can be struck, in order of admission: founders enter by name.
-var seats = []string{"oldest", "middle", "youngest"}
+// positions names the members that can be the victim of a fault, in order of admission. Founders are admitted in order
+// of name.
+var positions = []string{"oldest", "middle", "youngest"}
 
-// bystanding holds the settings of the part of that name.
-type bystanding struct {
-	strikes  []strike
-	leases   []time.Duration
-	seats    []string
-	deploys  []int
-	parallel int
+// bystanderSettings holds the settings of the "bystanders" part of the benchmark.
+type bystanderSettings struct {
+	faults    []fault
+	leases    []time.Duration
+	positions []string
+	deploys   []int
+	parallel  int
 }
 
 func parseLeases(list string) (leases []time.Duration, err error) {
@@ -36,32 +37,32 @@ func parseLeases(list string) (leases []time.Duration, err error) {
 	return leases, nil
 }
 
-// A scene is one row of the table: a strike on a system, once for each seat.
-type scene struct {
-	system system
-	strike strike
-	lease  time.Duration
-	size   int
-	seats  []string
+// A scenario is one row of the table: one fault on one system, once for each position of the victim.
+type scenario struct {
+	system    system
+	fault     fault
+	lease     time.Duration
+	size      int
+	positions []string
 
 	mu sync.Mutex
 	tallies
 }
 
-func (b *bench) scenes(field []system) (all []*scene) {
+func (b *bench) scenarios(field []system) (all []*scenario) {
 	for _, sys := range field {
 		for i, lease := range b.leases {
-			for _, s := range b.strikes {
+			for _, s := range b.faults {
 				switch {
-				case !s.suits(sys), i > 0 && (sys.isRival() || s.key == deploy.key): // The lease plays no part in these.
+				case !s.suits(sys), i > 0 && (sys.isRival() || s.key == deploy.key): // The lease does not affect these.
 				case s.key == deploy.key:
 					for _, size := range b.deploys {
-						all = append(all, &scene{system: sys, strike: s, lease: lease, size: size, seats: seats[:1]})
+						all = append(all, &scenario{system: sys, fault: s, lease: lease, size: size, positions: positions[:1]})
 					}
-				case sys.isRival(): // No client differs from another.
-					all = append(all, &scene{system: sys, strike: s, lease: lease, size: 3, seats: seats[:1]})
+				case sys.isRival(): // All clients of a rival are alike.
+					all = append(all, &scenario{system: sys, fault: s, lease: lease, size: 3, positions: positions[:1]})
 				default:
-					all = append(all, &scene{system: sys, strike: s, lease: lease, size: 3, seats: b.seats})
+					all = append(all, &scenario{system: sys, fault: s, lease: lease, size: 3, positions: b.positions})
 				}
 			}
 		}
@@ -69,10 +70,10 @@ func (b *bench) scenes(field []system) (all []*scene) {
 	return all
 }
 
-// bystanders mostly waits for leases to run out, so it plays several scenes at once, each on a cluster
-// of its own. One that fails does not cost the figures of the others.
+// bystanders measures how faults delay the nodes that they do not affect. It mostly waits for leases to run out, so it
+// runs several scenarios at once, each on its own cluster. If one fails, the others are still reported.
 func (b *bench) bystanders(ctx context.Context) error {
-	all := b.scenes(b.installed(ctx))
+	all := b.scenarios(b.installed(ctx))
 	if len(all) == 0 {
 		return errors.New("none of these -strikes suits any of these -systems")
 	}
@@ -80,18 +81,18 @@ func (b *bench) bystanders(ctx context.Context) error {
 	var mu sync.Mutex
 	var failures error
 	stages := make(chan struct{}, b.parallel)
-	for _, s := range slices.SortedStableFunc(slices.Values(all), func(a, b *scene) int { return cmp.Compare(b.lease, a.lease) }) {
-		for _, seat := range s.seats {
+	for _, s := range slices.SortedStableFunc(slices.Values(all), func(a, b *scenario) int { return cmp.Compare(b.lease, a.lease) }) {
+		for _, position := range s.positions {
 			if stages <- struct{}{}; ctx.Err() != nil {
 				running.Wait()
 				return context.Cause(ctx)
 			}
-			title := fmt.Sprintf("%s, lease %v, %d nodes, %s", s.strike.title, s.lease, s.size, seat)
+			title := fmt.Sprintf("%s, lease %v, %d nodes, %s", s.fault.title, s.lease, s.size, position)
 			fmt.Fprintf(b.log, "bystanders: %s, %s\n", s.system.title, title)
 			running.Go(func() {
 				defer func() { <-stages }()
-				shape := shape{size: s.size, tapped: true, lease: s.lease, dataDirs: s.strike.dataDir, failover: true}
-				if err := withCluster(ctx, s.system, shape, func(c *cluster) error { return s.play(c, seat, b.duration) }); err != nil {
+				shape := shape{size: s.size, tapped: true, lease: s.lease, dataDirs: s.fault.dataDir, failover: true}
+				if err := withCluster(ctx, s.system, shape, func(c *cluster) error { return s.play(c, position, b.duration) }); err != nil {
 					mu.Lock()
 					defer mu.Unlock()
 					failures = errors.Join(failures, fmt.Errorf("%s: %w", title, err))
@@ -101,20 +102,21 @@ func (b *bench) bystanders(ctx context.Context) error {
 		}
 	}
 	running.Wait()
-	printScenes(b.out, all)
+	printScenarios(b.out, all)
 	return failures
 }
 
-// play has each victim use some names, lets those age, and then strikes one victim after another.
-func (s *scene) play(c *cluster, seat string, beat time.Duration) error {
+// play has each victim use some names, waits for those to become idle, and then injects the fault into one victim after
+// another.
+func (s *scenario) play(c *cluster, position string, beat time.Duration) error {
 	if _, err := c.form(); err != nil {
 		return err
 	}
-	victims, span := []int{slices.Index(seats, seat)}, s.lease*3/2+15*time.Second
+	victims, span := []int{slices.Index(positions, position)}, s.lease*3/2+15*time.Second
 	if s.system.isRival() {
 		span = s.lease + time.Second + 3*beat
 	}
-	if s.strike.key == deploy.key {
+	if s.fault.key == deploy.key {
 		victims, span = nil, 4*time.Second+3*beat
 		for i := range s.size {
 			victims = append(victims, i)
@@ -140,8 +142,8 @@ func (s *scene) play(c *cluster, seat string, beat time.Duration) error {
 	return nil
 }
 
-// watch has the victim's next two members make calls before, during and after the strike.
-func (s *scene) watch(c *cluster, victim int, old [2]Series, beat time.Duration) error {
+// watch has the two members after the victim make calls before, during and after the fault.
+func (s *scenario) watch(c *cluster, victim int, old [2]Series, beat time.Duration) error {
 	bystander := func(i int) *client { return c.clients[(victim+1+i)%s.size] }
 	if _, err := each(2, func(i int) (Nothing, error) { return call[Nothing](bystander(i), "Bystand", old[i]) }); err != nil {
 		return err
@@ -150,7 +152,7 @@ func (s *scene) watch(c *cluster, victim int, old [2]Series, beat time.Duration)
 		return err
 	}
 	struck := time.Now()
-	if err := errors.Join(s.strike.do(c, victim), c.pause(beat)); err != nil {
+	if err := errors.Join(s.fault.do(c, victim), c.pause(beat)); err != nil {
 		return err
 	}
 	calls, err := each(2, func(i int) ([]*Call, error) { return call[[]*Call](bystander(i), "StandDown", Nothing{}) })

@@ -13,22 +13,22 @@ import (
 	"github.com/peerlock/peerlock/tokenring"
 )
 
-// longWait is what no bystander should have to put up with.
+// longWait is the wait beyond which a bystander counts as delayed.
 const longWait = 100 * time.Millisecond
 
-// tallies are the waits of a scene.
+// tallies holds the waits of a scenario.
 type tallies struct {
-	healthy   waits // Of calls that had ended before the strike.
-	struck    waits // Of all the others.
-	unrelated waits // Of those among them whose names cannot be at home on the victim.
+	healthy   waits // healthy is for the calls that ended before the fault.
+	affected  waits // affected is for all other calls.
+	unrelated waits // unrelated is for the affected calls whose names cannot have the victim as their home.
 	looks     waits
 	failed    int
 }
 
 type waits []time.Duration
 
-func (t *tallies) count(call *Call, struck time.Time, related bool) {
-	switch before := call.Due.Add(call.Wait).Before(struck); {
+func (t *tallies) count(call *Call, affected time.Time, related bool) {
+	switch before := call.Due.Add(call.Wait).Before(affected); {
 	case call.Kind == kindLook:
 		if !before {
 			t.looks = append(t.looks, call.Wait)
@@ -37,17 +37,17 @@ func (t *tallies) count(call *Call, struck time.Time, related bool) {
 	case before:
 		t.healthy = append(t.healthy, call.Wait)
 	case related:
-		t.struck = append(t.struck, call.Wait)
+		t.affected = append(t.affected, call.Wait)
 	default:
-		t.struck, t.unrelated = append(t.struck, call.Wait), append(t.unrelated, call.Wait)
+		t.affected, t.unrelated = append(t.affected, call.Wait), append(t.unrelated, call.Wait)
 	}
 	if call.Failed {
 		t.failed++
 	}
 }
 
-// mayNeed reports whether a name of the call may have its home on a member of the ring. Those of a
-// semaphore are hidden.
+// mayNeed reports whether a name of the call may have its home on the given member of the ring. The names of a
+// semaphore's slots are hidden, so any member may be their home.
 func (c Call) mayNeed(member, size int) bool {
 	var members []string
 	for i := range size {
@@ -76,22 +76,22 @@ func (w waits) long() string {
 	return percent(float64(len(long)) / float64(len(w)))
 }
 
-func printScenes(out io.Writer, all []*scene) {
+func printScenarios(out io.Writer, all []*scenario) {
 	t := table{{"system", "lease", "strike", "calls", "failed", "over 100 ms", "healthy p99", "p99", "longest",
 		"other names: over 100 ms", "p99", "longest", "longest look"}}
 	for _, s := range all {
-		title, lease, others := s.strike.title, seconds(s.lease.Seconds()), waits(nil)
+		title, lease, others := s.fault.title, seconds(s.lease.Seconds()), waits(nil)
 		if s.system.isRival() { // It keeps its defaults, since the victim holds nothing that could expire.
 			lease = ""
 		}
-		if s.strike.key == deploy.key {
+		if s.fault.key == deploy.key {
 			title = fmt.Sprintf("%s of %d", title, s.size)
 		}
 		if s.system.key == ringKey {
 			others = s.unrelated
 		}
-		t.row(s.system.title, lease, title, number(float64(len(s.struck))), fmt.Sprint(s.failed),
-			s.struck.long(), s.healthy.percentile(99), s.struck.percentile(99), s.struck.percentile(100),
+		t.row(s.system.title, lease, title, number(float64(len(s.affected))), fmt.Sprint(s.failed),
+			s.affected.long(), s.healthy.percentile(99), s.affected.percentile(99), s.affected.percentile(100),
 			others.long(), others.percentile(99), others.percentile(100), s.looks.percentile(100))
 	}
 	t.print(out, fmt.Sprintf("The waits of two bystanders, which start %d calls a second each, from a strike on a third client or a\n"+

@@ -20,8 +20,8 @@ type cluster struct {
 	size    int
 	setup   Setup
 	servers *servers
-	clients []*client // Nil where none has started.
-	hosts   []*client // The members, if the clients are guests.
+	clients []*client // An element of clients is nil if that client has not started.
+	hosts   []*client // hosts holds the members, if the clients are guests.
 	witness *witness
 	serial  int // Makes names unique.
 }
@@ -36,8 +36,8 @@ type shape struct {
 	failover    bool // The clients of a rival may turn to any of its servers.
 }
 
-// withCluster starts a system's servers, calls f, and removes every process and file. It is for f
-// to start the clients.
+// withCluster starts a system's servers, calls f, and then removes every process and file. The function f must start
+// the clients.
 func withCluster(ctx context.Context, sys system, shape shape, f func(*cluster) error) error {
 	parent := "/dev/shm" // So that no rival waits for a disk.
 	if _, err := os.Stat(parent); err != nil {
@@ -128,8 +128,8 @@ func broadcast[Reply, Args any](c *cluster, method string, args Args) ([]Reply, 
 	return each(len(running), func(i int) (Reply, error) { return call[Reply](running[i], method, args) })
 }
 
-// settle waits until the running nodes are one view and each has locked a name. It returns how
-// long after since that was.
+// settle waits until the running nodes share one view and each has locked a name. It returns the time from since until
+// then.
 func (c *cluster) settle(since time.Time) (time.Duration, error) {
 	times, err := broadcast[time.Time](c, "Settle", len(c.running()))
 	return slices.MaxFunc(times, time.Time.Compare).Sub(since), err
@@ -217,8 +217,8 @@ func (c *cluster) runOnce(job Job) (r result, err error) {
 	return r, nil
 }
 
-// probe checks that a name which one process holds is refused to another. The witness cannot show
-// that in a workload where no two callers meet.
+// probe checks that a name which one process holds is refused to another. The shared-memory check cannot show that in a
+// workload where no two callers use the same name.
 func (c *cluster) probe(name string) error {
 	if _, err := call[Grant](c.clients[0], "Hold", Claim{Name: name}); err != nil {
 		return err
@@ -234,9 +234,9 @@ func (c *cluster) probe(name string) error {
 	return err
 }
 
-// takeOver has client 1 wait for a name that client 0 holds, and strikes. It returns how long after
-// the moment that strike returns client 1 held the name.
-func (c *cluster) takeOver(strike func() (time.Time, error)) (time.Duration, error) {
+// takeOver has client 1 wait for a name that client 0 holds, and then injects a fault. It returns the time from the
+// moment that inject returns until client 1 holds the name.
+func (c *cluster) takeOver(inject func() (time.Time, error)) (time.Duration, error) {
 	claim := Claim{Name: c.newName(), Options: Options{Retry: time.Millisecond, Expiry: lease}}
 	first, err := call[Grant](c.clients[0], "Hold", claim)
 	if err != nil {
@@ -250,7 +250,7 @@ func (c *cluster) takeOver(strike func() (time.Time, error)) (time.Duration, err
 		waited <- err
 	}()
 	time.Sleep(100 * time.Millisecond) // For the claim to reach its queue.
-	struck, err := strike()
+	struck, err := inject()
 	if err != nil {
 		return 0, err
 	}
@@ -267,7 +267,7 @@ func (c *cluster) takeOver(strike func() (time.Time, error)) (time.Duration, err
 	return second.At.Sub(struck), err
 }
 
-// killHolder is a strike for takeOver.
+// killHolder is a fault for takeOver.
 func (c *cluster) killHolder() (time.Time, error) {
 	at := time.Now()
 	c.kill(0)

@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// A story puts three nodes through one event after another, and notes how long each took.
-type story struct {
+// An eventRun puts three nodes through one event after another, and records how long each took.
+type eventRun struct {
 	*cluster
 	order []string
 	times map[string]series
 }
 
-func (s *story) note(event string, took time.Duration) {
+func (s *eventRun) note(event string, took time.Duration) {
 	if s.times[event] == nil {
 		s.order = append(s.order, event)
 	}
@@ -28,16 +28,16 @@ func (b *bench) events(ctx context.Context) error {
 	rounds := min(3, b.rounds)
 	t := table{{"event"}}
 	for _, sys := range b.algorithms() {
-		s := &story{times: make(map[string]series)}
+		s := &eventRun{times: make(map[string]series)}
 		for round := range rounds {
 			fmt.Fprintf(b.log, "events: round %d of %d, %s\n", round+1, rounds, sys.title)
 			// Each fault has a cluster of its own, because a node that keeps failing is readmitted ever more slowly.
-			for _, chapter := range [][]func() error{
+			for _, sequence := range [][]func() error{
 				{s.lastStarts, s.holderKilled, s.holderCloses},
 				{s.allStart, s.holderFrozen, s.restart(2, "two restart")},
 				{s.allStart, s.holderCutOff, s.restart(3, "all three restart")},
 			} {
-				if err := withCluster(ctx, sys, shape{size: 3, tapped: true}, s.tell(chapter)); err != nil {
+				if err := withCluster(ctx, sys, shape{size: 3, tapped: true}, s.tell(sequence)); err != nil {
 					return err
 				}
 			}
@@ -51,10 +51,10 @@ func (b *bench) events(ctx context.Context) error {
 	return nil
 }
 
-func (s *story) tell(chapter []func() error) func(*cluster) error {
+func (s *eventRun) tell(sequence []func() error) func(*cluster) error {
 	return func(c *cluster) error {
 		s.cluster = c
-		for _, event := range chapter {
+		for _, event := range sequence {
 			if err := event(); err != nil {
 				return fmt.Errorf("after %d events: %w", len(s.order), err)
 			}
@@ -64,18 +64,18 @@ func (s *story) tell(chapter []func() error) func(*cluster) error {
 }
 
 // noteSettled notes the time from since until every node is in the view and has locked a name.
-func (s *story) noteSettled(event string, since time.Time) error {
+func (s *eventRun) noteSettled(event string, since time.Time) error {
 	took, err := s.settle(since)
 	s.note(event, took)
 	return err
 }
 
-func (s *story) allStart() error {
+func (s *eventRun) allStart() error {
 	_, err := s.form()
 	return err
 }
 
-func (s *story) lastStarts() error {
+func (s *eventRun) lastStarts() error {
 	if err := s.start(0, 2); err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (s *story) lastStarts() error {
 	return s.noteSettled("the last of three starts: all can lock", began)
 }
 
-func (s *story) holderKilled() error {
+func (s *eventRun) holderKilled() error {
 	took, err := s.takeOver(s.killHolder)
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func (s *story) holderKilled() error {
 	return s.noteSettled("it restarts: it locks again", began)
 }
 
-func (s *story) holderFrozen() error {
+func (s *eventRun) holderFrozen() error {
 	holder := s.clients[0].cmd.Process
 	took, err := s.takeOver(func() (time.Time, error) { return time.Now(), holder.Signal(syscall.SIGSTOP) })
 	if err != nil {
@@ -114,7 +114,7 @@ func (s *story) holderFrozen() error {
 	return s.noteSettled("it thaws: it locks again", began)
 }
 
-func (s *story) holderCutOff() error {
+func (s *eventRun) holderCutOff() error {
 	took, err := s.takeOver(func() (time.Time, error) { return time.Now(), tell(s.clients[0], "Cut", true) })
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (s *story) holderCutOff() error {
 }
 
 // holderKnows checks that the first holder no longer believes in its hold.
-func (s *story) holderKnows() error {
+func (s *eventRun) holderKnows() error {
 	lost, err := call[bool](s.clients[0], "Lost", Nothing{})
 	if err == nil && !lost {
 		return errors.New("exclusion failed: the first holder's Err is still nil")
@@ -139,7 +139,7 @@ func (s *story) holderKnows() error {
 	return err
 }
 
-func (s *story) holderCloses() error {
+func (s *eventRun) holderCloses() error {
 	holder, closed := s.clients[0], make(chan error, 1)
 	took, err := s.takeOver(func() (time.Time, error) {
 		go func() { closed <- tell(holder, "Close", Nothing{}) }()
@@ -154,7 +154,7 @@ func (s *story) holderCloses() error {
 }
 
 // restart kills n nodes and starts them again with no memory.
-func (s *story) restart(n int, event string) func() error {
+func (s *eventRun) restart(n int, event string) func() error {
 	return func() error {
 		claim := Claim{Name: s.newName()}
 		before, err := call[Grant](s.clients[0], "Hold", claim)

@@ -20,8 +20,8 @@ const (
 	echoWindow = 1 << 20 // Fixed, as peerlock's is, or gRPC would ping after each message.
 )
 
-// floor times bare, unencrypted round trips between processes. A new name costs the ring one with
-// one peer, and Ricart-Agrawala one with both.
+// floor times bare, unencrypted round trips between processes, as a lower bound. A new name costs the ring a round trip
+// with one peer, and Ricart-Agrawala a round trip with both.
 func (b *bench) floor(ctx context.Context) error {
 	t := table{{"round trip", "one peer", "two peers at once"}}
 	for _, title := range []string{"TCP", "gRPC stream"} {

@@ -48,13 +48,13 @@ func (c *cluster) startHosts() error {
 	return err
 }
 
-// visitor starts a guest in this process, and locks a name.
-func (c *cluster) visitor(name string) (*mutex.Node, *mutex.Hold, error) {
+// startGuest starts a guest in this process, and locks a name.
+func (c *cluster) startGuest(name string) (*mutex.Node, *mutex.Hold, error) {
 	guest, err := mutex.Start(mutex.Config{Guest: true, Join: c.setup.Addrs, Secret: c.setup.Secret})
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	ctx, cancel := context.WithTimeout(c.ctx, callTimeout)
 	defer cancel()
 	hold, err := guest.Lock(ctx, name)
 	if err != nil {
@@ -63,8 +63,8 @@ func (c *cluster) visitor(name string) (*mutex.Node, *mutex.Hold, error) {
 	return guest, hold, err
 }
 
-// visit times the whole life of a guest that locks once.
-func (b *bench) visit(ctx context.Context) error {
+// guestLifetime times the whole life of a guest that locks once.
+func (b *bench) guestLifetime(ctx context.Context) error {
 	t := table{{"algorithm", "visits", "p50", "p99", "target for p50"}}
 	for _, sys := range b.algorithms() {
 		var times []time.Duration
@@ -74,7 +74,7 @@ func (b *bench) visit(ctx context.Context) error {
 			}
 			for end := time.Now().Add(b.duration); len(times) == 0 || time.Now().Before(end); {
 				began := time.Now()
-				guest, hold, err := c.visitor(c.newName())
+				guest, hold, err := c.startGuest(c.newName())
 				if err == nil {
 					err = errors.Join(hold.Unlock(), guest.Close())
 				}
@@ -137,7 +137,7 @@ func (b *bench) measureGuests(c *cluster, size int) ([]string, error) {
 	const atOnce = 16
 	if _, err := each(atOnce, func(first int) (_ Nothing, err error) {
 		for i := first; i < size && err == nil; i += atOnce {
-			guests[i], holds[i], err = c.visitor(prefix + strconv.Itoa(i))
+			guests[i], holds[i], err = c.startGuest(prefix + strconv.Itoa(i))
 		}
 		return Nothing{}, err
 	}); err != nil {
@@ -158,16 +158,16 @@ func (b *bench) measureGuests(c *cluster, size int) ([]string, error) {
 	}, err
 }
 
-// upkeep is what all the nodes of a cluster need at rest.
-type upkeep struct{ cores, sent, memory float64 }
+// An idleUsage is what all the nodes of a cluster use while idle.
+type idleUsage struct{ cores, sent, memory float64 }
 
-func (c *cluster) rest(d time.Duration) (upkeep, error) {
+func (c *cluster) rest(d time.Duration) (idleUsage, error) {
 	cores, sent, err := c.idle(d)
 	if err != nil {
-		return upkeep{}, err
+		return idleUsage{}, err
 	}
 	sizes, err := broadcast[uint64](c, "Footprint", Nothing{})
-	u := upkeep{cores: cores * float64(c.size), sent: sent * float64(c.size)}
+	u := idleUsage{cores: cores * float64(c.size), sent: sent * float64(c.size)}
 	for _, size := range sizes {
 		u.memory += float64(size)
 	}

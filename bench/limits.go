@@ -37,7 +37,7 @@ func (b *bench) limits(ctx context.Context) error {
 }
 
 func (b *bench) idleCost(c *cluster, t *table) error {
-	time.Sleep(b.duration) // For the gossip about the start to die down.
+	time.Sleep(b.duration) // Let the gossip about the start end.
 	cores, _, err := c.idle(5 * b.duration)
 	t.put("an idle node: share of a core", percent(cores))
 	return err
@@ -47,7 +47,7 @@ func (b *bench) cachedCost(c *cluster, t *table) error {
 	if _, err := call[time.Duration](c.clients[0], "Cached", 1); err != nil {
 		return err
 	}
-	time.Sleep(50 * time.Millisecond) // For what the first grant has set off to end.
+	time.Sleep(50 * time.Millisecond) // Let the messages from the first grant arrive.
 	times := 3 * b.names
 	var took time.Duration
 	spent, err := c.spend(func() (err error) {
@@ -116,7 +116,7 @@ func manyHolds(count int) trial {
 		if _, err := c.settle(began); err != nil {
 			return err
 		}
-		time.Sleep(200 * time.Millisecond) // Views keep a distance, which is not what is measured.
+		time.Sleep(200 * time.Millisecond) // Views have a minimum interval, which must not be measured.
 		began = time.Now()
 		if err := tell(c.clients[3], "Close", Nothing{}); err != nil {
 			return err

@@ -51,7 +51,7 @@ type bench struct {
 	chart     string
 	profiles  string
 	out, log  io.Writer
-	bystanding
+	bystanderSettings
 }
 
 func main() {
@@ -67,8 +67,8 @@ func main() {
 
 func run(ctx context.Context, args []string, out, log io.Writer) error {
 	b := &bench{systems: systems, workloads: workloads, sizes: []int{3, 5, 9, 16, 32}, out: out, log: log}
-	b.bystanding = bystanding{
-		strikes: strikes, leases: []time.Duration{lease, 30 * time.Second}, seats: []string{"oldest", "youngest"}, deploys: []int{3, 5, 9},
+	b.bystanderSettings = bystanderSettings{
+		faults: faults, leases: []time.Duration{lease, 30 * time.Second}, positions: []string{"oldest", "youngest"}, deploys: []int{3, 5, 9},
 	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(log)
@@ -96,11 +96,11 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 		return err
 	})
 	flags.Func("strikes", "only these for bystanders, as in `kill,late,deploy`", func(list string) (err error) {
-		b.strikes, err = pick(strikes, list, func(s strike) string { return s.key })
+		b.faults, err = pick(faults, list, func(s fault) string { return s.key })
 		return err
 	})
 	flags.Func("struck", "the members that bystanders strikes (default `oldest,youngest`)", func(list string) (err error) {
-		b.seats, err = pick(seats, list, func(seat string) string { return seat })
+		b.positions, err = pick(positions, list, func(position string) string { return position })
 		return err
 	})
 	flags.Func("leases", "leases for bystanders; rivals and deploys get the first (default `2s,30s`)", func(list string) (err error) {
@@ -121,7 +121,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 
 	parts := map[string]func(context.Context) error{
 		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
-		"crowd": b.manyGuests, "visit": b.visit, "guest-race": b.guestRace,
+		"crowd": b.manyGuests, "visit": b.guestLifetime, "guest-race": b.guestRace,
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// patience bounds every call to a worker, so that a stuck lock fails the run.
-const patience = 3 * time.Minute
+// callTimeout bounds every call to a worker, so that a stuck lock fails the run.
+const callTimeout = 3 * time.Minute
 
 // A client is the driver's end of a Worker process.
 type client struct {
@@ -68,8 +68,8 @@ func call[Reply, Args any](c *client, method string, args Args) (Reply, error) {
 			return none, fmt.Errorf("%s: %w", method, done.Error)
 		}
 		return reply, nil
-	case <-time.After(patience):
-		return none, fmt.Errorf("%s: no answer in %v", method, patience)
+	case <-time.After(callTimeout):
+		return none, fmt.Errorf("%s: no answer in %v", method, callTimeout)
 	}
 }
 
@@ -90,7 +90,7 @@ func each[T any](n int, f func(i int) (T, error)) ([]T, error) {
 	return results, cmp.Or(errs...)
 }
 
-// given holds the addresses that freeAddrs has returned: their owners may be down for a while, and come back.
+// given holds the addresses that freeAddrs has returned. They are not reused, because their owners may restart.
 var given sync.Map
 
 // freeAddrs returns n loopback addresses that were free a moment ago, and that it has not returned before.

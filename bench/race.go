@@ -67,8 +67,8 @@ func (s standings) best() *entry {
 	return slices.MaxFunc(s, func(a, b *entry) int { return cmp.Compare(a.rate.median(), b.rate.median()) })
 }
 
-// race gives every system a turn in each round, so that a slow spell of the machine hits all alike.
-// A turn has fresh servers and clients, runs every workload, and ends with a holder being killed.
+// race gives every system a turn in each round, so that a slow period of the machine affects all alike. A turn has
+// fresh servers and clients, runs every workload, and ends by killing a holder.
 func (b *bench) race(ctx context.Context) error {
 	if b.profiles != "" {
 		if err := os.MkdirAll(b.profiles, 0o755); err != nil {

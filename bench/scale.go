@@ -26,7 +26,7 @@ func parseSizes(list string) (sizes []int, err error) {
 func (b *bench) scale(ctx context.Context) error {
 	t := table{{"algorithm", "nodes", "time to form", "idle CPU", "idle traffic",
 		"new name: wait", "messages", "CPU", "all contend: hand-offs/s", "messages", "take-over"}}
-	var failures error // A size that this machine cannot carry does not cost the figures of the others.
+	var failures error // If one size fails, the others are still reported.
 	for _, sys := range b.algorithms() {
 		for _, size := range b.sizes {
 			fmt.Fprintf(b.log, "scale: %d nodes, %s\n", size, sys.title)

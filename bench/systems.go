@@ -62,8 +62,8 @@ func (s system) isRival() bool { return s.program != "" }
 
 func (s system) freezes() bool { return s.isRival() && !s.forks }
 
-// find returns the path of the system's server. It follows no link: Debian's redis-server is one, to a
-// program that goes by the name that it is called by.
+// find returns the path of the system's server. It does not resolve links, because Debian's redis-server links to a
+// program whose behaviour depends on the name that it is run by.
 func (s system) find() (string, error) {
 	if path, err := exec.LookPath(s.program); err == nil {
 		return path, nil

@@ -10,18 +10,18 @@ import (
 	"unsafe"
 )
 
-// A witness is memory that all client processes share. It has a room for each name that a workload
-// uses more than once, and a holder steps inside.
+// A witness is memory that all client processes share, to check exclusion. It has a cell for each name that a workload
+// uses more than once. A holder marks the cell while it holds the name.
 type witness struct {
-	rooms [zipfNames]room
+	cells [zipfNames]cell
 
-	// All count over the same span. A process that had a cached name to itself for a millisecond more
-	// than the others would gain thousands of grants.
+	// begun and over make all processes count over the same period. A process that had a cached name to itself for a
+	// millisecond longer than the others would gain thousands of grants.
 	begun, over atomic.Bool
 }
 
-// A room fills one cache line. Only the lock under test guards its plain fields.
-type room struct {
+// A cell fills one cache line. Only the lock under test guards its non-atomic fields.
+type cell struct {
 	inside atomic.Int64
 	last   int64 // The process that came last, from 1.
 	fence  int64
@@ -47,9 +47,9 @@ func openWitness(path string) (*witness, error) {
 	return (*witness)(unsafe.Pointer(&memory[0])), nil
 }
 
-// enter checks that the room is empty and that the fence, if there is one, has risen. It reports
-// whether the lock came from another process.
-func (r *room) enter(process int, fence int64) (handoff bool, err error) {
+// enter checks that the cell is unmarked and that the fence, if there is one, has risen. It reports whether the
+// previous holder was another process.
+func (r *cell) enter(process int, fence int64) (handoff bool, err error) {
 	id := int64(process) + 1
 	if other := r.inside.Swap(id); other != 0 {
 		return false, fmt.Errorf("exclusion failed: process %d entered while process %d was inside", process, other-1)
@@ -63,12 +63,12 @@ func (r *room) enter(process int, fence int64) (handoff bool, err error) {
 	return handoff, nil
 }
 
-func (r *room) leave() { r.inside.Store(0) }
+func (r *cell) leave() { r.inside.Store(0) }
 
-// reset gets ready for another job, and returns the total of the rooms' counters.
+// reset prepares for another job, and returns the total of the cells' counters.
 func (w *witness) reset() (visits int64) {
-	for i := range w.rooms {
-		visits += w.rooms[i].visits
+	for i := range w.cells {
+		visits += w.cells[i].visits
 	}
 	*w = witness{}
 	return visits

@@ -83,12 +83,12 @@ func (t *Tally) add(other Tally) {
 }
 
 // names returns one goroutine's supply of names, each with its room if it is shared.
-func (j Job) names(w *witness, process, goroutine int) func() (string, *room) {
+func (j Job) names(w *witness, process, goroutine int) func() (string, *cell) {
 	if j.Workload.Names == 0 {
 		prefix := []byte(j.Prefix + strconv.Itoa(process) + "." + strconv.Itoa(goroutine) + ".")
 		buffer := append(make([]byte, 0, 64), prefix...)
 		var n int64
-		return func() (string, *room) {
+		return func() (string, *cell) {
 			n++
 			return string(strconv.AppendInt(buffer, n, 10)), nil
 		}
@@ -98,21 +98,21 @@ func (j Job) names(w *witness, process, goroutine int) func() (string, *room) {
 		names[i] = j.Prefix + strconv.Itoa(i)
 	}
 	if len(names) == 1 {
-		return func() (string, *room) { return names[0], &w.rooms[0] }
+		return func() (string, *cell) { return names[0], &w.cells[0] }
 	}
 	zipf := rand.NewZipf(rand.New(rand.NewPCG(uint64(process), uint64(goroutine))), zipfSkew, 1, uint64(len(names)-1))
-	return func() (string, *room) {
+	return func() (string, *cell) {
 		i := zipf.Uint64()
-		return names[i], &w.rooms[i]
+		return names[i], &w.cells[i]
 	}
 }
 
 // loop locks and unlocks until it is over. It is the same for every system.
-func (j Job) loop(l locker, process int, next func() (string, *room), w *witness) (Tally, error) {
+func (j Job) loop(l locker, process int, next func() (string, *cell), w *witness) (Tally, error) {
 	var tally Tally
 	ctx, origin := context.Background(), time.Now()
 	for i, untimed := 0, 0; !w.over.Load() && (j.Grants == 0 || i < j.Grants); i++ {
-		name, room := next()
+		name, cell := next()
 		counted := w.begun.Load()
 		var asked time.Duration
 		if untimed == 0 {
@@ -131,12 +131,12 @@ func (j Job) loop(l locker, process int, next func() (string, *room), w *witness
 		untimed--
 
 		var handoff bool
-		if room != nil {
-			if handoff, err = room.enter(process, fence); err != nil {
+		if cell != nil {
+			if handoff, err = cell.enter(process, fence); err != nil {
 				return tally, err
 			}
 			spin(j.Workload.Work)
-			room.leave()
+			cell.leave()
 		}
 		if err := l.unlock(ctx); err != nil {
 			return tally, err

@@ -22,7 +22,8 @@ type uploadLock struct {
 	hold *mutex.Hold
 }
 
-// Lock interrupts the request that has the upload when another wants it, on any node, or when the hold is lost.
+// Lock takes the upload's lock. It asks the current request to stop when a request on any node wants the upload, or
+// when the hold is lost.
 func (l *uploadLock) Lock(ctx context.Context, requestUnlock func()) error {
 	hold, err := l.node.Lock(ctx, l.name)
 	if err != nil && ctx.Err() != nil {

@@ -42,7 +42,7 @@ func run(host string) error {
 	if err != nil {
 		return err
 	}
-	defer node.Close() // So the others need not wait for its lease.
+	defer node.Close() // Closing lets the other nodes go on without waiting for this one's lease.
 
 	server := &http.Server{Addr: net.JoinHostPort(host, "8080"), Handler: routes(node), ReadTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
@@ -62,7 +62,7 @@ func routes(node *mutex.Node) http.Handler {
 		defer cancel()
 		var fence int64
 		err := node.Do(ctx, "invoice/"+r.PathValue("id"), func(_ context.Context, hold *mutex.Hold) error {
-			fence = hold.Fence() // The work goes here, and hands this to its store.
+			fence = hold.Fence() // The work goes here, and should pass this fence to its store.
 			return nil
 		})
 		if err != nil {
@@ -71,8 +71,8 @@ func routes(node *mutex.Node) http.Handler {
 		}
 		fmt.Fprintln(w, fence)
 	})
-	// The probes do not ask the node. If the old pods keep crashing, no cluster forms until they are gone, and a
-	// rollout removes them only once new pods are ready.
+	// The probes must not depend on the node. If the old pods keep crashing, no cluster forms until they are gone, and
+	// a rollout removes them only after the new pods are ready.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(node.Status()) })
 	return mux

@@ -15,8 +15,8 @@ const (
 	insertRow   = `INSERT INTO accounts (id, balance) VALUES ($1, $2)`
 	selectRow   = `SELECT balance FROM accounts WHERE id = $1`
 
-	// Reading leaves the fence too. Otherwise an old holder could write between the new holder's
-	// read and its write, and be told that all went well just before being overwritten.
+	// A read also stores its fence. Otherwise an old holder could write between the new holder's read and write. The
+	// old holder's write would succeed, and then be overwritten.
 	fencedRead  = `UPDATE accounts SET fence = $2 WHERE id = $1 AND fence <= $2 RETURNING balance`
 	fencedWrite = `UPDATE accounts SET fence = $2, balance = $3 WHERE id = $1 AND fence <= $2 RETURNING balance`
 )
@@ -51,8 +51,8 @@ func (a account) write(ctx context.Context, fence int64, balance int) error {
 	return err
 }
 
-// peek reads without the lock.
-func (a account) peek() (balance int, err error) {
+// readUnlocked reads the balance without the lock.
+func (a account) readUnlocked() (balance int, err error) {
 	err = a.db.QueryRow(selectRow, a.id).Scan(&balance)
 	return balance, err
 }

@@ -104,7 +104,7 @@ func show(algorithm mutex.Algorithm, account account) error {
 		return err
 	}
 
-	balance, err := account.peek()
+	balance, err := account.readUnlocked()
 	if err != nil {
 		return err
 	}

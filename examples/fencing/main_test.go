@@ -37,7 +37,7 @@ func TestALaterReadIsEnoughToFenceAWriteOut(t *testing.T) {
 	_, err = a.read(t.Context(), older)
 	require.ErrorIs(t, err, errFenced)
 	require.NoError(t, a.write(t.Context(), newer, 2))
-	balance, err := a.peek()
+	balance, err := a.readUnlocked()
 	require.NoError(t, err)
 	assert.Equal(t, 2, balance)
 }

@@ -42,7 +42,7 @@ func work(me crew.Member[report], algorithm mutex.Algorithm, account account) er
 	return nil
 }
 
-// deposit adds to the balance. It calls pause at the one moment that no lock can protect.
+// deposit adds to the balance. It calls pause between checking the hold and writing, which no lock can protect.
 func (t teller) deposit(pause func()) error {
 	ctx := context.Background() // Real code would use hold.Context, which stops most late writes.
 	hold, err := t.node.Lock(ctx, "account/"+t.account.id)

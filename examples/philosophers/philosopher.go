@@ -48,12 +48,12 @@ func dine(me crew.Member[report], algorithm mutex.Algorithm) error {
 
 func fork(seat int) string { return fmt.Sprint("fork/", seat%len(table)+1) }
 
-// oneByOne nests two calls of Do. The inner one gets the outer one's context, which says what is
-// already held: that is how the cycle can be found.
+// oneByOne nests two calls of Do. The inner call gets the outer call's context, which records the lock that is already
+// held. That lets peerlock find the cycle.
 func (p philosopher) oneByOne(ctx context.Context) error {
 	return p.node.Do(ctx, p.left, func(ctx context.Context, _ *mutex.Hold) error {
 		p.Report(report{Course: oneByOne, Did: "takes " + p.left + " and reaches for " + p.right})
-		p.Meet() // The worst of luck: now everyone holds a left fork.
+		p.Meet() // Force the worst case, in which everyone holds a left fork.
 		return p.node.Do(ctx, p.right, func(context.Context, *mutex.Hold) error {
 			p.eat(oneByOne)
 			return nil

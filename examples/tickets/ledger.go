@@ -64,7 +64,7 @@ func (l ledger) audit() error {
 	return nil
 }
 
-// drawShortStraw returns true to the first process that calls it, and to no other.
-func (l ledger) drawShortStraw() bool {
-	return os.Mkdir(filepath.Join(l.dir, "straw"), 0o700) == nil
+// chooseVictim returns true to the first process that calls it, and to no other.
+func (l ledger) chooseVictim() bool {
+	return os.Mkdir(filepath.Join(l.dir, "victim"), 0o700) == nil
 }

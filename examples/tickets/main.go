@@ -27,7 +27,7 @@ const (
 
 var sellers = []string{"alice", "bob", "carol"}
 
-// A report is what a seller tells the audience. The audit trusts only the ledger.
+// A report is what a seller sends to the parent process for display. The audit uses only the ledger.
 type report struct {
 	Ticket int
 	Fence  int64 // Zero without the lock.

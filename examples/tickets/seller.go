@@ -33,7 +33,7 @@ func (s seller) run(algorithm mutex.Algorithm, noLock bool) error {
 	s.Announce(node.Addr())
 
 	ctx := context.Background()
-	err = node.Ready(ctx) // Lock would wait too, but the sellers should open together without it.
+	err = node.Ready(ctx) // Lock would also wait. This makes the sellers start together even with -no-lock.
 	for err == nil || errors.Is(err, mutex.ErrLost) {
 		if noLock {
 			err = s.sell(ctx, 0)
@@ -58,7 +58,7 @@ func (s seller) sell(ctx context.Context, fence int64) error {
 	if ticket > stock {
 		return errSoldOut
 	}
-	if ticket > stock/2 && s.ledger.drawShortStraw() {
+	if ticket > stock/2 && s.ledger.chooseVictim() {
 		s.Report(report{Ticket: ticket, Stuck: true})
 		time.Sleep(time.Hour) // The kill comes here.
 	}

@@ -1,4 +1,4 @@
-// Package crew lets an example run copies of itself as separate processes, and hear what they do.
+// Package crew lets an example run copies of itself as separate processes, and receive reports from them.
 // It stands in for whatever starts the replicas of a real service, and plays no part in locking.
 package crew
 
@@ -17,26 +17,26 @@ const (
 	nameVariable = "CREW_NAME"
 	seedVariable = "CREW_SEED"
 
-	patience = time.Minute // No example takes this long unless it is stuck.
+	timeout = time.Minute // No example takes this long unless it is stuck.
 )
 
 // A Crew is a set of running copies of this program, which send reports of type R.
 // They all write to one pipe, so reports arrive in the order in which they were made.
 type Crew[R any] struct {
-	copies        map[string]*replica
-	reader, inlet *os.File
-	news          *json.Decoder
-	running       sync.WaitGroup
+	copies         map[string]*replica
+	reader, writer *os.File
+	decoder        *json.Decoder
+	running        sync.WaitGroup
 }
 
 type replica struct {
 	process *os.Process
-	input   io.Writer // A byte ends the copy's wait in Meet. Closing ends the copy, so none is orphaned.
+	input   io.Writer // Writing a byte ends the copy's wait in Meet. Closing ends the copy, so none is orphaned.
 	killed  atomic.Bool
 }
 
-// news is one line in the pipe. Beside From, it has one field set.
-type news[R any] struct {
+// A message is one line in the pipe. It has From and exactly one other field set.
+type message[R any] struct {
 	From    string
 	Addr    string
 	Report  *R
@@ -47,12 +47,12 @@ type news[R any] struct {
 
 // Start runs one copy for each name, with this program's arguments. Each must call Announce.
 func Start[R any](names ...string) (*Crew[R], error) {
-	reader, inlet, err := os.Pipe()
+	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	c := &Crew[R]{copies: map[string]*replica{}, reader: reader, inlet: inlet, news: json.NewDecoder(reader)}
-	var first news[R]
+	c := &Crew[R]{copies: map[string]*replica{}, reader: reader, writer: writer, decoder: json.NewDecoder(reader)}
+	var first message[R]
 	for i, name := range names {
 		err := c.start(name, first.Addr)
 		if err == nil && i == 0 {
@@ -73,7 +73,7 @@ func (c *Crew[R]) start(name, seed string) error {
 	}
 	cmd := exec.Command(program, os.Args[1:]...)
 	cmd.Env = append(os.Environ(), nameVariable+"="+name, seedVariable+"="+seed)
-	cmd.Stdout, cmd.Stderr = c.inlet, os.Stderr
+	cmd.Stdout, cmd.Stderr = c.writer, os.Stderr
 	input, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -84,27 +84,27 @@ func (c *Crew[R]) start(name, seed string) error {
 	r := &replica{process: cmd.Process, input: input}
 	c.copies[name] = r
 	c.running.Go(func() {
-		stuck := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
-		last := news[R]{From: name}
+		stuck := time.AfterFunc(timeout, func() { _ = cmd.Process.Kill() })
+		last := message[R]{From: name}
 		switch err := cmd.Wait(); {
 		case !stuck.Stop():
-			last.Failure = fmt.Sprint("still not done after ", patience)
+			last.Failure = fmt.Sprint("still not done after ", timeout)
 		case err != nil && !r.killed.Load():
 			last.Failure = err.Error()
 		default:
 			last.Ended = true
 		}
-		last.send(c.inlet)
+		last.send(c.writer)
 	})
 	return nil
 }
 
-// send fails only when nobody is listening any more.
-func (n news[R]) send(pipe io.Writer) { _ = json.NewEncoder(pipe).Encode(n) }
+// send writes the message. It ignores errors, which occur only when the parent has stopped reading.
+func (n message[R]) send(pipe io.Writer) { _ = json.NewEncoder(pipe).Encode(n) }
 
-func (c *Crew[R]) next() (news[R], error) {
-	var n news[R]
-	err := c.news.Decode(&n)
+func (c *Crew[R]) next() (message[R], error) {
+	var n message[R]
+	err := c.decoder.Decode(&n)
 	if n.Failure != "" {
 		err = fmt.Errorf("%s: %s", n.From, n.Failure)
 	}
@@ -123,7 +123,7 @@ func (c *Crew[R]) Follow(handle func(from string, report R) error) error {
 		case n.Meets:
 			if meeting++; meeting%len(c.copies) == 0 {
 				for _, r := range c.copies {
-					_, _ = r.input.Write([]byte{0}) // If it has died, that news is on its way.
+					_, _ = r.input.Write([]byte{0}) // If the copy has died, a message will say so.
 				}
 			}
 		}
@@ -150,5 +150,5 @@ func (c *Crew[R]) Stop() {
 	}
 	c.reader.Close()
 	c.running.Wait()
-	c.inlet.Close()
+	c.writer.Close()
 }

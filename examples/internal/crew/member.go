@@ -5,7 +5,7 @@ import "os"
 // A Member is one copy's side of a Crew.
 type Member[R any] struct {
 	Name string
-	Join []string // The address of the first copy. The first copy itself needs none.
+	Join []string // Join holds the address of the first copy. It is empty for that copy itself.
 
 	met chan struct{}
 }
@@ -21,7 +21,7 @@ func Self[R any]() (Member[R], bool) {
 
 // Announce tells Start where this copy listens. From then on the copy exits if its parent does.
 func (m Member[R]) Announce(addr string) {
-	news[R]{From: m.Name, Addr: addr}.send(os.Stdout)
+	message[R]{From: m.Name, Addr: addr}.send(os.Stdout)
 	go func() {
 		for {
 			if _, err := os.Stdin.Read(make([]byte, 1)); err != nil {
@@ -34,11 +34,11 @@ func (m Member[R]) Announce(addr string) {
 
 // Report sends r to Follow.
 func (m Member[R]) Report(r R) {
-	news[R]{From: m.Name, Report: &r}.send(os.Stdout)
+	message[R]{From: m.Name, Report: &r}.send(os.Stdout)
 }
 
-// Meet waits until every copy has called it. Examples use it to stage bad luck.
+// Meet waits until every copy has called it. Examples use this barrier to force an unlucky interleaving.
 func (m Member[R]) Meet() {
-	news[R]{From: m.Name, Meets: true}.send(os.Stdout)
+	message[R]{From: m.Name, Meets: true}.send(os.Stdout)
 	<-m.met
 }

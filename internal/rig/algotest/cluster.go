@@ -17,9 +17,9 @@ import (
 // rejects a message or breaks an invariant, or if conflicting claims hold.
 type Cluster struct {
 	Members  []*Member
-	InFlight []Letter // Oldest first.
-	Sent     []Letter // Every message so far.
-	Story    []string // Deliveries, grants, refusals and changes of contention, in words.
+	InFlight []Letter // InFlight is in the order of sending.
+	Sent     []Letter // Sent holds every message so far.
+	Story    []string // Story describes each delivery, grant, refusal and change of contention.
 
 	t      testing.TB
 	create func(algo.Config) algo.Algorithm
@@ -32,7 +32,7 @@ type Member struct {
 	Machine algo.Algorithm
 	Clock   lamport.Clock
 	Effects algo.Effects
-	Running algo.Timers // They run out only when the test says so.
+	Running algo.Timers // Running holds the timers, which fire only when the test says so.
 
 	claims []*claim
 }

@@ -1,9 +1,9 @@
 // Package bubble keeps testing/synctest from crashing the race detector.
 //
 // Go 1.26 gives all the timers of a bubble one race context (bubble.timers.raceCtx in runtime/time.go).
-// When two threads fire timers at once they corrupt it, and the process dies with SIGSEGV. That takes
-// only timers that are due at the same instant, which heartbeats are. One thread cannot do it, and the
-// detector, which goes by happens-before, still finds races there.
+// If two threads fire timers at once they corrupt it, and the process dies with SIGSEGV. Any timers that are due at the
+// same instant can cause this, and heartbeats are. With one thread it cannot happen. The detector still finds races
+// then, because it works from the happens-before order.
 package bubble
 
 import (
@@ -19,7 +19,7 @@ import (
 var guards struct {
 	sync.Mutex
 	count int
-	procs int // GOMAXPROCS before the first.
+	procs int // procs is the value of GOMAXPROCS before the first guard.
 }
 
 // Test is synctest.Test with a Guard.

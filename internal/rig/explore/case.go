@@ -11,13 +11,13 @@ const (
 	memberNames = "abcd"
 	lockNames   = "xy"
 	maxMembers  = len(memberNames)
-	maxClaims   = 4 // In one script.
+	maxClaims   = 4 // maxClaims limits the claims of one script.
 )
 
-// An Algorithm is a lock algorithm and the promises that are its own.
+// An Algorithm is a lock algorithm, with the properties that are specific to it.
 type Algorithm struct {
 	New  func(algo.Config) algo.Algorithm
-	Ring bool // It serves in laps, and a home may remember a name that another member caches.
+	Ring bool // Ring means that it serves in laps, and that a home may remember a name that another member caches.
 
 	Home func(members []string, self int, name string) bool // If set, a name may always wait for its home.
 }
@@ -28,21 +28,21 @@ type Case struct {
 	// the name x unless ":y" follows, and may be cancelled if it ends in "?". So: "read lock:y?".
 	Scripts  []string
 	Cache    int
-	Textbook string // The members in textbook mode.
-	Ahead    string // The members whose clocks start far ahead.
-	Swept    string // The only members that sweep, since each makes a case many times larger.
-	Patient  string // The members whose timers run out only while no message is in flight, which makes a case smaller.
-	Early    int    // How often in one history the timer of a patient member may run out at any moment even so.
-	Dies     string // The members that may fall silent at any moment. The others must be a quorum.
+	Textbook string // Textbook lists the members in textbook mode.
+	Ahead    string // Ahead lists the members whose clocks start far ahead.
+	Swept    string // Swept lists the members that sweep. Each one makes a case many times larger.
+	Patient  string // Patient lists the members whose timers fire only while no message is in flight. That makes a case smaller.
+	Early    int    // Early is how many times in one run a patient member's timer may fire while messages are in flight.
+	Dies     string // Dies lists the members that may stop at any moment. The others must be a quorum.
 
-	// The members of two views, in the order of the ring. By default there is one view, of everybody. A
-	// member that is dropped stops when the first of the others installs the second view.
+	// First and Second list the members of two views, in the order of the ring. By default there is one view, of all
+	// members. A member that is dropped stops when any other member installs the second view.
 	First, Second string
 }
 
 // A claim is one word of a script.
 type claim struct {
-	name        int // In lockNames.
+	name        int // name is an index into lockNames.
 	mode        algo.Mode
 	try, cancel bool
 }

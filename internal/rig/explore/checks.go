@@ -17,7 +17,7 @@ func (r *run) fail(format string, args ...any) {
 func asks(kind algo.Kind) bool { return kind == algo.Request || kind == algo.Recall }
 
 // rivals returns the other members whose claims conflict with that of member i.
-func (r *run) rivals(i int) (waiting, holding algo.Set) {
+func (r *run) conflicting(i int) (waiting, holding algo.Set) {
 	c := r.claim(i)
 	for j := range r.members {
 		switch {
@@ -31,11 +31,11 @@ func (r *run) rivals(i int) (waiting, holding algo.Set) {
 	return waiting, holding
 }
 
-func (r *run) noteRivals(i int) {
-	waiting, holding := r.rivals(i)
-	r.members[i].rivalled = r.claim(i).try && waiting|holding != 0
+func (r *run) noteConflicts(i int) {
+	waiting, holding := r.conflicting(i)
+	r.members[i].hadConflict = r.claim(i).try && waiting|holding != 0
 	for j := range waiting.All() {
-		r.members[j].rivalled = r.claim(j).try
+		r.members[j].hadConflict = r.claim(j).try
 	}
 }
 
@@ -66,14 +66,14 @@ func (r *run) endedAgainst(c claim) (against holds) {
 	return against
 }
 
-// forgetEnded drops the ended holds of a name, once something later stands for them all.
+// forgetEnded drops the ended holds of a name. It is called when a later event is ordered after all of them.
 func (r *run) forgetEnded(name int) {
 	r.ended &^= r.endedAgainst(claim{name: name, mode: algo.Exclusive})
 	for i := range r.members {
 		r.members[i].knows &= r.ended
 	}
-	for i := range r.letters {
-		r.mail[i].knows &= r.ended
+	for i := range r.inFlight {
+		r.network[i].knows &= r.ended
 	}
 }
 
@@ -85,10 +85,10 @@ func (r *run) checkAnswer(i int, name string) bool {
 	return ok
 }
 
-// checkGrant judges a grant to member i. It is cached if it needed no message.
+// checkGrant checks a grant to member i. A grant is cached if it needed no message.
 func (r *run) checkGrant(i int, cached bool) {
 	c := r.claim(i)
-	waiting, holding := r.rivals(i)
+	waiting, holding := r.conflicting(i)
 	if holding != 0 {
 		r.fail("exclusion: %c is granted what %c holds", memberNames[i], memberNames[holding.First()])
 	}
@@ -119,7 +119,8 @@ func (r *run) checkOrder(i int) {
 	}
 }
 
-// checkOvertaking judges a grant to member i while j waits. To read again does not take the token.
+// checkOvertaking checks the fairness of a grant to member i while j waits. The readsAgain argument is true for a
+// repeated read, which does not need the token.
 func (r *run) checkOvertaking(i, j int, readsAgain bool) {
 	m, waiter := &r.members[i], &r.members[j]
 	older := m.stamp != 0 && (m.stamp < waiter.stamp || m.stamp == waiter.stamp && r.precedes(i, j))
@@ -135,11 +136,11 @@ func (r *run) checkOvertaking(i, j int, readsAgain bool) {
 }
 
 func (r *run) checkRefusal(i int) {
-	waiting, holding := r.rivals(i)
+	waiting, holding := r.conflicting(i)
 	switch c := r.claim(i); {
 	case !c.try:
 		r.fail("contract: %c is refused, and did not try", memberNames[i])
-	case !r.members[i].rivalled:
+	case !r.members[i].hadConflict:
 		r.fail("tries: %c is refused, and had no rival", memberNames[i])
 	case waiting|holding == 0 && !r.settled[c.name] && c.mode == algo.Exclusive:
 		r.fail("tries: %c is refused, as were all its rivals", memberNames[i])
@@ -158,7 +159,7 @@ func (r *run) checkWorld() {
 			r.fail("leftovers: %c caches %d names", memberNames[i], s.Idle)
 		}
 	}
-	if r.letters == 0 && !r.changing() && !r.runs(algo.Short) {
+	if r.inFlight == 0 && !r.changing() && !r.runs(algo.Short) {
 		r.checkRest()
 	}
 }
@@ -167,7 +168,7 @@ func (r *run) checkRest() {
 	claims, busy, idle := 0, 0, 0
 	for i := range r.members {
 		m := &r.members[i]
-		waiting, _ := r.rivals(i)
+		waiting, _ := r.conflicting(i)
 		switch {
 		case m.dead:
 			continue
@@ -186,7 +187,7 @@ func (r *run) checkRest() {
 		busy += r.machines.states[m.state].Busy
 		idle += r.machines.states[m.state].Idle
 	}
-	keepers := len(r.Scripts) - 1 // Of a record of one cached name: its witnesses, or its home.
+	keepers := len(r.Scripts) - 1 // A cached name is remembered by its witnesses, or by its home.
 	if r.machines.algorithm.Home != nil {
 		keepers = 1
 	}
@@ -197,9 +198,9 @@ func (r *run) checkRest() {
 
 // blocked reports whether member i waits for a holder, or for a waiter who does.
 func (r *run) blocked(i int) bool {
-	waiting, holding := r.rivals(i)
+	waiting, holding := r.conflicting(i)
 	for j := range waiting.All() {
-		_, theirs := r.rivals(j)
+		_, theirs := r.conflicting(j)
 		holding |= theirs
 	}
 	return holding != 0

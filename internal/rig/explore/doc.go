@@ -2,7 +2,7 @@
 //
 // Up to four members each follow a script. At each step any member may start its next claim, release,
 // cancel, install the next view or die, any timer may run out, and any link may deliver its oldest
-// message. Package search goes breadth first, so a failure comes with a shortest story that leads to it.
+// message. Package search goes breadth first, so a failure comes with a shortest run that leads to it.
 //
 // # What is checked
 //
@@ -17,7 +17,7 @@
 //   - tries: a try fails only if it had a rival, and rival tries do not all fail.
 //   - contention: at rest, Contended is true exactly if somebody waits, and each change is announced.
 //   - fairness: no younger claim overtakes a waiter whose request or recall has reached its node. Once
-//     a wish has gone round the ring, the token serves each other member at most once before it.
+//     a Want has gone round the ring, the token serves each other member at most once before it.
 //   - leftovers: no cache outgrows its limit, and in the end nothing but caches is remembered.
 //   - invariant: each machine passes its own Check.
 //   - contract: no error, no panic, and no effect that the contract of package algo rules out.

@@ -22,7 +22,7 @@ func New(a Algorithm) *Explorer { return &Explorer{newMachines(a)} }
 // Marks returns the rare branches that the cases so far have reached.
 func (e *Explorer) Marks() algo.Marks { return e.machines.marks }
 
-// A run is the search of one case. Its world is the one that is being worked on.
+// A run is the search of one case. The embedded world is the state that the search is working on.
 type run struct {
 	Case
 	scripts  [maxMembers][]claim
@@ -34,8 +34,8 @@ type run struct {
 	first world
 }
 
-// Explore visits every world that a case can reach, and returns how many there are. The error of a failed
-// check starts with the name of that check, and goes on to tell the story.
+// Explore visits every world that a case can reach, and returns how many there are. The error of a failed check starts
+// with the name of that check, followed by the steps that led to it.
 func (e *Explorer) Explore(c Case) (worlds int, err error) {
 	r := &run{Case: c, machines: e.machines}
 	if r.scripts, err = parse(c.Scripts); err != nil {
@@ -62,8 +62,8 @@ func (r *run) form() {
 			r.boot(i, 1)
 		}
 	}
-	for r.letters > 0 && r.failure == nil {
-		r.deliver(r.mail[0].link)
+	for r.inFlight > 0 && r.failure == nil {
+		r.deliver(r.network[0].link)
 	}
 	r.first = r.world
 }
@@ -79,17 +79,17 @@ func (r *run) search() (worlds int, err error) {
 	case errors.Is(err, search.ErrTooLarge):
 		return s.Len(), fmt.Errorf("more than %d worlds: shorten the scripts of %+v", maxWorlds, r.Case)
 	case err != nil:
-		return s.Len(), r.tell(err, path)
+		return s.Len(), r.report(err, path)
 	}
 	if path, cycle := s.FairCycle(); cycle != nil {
 		failure := fmt.Errorf("progress: messages can go round for ever, as in the last %d steps", len(cycle))
-		return s.Len(), r.tell(failure, append(path, cycle...))
+		return s.Len(), r.report(failure, append(path, cycle...))
 	}
 	return s.Len(), nil
 }
 
-// tell adds to a failure the case and the steps that led to it.
-func (r *run) tell(failure error, path []step) error {
+// report adds the case and the steps that led to a failure to its error.
+func (r *run) report(failure error, path []step) error {
 	lines := []string{failure.Error(), fmt.Sprintf("in %#v", r.Case)}
 	r.world = r.first
 	for _, s := range path {
@@ -111,8 +111,8 @@ func (r *run) describe(s step) string {
 	switch {
 	case s.action == deliver:
 		l := link(s.who)
-		at := slices.IndexFunc(r.mail[:r.letters], func(x letter) bool { return x.link == l })
-		msg := r.machines.messages.values[r.mail[at].message]
+		at := slices.IndexFunc(r.network[:r.inFlight], func(x envelope) bool { return x.link == l })
+		msg := r.machines.messages.values[r.network[at].message]
 		return fmt.Sprintf("%c->%c %v %s, stamp %v, set %b",
 			memberNames[l.from()], memberNames[l.to()], msg.Kind, msg.Name, msg.Stamp, msg.Set)
 	case s.action == tick:

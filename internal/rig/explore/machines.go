@@ -161,7 +161,7 @@ func (ms *machines) identify(machine algo.Algorithm, origin edge) stateID {
 	return id
 }
 
-// catchUp moves a clock to a time and no further, so that a message that circles leads to no new state.
+// catchUp advances a clock to the given time and no further, so that a message that circles leads to no new state.
 func catchUp(clock *lamport.Clock, time uint64) {
 	if time > clock.Now() {
 		clock.Observe(time - 1)

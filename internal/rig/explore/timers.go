@@ -19,5 +19,5 @@ func (r *run) runs(t algo.Timer) bool {
 	return slices.ContainsFunc(r.members[:], func(m member) bool { return m.timers.Has(t) })
 }
 
-// isEarly reports whether member i would rather wait for the messages in flight than have a timer run out.
-func (r *run) isEarly(i int) bool { return r.letters > 0 && has(r.Patient, i) }
+// isEarly reports whether a timer of member i that fires now counts against Case.Early.
+func (r *run) isEarly(i int) bool { return r.inFlight > 0 && has(r.Patient, i) }

@@ -9,14 +9,14 @@ import (
 
 // A world is the state of the whole cluster, and all that the checks must know of its past.
 type world struct {
-	members [maxMembers]member
-	mail    [28]letter // The first letters of them are in flight, sorted by link and then by age.
-	letters uint16
-	ended   holds                // The holds of the newest view that later conflicting grants must know of.
-	newest  [len(lockNames)]view // The newest view in which each name has been granted.
-	settled [len(lockNames)]bool // A claim has been granted or cancelled since the name last had none.
-	stalled [len(lockNames)]bool // A dead member has a part in the name.
-	early   uint8                // How much of Case.Early is used up.
+	members  [maxMembers]member
+	network  [28]envelope // The first inFlight elements are the messages in flight, sorted by link and then by age.
+	inFlight uint16
+	ended    holds                // ended holds the holds of the newest view that must happen before later conflicting grants.
+	newest   [len(lockNames)]view // The newest view in which each name has been granted.
+	settled  [len(lockNames)]bool // A claim has been granted or cancelled since the name last had none.
+	stalled  [len(lockNames)]bool // A dead member has a part in the name.
+	early    uint8                // How much of Case.Early is used up.
 }
 
 // holds is a set of claims, by member and place in the script.
@@ -32,14 +32,14 @@ type member struct {
 	done   uint8       // How many claims of its script are over.
 	timers algo.Timers // Those that run.
 	dead   bool
-	standing
+	claimState
 }
 
-// A standing says how a member's current claim fares. It is zero if there is none.
-type standing struct {
+// A claimState is what the checks know about a member's current claim. It is zero if there is none.
+type claimState struct {
 	waits, holds bool
-	stalled      bool  // It was waiting when a member died, and may have been told to ask that.
-	rivalled     bool  // It is a try, and a conflicting claim has existed beside it.
+	stalled      bool  // stalled means that the claim was waiting when a member died, and may need that member's reply.
+	hadConflict  bool  // hadConflict means that the claim is a try, and that a conflicting claim has existed at the same time.
 	contended    bool  // What the algorithm last announced.
 	stamp        uint8 // The time of its latest request or recall.
 	reached      uint8 // The members that this request or recall has reached.
@@ -47,7 +47,7 @@ type standing struct {
 	passedBy     uint8 // The members that the token has served since.
 }
 
-type letter struct {
+type envelope struct {
 	link    link
 	message uint16
 	knows   holds
@@ -81,8 +81,8 @@ const (
 
 // steps appends all that can happen next.
 func (r *run) steps(steps []step) []step {
-	for i, l := range r.mail[:r.letters] {
-		if (i == 0 || r.mail[i-1].link != l.link) && r.members[l.link.to()].view == l.link.view() {
+	for i, l := range r.network[:r.inFlight] {
+		if (i == 0 || r.network[i-1].link != l.link) && r.members[l.link.to()].view == l.link.view() {
 			steps = append(steps, step{deliver, uint8(l.link)})
 		}
 	}
@@ -124,7 +124,7 @@ func (r *run) take(s step) {
 		r.call(a.member(), input{call: callTick, value: uint16(a.timer())})
 	case begin:
 		r.members[i].waits = true
-		r.noteRivals(i)
+		r.noteConflicts(i)
 		r.acquire(i)
 	case end:
 		r.release(i)
@@ -137,13 +137,13 @@ func (r *run) take(s step) {
 }
 
 func (r *run) deliver(l link) {
-	at := slices.IndexFunc(r.mail[:r.letters], func(x letter) bool { return x.link == l })
-	mail := r.mail[at]
-	r.letters = uint16(len(slices.Delete(r.mail[:r.letters], at, at+1)))
-	r.members[l.to()].knows |= mail.knows
-	r.noteArrival(l, &r.machines.messages.values[mail.message])
+	at := slices.IndexFunc(r.network[:r.inFlight], func(x envelope) bool { return x.link == l })
+	network := r.network[at]
+	r.inFlight = uint16(len(slices.Delete(r.network[:r.inFlight], at, at+1)))
+	r.members[l.to()].knows |= network.knows
+	r.noteArrival(l, &r.machines.messages.values[network.message])
 	peer := strings.IndexByte(r.ring(l.view()), memberNames[l.from()])
-	r.call(l.to(), input{call: callReceive, peer: uint16(peer), value: mail.message})
+	r.call(l.to(), input{call: callReceive, peer: uint16(peer), value: network.message})
 }
 
 func (r *run) acquire(i int) {
@@ -164,7 +164,7 @@ func (r *run) release(i int) {
 // finish ends member i's claim.
 func (r *run) finish(i int) {
 	name := r.claim(i).name
-	r.members[i].standing = standing{}
+	r.members[i].claimState = claimState{}
 	r.members[i].done++
 	r.settled[name] = r.settled[name] && r.claimed(name)
 }
@@ -185,9 +185,9 @@ func (r *run) install(i int) {
 		}
 	}
 	m := &r.members[i]
-	m.standing = standing{waits: m.waits, holds: m.holds, rivalled: m.rivalled}
+	m.claimState = claimState{waits: m.waits, holds: m.holds, hadConflict: m.hadConflict}
 	r.boot(i, 2)
-	r.letters = uint16(len(slices.DeleteFunc(r.mail[:r.letters], func(l letter) bool { return r.lost(l.link) })))
+	r.inFlight = uint16(len(slices.DeleteFunc(r.network[:r.inFlight], func(l envelope) bool { return r.lost(l.link) })))
 	if m.waits {
 		r.acquire(i)
 	}
@@ -225,12 +225,12 @@ func (r *run) call(i int, in input) {
 		m.timers = m.timers.Without(algo.Sweep)
 	}
 	for k := range o.Sent {
-		r.post(i, &o.Sent[k], o.sent[k])
+		r.enqueue(i, &o.Sent[k], o.sent[k])
 	}
 	for _, name := range o.Granted {
 		if r.checkAnswer(i, name) {
 			r.checkGrant(i, in.call == callAcquire)
-			m.standing = standing{holds: true}
+			m.claimState = claimState{holds: true}
 		}
 	}
 	for _, name := range o.Refused {
@@ -247,7 +247,7 @@ func (r *run) call(i int, in input) {
 	}
 }
 
-func (r *run) post(from int, e *algo.Envelope, message uint16) {
+func (r *run) enqueue(from int, e *algo.Envelope, message uint16) {
 	m := &r.members[from]
 	ring := r.ring(m.view)
 	if e.To < 0 || e.To >= len(ring) || ring[e.To] == memberNames[from] {
@@ -261,16 +261,16 @@ func (r *run) post(from int, e *algo.Envelope, message uint16) {
 	if r.lost(l) {
 		return
 	}
-	if int(r.letters) == len(r.mail) {
-		r.fail("progress: more than %d messages are in flight", len(r.mail))
+	if int(r.inFlight) == len(r.network) {
+		r.fail("progress: more than %d messages are in flight", len(r.network))
 		return
 	}
-	at := r.letters
-	for ; at > 0 && r.mail[at-1].link > l; at-- {
-		r.mail[at] = r.mail[at-1]
+	at := r.inFlight
+	for ; at > 0 && r.network[at-1].link > l; at-- {
+		r.network[at] = r.network[at-1]
 	}
-	r.mail[at] = letter{l, message, m.knows}
-	r.letters++
+	r.network[at] = envelope{l, message, m.knows}
+	r.inFlight++
 }
 
 // lost reports whether the receiver is dead, or has left the link's view.

@@ -1,8 +1,7 @@
-// Package history checks that a record of holds keeps the lock's promises: exclusion, the limits
-// of semaphores, and rising fences.
+// Package history checks a record of holds for mutual exclusion, the limits of semaphores, and rising fences.
 //
-// Processes write down their holds by a shared clock, and pass them to [Check]. Within one process,
-// a [Recorder] makes the history, and needs no clock.
+// Separate processes record their holds by a shared clock, and pass them to [Check]. Within one process, a [Recorder]
+// makes the history without a clock.
 package history
 
 import (
@@ -12,13 +11,13 @@ import (
 	"time"
 )
 
-// A Hold is a span of time throughout which a node was certain of a name. From was read after the
-// grant, and Until before a call of Err that returned nil. So the span is never longer than the
-// truth, wherever the process was frozen.
+// A Hold is a span of time throughout which a node was certain that it held a name. From is read after the grant. Until
+// is read before a call of Err that returned nil. So the span is never longer than the real hold, even if the process
+// was paused.
 type Hold struct {
 	Node, Name  string
 	Shared      bool
-	Limit       int // What the caller gave for a semaphore, and 0 for a lock.
+	Limit       int // Limit is the caller's limit for a semaphore, and 0 for a lock.
 	Fence       int64
 	From, Until time.Duration
 }
@@ -33,7 +32,7 @@ func (h Hold) String() string {
 	return fmt.Sprintf("%s %s %q from %v until %v with fence %d", h.Node, verb, h.Name, h.From, h.Until, h.Fence)
 }
 
-// A subject is what holds compete for. A semaphore has nothing to do with the lock of its name.
+// A subject is what holds compete for. A semaphore is independent of the lock with the same name.
 type subject struct {
 	name      string
 	semaphore bool
@@ -41,8 +40,8 @@ type subject struct {
 
 func (h Hold) subject() subject { return subject{h.Name, h.Limit > 0} }
 
-// Check returns an error if two conflicting holds overlap, if the later of them does not have the
-// higher fence, or if a semaphore has more holders than places. The history may be in any order.
+// Check returns an error if two conflicting holds overlap, or if the later one does not have the higher fence. It also
+// returns an error if a semaphore has more holders than slots. The history may be in any order.
 func Check(history []Hold) error {
 	seen := map[subject]*past{}
 	for _, h := range slices.SortedFunc(slices.Values(history), func(a, b Hold) int {
@@ -61,21 +60,21 @@ func Check(history []Hold) error {
 	return nil
 }
 
-// past is as much of one subject's history as a later hold can be at odds with.
+// past is the part of one subject's history that a later hold can conflict with.
 type past struct {
-	writer, readers []Hold // The last writer, if any, and the readers since.
-	inside          []Hold // Those who have a place at the semaphore.
+	writer, readers []Hold // These are the last writer, if any, and the readers since.
+	inside          []Hold // inside holds the current holders of the semaphore.
 }
 
 func (p *past) add(h Hold) error {
-	var rivals []Hold
+	var conflicting []Hold
 	if h.Shared {
-		rivals, p.readers = p.writer, append(p.readers, h)
-	} else if h.Limit <= 1 { // A semaphore of one place is a lock.
-		rivals = slices.Concat(p.writer, p.readers)
+		conflicting, p.readers = p.writer, append(p.readers, h)
+	} else if h.Limit <= 1 { // A semaphore with one slot is a lock.
+		conflicting = slices.Concat(p.writer, p.readers)
 		p.writer, p.readers = []Hold{h}, nil
 	}
-	for _, earlier := range rivals {
+	for _, earlier := range conflicting {
 		if h.From < earlier.Until {
 			return fmt.Errorf("holds overlap:\n%v\n%v", earlier, h)
 		}
@@ -84,13 +83,13 @@ func (p *past) add(h Hold) error {
 		}
 	}
 	if h.Limit > 0 {
-		return p.seat(h)
+		return p.checkSlots(h)
 	}
 	return nil
 }
 
-// seat checks that all who are inside fit, each in one of the first places up to its own limit.
-func (p *past) seat(h Hold) error {
+// checkSlots checks that each current holder can have its own slot, with a number below that holder's limit.
+func (p *past) checkSlots(h Hold) error {
 	p.inside = append(slices.DeleteFunc(p.inside, func(earlier Hold) bool { return earlier.Until <= h.From }), h)
 	slices.SortStableFunc(p.inside, func(a, b Hold) int { return cmp.Compare(a.Limit, b.Limit) })
 	for taken, next := range p.inside {

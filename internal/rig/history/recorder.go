@@ -6,26 +6,26 @@ import (
 	"time"
 )
 
-// A Recorder makes a history of the holds in one process, where they can be asked directly. A hold
-// never comes back to life, so it is enough to ask the earlier holds of a name at each grant.
+// A Recorder makes a history of the holds in one process, where it can check each hold directly. A hold that has ended
+// never becomes valid again, so it is enough to check the earlier holds of a name at each grant.
 //
-// Its times only count events, since virtual time stands still while a lock changes hands. The
-// zero value is ready, and safe for concurrent use.
+// Its times only count events, because virtual time stands still while a lock changes hands. The zero value is ready to
+// use, and is safe for concurrent use.
 type Recorder struct {
 	mu    sync.Mutex
 	now   time.Duration
 	holds []Hold
-	taken int // How many of them belong to earlier histories.
+	taken int // taken is how many of the holds belong to earlier histories.
 	open  map[subject][]openHold
 }
 
 type openHold struct {
-	index int // In holds.
+	index int // index is the hold's position in Recorder.holds.
 	valid func() bool
 }
 
-// Grant records a hold that has just begun, and fills in its times. Later grants call valid, until
-// it returns false. Where a hold cannot be asked for a while, call extend if it proves to be valid.
+// Grant records a hold that has just begun, and fills in its times. Each later grant calls valid, until that returns
+// false. If a hold cannot be checked for a while, call extend once it proves to have been valid.
 func (r *Recorder) Grant(h Hold, valid func() bool) (extend func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

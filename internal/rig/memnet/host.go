@@ -16,10 +16,10 @@ const firstFreePort = 32768
 
 var loopback = netip.MustParseAddr("127.0.0.1")
 
-// A Host is one machine's view of a Network, until it crashes. Several nodes may share one.
+// A Host is one machine on a Network, from its start until it crashes. Several nodes may share one.
 type Host struct {
 	net *Network
-	id  netip.Addr // The first address that it had, by which cuts know it.
+	id  netip.Addr // id is the host's first address. It identifies the host in cuts, even after SetAddrs.
 	ips []netip.Addr
 
 	crashed, frozen, noUDP bool
@@ -59,8 +59,8 @@ func (h *Host) claim(ips []string) {
 // has reports whether ip is one of the host's addresses.
 func (h *Host) has(ip netip.Addr) bool { return ip.IsLoopback() || slices.Contains(h.ips, ip) }
 
-// Crash closes all the host's sockets, as the kernel does when a process is killed, and makes every
-// later use fail. To lose power, which tells nobody, Freeze first.
+// Crash closes all the host's sockets, as the kernel does when a process is killed. Every later use of the host fails.
+// To simulate a loss of power, which closes no connection, call Freeze first.
 func (h *Host) Crash() {
 	h.net.mu.Lock()
 	defer h.net.mu.Unlock()
@@ -202,15 +202,15 @@ func (h *Host) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	n := h.net
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for shaken := time.Now().Add(2 * n.delay); ; {
+	for connectedAt := time.Now().Add(2 * n.delay); ; {
 		peer := h.route(to.Addr())
 		switch {
 		case h.crashed:
 			return nil, net.ErrClosed
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case !passed(shaken):
-			n.wait(&n.healed, ctx.Done(), shaken)
+		case !passed(connectedAt):
+			n.wait(&n.healed, ctx.Done(), connectedAt)
 		case peer == nil || !n.open(h, peer) || !n.open(peer, h):
 			n.wait(&n.healed, ctx.Done(), time.Time{})
 		default:

@@ -1,12 +1,12 @@
-// Package memnet is a network in memory, for tests. It opens no socket and starts no goroutine, and
-// whoever waits on it is durably blocked, so it works in the virtual time of testing/synctest.
+// Package memnet is an in-memory network for tests. It opens no socket and starts no goroutine. A goroutine that waits
+// on it is durably blocked, so it works in the virtual time of testing/synctest.
 //
 //	network := memnet.New()
 //	a, b := network.Host("10.0.0.1"), network.Host("10.0.0.2") // Each is a host.Network.
 //	network.Cut(a, b)
 //
-// A cut is silent, as a real one is: packets vanish, dials hang, and what is written to a connection
-// waits, to arrive when the cut heals.
+// A cut causes no errors, like a real one. Packets are lost and dials hang. Data written to a connection is held, and
+// arrives when the cut heals.
 package memnet
 
 import (
@@ -25,13 +25,13 @@ type Network struct {
 	names  map[string][]netip.Addr
 	cuts   map[link]bool
 	delay  time.Duration
-	pipes  map[*pipe]bool // Those that are still read.
+	pipes  map[*pipe]bool // pipes holds the pipes whose reading end is open.
 	healed signal
 
 	largestPacket int
 }
 
-// A link is one direction between two machines, which outlasts the Hosts on them.
+// A link is one direction between two addresses. It stays the same when a Host is replaced.
 type link struct{ from, to netip.Addr }
 
 // New returns a network with no hosts, no names and no delay.
@@ -112,7 +112,8 @@ func (n *Network) reopen() {
 	n.healed.raise()
 }
 
-// wait unlocks the network until s is raised, done is closed, or it is time. A zero time is never.
+// wait unlocks the network until s is raised, done is closed, or the time until has come. A zero time means no
+// deadline.
 func (n *Network) wait(s *signal, done <-chan struct{}, until time.Time) {
 	if s.raised == nil {
 		s.raised = make(chan struct{})
@@ -144,7 +145,7 @@ func (s *signal) raise() {
 // passed reports whether t is set and has come.
 func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
 
-// earlier returns the first of two times, of which a zero one is never.
+// earlier returns the earlier of two times. A zero time means never.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -80,8 +80,8 @@ type pipe struct {
 }
 
 type segment struct {
-	data []byte    // Nil for the end of the stream.
-	due  time.Time // Zero while a cut holds it back.
+	data []byte    // data is nil at the end of the stream.
+	due  time.Time // due is zero while a cut holds the segment back.
 }
 
 func (p *pipe) push(data []byte) {
@@ -90,7 +90,8 @@ func (p *pipe) push(data []byte) {
 	p.release()
 }
 
-// release sends the segments that are held back, which are the last, if the link is open.
+// release sends the segments that a cut has held back, if the link is open. Those segments are always at the end of the
+// queue.
 func (p *pipe) release() {
 	if n := p.from.net; n.open(p.from, p.to) && p.from.has(p.ends.from) && p.to.has(p.ends.to) {
 		for i := len(p.segments) - 1; i >= 0 && p.segments[i].due.IsZero(); i-- {
@@ -100,7 +101,7 @@ func (p *pipe) release() {
 	}
 }
 
-// ended reports whether the news that the writer has closed has arrived.
+// ended reports whether the end of the stream has reached the reader.
 func (p *pipe) ended() bool {
 	last := len(p.segments) - 1
 	return last >= 0 && p.segments[last].data == nil && passed(p.segments[last].due)
@@ -160,7 +161,7 @@ func (c *conn) Write(b []byte) (int, error) {
 		case c.out.unread < window:
 			c.out.push(bytes.Clone(b))
 			return len(b), nil
-		case !n.pipes[c.out]: // Nobody will read: wait for the news of that.
+		case !n.pipes[c.out]: // The peer has closed, so wait until that becomes visible.
 			n.wait(&c.in.changed, nil, earlier(c.writeBy, c.in.segments[len(c.in.segments)-1].due))
 		default:
 			n.wait(&c.out.changed, nil, c.writeBy)

@@ -66,7 +66,8 @@ func (s *packetConn) WriteTo(b []byte, addr net.Addr) (int, error) {
 		return 0, s.fail("write", net.ErrClosed)
 	}
 	n.largestPacket = max(n.largestPacket, len(b))
-	if peer := h.route(to.Addr()); peer != nil && n.open(h, peer) && !h.noUDP && !peer.noUDP {
+	peer := h.route(to.Addr())
+	if reachable := peer != nil && n.open(h, peer); reachable && !h.noUDP && !peer.noUDP {
 		if r := peer.sockets[to.Port()]; r != nil && serves(r.addr, to) && len(r.queue) < maxPackets {
 			from := netip.AddrPortFrom(h.source(to.Addr()), s.addr.Port())
 			r.queue = append(r.queue, packet{bytes.Clone(b), from, time.Now().Add(n.delay)})

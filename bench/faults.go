@@ -13,8 +13,9 @@ const (
 	lateness    = 300 * time.Millisecond
 )
 
-// A strike is something that befalls one process. It returns when the bystanders have seen enough.
-type strike struct {
+// A fault is something that is done to one process. Its function returns when the bystanders have been measured for
+// long enough.
+type fault struct {
 	key, title string
 	suits      func(system) bool
 	dataDir    bool
@@ -24,10 +25,10 @@ type strike struct {
 func anySystem(system) bool    { return true }
 func peerlock(sys system) bool { return !sys.isRival() }
 
-// deploy is the strike that befalls each node in turn.
-var deploy = strike{key: "deploy", title: "rolling deploy", suits: peerlock, do: (*cluster).replace}
+// deploy is the fault that restarts each node in turn.
+var deploy = fault{key: "deploy", title: "rolling deploy", suits: peerlock, do: (*cluster).replace}
 
-var strikes = []strike{
+var faults = []fault{
 	{key: "kill", title: "killed", suits: anySystem, do: (*cluster).killAndReturn},
 	{key: "freeze", title: "frozen", suits: anySystem, do: (*cluster).freezeAndThaw},
 	{key: "cut", title: "cut off", suits: peerlock, do: (*cluster).cutAndHeal},
@@ -119,8 +120,8 @@ func (c *cluster) replace(victim int) error {
 	return c.restart(victim)
 }
 
-// chief returns the server that matters most.
-func (c *cluster) chief() (int, error) {
+// mainServer returns the server whose failure matters most.
+func (c *cluster) mainServer() (int, error) {
 	if c.system.leader == nil {
 		return 0, nil
 	}
@@ -128,7 +129,7 @@ func (c *cluster) chief() (int, error) {
 }
 
 func (c *cluster) killServer(victim int) error {
-	i, err := c.chief()
+	i, err := c.mainServer()
 	if err != nil {
 		return err
 	}
@@ -137,7 +138,7 @@ func (c *cluster) killServer(victim int) error {
 }
 
 func (c *cluster) freezeServer(victim int) error {
-	i, err := c.chief()
+	i, err := c.mainServer()
 	if err != nil {
 		return err
 	}
