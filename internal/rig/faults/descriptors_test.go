@@ -13,29 +13,29 @@ import (
 
 const outOfDescriptors = "out of file descriptors"
 
-// exhaust lets p open no more files or connections, until the function that it returns is called.
-func exhaust(p *procs.Process) (relieve func()) {
+// denyDescriptors lets p open no more files or connections, until the function that it returns is called.
+func denyDescriptors(p *procs.Process) (restore func()) {
 	before := procs.Call[uint64](p, "LimitFiles", uint64(0))
 	return func() { procs.Call[uint64](p, "LimitFiles", before) }
 }
 
 func TestAMemberWithNoDescriptorsSaysSoAndRecovers(t *testing.T) {
 	t.Parallel()
-	c, _ := trioWithDisks(t, mutex.RicartAgrawala)
+	c, _ := startWithDisks(t, mutex.RicartAgrawala)
 	a, b := c.Running["a"], c.Running["b"]
 	fence := a.Lock("x")
 	procs.Refuses[int64](b, "Try", "x", mutex.ErrLocked)
-	relieve := exhaust(a)
+	restore := denyDescriptors(a)
 
-	// The connections that a has go on working, though it can make none with the new c.
+	// Node a keeps its connections, but can make none to the restarted node c.
 	addr := c.Running["c"].Addr
 	c.Kill("c")
-	waiter := procs.Begin[int64](c.Start("c", addr, ""), "Touch", "x")
+	waiter := procs.Begin[int64](c.Start("c", addr, ""), "LockBriefly", "x")
 	awaitStatus(t, a, outOfDescriptors, true)
 	c.AwaitView("a", "b")
 	assert.Equal(t, fence, a.Held("x"))
 
-	relieve()
+	restore()
 	c.AwaitView("a", "b", "c")
 	awaitStatus(t, a, outOfDescriptors, false)
 	a.Unlock("x")
@@ -47,14 +47,14 @@ func TestAGuestWithNoDescriptorsWaitsAndRecovers(t *testing.T) {
 	c := procs.New(t, procs.Setup{Expect: 1, AllowGuests: true})
 	addr := c.Start("a", procs.AnyPort, "").Addr
 	guest := c.StartGuest("guest", "a")
-	before := guest.Touch("x")
-	relieve := exhaust(guest)
+	before := guest.LockBriefly("x")
+	restore := denyDescriptors(guest)
 
 	c.Kill("a")
 	c.Start("a", addr, "")
 	awaitStatus(t, guest, outOfDescriptors, true)
-	waiter := procs.Begin[int64](guest, "Touch", "x")
-	c.Running["a"].Touch("x")
-	relieve()
+	waiter := procs.Begin[int64](guest, "LockBriefly", "x")
+	c.Running["a"].LockBriefly("x")
+	restore()
 	assert.Greater(t, waiter.Wait(), before)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// trioWithDisks starts a, b and c. Each has the DataDir of its name in the folder that it returns.
-func trioWithDisks(t *testing.T, algorithm mutex.Algorithm) (*procs.Cluster, string) {
+// startWithDisks starts the nodes a, b and c. It returns a directory in which each has a DataDir with its name.
+func startWithDisks(t *testing.T, algorithm mutex.Algorithm) (*procs.Cluster, string) {
 	dir := t.TempDir()
 	c := procs.New(t, procs.Setup{Expect: 3, Algorithm: algorithm})
 	for _, name := range []string{"a", "b", "c"} {
@@ -25,7 +25,7 @@ func trioWithDisks(t *testing.T, algorithm mutex.Algorithm) (*procs.Cluster, str
 	return c, dir
 }
 
-func powerCut(c *procs.Cluster) {
+func killAll(c *procs.Cluster) {
 	for _, name := range c.Names() {
 		c.Kill(name)
 	}
@@ -33,23 +33,23 @@ func powerCut(c *procs.Cluster) {
 
 func TestTwoOfThreeAreEnoughAfterAPowerCut(t *testing.T) {
 	t.Parallel()
-	c, dir := trioWithDisks(t, mutex.TokenRing)
-	before := slices.Max(procs.OnAll[int64](c, "Touch", "x"))
-	powerCut(c)
+	c, dir := startWithDisks(t, mutex.TokenRing)
+	before := slices.Max(procs.OnAll[int64](c, "LockBriefly", "x"))
+	killAll(c)
 	for _, name := range []string{"b", "c"} {
 		c.Start(name, procs.AnyPort, filepath.Join(dir, name))
 	}
-	assert.Greater(t, slices.Min(procs.OnAll[int64](c, "Touch", "x")), before)
+	assert.Greater(t, slices.Min(procs.OnAll[int64](c, "LockBriefly", "x")), before)
 }
 
 func TestADataDirThatIsDeletedIsWrittenAgain(t *testing.T) {
 	t.Parallel()
-	c, dir := trioWithDisks(t, mutex.RicartAgrawala)
+	c, dir := startWithDisks(t, mutex.RicartAgrawala)
 	a, b := c.Running["a"], c.Running["b"]
 	fence := a.Lock("x")
-	b.Touch("y")
+	b.LockBriefly("y")
 
-	// Nothing keeps a from making its directory again. A file is in the way of b's, for a while.
+	// Node a can create its directory again at once. Node b cannot, while a file has the directory's name.
 	for _, name := range []string{"a", "b"} {
 		require.NoError(t, os.Rename(filepath.Join(dir, name), filepath.Join(dir, "deleted-"+name)))
 	}
@@ -66,8 +66,8 @@ func TestADataDirThatIsDeletedIsWrittenAgain(t *testing.T) {
 	assert.Equal(t, fence, a.Held("x"))
 
 	// Two nodes can found a cluster only if one of their directories remembers the last.
-	powerCut(c)
+	killAll(c)
 	c.Start("b", procs.AnyPort, filepath.Join(dir, "b"))
-	assert.Greater(t, c.Start("c", procs.AnyPort, "").Touch("x"), fence)
+	assert.Greater(t, c.Start("c", procs.AnyPort, "").LockBriefly("x"), fence)
 	assert.FileExists(t, filepath.Join(dir, "a", "peerlock.state"))
 }

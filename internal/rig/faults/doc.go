@@ -6,7 +6,7 @@
 //	go test ./internal/rig/faults -v -timeout 0 -run RandomFaults -faults 30m
 //	go test ./internal/rig/faults -v -timeout 0 -run Saturation -saturate 10m
 //
-// The first strikes members and guests, and also takes -seed, -nodes, -guests, -lease and -roster.
-// Its first half spares one member and checks it for leaks. A seed repeats the faults of that half, but not the
-// scheduling of the processes. Add /ricart-agrawala or /token-ring to the test's name for one algorithm.
+// TestRandomFaults injects faults into members and guests. It also takes -seed, -nodes, -guests, -lease and -roster.
+// In its first half one member is never killed, and is checked for leaks. A seed repeats the faults of that half, but not
+// the scheduling of the processes. Add /ricart-agrawala or /token-ring to the test's name for one algorithm.
 package faults

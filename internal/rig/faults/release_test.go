@@ -16,7 +16,7 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// Each side gives its own advice about the other.
+// A node that refuses another version gives one of these remedies.
 const (
 	adviceOfRelease = "upgrade one release at a time"
 	adviceOfCurrent = "upgrade it, since all nodes, guests and commands of a cluster need the same version"
@@ -27,8 +27,8 @@ type upgrade struct {
 	algorithm    mutex.Algorithm
 	disks        bool
 	newAddresses bool
-	kill         bool // It kills a and b. If they close instead, the release lets c go on alone.
-	loneSeed     bool // Only a has an Expect, so it could found a cluster by itself.
+	kill         bool // kill ends a and b with SIGKILL. If they close instead, the release lets c go on alone.
+	loneSeed     bool // loneSeed gives only a an Expect, and puts only a in Join. So a could found a cluster by itself.
 	roster       bool
 }
 
@@ -36,11 +36,13 @@ func TestARollingUpgradePausesAndNeverHasTwoHolders(t *testing.T) {
 	procs.NeedRelease(t)
 	t.Parallel()
 	for name, u := range map[string]upgrade{
-		"disks":                           {disks: true},
-		"disks, kills and new addresses":  {algorithm: mutex.TokenRing, disks: true, kill: true, newAddresses: true},
-		"no disks, and kills":             {kill: true},
-		"a lone seed and no disks":        {algorithm: mutex.TokenRing, loneSeed: true},
-		"a roster, and new addresses too": {roster: true, newAddresses: true},
+		"disks":                             {disks: true},
+		"disks, kills and new addresses":    {algorithm: mutex.TokenRing, disks: true, kill: true, newAddresses: true},
+		"no disks":                          {algorithm: mutex.TokenRing},
+		"no disks, kills and new addresses": {kill: true, newAddresses: true},
+		"a lone seed with a disk, at a new address": {loneSeed: true, disks: true, newAddresses: true},
+		"a lone seed and no disks":                  {algorithm: mutex.TokenRing, loneSeed: true},
+		"a roster, and new addresses too":           {roster: true, newAddresses: true},
 	} {
 		t.Run(name, u.run)
 	}
@@ -63,14 +65,16 @@ func (u upgrade) run(t *testing.T) {
 	var waiters []procs.Pending[int64]
 	for _, name := range []string{"a", "b"} {
 		p := u.replace(c, name, dir, u.kill)
-		waiters = append(waiters, procs.Begin[int64](p, "Touch", "x"), procs.Begin[int64](p, "Touch", "y"))
+		waiters = append(waiters, procs.Begin[int64](p, "LockBriefly", "x"), procs.Begin[int64](p, "LockBriefly", "y"))
 		awaitStatus(t, p, adviceOfCurrent, true)
 		time.Sleep(2 * lease) // That is long enough to found a cluster.
 		require.False(t, p.Status().Ready, "%s grants beside a node of the release", name)
 	}
 	c.AwaitLog("c", adviceOfRelease)
-	assert.Contains(t, c.Ask(procs.Current, "c", "status").Exits(exitUnavailable), adviceOfCurrent)
-	assert.Contains(t, c.Ask(procs.Released, "a", "status").Exits(exitUnavailable), adviceOfRelease)
+	awaitStatus(t, c.StartGuest("new-guest", "c"), adviceOfCurrent, true)
+	c.Kill("new-guest")
+	assert.Contains(t, c.CommandAt(procs.Current, "c", "status").Exits(exitUnavailable), adviceOfCurrent)
+	assert.Contains(t, c.CommandAt(procs.Released, "a", "status").Exits(exitUnavailable), adviceOfRelease)
 
 	if !u.kill { // The hold of a guest outlasts its host, so the new nodes must wait for it.
 		c.Template.Code = procs.Released
@@ -81,7 +85,7 @@ func (u upgrade) run(t *testing.T) {
 		assert.Greater(t, waiter.Wait(), before)
 	}
 	c.AwaitView("a", "b", "c")
-	c.Running["c"].Touch("x")
+	c.Running["c"].LockBriefly("x")
 }
 
 // exitUnavailable is the command's exit code when it reaches no node.
@@ -89,10 +93,11 @@ const exitUnavailable = 69
 
 func (u upgrade) start(c *procs.Cluster, name, bind, dir string) *procs.Process {
 	switch {
-	case u.roster, u.loneSeed && name != "a":
-		c.Template.Expect = 0
+	case u.roster:
+	case u.loneSeed && name == "a":
+		c.Template.Expect, c.Template.Join = 1, []string{}
 	case u.loneSeed:
-		c.Template.Expect = 1
+		c.Template.Expect, c.Template.Join = 0, []string{c.Running["a"].Addr}
 	default:
 		c.Template.Expect = 3
 	}

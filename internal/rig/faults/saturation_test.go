@@ -20,8 +20,8 @@ var (
 	burnersFlag  = flag.Int("burners", 1, "how many busy goroutines per core each process runs in TestSaturation")
 )
 
-// Each of three processes holds a name throughout, and they pass another around, while each one's
-// own goroutines try to use every core.
+// Each of three processes holds one name throughout, and they take turns at another. Meanwhile busy goroutines in
+// each process try to use every core.
 //
 // Raise -burners to find the limit. Go has no priorities: a heartbeat waits its turn behind every busy
 // goroutine, for 10 to 20 ms each, about four times per round trip. Holds are lost when a round trip
@@ -45,7 +45,7 @@ func saturate(t *testing.T, algorithm mutex.Algorithm) {
 	}
 	procs.OnAll[procs.None](c, "Burn", *burnersFlag)
 
-	worst, start := procs.Strain{Remaining: time.Hour}, procs.Now()
+	worst, start := procs.Delays{Remaining: time.Hour}, procs.Now()
 	var handOffs []time.Duration
 	defer func() {
 		t.Logf("%d busy goroutines in each of three processes used %.2f of %d cores",
@@ -55,8 +55,8 @@ func saturate(t *testing.T, algorithm mutex.Algorithm) {
 	}()
 	for procs.Now()-start < *saturateFlag {
 		worst.CPU = 0
-		for _, s := range procs.OnAll[procs.Strain](c, "Endure", time.Second) {
-			worst = procs.Strain{
+		for _, s := range procs.OnAll[procs.Delays](c, "MeasureDelays", time.Second) {
+			worst = procs.Delays{
 				CPU: worst.CPU + s.CPU, RoundTrip: max(worst.RoundTrip, s.RoundTrip),
 				Remaining: min(worst.Remaining, s.Remaining), Lateness: max(worst.Lateness, s.Lateness),
 			}
@@ -64,7 +64,7 @@ func saturate(t *testing.T, algorithm mutex.Algorithm) {
 		for _, name := range c.Names() {
 			c.Running[name].Held(name)
 			asked := procs.Now()
-			c.Running[name].Touch("x")
+			c.Running[name].LockBriefly("x")
 			handOffs = append(handOffs, procs.Now()-asked)
 		}
 	}

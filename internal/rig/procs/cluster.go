@@ -32,15 +32,15 @@ const (
 	// AnyPort is a free port on loopback.
 	AnyPort = "127.0.0.1:0"
 
-	// Patience tells a cluster that is stuck from one that is slow. No test asserts a speed.
-	Patience = 30 * time.Second
+	// Timeout ends a test whose cluster is stuck. It is generous, since no test asserts a speed.
+	Timeout = 30 * time.Second
 )
 
 // A Cluster is a set of worker processes. Only the test's own goroutine may use it.
 type Cluster struct {
-	Template Setup // For the workers that start next.
+	Template Setup // Template is the setup of the workers that start next.
 	Running  map[string]*Process
-	Births   int
+	Starts   int // Starts counts the workers that have been started.
 
 	t   *testing.T
 	dir string
@@ -51,7 +51,7 @@ type Cluster struct {
 // A Link is one direction between two nodes.
 type Link struct{ From, To string }
 
-// Algorithms lists both.
+// Algorithms lists both lock algorithms.
 var Algorithms = []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing}
 
 // OnBothAlgorithms runs a test once for each algorithm, side by side.
@@ -64,7 +64,7 @@ func OnBothAlgorithms(t *testing.T, test func(*testing.T, mutex.Algorithm)) {
 	}
 }
 
-// New starts no process. When the test ends, it kills them all and checks their history.
+// New returns an empty cluster. When the test ends, the cluster kills its workers and checks their history.
 func New(t *testing.T, template Setup) *Cluster {
 	template.Secret = rand.Text() + rand.Text()
 	c := &Cluster{t: t, dir: t.TempDir(), Template: template, Running: map[string]*Process{}, cut: map[Link]bool{}}
@@ -98,7 +98,8 @@ func (c *Cluster) note(format string, args ...any) {
 // Names lists the running workers, in order.
 func (c *Cluster) Names() []string { return slices.Sorted(maps.Keys(c.Running)) }
 
-// Start runs a worker that joins the others. An empty dataDir gives it no memory.
+// Start runs a member. Its Join is that of the template, or else the addresses of all running members.
+// An empty dataDir gives it no disk.
 func (c *Cluster) Start(name, bind, dataDir string) *Process {
 	s := c.Template
 	if s.Roster != "" { // An instance is listed before it runs.
@@ -108,7 +109,10 @@ func (c *Cluster) Start(name, bind, dataDir string) *Process {
 		c.list(bind)
 	}
 	defer c.list()
-	s.Name, s.Bind, s.DataDir, s.Join = name, bind, dataDir, slices.Concat(s.Join, c.addrs(c.Names()))
+	s.Name, s.Bind, s.DataDir = name, bind, dataDir
+	if s.Join == nil {
+		s.Join = c.addrs(c.Names())
+	}
 	c.note("start %s from %v on %s with DataDir %q", name, s.Code, bind, dataDir)
 	return c.start(s)
 }
@@ -142,12 +146,12 @@ func (c *Cluster) addrs(names []string) (addrs []string) {
 	return addrs
 }
 
-// listPath names the file with the members' addresses. It is also the roster, if there is one.
+// listPath returns the file that lists the members' addresses. That file is also the roster, if there is one.
 func (c *Cluster) listPath() string {
 	return cmp.Or(c.Template.Roster, filepath.Join(c.dir, "members"))
 }
 
-// list replaces the file with the members' addresses, in one step.
+// list atomically rewrites the file at listPath.
 func (c *Cluster) list(more ...string) {
 	draft := filepath.Join(c.dir, "draft")
 	require.NoError(c.t, os.WriteFile(draft, []byte(strings.Join(append(c.addrs(c.Names()), more...), "\n")), 0o600))
@@ -156,8 +160,8 @@ func (c *Cluster) list(more ...string) {
 
 func (c *Cluster) start(s Setup) *Process {
 	name := s.Name
-	c.Births++
-	s.History = filepath.Join(c.dir, fmt.Sprint("history", c.Births))
+	c.Starts++
+	s.History = filepath.Join(c.dir, fmt.Sprint("history", c.Starts))
 	if s.Cuts != nil {
 		s.Cuts = new(c.cutsOf(name))
 	}
@@ -165,7 +169,7 @@ func (c *Cluster) start(s Setup) *Process {
 	require.NoError(c.t, err)
 
 	cmd := exec.Command(s.Code.worker(c.t))
-	cmd.SysProcAttr = tethered()
+	cmd.SysProcAttr = dieWithParent()
 	cmd.Env, cmd.Stderr = append(os.Environ(), setupVariable+"="+string(text)), c.log
 	input, err := cmd.StdinPipe()
 	require.NoError(c.t, err)
@@ -181,12 +185,12 @@ func (c *Cluster) start(s Setup) *Process {
 	return p
 }
 
-// Kill fails the test if the worker had already died by itself.
+// Kill ends a worker with SIGKILL. It fails the test if the worker had already died by itself.
 func (c *Cluster) Kill(name string) {
 	c.note("kill %s", name)
 	p := c.Running[name]
 	delete(c.Running, name)
-	_ = p.cmd.Process.Kill() // The status below says whether this was its end.
+	_ = p.cmd.Process.Kill() // The exit status shows whether this signal ended the process.
 	err := p.cmd.Wait()
 	assert.Equal(c.t, syscall.SIGKILL, p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(), "%s ended by itself: %v", name, err)
 	c.list()
@@ -211,8 +215,8 @@ func (c *Cluster) signal(name string, signal syscall.Signal) {
 	require.NoError(c.t, c.Running[name].cmd.Process.Signal(signal))
 }
 
-// Sever makes links drop all that is sent along them, until Heal.
-func (c *Cluster) Sever(links ...Link) {
+// Cut makes links drop all that is sent along them, until Heal.
+func (c *Cluster) Cut(links ...Link) {
 	c.note("cut %v", links)
 	for _, l := range links {
 		c.cut[l] = true
@@ -220,14 +224,14 @@ func (c *Cluster) Sever(links ...Link) {
 	c.applyCuts()
 }
 
-// Heal mends every link.
+// Heal restores every link.
 func (c *Cluster) Heal() {
 	c.note("heal")
 	clear(c.cut)
 	c.applyCuts()
 }
 
-// applyCuts does not wait for answers, since a frozen worker gives none.
+// applyCuts tells every worker which of its links are cut. It does not wait for answers, since a frozen worker gives none.
 func (c *Cluster) applyCuts() {
 	for name, p := range c.Running {
 		Begin[None](p, "Cut", c.cutsOf(name))
@@ -250,7 +254,7 @@ func (c *Cluster) cutsOf(name string) Cuts {
 // AwaitView waits until each of the named nodes has exactly them in its view.
 func (c *Cluster) AwaitView(names ...string) {
 	c.t.Helper()
-	deadline := Now() + Patience
+	deadline := Now() + Timeout
 	for _, name := range names {
 		for {
 			members := Call[[]string](c.Running[name], "Members", None{})
@@ -258,7 +262,7 @@ func (c *Cluster) AwaitView(names ...string) {
 				break
 			}
 			require.Less(c.t, Now(), deadline, "the view of %s is still %v, not %v", name, members, names)
-			time.Sleep(2 * glance)
+			time.Sleep(2 * checkPeriod)
 		}
 	}
 }
@@ -274,7 +278,7 @@ func (c *Cluster) AwaitLog(name, text string) {
 	})
 }
 
-// History returns every hold so far, each with the last time at which it was certain.
+// History returns every hold so far, each with the last time at which it was known to be valid.
 func (c *Cluster) History() []history.Hold {
 	files, err := filepath.Glob(filepath.Join(c.dir, "history*"))
 	require.NoError(c.t, err)
@@ -282,7 +286,7 @@ func (c *Cluster) History() []history.Hold {
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		require.NoError(c.t, err)
-		whole := text[:bytes.LastIndexByte(text, '\n')+1] // A kill may tear the last line.
+		whole := text[:bytes.LastIndexByte(text, '\n')+1] // A kill may leave the last line incomplete.
 		for line := range bytes.Lines(whole) {
 			var h history.Hold
 			require.NoError(c.t, json.Unmarshal(line, &h))

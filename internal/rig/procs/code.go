@@ -20,7 +20,7 @@ import (
 // Code says which version of peerlock a process runs.
 type Code int
 
-// The release is the commit that .ci/released names.
+// Current is this source tree. Released is the commit that .ci/released names.
 const (
 	Current Code = iota
 	Released
@@ -31,7 +31,7 @@ func (c Code) String() string { return [...]string{"this code", "the release"}[c
 // requireVariable, which CI sets, turns the lack of git history from a skip into a failure.
 const requireVariable = "REQUIRE_RELEASE"
 
-// buildDir lasts as long as the test binary.
+// buildDir holds the programs that tests build. It is removed when the test binary exits.
 var buildDir string
 
 // NeedRelease skips the test if this copy of the source has no history. Otherwise it builds all
@@ -87,7 +87,7 @@ var releasedArchive = sync.OnceValues(func() (string, error) {
 	return archive, err
 })
 
-// releasedTree holds the release's source, and its worker and command.
+// releasedTree returns a directory with the release's source, worker and command.
 var releasedTree = sync.OnceValues(func() (string, error) {
 	archive, err := releasedArchive()
 	if err != nil {
@@ -100,7 +100,7 @@ var releasedTree = sync.OnceValues(func() (string, error) {
 	if _, err := run(tree, "tar", "-xf", archive); err != nil {
 		return "", err
 	}
-	workers := filepath.Join(tree, "internal", "rig", "faults") // Where the release has them, wherever ours are.
+	workers := filepath.Join(tree, "internal", "rig", "faults") // This is a path in the release, so it does not follow renames here.
 	if _, err := run(workers, "go", "test", "-c", "-vet=off", raceFlag, "-o", filepath.Join(tree, "worker")); err != nil {
 		return "", err
 	}

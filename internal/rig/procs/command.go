@@ -44,26 +44,26 @@ func (o *Output) String() string {
 	return o.text.String()
 }
 
-// Prepare returns a command that has yet to start. Of the test's environment it has only PATH.
+// Prepare returns a command that has yet to start. It inherits only PATH from the test's environment.
 func Prepare(t *testing.T, program string, args ...string) *Command {
 	c := &Command{Cmd: exec.Command(program, args...), T: t, Exited: make(chan struct{})}
 	c.Stdout, c.Stderr, c.WaitDelay = &c.Out, &c.Err, time.Second
 	return c.With("PATH="+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 }
 
-// Command starts a verb, whose input stays open until EndInput.
+// Command starts a subcommand of peerlock, whose input stays open until EndInput.
 func (c Code) Command(t *testing.T, env []string, args ...string) *Command {
 	command := Prepare(t, c.command(t), args...).With(env...)
-	command.SysProcAttr = tethered()
+	command.SysProcAttr = dieWithParent()
 	var err error
 	command.input, err = command.StdinPipe()
 	require.NoError(t, err)
 	return command.Begin()
 }
 
-// Ask starts a verb that talks to the named node.
-func (c *Cluster) Ask(code Code, name string, args ...string) *Command {
-	c.note("the command of %v asks %s: %q", code, name, args)
+// CommandAt starts a subcommand that talks to the named node.
+func (c *Cluster) CommandAt(code Code, name string, args ...string) *Command {
+	c.note("run the command of %v against %s: %q", code, name, args)
 	return code.Command(c.t, []string{"PEERLOCK_ADDR=" + c.Running[name].Addr, "PEERLOCK_SECRET=" + c.Template.Secret}, args...)
 }
 
@@ -121,7 +121,7 @@ func (c *Command) Exits(code int) string {
 	}
 	select {
 	case <-c.Exited:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		require.Fail(c.T, "a process did not end", "%q", c.Args[1:])
 	}
 	text := c.Out.String() + c.Err.String()
@@ -132,7 +132,7 @@ func (c *Command) Exits(code int) string {
 // Eventually waits until done reports true.
 func Eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for start := time.Now(); !done(); time.Sleep(2 * glance) {
-		require.Less(t, time.Since(start), Patience, "waiting until %s", what)
+	for start := time.Now(); !done(); time.Sleep(2 * checkPeriod) {
+		require.Less(t, time.Since(start), Timeout, "waiting until %s", what)
 	}
 }

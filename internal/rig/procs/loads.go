@@ -17,13 +17,13 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// Count runs so many goroutines, and each adds one so many times.
+// Count runs Counters goroutines, and each adds one to the number Increments times.
 const (
 	Counters   = 50
 	Increments = 10
 )
 
-// HotNames are those that Work and Dither compete for.
+// HotNames are the names that Work and CancelWaits compete for.
 var HotNames = []string{"x", "y", "z"}
 
 // together runs f in n goroutines, and returns their errors.
@@ -45,12 +45,12 @@ func (w *Worker) Count(path string, _ *None) error {
 	}
 	defer file.Close()
 	add := func(_ context.Context, hold *mutex.Hold) error {
-		check, number := w.witness(hold, exclusive, "counter"), make([]byte, 8)
+		check, number := w.recorder(hold, exclusive, "counter"), make([]byte, 8)
 		if _, err := file.ReadAt(number, 0); err != nil {
 			return err
 		}
 		binary.BigEndian.PutUint64(number, binary.BigEndian.Uint64(number)+1)
-		if err := check(); err != nil { // Its system call also gives a rival time to interfere.
+		if err := check(); err != nil { // Its system call also gives a second holder time to interfere.
 			return err
 		}
 		_, err := file.WriteAt(number, 0)
@@ -64,9 +64,9 @@ func (w *Worker) Count(path string, _ *None) error {
 	})
 }
 
-// Dither waits for the hot names with deadlines so short that about half of the waits are given up,
-// at every stage, and returns how many were.
-func (w *Worker) Dither(_ None, cancelled *int) error {
+// CancelWaits locks the hot names with deadlines so short that about half of the waits are cancelled, at every
+// stage of a request. It returns how many were cancelled.
+func (w *Worker) CancelWaits(_ None, cancelled *int) error {
 	return together(5, func() error {
 		for range 100 {
 			name := HotNames[rand.N(len(HotNames))]
@@ -97,7 +97,7 @@ func (w *Worker) Work(seed uint64, _ *None) error {
 			return w.request(random)
 		}, context.DeadlineExceeded, mutex.ErrLocked, mutex.ErrNoQuorum)
 	}
-	// A fault tests most when it strikes a holder who would have gone on while others wait.
+	// Long holds make it likely that a fault hits a holder while other nodes wait.
 	go repeat(func() error {
 		hold, err := w.node.Lock(context.Background(), "long")
 		if err != nil {
@@ -108,9 +108,9 @@ func (w *Worker) Work(seed uint64, _ *None) error {
 	return nil
 }
 
-// Crowd keeps two callers at a semaphore, for as long as the node lasts. Callers disagree on its
-// limit, and together the workers want more places than it has.
-func (w *Worker) Crowd(None, *None) error {
+// UseSemaphore starts two callers of one semaphore, which run until the node closes. The callers disagree on its
+// limit, and together the workers want more slots than it has.
+func (w *Worker) UseSemaphore(None, *None) error {
 	for range 2 {
 		go repeat(func() error {
 			kind := history.Hold{Limit: 1 + rand.N(3)}
@@ -161,7 +161,7 @@ func (w *Worker) request(random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
-	return w.use(hold, UpTo(random, 3*glance), kind, names...)
+	return w.use(hold, UpTo(random, 3*checkPeriod), kind, names...)
 }
 
 // UpTo returns a random duration below limit.

@@ -13,10 +13,10 @@ import (
 	"github.com/peerlock/peerlock/internal/host"
 )
 
-// Cuts lists the addresses that a process cannot send to, and those that it cannot hear.
+// Cuts lists the addresses that a process cannot send to, and those that it cannot receive from.
 type Cuts struct {
 	To, From []string
-	At       time.Duration // When the test decided on them. The latest count, in whatever order they arrive.
+	At       time.Duration // At is when the test made the cuts. A worker keeps the latest, in whatever order they arrive.
 }
 
 // A network is the real one, with links that can fail silently. A cut loses datagrams, and stalls
@@ -63,9 +63,9 @@ func (n *network) await(ctx context.Context, cut func(Cuts) bool) error {
 }
 
 func (n *network) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	mute := func(c Cuts) bool { return slices.Contains(c.To, addr) }
-	deaf := func(c Cuts) bool { return slices.Contains(c.From, addr) }
-	if err := n.await(ctx, func(c Cuts) bool { return mute(c) || deaf(c) }); err != nil {
+	cannotSend := func(c Cuts) bool { return slices.Contains(c.To, addr) }
+	cannotReceive := func(c Cuts) bool { return slices.Contains(c.From, addr) }
+	if err := n.await(ctx, func(c Cuts) bool { return cannotSend(c) || cannotReceive(c) }); err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
 	}
 	socket, err := n.System.Dial(ctx, addr)
@@ -73,8 +73,8 @@ func (n *network) Dial(ctx context.Context, addr string) (net.Conn, error) {
 		return nil, err
 	}
 	near, far := net.Pipe()
-	go n.relay(socket, far, mute)
-	go n.relay(far, socket, deaf)
+	go n.relay(socket, far, cannotSend)
+	go n.relay(far, socket, cannotReceive)
 	return relayed{near, socket}, nil
 }
 
@@ -100,7 +100,7 @@ func (n *network) relay(to, from net.Conn, cut func(Cuts) bool) {
 	to.Close()
 }
 
-// relayed is the near end of a relay, with the addresses of the socket behind it.
+// relayed is the node's end of a relay, with the addresses of the socket behind it.
 type relayed struct {
 	net.Conn
 	socket net.Conn

@@ -16,7 +16,7 @@ import (
 
 // A Process is a running [Worker]. Every fence that it returns is also in the cluster's history.
 type Process struct {
-	Addr string // Empty for a guest.
+	Addr string // Addr is empty for a guest.
 	Code Code
 
 	t      *testing.T
@@ -28,8 +28,11 @@ type Process struct {
 // Lock calls [Worker.Lock], which must succeed.
 func (p *Process) Lock(name string) int64 { p.t.Helper(); return Call[int64](p, "Lock", name) }
 
-// Touch calls [Worker.Touch], which must succeed.
-func (p *Process) Touch(name string) int64 { p.t.Helper(); return Call[int64](p, "Touch", name) }
+// LockBriefly calls [Worker.LockBriefly], which must succeed.
+func (p *Process) LockBriefly(name string) int64 {
+	p.t.Helper()
+	return Call[int64](p, "LockBriefly", name)
+}
 
 // Held calls [Worker.Held], which must succeed.
 func (p *Process) Held(name string) int64 { p.t.Helper(); return Call[int64](p, "Held", name) }
@@ -40,14 +43,14 @@ func (p *Process) Unlock(name string) { p.t.Helper(); Call[None](p, "Unlock", na
 // Status calls [Worker.Status], which the release's worker lacks.
 func (p *Process) Status() mutex.Status { p.t.Helper(); return Call[mutex.Status](p, "Status", None{}) }
 
-// Refuses calls a method of Worker on a name, which must fail with the given error.
+// Refuses calls a method of Worker on a name, and requires it to fail with the given error.
 func Refuses[R any](p *Process, method, name string, want error) {
 	p.t.Helper()
 	_, err := Begin[R](p, method, name).Result()
 	require.ErrorContains(p.t, err, want.Error(), "%s(%s) on %s", method, name, p.name)
 }
 
-// A Pending call is one that a worker has been sent.
+// A Pending is a call that has been sent to a worker, and may not have returned.
 type Pending[R any] struct {
 	p    *Process
 	call *rpc.Call
@@ -58,13 +61,13 @@ func Begin[R, A any](p *Process, method string, argument A) Pending[R] {
 	return Pending[R]{p, p.client.Go("Worker."+method, argument, new(R), nil)}
 }
 
-// Result waits for the call. Only the text of an error survives the trip.
+// Result waits for the call. An error keeps only its text, so errors.Is does not work on it.
 func (c Pending[R]) Result() (R, error) {
 	c.p.t.Helper()
 	select {
 	case <-c.call.Done:
-	case <-time.After(2 * Patience):
-		_ = c.p.cmd.Process.Signal(syscall.SIGQUIT) // Puts its stacks in the log.
+	case <-time.After(2 * Timeout):
+		_ = c.p.cmd.Process.Signal(syscall.SIGQUIT) // The worker then writes its stacks to the log.
 		<-c.call.Done
 		c.p.t.Fatalf("%s hung in %s", c.p.name, c.call.ServiceMethod)
 	}

@@ -18,7 +18,7 @@ func (u Usage) String() string {
 	return fmt.Sprintf("%d KiB of heap, %d goroutines, %d file descriptors", u.HeapKiB, u.Goroutines, u.Files)
 }
 
-// FlatSince allows for caches that fill, and for a gossip exchange or two in progress.
+// FlatSince reports whether u shows no leak since start. It allows for caches, and for gossip exchanges in progress.
 func (u Usage) FlatSince(start Usage) bool {
 	return u.HeapKiB <= start.HeapKiB+1024 && u.Goroutines <= start.Goroutines+10 && u.Files <= start.Files+2
 }
@@ -31,7 +31,7 @@ func (u Usage) Least(v Usage) Usage {
 // Usage collects the garbage, and measures what is left.
 func (*Worker) Usage(_ None, u *Usage) error {
 	runtime.GC()
-	runtime.GC() // The second empties the sync.Pools.
+	runtime.GC() // A second collection empties every sync.Pool.
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	dir, err := os.Open("/dev/fd")
@@ -44,7 +44,7 @@ func (*Worker) Usage(_ None, u *Usage) error {
 	return err
 }
 
-// LimitFiles sets how many file descriptors the process may have, and returns the limit before. Those that are open stay so.
+// LimitFiles sets how many file descriptors the process may have, and returns the limit before. It closes none.
 func (*Worker) LimitFiles(most uint64, before *uint64) error {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
@@ -54,12 +54,12 @@ func (*Worker) LimitFiles(most uint64, before *uint64) error {
 	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 }
 
-// Strain is what a process went through.
-type Strain struct {
+// Delays says how a busy process was scheduled.
+type Delays struct {
 	CPU       time.Duration
-	RoundTrip time.Duration // The slowest heartbeat seen.
-	Remaining time.Duration // The least that was left of the lease.
-	Lateness  time.Duration // The most that a sleeping goroutine overslept.
+	RoundTrip time.Duration // RoundTrip is that of the slowest heartbeat.
+	Remaining time.Duration // Remaining is the least that was left of the lease.
+	Lateness  time.Duration // Lateness is the most by which a sleep ended late.
 }
 
 // Burn starts goroutines that compute and allocate, and never block.
@@ -76,21 +76,21 @@ func (*Worker) Burn(perCore int, _ *None) error {
 	return nil
 }
 
-// Endure sleeps in short steps, to measure how badly the process is scheduled.
-func (w *Worker) Endure(length time.Duration, strain *Strain) error {
-	strain.Remaining = time.Hour
+// MeasureDelays sleeps in short steps, to measure how badly the process is scheduled.
+func (w *Worker) MeasureDelays(length time.Duration, delays *Delays) error {
+	delays.Remaining = time.Hour
 	for end := Now() + length; Now() < end; {
 		before := Now()
-		time.Sleep(glance)
-		strain.Lateness = max(strain.Lateness, Now()-before-glance)
+		time.Sleep(checkPeriod)
+		delays.Lateness = max(delays.Lateness, Now()-before-checkPeriod)
 		status := w.node.Status()
-		strain.Remaining = min(strain.Remaining, status.Remaining)
+		delays.Remaining = min(delays.Remaining, status.Remaining)
 		for _, peer := range status.Peers {
-			strain.RoundTrip = max(strain.RoundTrip, peer.RoundTrip)
+			delays.RoundTrip = max(delays.RoundTrip, peer.RoundTrip)
 		}
 	}
 	var usage syscall.Rusage
 	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	strain.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	delays.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	return err
 }

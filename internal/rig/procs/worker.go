@@ -28,11 +28,11 @@ import (
 const (
 	setupVariable = "PEERLOCK_FAULTS_WORKER"
 
-	// glance is how often a holder checks its hold, and so how much of a hold the history can miss.
-	glance = 10 * time.Millisecond
+	// checkPeriod is how often a holder checks its hold, and so how much of a hold the history can miss.
+	checkPeriod = 10 * time.Millisecond
 )
 
-// Setup is all that a worker is told at birth.
+// Setup configures a worker.
 type Setup struct {
 	Code                        Code `json:"-"`
 	Name, Bind, Secret, DataDir string
@@ -40,11 +40,11 @@ type Setup struct {
 	Expect                      int
 	Algorithm                   mutex.Algorithm
 	Lease                       time.Duration
-	Cuts                        *Cuts // Nil for the real network, with nothing in between.
-	History                     string
+	Cuts                        *Cuts  // Cuts is nil unless the test will cut links.
+	History                     string // History is the file in which the worker records its holds.
 	Guest, AllowGuests          bool
-	Roster                      string // A file that the Cluster keeps up to date, in place of Expect.
-	Discover                    string // A file like the roster, which stands for a name in DNS. The release lacks it.
+	Roster                      string // Roster is a file of addresses that the Cluster keeps up to date. It replaces Expect.
+	Discover                    string // Discover is a file of addresses that stands for a name in DNS. The release ignores it.
 }
 
 // A Worker is the node of a child process. The test calls its exported methods through net/rpc.
@@ -105,7 +105,7 @@ func serve(text string) {
 	w.history, err = os.Create(w.setup.History)
 	must(err)
 	must(rpc.Register(w))
-	rpc.ServeConn(pipes{orphanGuard{os.Stdin}, os.Stdout})
+	rpc.ServeConn(pipes{exitOnEOF{os.Stdin}, os.Stdout})
 }
 
 func addressesIn(path string) func(context.Context) ([]string, error) {
@@ -126,10 +126,10 @@ type pipes struct {
 	io.WriteCloser
 }
 
-// orphanGuard ends the process when the test has gone, even with calls in progress.
-type orphanGuard struct{ io.Reader }
+// exitOnEOF ends the worker when the test closes its input or dies, even with calls in progress.
+type exitOnEOF struct{ io.Reader }
 
-func (g orphanGuard) Read(p []byte) (int, error) {
+func (g exitOnEOF) Read(p []byte) (int, error) {
 	n, err := g.Reader.Read(p)
 	must(err)
 	return n, nil
@@ -145,9 +145,9 @@ func Now() time.Duration {
 // exclusive is the kind of a plain lock's hold.
 var exclusive history.Hold
 
-// witness returns a function that checks the hold and, if it is certain, extends it in the history.
+// recorder returns a function that checks the hold and, if it is valid, extends it in the history.
 // Each record goes straight to the file, so that it outlives a kill.
-func (w *Worker) witness(hold *mutex.Hold, kind history.Hold, names ...string) func() error {
+func (w *Worker) recorder(hold *mutex.Hold, kind history.Hold, names ...string) func() error {
 	from := Now()
 	return func() error {
 		until := Now()
@@ -165,26 +165,26 @@ func (w *Worker) witness(hold *mutex.Hold, kind history.Hold, names ...string) f
 
 // use keeps a hold for a while, or until it is lost, and unlocks it.
 func (w *Worker) use(hold *mutex.Hold, length time.Duration, kind history.Hold, names ...string) error {
-	check := w.witness(hold, kind, names...)
+	check := w.recorder(hold, kind, names...)
 	for end := Now() + length; check() == nil && Now() < end; {
-		time.Sleep(min(glance, end-Now()))
+		time.Sleep(min(checkPeriod, end-Now()))
 	}
 	return hold.Unlock()
 }
 
-// Addr is that of the node.
+// Addr returns the node's address.
 func (w *Worker) Addr(_ None, addr *string) error {
 	*addr = w.node.Addr()
 	return nil
 }
 
-// Members are those of the node's view.
+// Members returns the members of the node's view.
 func (w *Worker) Members(_ None, names *[]string) error {
 	*names = w.node.Members()
 	return nil
 }
 
-// Status is that of the node.
+// Status returns the node's status.
 func (w *Worker) Status(_ None, status *mutex.Status) error {
 	*status = w.node.Status()
 	return nil
@@ -199,9 +199,9 @@ func (w *Worker) Cut(cuts Cuts, _ *None) error {
 // Close closes the node. The process stays.
 func (w *Worker) Close(None, *None) error { return w.node.Close() }
 
-// Touch locks a name and unlocks it at once, and asks again if the hold was lost in between.
-func (w *Worker) Touch(name string, fence *int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+// LockBriefly locks a name and unlocks it at once, and asks again if the hold was lost in between.
+func (w *Worker) LockBriefly(name string, fence *int64) error {
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	for {
 		hold, err := w.node.Lock(ctx, name)
@@ -219,7 +219,7 @@ func (w *Worker) Touch(name string, fence *int64) error {
 type kept struct {
 	hold      *mutex.Hold
 	check     func() error
-	cancelled chan time.Duration // When its context ended.
+	cancelled chan time.Duration // cancelled receives the time at which the hold's context ended.
 }
 
 // Lock waits for a name, and keeps it until Unlock.
@@ -229,17 +229,17 @@ func (w *Worker) Lock(name string, fence *int64) error { return w.keep(w.node.Lo
 func (w *Worker) Try(name string, fence *int64) error { return w.keep(w.node.TryLock, name, fence) }
 
 func (w *Worker) keep(lock func(context.Context, string) (*mutex.Hold, error), name string, fence *int64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	hold, err := lock(ctx, name)
 	if err != nil {
 		return err
 	}
-	k := &kept{hold, w.witness(hold, exclusive, name), make(chan time.Duration, 1)}
+	k := &kept{hold, w.recorder(hold, exclusive, name), make(chan time.Duration, 1)}
 	context.AfterFunc(hold.Context(), func() { k.cancelled <- Now() })
 	go func() {
 		for k.check() == nil {
-			time.Sleep(glance)
+			time.Sleep(checkPeriod)
 		}
 	}()
 	w.mu.Lock()
@@ -261,7 +261,7 @@ func (w *Worker) Held(name string, fence *int64) error {
 	return k.check()
 }
 
-// Cancelled waits for the context of a kept hold to end, and tells when it did.
+// Cancelled waits for the context of a kept hold to end, and returns when it did.
 func (w *Worker) Cancelled(name string, at *time.Duration) error {
 	*at = <-w.find(name).cancelled
 	return nil

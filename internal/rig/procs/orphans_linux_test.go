@@ -44,5 +44,5 @@ func TestAFrozenWorkerEndsWhenTheTestIsKilled(t *testing.T) {
 	require.Eventually(t, func() bool {
 		ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(worker), Events: unix.POLLIN}}, 0)
 		return ended == 1
-	}, Patience, glance, "the worker has outlived the test")
+	}, Timeout, checkPeriod, "the worker has outlived the test")
 }

@@ -22,8 +22,8 @@ import (
 
 func TestMain(m *testing.M) { procs.Main(m) }
 
-// trio runs a test on three fresh processes with default settings, for each algorithm.
-func trio(t *testing.T, cuts *procs.Cuts, test func(t *testing.T, c *procs.Cluster)) {
+// onThreeNodes runs a test on three new processes with default settings, for each algorithm.
+func onThreeNodes(t *testing.T, cuts *procs.Cuts, test func(t *testing.T, c *procs.Cluster)) {
 	t.Parallel()
 	procs.OnBothAlgorithms(t, func(t *testing.T, algorithm mutex.Algorithm) {
 		c := procs.New(t, procs.Setup{Expect: 3, Algorithm: algorithm, Cuts: cuts})
@@ -49,7 +49,7 @@ func TestAllThreeAreNeededAtFirstAndThenAnyTwo(t *testing.T) {
 	const lease = time.Second
 	c := procs.New(t, procs.Setup{Expect: 3, Lease: lease})
 	a := c.Start("a", procs.AnyPort, "")
-	waiter := procs.Begin[int64](a, "Touch", "x")
+	waiter := procs.Begin[int64](a, "LockBriefly", "x")
 	b := c.Start("b", procs.AnyPort, "")
 	time.Sleep(2 * lease) // That is long enough to found a cluster.
 	awaitStatus(t, b, "2 of 3 expected nodes have met", true)
@@ -57,21 +57,21 @@ func TestAllThreeAreNeededAtFirstAndThenAnyTwo(t *testing.T) {
 	last := procs.Now()
 	c.Start("c", procs.AnyPort, "")
 	waiter.Wait()
-	before := slices.Max(procs.OnAll[int64](c, "Touch", "x"))
+	before := slices.Max(procs.OnAll[int64](c, "LockBriefly", "x"))
 	for _, hold := range c.History() {
 		assert.Greater(t, hold.From, last+lease, "the last founder did not wait for a lease")
 	}
 
 	c.Close("c")
-	a.Touch("x")
+	a.LockBriefly("x")
 	c.Close("b")
 	awaitStatus(t, a, "1 of 3 seeds is no quorum", true)
 	procs.Refuses[int64](a, "Try", "x", mutex.ErrNoQuorum)
-	assert.Greater(t, c.Start("c", procs.AnyPort, "").Touch("x"), before)
+	assert.Greater(t, c.Start("c", procs.AnyPort, "").LockBriefly("x"), before)
 }
 
 func TestAnUnguardedCounterIsExact(t *testing.T) {
-	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+	onThreeNodes(t, nil, func(t *testing.T, c *procs.Cluster) {
 		path := filepath.Join(t.TempDir(), "counter")
 		require.NoError(t, os.WriteFile(path, make([]byte, 8), 0o600))
 		procs.OnAll[procs.None](c, "Count", path)
@@ -82,11 +82,11 @@ func TestAnUnguardedCounterIsExact(t *testing.T) {
 	})
 }
 
-// takeOver has a hold x while b waits for it, strikes a, and returns once b has had x.
-func takeOver(t *testing.T, c *procs.Cluster, strike func()) {
+// takeOver has node a hold x while node b waits for it. It injects a fault, and returns once b has held x.
+func takeOver(t *testing.T, c *procs.Cluster, inject func()) {
 	first := c.Running["a"].Lock("x")
-	waiter := procs.Begin[int64](c.Running["b"], "Touch", "x")
-	strike()
+	waiter := procs.Begin[int64](c.Running["b"], "LockBriefly", "x")
+	inject()
 	assert.Greater(t, waiter.Wait(), first)
 }
 
@@ -96,44 +96,44 @@ func requireLost(p *procs.Process, name string) {
 }
 
 func TestAKilledHolderIsReplacedAndComesBack(t *testing.T) {
-	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+	onThreeNodes(t, nil, func(t *testing.T, c *procs.Cluster) {
 		addr := c.Running["a"].Addr
 		takeOver(t, c, func() { c.Kill("a") })
-		c.Start("a", addr, "").Touch("x")
+		c.Start("a", addr, "").LockBriefly("x")
 	})
 }
 
 func TestAFrozenHolderIsReplacedAndComesBack(t *testing.T) {
-	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+	onThreeNodes(t, nil, func(t *testing.T, c *procs.Cluster) {
 		a := c.Running["a"]
 		takeOver(t, c, func() { c.Freeze("a") })
 		c.Thaw("a")
 		requireLost(a, "x")
-		a.Touch("x")
+		a.LockBriefly("x")
 	})
 }
 
-func TestACutOffHolderIsToldFirstAndComesBack(t *testing.T) {
+func TestACutOffHolderIsCancelledBeforeTheNextGrant(t *testing.T) {
 	out, in := links([]string{"a"}, []string{"b", "c"}), links([]string{"b", "c"}, []string{"a"})
 	t.Parallel()
-	for name, cut := range map[string][]procs.Link{"both ways": slices.Concat(out, in), "mute": out, "deaf": in} {
+	for name, cut := range map[string][]procs.Link{"both ways": slices.Concat(out, in), "outbound": out, "inbound": in} {
 		t.Run(name, func(t *testing.T) {
-			trio(t, &procs.Cuts{}, func(t *testing.T, c *procs.Cluster) {
+			onThreeNodes(t, &procs.Cuts{}, func(t *testing.T, c *procs.Cluster) {
 				a := c.Running["a"]
-				takeOver(t, c, func() { c.Sever(cut...) })
-				told, holds := procs.Call[time.Duration](a, "Cancelled", "x"), c.History()
+				takeOver(t, c, func() { c.Cut(cut...) })
+				cancelled, holds := procs.Call[time.Duration](a, "Cancelled", "x"), c.History()
 				next := slices.IndexFunc(holds, func(h history.Hold) bool { return h.Node == "b" })
-				assert.Less(t, told, holds[next].From)
+				assert.Less(t, cancelled, holds[next].From)
 				requireLost(a, "x")
 				c.Heal()
-				a.Touch("x")
+				a.LockBriefly("x")
 			})
 		})
 	}
 }
 
 func TestAClosingHolderKeepsItsNameUntilItUnlocks(t *testing.T) {
-	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+	onThreeNodes(t, nil, func(t *testing.T, c *procs.Cluster) {
 		a := c.Running["a"]
 		takeOver(t, c, func() {
 			closing := procs.Begin[procs.None](a, "Close", procs.None{})
@@ -147,13 +147,13 @@ func TestAClosingHolderKeepsItsNameUntilItUnlocks(t *testing.T) {
 }
 
 func TestAHoldOutlivesOtherNodesComingAndGoing(t *testing.T) {
-	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+	onThreeNodes(t, nil, func(t *testing.T, c *procs.Cluster) {
 		b := c.Running["b"]
 		fence := b.Lock("x")
-		waiter := procs.Begin[int64](c.Running["c"], "Touch", "x")
+		waiter := procs.Begin[int64](c.Running["c"], "LockBriefly", "x")
 
 		c.Template.Expect = 0
-		c.Start("d", procs.AnyPort, "").Touch("y")
+		c.Start("d", procs.AnyPort, "").LockBriefly("y")
 		c.AwaitView("a", "b", "c", "d")
 		assert.Equal(t, fence, b.Held("x"))
 
@@ -170,11 +170,11 @@ func TestAHoldOutlivesOtherNodesComingAndGoing(t *testing.T) {
 	})
 }
 
-func TestFencesRiseAfterRestartsWithNoMemory(t *testing.T) {
+func TestFencesRiseAfterRestartsWithNoDisk(t *testing.T) {
 	t.Parallel()
 	for _, victims := range [][]string{{"a", "b"}, {"a", "b", "c"}} {
 		t.Run(fmt.Sprint(len(victims), " of 3"), func(t *testing.T) {
-			trio(t, nil, func(t *testing.T, c *procs.Cluster) {
+			onThreeNodes(t, nil, func(t *testing.T, c *procs.Cluster) {
 				before, addrs := c.Running["a"].Lock("x"), map[string]string{}
 				for _, name := range victims {
 					addrs[name] = c.Running[name].Addr
@@ -183,26 +183,26 @@ func TestFencesRiseAfterRestartsWithNoMemory(t *testing.T) {
 				for _, name := range victims {
 					c.Start(name, addrs[name], "")
 				}
-				assert.Greater(t, slices.Min(procs.OnAll[int64](c, "Touch", "x")), before)
+				assert.Greater(t, slices.Min(procs.OnAll[int64](c, "LockBriefly", "x")), before)
 			})
 		})
 	}
 }
 
 func TestCancelledWaitsLeaveNothingAndOneTryWins(t *testing.T) {
-	trio(t, nil, func(t *testing.T, c *procs.Cluster) {
-		assert.Positive(t, slices.Max(procs.OnAll[int](c, "Dither", procs.None{})), "no wait was cancelled")
+	onThreeNodes(t, nil, func(t *testing.T, c *procs.Cluster) {
+		assert.Positive(t, slices.Max(procs.OnAll[int](c, "CancelWaits", procs.None{})), "no wait was cancelled")
 		for _, p := range c.Running {
 			stats := p.Status().Stats
 			assert.Zero(t, stats.Waiting)
 			assert.Zero(t, stats.Held)
 		}
 		for _, name := range procs.HotNames {
-			procs.OnAll[int64](c, "Touch", name)
+			procs.OnAll[int64](c, "LockBriefly", name)
 		}
 
 		for round := range 30 {
-			name := fmt.Sprint("prize/", round)
+			name := fmt.Sprint("try/", round)
 			tries := map[procs.Pending[int64]]*procs.Process{}
 			for _, p := range c.Running {
 				tries[procs.Begin[int64](p, "Try", name)], tries[procs.Begin[int64](p, "Try", name)] = p, p
