@@ -15,8 +15,13 @@ import (
 )
 
 const (
-	startTimeout = 2 * time.Second // How long a node that was just started has to open its port and find its cluster.
-	redialPace   = 50 * time.Millisecond
+	// listenTimeout is how long a node that was just started has to open its port.
+	listenTimeout = 2 * time.Second
+
+	// formTimeout is how long it then has to get into a cluster. Forming one takes a lease, which is 2 s by default.
+	formTimeout = 3 * time.Second
+
+	redialPace = 50 * time.Millisecond
 )
 
 var defaultAddr = fmt.Sprint("127.0.0.1:", transport.DefaultPort)
@@ -27,11 +32,10 @@ func (c *client) dial(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start := time.Now()
 	if err := c.dialWith(ctx, cfg); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadline(ctx, start.Add(startTimeout))
+	ctx, cancel := context.WithTimeout(ctx, formTimeout)
 	defer cancel()
 	for {
 		// A node that stays out of any cluster, or fails to answer, is for the verb to report.
@@ -97,7 +101,7 @@ func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string)
 		if c.conn, err = transport.Dial(ctx, cfg, addr); err == nil {
 			c.addr, c.AdminClient = addr, admin.NewAdminClient(c.conn)
 		}
-		if !refused(err) || time.Since(start) >= startTimeout || !sleep(ctx, redialPace) {
+		if !refused(err) || time.Since(start) >= listenTimeout || !sleep(ctx, redialPace) {
 			return err
 		}
 	}
@@ -106,7 +110,7 @@ func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string)
 // comesToGrant allows for a node that was just started, but leaves the caller half of its time.
 func (c *client) comesToGrant(ctx context.Context) bool {
 	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, min(startTimeout, time.Until(deadline)/2))
+	ctx, cancel := context.WithTimeout(ctx, min(formTimeout, time.Until(deadline)/2))
 	defer cancel()
 	for {
 		if s, _ := c.status(ctx); s.Ready || !sleep(ctx, redialPace) {

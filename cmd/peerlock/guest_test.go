@@ -61,7 +61,7 @@ func TestTheSearchForAMemberThatCanGrantLeavesTimeToAskWhyNot(t *testing.T) {
 	frozen, quorumless := startAgent(t, "--name=f", "--expect=2"), startAgent(t, "--name=q", "--expect=2", "--lease=1h")
 	frozen.Signal(syscall.SIGSTOP)
 	c := client{addrs: []string{frozen.addr, quorumless.addr}, choosy: true}
-	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
+	ctx, cancel := context.WithTimeout(t.Context(), listenTimeout)
 	defer cancel()
 	require.NoError(t, c.dialWith(ctx, transport.Config{Cluster: t.Name(), Secret: testSecret}))
 	defer c.close()
@@ -73,7 +73,7 @@ func TestAShortTimeoutOrALongListLeavesTheLastAddressTime(t *testing.T) {
 	require.Equal(t, 100*time.Millisecond, headStart(3, answerTimeout))
 	for _, addrs := range []int{2, 10, 64} {
 		for _, left := range []time.Duration{190 * time.Millisecond, answerTimeout} {
-			require.Less(t, time.Duration(addrs-1)*headStart(addrs, left), min(startTimeout, left/4))
+			require.Less(t, time.Duration(addrs-1)*headStart(addrs, left), min(formTimeout, left/4))
 		}
 	}
 }

@@ -59,6 +59,12 @@ func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
 	})
 }
 
+func TestAVerbWaitsForAnAgentThatWasJustStarted(t *testing.T) {
+	t.Parallel()
+	a := startAgent(t, "--expect=1")
+	a.ask("status").Exits(0)
+}
+
 func TestRecoverAsksFirst(t *testing.T) {
 	t.Parallel()
 	a, b, c := startCluster(t, "token-ring")

@@ -21,7 +21,7 @@ func TestVerbsWaitForANodeThatIsStarting(t *testing.T) {
 	ask := func(args ...string) *procs.Command { return peerlock(t, args...).With("PEERLOCK_ADDR=" + addr).Begin() }
 	run := ask("run", "backup", "--", os.Args[0], "who", "backup")
 	others := []*procs.Command{ask("status"), ask("locks"), ask("who", "x"), ask("evict", "nobody"), ask("recover")}
-	time.Sleep(startTimeout / 10)
+	time.Sleep(listenTimeout / 10)
 	a := startAlone(t, "--bind="+addr)
 	require.Contains(t, run.Exits(0), "held")
 	require.Contains(t, others[0].Exits(1), "cannot grant: waiting for old leases to run out", "status came while the cluster formed")
