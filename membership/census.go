@@ -18,7 +18,7 @@ type census struct {
 	expect     int             // The highest Expect.
 	lease      time.Duration   // The longest lease that any asks for or remembers.
 	floor      int64           // The highest floor.
-	newest     wire.SeedList   // The newest chosen list that a seed remembers.
+	newest     wire.SeedList   // The newest chosen list that a seed or a former seed remembers.
 	insists    bool            // A seed remembers a chosen list, and RecoverAfter has not passed for it.
 	unfinished []wire.SeedList // The lists that seeds have voted for, not knowing what came of it, until RecoverAfter.
 }
@@ -34,6 +34,7 @@ func takeCensus(peers *peerTable, fit func(*peer) bool) census {
 			}
 		}
 	}
+	c.followFormerSeeds()
 	if len(c.founders) > algo.MaxMembers {
 		slices.SortStableFunc(c.founders[1:], func(a, b *wire.Status) int { return c.rank(a) - c.rank(b) })
 		c.founders = c.founders[:algo.MaxMembers]
@@ -60,6 +61,17 @@ func (c *census) note(s *wire.Status) {
 	}
 }
 
+// followFormerSeeds takes a newer list from a founder that the newest one names, even if that founder has no Expect
+// any more. It would otherwise count towards a list that it knows to be out of date.
+func (c *census) followFormerSeeds() {
+	for _, s := range c.founders {
+		if l := s.Memory.Seeds; c.newest.Has(s.Name) && l.Chosen() && l.NewerThan(c.newest) {
+			c.newest = l
+			c.followFormerSeeds()
+		}
+	}
+}
+
 func (c *census) hasAddr(addr string) bool {
 	return slices.ContainsFunc(c.founders, func(s *wire.Status) bool { return s.Addr == addr })
 }
@@ -77,6 +89,18 @@ func (c *census) rank(s *wire.Status) int {
 		return 1
 	}
 	return 2
+}
+
+// omitUnlinked leaves out each founder that is no seed and lacks a link to one that stays. A view can drop members
+// only while a quorum all hear each other, so too many such founders would keep it from ever having a lease.
+func (c *census) omitUnlinked() {
+	staying := slices.DeleteFunc(slices.Clone(c.founders), func(s *wire.Status) bool { return !isSeed(s) })
+	for _, s := range c.founders {
+		if !isSeed(s) && !slices.ContainsFunc(staying, func(other *wire.Status) bool { return !linked(s, other) }) {
+			staying = append(staying, s)
+		}
+	}
+	c.founders = slices.DeleteFunc(c.founders, func(s *wire.Status) bool { return !slices.Contains(staying, s) })
 }
 
 // names returns the names of the founders that match, sorted.
@@ -97,11 +121,12 @@ func (c *census) includesMajorityOf(l wire.SeedList) bool {
 	return l.Founds(len(c.names(func(s *wire.Status) bool { return l.Has(s.Name) })))
 }
 
-// byList returns the remembered list, if the founders are a majority of it. They must also be more than half of the
-// Expect that they are set to, since the cluster may have raised its own after they last saw it.
+// byList returns the remembered list, if the founders are a majority of it. That list may be out of date, so the
+// seeds among them must also be more than half of the Expect that they are set to. A listed node with no Expect does
+// not make up that number, since another seed may have taken its place.
 func (c *census) byList() (wire.SeedList, bool) {
 	l := c.newest
-	counted := len(c.names(func(s *wire.Status) bool { return isSeed(s) || l.Has(s.Name) }))
+	counted := len(c.names(isSeed))
 	renewing := len(c.names(func(s *wire.Status) bool { return actsAsSeed(s) && l.Has(s.Name) && s.Name != l.Joining }))
 	return l, l.Expect > 0 && c.includesMajorityOf(l) && 2*counted > c.expect && l.Renews(renewing)
 }
@@ -157,6 +182,18 @@ func (c *census) base(ownClock int64) int64 {
 		base = max(base, s.Clock)
 	}
 	return base
+}
+
+// firstLease returns the lease of the first view: the shortest that the proposer or a seed among the founders asks
+// for. A seed that restarts with no memory waits only for its own.
+func (c *census) firstLease(own time.Duration) time.Duration {
+	lease := own
+	for _, s := range c.founders {
+		if actsAsSeed(s) {
+			lease = min(lease, s.Lease)
+		}
+	}
+	return lease
 }
 
 func (c *census) incarnations() []uint64 {

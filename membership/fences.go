@@ -46,6 +46,14 @@ func withFences(g *group, p *wire.Proposal) *wire.Proposal {
 	return &wire.Proposal{View: &next, Consent: p.Consent}
 }
 
+// noteFloors records the floors that the members say they have saved. A floor stays on its disk when the member
+// crashes or a later write fails, and the view that drops such a member may depend on it.
+func noteFloors(g *group) {
+	for i := range g.those(func(s *wire.Status) bool { return s.Disk == wire.Saved }).All() {
+		g.floors[i] = max(g.floors[i], g.statusOf(i).Memory.Floor)
+	}
+}
+
 // savedFloor returns the highest floor that half of the seeds are known to have saved. With no list of seeds, a
 // quorum must have.
 func savedFloor(g *group) int64 {
@@ -53,9 +61,14 @@ func savedFloor(g *group) int64 {
 		return g.halfOfList(members) && (g.view.Seeds.Expect > 0 || g.view.Quorum(members))
 	}
 	best := g.view.Reserved
-	for i := range g.heard.All() {
-		floor := g.statusOf(i).Memory.Floor
-		if floor > best && enough(g.those(func(s *wire.Status) bool { return s.Disk == wire.Saved && s.Memory.Floor >= floor })) {
+	for _, floor := range g.floors {
+		var covering algo.Set
+		for i, saved := range g.floors {
+			if saved >= floor {
+				covering = covering.With(i)
+			}
+		}
+		if floor > best && enough(covering) {
 			best = floor
 		}
 	}

@@ -60,6 +60,7 @@ func (f *forming) allows(c *census) (wire.SeedList, bool) {
 	case f.roster != nil:
 		return wire.SeedList{}, f.roster.allows(c)
 	case f.cfg.Expect > 0:
+		c.omitUnlinked()
 		return f.bySeeds(c)
 	}
 	return wire.SeedList{}, false
@@ -75,7 +76,7 @@ func (f *forming) bySeeds(c *census) (wire.SeedList, bool) {
 	if !ok || f.looking || f.peers.refusing() != nil {
 		return l, false
 	}
-	if _, absent := f.peers.absentHosts(f.join, c); absent >= len(c.founders) {
+	if _, absent := f.peers.absentHosts(f.join, c); absent >= f.peers.presentHosts(c) {
 		f.cfg.Marks.Hit("membership: founders did not outnumber the other hosts of Join")
 		return l, false
 	}

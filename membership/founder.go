@@ -62,9 +62,10 @@ func (f *founder) propose(c *census, seeds wire.SeedList, ahead int) {
 	if !f.await(f.metSince + viewGap + time.Duration(ahead)*(meetingTime+f.timing.shortWait())) {
 		return
 	}
+	lease := c.firstLease(f.cfg.Lease)
 	v := &wire.View{
 		ViewID:    wire.ViewID{Cluster: f.randomID(), Epoch: 1},
-		Algorithm: f.cfg.Algorithm, Lease: f.cfg.Lease, Wait: f.cfg.Lease, Seeds: seeds, Base: c.base(f.wallClock()),
+		Algorithm: f.cfg.Algorithm, Lease: lease, Wait: lease, Seeds: seeds, Base: c.base(f.wallClock()),
 	}
 	v.Reserved, v.Seeds.Generation, v.Seeds.Version = v.Base+wire.FenceRange, v.Base, 1
 	for _, s := range c.founders {

@@ -17,13 +17,14 @@ type group struct {
 	heard   algo.Set // This node, and the members that answer its pings.
 	seeds   algo.Set // The listed members, less those that have restarted with no Expect.
 	consent algo.Set // The members that have agreed to be dropped.
+	floors  []int64  // The highest floor that each member has been seen to have saved, whatever became of it since.
 }
 
 func newGroup(e *env, v *wire.View, incarnation uint64) *group {
 	self := v.Index(incarnation)
 	return &group{
 		env: e, view: v, self: self, since: e.now, listed: v.Listed(), seeds: v.Listed(),
-		peers: make([]*peer, len(v.Members)), heard: algo.Set(0).With(self),
+		peers: make([]*peer, len(v.Members)), heard: algo.Set(0).With(self), floors: make([]int64, len(v.Members)),
 	}
 }
 

@@ -38,6 +38,7 @@ func (m *member) review(table *peerTable, needs wire.Needs) {
 		m.needs = needs
 	}
 	m.locate(table)
+	noteFloors(m.group)
 	m.detector.review(m.stalled(), m.lease.valid())
 	if m.seeds&^m.acks.seeds != 0 {
 		m.countSeeds(m.those(func(s *wire.Status) bool { return s.Counts }))
@@ -61,6 +62,13 @@ func (m *member) stalled() algo.Set {
 		return 0
 	}
 	return stalled & m.those(func(s *wire.Status) bool { return !s.WantsView })
+}
+
+// canGoOn reports whether the members that this node hears could give it a lease. Enough of them must hear each
+// other, and half of the seeds must have saved the list or be able to.
+func (m *member) canGoOn() bool {
+	failing := m.those(func(s *wire.Status) bool { return s.Disk == wire.CannotSave }) &^ m.acks.seeds
+	return !m.detector.stranded && m.halfOfList(m.heard&m.seeds&^failing)
 }
 
 // closing reports whether this node has given up its lease, and consents to being dropped.

@@ -266,6 +266,15 @@ func (t *peerTable) aliveButUnheard(p *peer) bool {
 
 func (t *peerTable) wroteLately(p *peer) bool { return t.now < p.wrote+t.timing.answerTimeout() }
 
+// presentHosts returns how many founders count against the absent hosts of Join: this node, the seeds, and the hosts
+// of Join. Other nodes do not count, since each side of a split may have any number of them.
+func (t *peerTable) presentHosts(c *census) int {
+	return len(c.names(func(s *wire.Status) bool {
+		p := t.byAddr[s.Addr]
+		return s.Name == t.cfg.Name || isSeed(s) || p != nil && p.source&fromJoin != 0
+	}))
+}
+
 // absentHosts returns the entries of Join with a host that is none of the founders, and how many hosts that makes.
 func (t *peerTable) absentHosts(join []wire.JoinEntry, c *census) (entries []string, hosts int) {
 	for _, entry := range join {

@@ -106,14 +106,16 @@ func (p *planner) fences(newcomers []*wire.Status) (base, floor int64) {
 	return base, fullFloor(g.view, max(base, g.wallClock()))
 }
 
-// settings is rule V4: a setting changes when every member asks for the same new value.
+// settings is rule V4: a setting changes when every member asks for the same new value. For the lease, the members
+// must include half of the seeds, so that any founders include one that waits for it even if it has no memory.
 func (p *planner) settings(members []*wire.Status) (algorithm wire.Algorithm, lease, wait time.Duration) {
 	g, v := p.group, p.group.view
 	algorithm, lease, wait = v.Algorithm, v.Lease, v.Wait
 	if !slices.ContainsFunc(members, func(s *wire.Status) bool { return s == nil || s.Algorithm != g.cfg.Algorithm }) {
 		algorithm = g.cfg.Algorithm
 	}
-	if !slices.ContainsFunc(members, func(s *wire.Status) bool { return s == nil || s.Lease != g.cfg.Lease }) {
+	sameLease := !slices.ContainsFunc(members, func(s *wire.Status) bool { return s == nil || s.Lease != g.cfg.Lease })
+	if sameLease && includeHalfOf(v.Seeds, members) {
 		lease = g.cfg.Lease
 	}
 	if v.Wait > v.Lease && g.await(p.leaseSince+outlast(v.Wait)) {
@@ -121,4 +123,15 @@ func (p *planner) settings(members []*wire.Status) (algorithm wire.Algorithm, le
 		wait = v.Lease
 	}
 	return algorithm, lease, max(wait, lease)
+}
+
+// includeHalfOf reports whether some nodes include half of a list of seeds.
+func includeHalfOf(l wire.SeedList, nodes []*wire.Status) bool {
+	var listed int
+	for _, s := range nodes {
+		if l.Has(s.Name) && s.Name != l.Joining {
+			listed++
+		}
+	}
+	return l.Renews(listed)
 }

@@ -185,9 +185,10 @@ func (r reporter) whyTooFew(c *census, missing []string) string {
 	case r.forming.looking:
 		return "waiting for the names in Join to be looked up"
 	}
-	if entries, silent := r.peers.absentHosts(r.forming.join, c); silent >= len(c.founders) {
+	present := r.peers.presentHosts(c)
+	if entries, silent := r.peers.absentHosts(r.forming.join, c); silent >= present {
 		return fmt.Sprintf("only %d of %d hosts have met, and a cluster may be running on the others in Join (%s); "+
-			"restore contact or take them out of Join, and give an Expect to no more nodes than it says", len(c.founders), len(c.founders)+silent, some(entries)) + r.firstFault()
+			"restore contact or take them out of Join, and give an Expect to no more nodes than it says", present, present+silent, some(entries)) + r.firstFault()
 	}
 	return ""
 }

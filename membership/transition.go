@@ -109,7 +109,7 @@ func (m *Machine) reasonToLeave() string {
 		return "it gives way to the running cluster of " + rival.status.Name
 	}
 	// Rule S4. The wait lets a network that is healing bring the rest of the view back first.
-	tooFew := !member.canRenew(member.heard) && !leased
+	tooFew := !leased && !member.canGoOn()
 	if m.stuck.held(&m.schedule, tooFew && m.forming.possible(), max(m.timing.suspicionTimeout(), meetingTime)) {
 		m.cfg.Marks.Hit("membership: left a view that cannot go on")
 		return "too few of its members remain, and the nodes that do will form a new cluster"

@@ -63,7 +63,7 @@ func TestForming(t *testing.T) {
 		{
 			name:     "S2 founders need not outnumber the rest of Join",
 			file:     "membership/forming.go",
-			old:      "absent >= len(c.founders)",
+			old:      "absent >= f.peers.presentHosts(c)",
 			new:      "absent < 0",
 			caughtBy: inStory("twice the seeds", "exclusion"),
 		},
@@ -215,7 +215,7 @@ func TestFences(t *testing.T) {
 		{
 			name:     "N1 a view uses fences that were not saved",
 			file:     "membership/fences.go",
-			old:      "s.Disk == wire.Saved && s.Memory.Floor >= floor",
+			old:      "s.Disk == wire.Saved",
 			new:      "true",
 			caughtBy: ownTest("membership", "TestNoViewUsesFencesThatHalfOfTheSeedsHaveNotSaved"),
 		},
