@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -126,7 +127,7 @@ func TestAPartMovesOnlyOnceItsFunctionHasReturned(t *testing.T) {
 	})
 }
 
-func TestSharersMayDisagreeOnTheCount(t *testing.T) {
+func TestCallersOfShareMayDisagreeOnTheCount(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		l := newLedger(t)
 		l.join(t.Context(), t, "a", t.a, 4)
@@ -142,7 +143,7 @@ func TestSharersMayDisagreeOnTheCount(t *testing.T) {
 	})
 }
 
-func TestASharerResignsWithErrResign(t *testing.T) {
+func TestACallerOfShareResignsWithErrResign(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		l := newLedger(t)
 		l.join(t.Context(), t, "a", t.a, 6)
@@ -275,14 +276,16 @@ func TestACallerThatWasCutOffJoinsAgainThoughAFunctionHangs(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		l, release := newLedger(t), make(chan struct{})
 		defer close(release)
-		t.run(func() error { return t.c.Share(t.Context(), "work", 1, l.hangOn("c", make(chan *mutex.Hold, 1), release)) })
+		t.run(func() error {
+			return t.c.Share(t.Context(), "work", 1, l.hangOn("c", make(chan *mutex.Hold, 1), release))
+		})
 		t.cut("c")
 		time.Sleep(2 * lease)
 		t.network.Heal()
 		time.Sleep(5 * lease)
-		roll, err := t.a.Inspect(t.patiently(), "work/sharers")
+		registry, err := t.a.Inspect(t.patiently(), "work/sharers")
 		require.NoError(t, err)
-		require.Len(t, roll.Claims, 1)
+		require.Len(t, registry.Claims, 1)
 		l.join(t.Context(), t, "a", t.a, 1)
 		l.shows(map[string]int{"a": 1}, 1)
 	})
@@ -290,22 +293,29 @@ func TestACallerThatWasCutOffJoinsAgainThoughAFunctionHangs(t *testing.T) {
 
 func TestTheRemaindersOfManySharesAreSpread(t *testing.T) {
 	onCluster(t, func(t *cluster) {
-		nodes, running := []*mutex.Node{t.a, t.b, t.c}, make([]atomic.Int32, 3)
-		for i, node := range nodes {
-			for feed := range 12 {
-				t.run(func() error {
-					return node.Share(t.Context(), fmt.Sprint("feed", feed), 1, func(ctx context.Context, _ int, _ *mutex.Hold) error {
-						running[i].Add(1)
-						defer running[i].Add(-1)
-						<-ctx.Done()
-						return nil
+		for _, count := range []int{1, 2, 4} {
+			ctx, leave := context.WithCancel(t.Context())
+			var running [3]atomic.Int32
+			for i, node := range []*mutex.Node{t.a, t.b, t.c} {
+				for feed := range 12 {
+					t.run(func() error {
+						return node.Share(ctx, fmt.Sprint("feed", feed), count, func(ctx context.Context, _ int, _ *mutex.Hold) error {
+							running[i].Add(1)
+							defer running[i].Add(-1)
+							<-ctx.Done()
+							return nil
+						})
 					})
-				})
+				}
 			}
+			time.Sleep(10 * time.Second)
+			synctest.Wait()
+			loads := []int32{running[0].Load(), running[1].Load(), running[2].Load()}
+			require.EqualValues(t, 12*count, loads[0]+loads[1]+loads[2])
+			require.LessOrEqual(t, slices.Max(loads)-slices.Min(loads), int32(min(count, 2)), "the loads are %v", loads)
+			leave()
+			synctest.Wait()
 		}
-		time.Sleep(3 * lease)
-		synctest.Wait()
-		require.Equal(t, []int32{4, 4, 4}, []int32{running[0].Load(), running[1].Load(), running[2].Load()})
 	})
 }
 
@@ -349,6 +359,7 @@ func TestManyCallersThatJoinAtOnceStartEachPartAboutOnce(t *testing.T) {
 		for _, node := range nodes {
 			stats := node.Status().Stats
 			require.Zero(t, stats.Waiting)
+			require.Zero(t, stats.Losses)
 			grants += stats.Waits.Count
 		}
 		require.Less(t, grants, uint64(3*parts))

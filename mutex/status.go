@@ -55,7 +55,7 @@ type Stats struct {
 	Sent      uint64 `json:"sent"` // Lock messages, which leaves out heartbeats and gossip.
 	Received  uint64 `json:"received"`
 
-	// PartFailures counts the times that a function of [Node.Share] returned while its part was still its own.
+	// PartFailures counts the times that a function of [Node.Share] returned before its context ended.
 	PartFailures uint64 `json:"part_failures"`
 
 	Waits Histogram `json:"waits"` // How long each grant was waited for.

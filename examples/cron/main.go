@@ -1,12 +1,14 @@
 // Cron runs one gocron job on three replicas whose clocks disagree. The job takes no time, so a
-// plain lock would be free again before the second replica fired; with Node.Once it runs once per
-// tick. The exit status is 1 if it does not.
+// plain lock would be free again before the second replica fired. With Node.Once, the job runs once
+// for each tick. The exit status is 1 if it does not.
 //
 //	cd examples/cron
 //	go run .
 //	go run . -algorithm token-ring
 //
-// The adapter for gocron's Locker interface is in locker.go.
+// There are two adapters to copy. The scheduler, in scheduler.go and locker.go, runs each tick on one
+// replica. The elector, in elector.go, has one replica run all jobs, and suits the kinds of job that the
+// scheduler refuses.
 package main
 
 import (
@@ -23,7 +25,7 @@ import (
 const (
 	schedule = "*/2 * * * * *"
 	period   = 2 * time.Second
-	window   = period / 2
+	maxDelay = time.Minute
 	ticks    = 4
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// serve is one of the three processes. It runs its scheduler for a few ticks.
+// serve runs one of the three replicas for a few ticks.
 func serve(me crew.Member[report], algorithm mutex.Algorithm) error {
 	node, err := mutex.Start(mutex.Config{
 		Name:      me.Name,
@@ -29,13 +29,13 @@ func serve(me crew.Member[report], algorithm mutex.Algorithm) error {
 	me.Announce(node.Addr())
 
 	clock := slowClock{clockwork.NewRealClock(), lags[me.Name]}
-	scheduler, err := gocron.NewScheduler(gocron.WithDistributedLocker(locker{node, window}), gocron.WithClock(clock))
+	scheduler, err := newScheduler(node, clock, maxDelay)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = scheduler.Shutdown() }()
 
-	outcomes := make(chan error, ticks) // Nil for a run, and otherwise why there was none.
+	outcomes := make(chan error, ticks) // An outcome is nil if the job ran here, and otherwise says why it did not.
 	_, err = scheduler.NewJob(
 		gocron.CronJob(schedule, true),
 		gocron.NewTask(func() { outcomes <- nil }),
@@ -60,7 +60,7 @@ func serve(me crew.Member[report], algorithm mutex.Algorithm) error {
 	if err := scheduler.StopJobs(); err != nil {
 		return err
 	}
-	me.Meet() // A node that closes takes its window with it, so wait for the slowest clock.
+	me.Meet() // The replica with the slowest clock needs a quorum for its last tick, so no node may close before that.
 	return nil
 }
 

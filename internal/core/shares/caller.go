@@ -7,128 +7,132 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// bidEvery is how often a caller compares the loads of the nodes, if a higher bid would get it a part.
-const bidEvery = time.Second
+// balanceEvery is how often a caller compares the loads of the nodes, while a higher priority would get it a part.
+const balanceEvery = time.Second
 
 // Config describes a caller.
 type Config struct {
-	Name  string // Of the share.
-	Node  uint64 // It is random, and the same for all callers of one node.
-	Count int
-	Loads *Loads // The callers that have one Loads must not be used at the same time.
+	Name  string // Name is the name of the share.
+	Node  uint64 // Node is a random id that all callers of one node have in common.
+	Count int    // Count is the number of parts that the caller knows.
+	Loads *Loads // Loads belongs to the node. The callers that use one Loads must not run concurrently.
 }
 
-// A Caller makes the decisions of one call of Share. Its inputs only take note, and Step acts on them.
+// A Caller makes the decisions of one call of Share. Join, Observe, Lost and Ended only record what has happened.
+// Step then acts on it.
 type Caller struct {
 	cfg      Config
-	tries    tries
+	attempts attempts
 	retries  retries
 	settling settling
 
-	own       *record   // It is nil while the caller is off the roll.
-	others    []*record // The latest roll, without this caller.
-	published string    // The text of the record that was last handed out.
-	version   uint64    // How many records have been handed out.
+	own       *record   // own is this caller's record. It is nil before Join and after Leave.
+	others    []*record // others has the latest records of the other callers.
+	published string    // published is the text of the last record that Step returned.
+	version   uint64    // version counts the records that Step has returned.
 
-	runs   set    // The parts that the plan has this caller run.
-	option option // Its change is empty if a higher bid would gain nothing.
+	runs  set   // runs has the parts that the plan tells this caller to run.
+	raise raise // raise says what a higher priority would change.
 
-	planAt, bidAt wire.Time
+	planAt    wire.Time // planAt is when Step is to compute the plan again. Zero means at once.
+	balanceAt wire.Time // balanceAt is when Step is to compare the loads of the nodes.
 }
 
-// Effects is what a step asks for.
+// Effects is the work that Step gives to the code that drives a Caller.
 type Effects struct {
-	// Start lists the parts for which a try is to begin: a wait for the lock, and then a call of the function. Each
-	// try must end with a call of Ended.
+	// Start lists the parts for which an attempt is to begin. An attempt is a wait for the part's lock, and then one
+	// call of the function. Each attempt must end with a call of Ended.
 	Start []int
-	// Stop lists the parts whose tries are to be cancelled.
+	// Stop lists the parts whose attempts are to be cancelled.
 	Stop []int
-	// Notes, unless it is nil, is to replace the caller's notes on the roll. The old ones must stay until all of
-	// the new ones are there.
+	// Notes is the caller's new record, or nil if the record has not changed. The old notes must stay in the registry
+	// until all of the new ones are there.
 	Notes []string
 }
 
-// New returns a caller that is off the roll.
+// New returns a caller that has not joined.
 func New(cfg Config) *Caller {
-	return &Caller{cfg: cfg, tries: tries{}, planAt: wire.Never, bidAt: wire.Never}
+	return &Caller{cfg: cfg, attempts: attempts{}, planAt: wire.Never, balanceAt: wire.Never}
 }
 
-// Join puts the caller on the roll, under a random id. The notes are those of the roll as it is now.
+// Join adds the caller to the registry, whose present notes are given. The id must be random.
 func (c *Caller) Join(id uint64, lease time.Duration, notes []string, now wire.Time) {
 	c.own = &record{id: id, node: c.cfg.Node, count: c.cfg.Count}
 	c.retries, c.settling, c.published = newRetries(lease), settling{}, ""
-	c.Roll(notes, now)
+	c.Observe(notes, now)
 	for _, r := range c.others {
-		c.own.ticket = max(c.own.ticket, r.ticket, r.seen)
+		c.own.sequence = max(c.own.sequence, r.sequence, r.acked)
 	}
-	c.own.ticket++
+	c.own.sequence++
 }
 
-// Leave takes the caller off the roll, and returns the parts whose tries are to be cancelled. It may join again
-// before they have ended.
+// Leave removes the caller from the registry, and returns the parts whose attempts are to be cancelled. The caller
+// may join again before those attempts have ended.
 func (c *Caller) Leave() (stop []int) {
 	c.cfg.Loads.forget(c)
 	c.own, c.others, c.runs = nil, nil, nil
-	c.planAt, c.bidAt = wire.Never, wire.Never
-	return c.tries.stopAllBut(nil)
+	c.planAt, c.balanceAt = wire.Never, wire.Never
+	return c.attempts.stopAllBut(nil)
 }
 
-// Roll gives a caller that has joined the notes that are on the roll now. No member's notes may be missing.
-func (c *Caller) Roll(notes []string, now wire.Time) {
-	c.others, c.planAt = parseRoll(notes), 0
+// Observe tells a caller that has joined which notes are in the registry. The notes must come from all members.
+func (c *Caller) Observe(notes []string, now wire.Time) {
+	c.others, c.planAt = parseRegistry(notes), 0
 	if i := slices.IndexFunc(c.others, func(r *record) bool { return r.id == c.own.id }); i >= 0 {
-		c.settling.shows(c.others[i].claims, now)
+		c.settling.observe(c.others[i].owns, now)
 		c.others = slices.Delete(c.others, i, i+1)
 	}
 }
 
-// Lost says that the hold of a try has ended, and that its function has not returned.
+// Lost records that the hold of an attempt has ended before its function has returned.
 func (c *Caller) Lost(part int, now wire.Time) {
-	t := c.tries[part]
-	if t.stage == wanted {
+	t := c.attempts[part]
+	if t.state == live {
 		c.retries.failed(part, t.began, now)
 	}
-	c.tries[part] = try{stuck, t.began}
+	c.attempts[part] = attempt{hung, t.began}
 	c.planSoon(now)
 }
 
-// Ended says that a try is over. Unless it was asked to stop, it has failed.
+// Ended records that an attempt is over. An attempt that ends without having been cancelled has failed.
 func (c *Caller) Ended(part int, now wire.Time) {
-	t := c.tries[part]
-	delete(c.tries, part)
+	t := c.attempts[part]
+	delete(c.attempts, part)
 	switch {
-	case t.stage == wanted:
+	case t.state == live:
 		c.retries.failed(part, t.began, now)
 		c.planSoon(now)
-	case t.stage == stuck:
+	case t.state == hung:
 		c.planSoon(now)
-	case c.runs.has(part): // The part came back while its try was stopping.
+	case c.runs.has(part): // The plan gave the part back to this caller while its attempt was stopping.
 		c.planAt = 0
 	}
 }
 
+// planSoon has Step compute the plan at the next tick, so that one plan covers many failures.
 func (c *Caller) planSoon(now wire.Time) {
 	if c.own != nil {
 		c.planAt = min(c.planAt, c.retries.nextTick(now))
 	}
 }
 
-// Deadline returns when Step next has work, which may be in the past, or wire.Never.
-func (c *Caller) Deadline() wire.Time { return min(c.planAt, c.bidAt) }
+// Deadline returns the time at which Step next has work, which may be in the past. It returns wire.Never if Step
+// has none.
+func (c *Caller) Deadline() wire.Time { return min(c.planAt, c.balanceAt) }
 
-// Step does what is due.
+// Step does the work that is due: it compares the loads of the nodes, and computes the plan.
 func (c *Caller) Step(now wire.Time) (out Effects) {
-	if now >= c.bidAt {
-		c.bidAt = c.nextBid(now)
-		if c.cfg.Loads.evenedBy(c.option.change) {
-			c.own.bid, c.planAt = c.option.bid, 0
+	if now >= c.balanceAt {
+		c.balanceAt = c.nextBalance(now)
+		if c.cfg.Loads.madeMoreEvenBy(c.raise.change) {
+			c.own.priority, c.planAt = c.raise.priority, 0
 		}
 	}
 	if now < c.planAt {
 		return out
 	}
 	c.plan(now)
-	out.Stop = c.tries.stopAllBut(c.runs)
+	out.Stop = c.attempts.stopAllBut(c.runs)
 	c.planAt = wire.Never
 	out.Start = c.start(now)
 	c.own.avoids, c.planAt = c.avoided(now), min(c.planAt, c.retries.next(now))
@@ -140,28 +144,29 @@ func (c *Caller) Step(now wire.Time) (out Effects) {
 	return out
 }
 
-// start begins the tries that are due, and returns their parts.
+// start begins the attempts that are due, and returns their parts.
 func (c *Caller) start(now wire.Time) (parts []int) {
 	for part := range c.runs.within(0, c.cfg.Count) {
-		if _, busy := c.tries[part]; !busy && !c.retries.backsOff(part, now) {
+		if _, busy := c.attempts[part]; !busy && !c.retries.backsOff(part, now) {
 			parts = append(parts, part)
 		}
 	}
-	if settled := c.settling.settledAt(c.own.claims); len(parts) > manyStarts && now < settled {
+	if settled := c.settling.settledAt(c.own.owns); len(parts) > manyStarts && now < settled {
 		c.planAt = settled
 		return nil
 	}
 	for _, part := range parts {
-		c.tries[part] = try{wanted, now}
+		c.attempts[part] = attempt{live, now}
 		c.retries.started(part)
 	}
 	return parts
 }
 
-// nextBid returns a time that depends on the caller's id, so that callers seldom bid for the same part at once.
-func (c *Caller) nextBid(now wire.Time) wire.Time {
-	phase := time.Duration(c.own.id % uint64(bidEvery))
-	return now + bidEvery - (now+phase)%bidEvery
+// nextBalance returns when the caller next compares the loads. The time depends on the caller's id, so that two
+// callers seldom raise their priorities at once.
+func (c *Caller) nextBalance(now wire.Time) wire.Time {
+	phase := time.Duration(c.own.id % uint64(balanceEvery))
+	return now + balanceEvery - (now+phase)%balanceEvery
 }
 
 // active returns the active callers, oldest first. They include this one if it is active.
@@ -171,65 +176,65 @@ func (c *Caller) active() []*record {
 	return callers
 }
 
-// youngest returns the active callers that must acknowledge a new one. A replica that keeps crashing is among them.
-// To ask all would change every record each time that a caller joins.
+// youngest returns the active callers that must acknowledge a new caller. A replica that keeps crashing is among
+// them, because it has joined last. If all callers had to acknowledge, each join would change every record.
 func (c *Caller) youngest() []*record {
 	const acknowledgers = 4
 	callers := c.active()
 	return callers[max(len(callers)-acknowledgers, 0):]
 }
 
-// acknowledge makes this caller active once the youngest active callers have seen it. While it is one of those
-// itself, it acknowledges the callers that wait (P1).
+// acknowledge makes this caller active once the youngest active callers have acknowledged it. If this caller is one
+// of the youngest, it acknowledges all new callers (P1).
 func (c *Caller) acknowledge() {
-	unaware := func(r *record) bool { return r.seen < c.own.ticket }
+	unaware := func(r *record) bool { return r.acked < c.own.sequence }
 	if !c.own.active() && !slices.ContainsFunc(c.youngest(), unaware) {
-		c.own.seen = c.own.ticket
+		c.own.acked = c.own.sequence
 	}
 	if slices.Contains(c.youngest(), c.own) {
 		for _, r := range c.others {
-			c.own.seen = max(c.own.seen, r.ticket)
+			c.own.acked = max(c.own.acked, r.sequence)
 		}
 	}
 }
 
-// plan works out what this caller owns and what it runs.
+// plan computes which parts this caller owns, which it runs, and what a higher priority would change.
 func (c *Caller) plan(now wire.Time) {
 	if c.acknowledge(); !c.own.active() {
 		return
 	}
 	c.own.avoids = c.avoided(now)
 	callers := c.active()
-	self, bands := slices.Index(callers, c.own), bandsOf(callers)
+	self, ranges := slices.Index(callers, c.own), rangesOf(callers)
 
 	owners := make([]int, c.cfg.Count)
-	for _, b := range bands {
-		if b.to <= c.cfg.Count {
-			b.assign(callers, owners)
+	for _, r := range ranges {
+		if r.to <= c.cfg.Count {
+			r.assign(callers, owners)
 		}
 	}
-	c.own.claims, c.runs = nil, nil
+	c.own.owns, c.runs = nil, nil
 	for part, owner := range owners {
 		if owner == self {
-			c.own.claims.add(part)
+			c.own.owns.add(part)
 		}
 		if runnerOf(part, owner, callers) == self {
 			c.runs.add(part)
 		}
 	}
 
-	c.option, c.bidAt = option{}, wire.Never
-	if present := tallyOf(callers, bands); c.cfg.Loads.count(c, present) {
-		c.option = optionOf(callers, self, present)
+	c.raise, c.balanceAt = raise{}, wire.Never
+	if present := nodePartsOf(callers, ranges); c.cfg.Loads.count(c, present) {
+		c.raise = raiseOf(callers, self, present)
 	}
-	if len(c.option.change) > 0 {
-		c.bidAt = c.nextBid(now)
+	if len(c.raise.change) > 0 {
+		c.balanceAt = c.nextBalance(now)
 	}
 }
 
-// avoided returns the parts that this caller avoids now (P5).
+// avoided returns the parts that are hung at this caller, or that have failed at it within the last minute (P5).
 func (c *Caller) avoided(now wire.Time) (avoids set) {
-	parts := c.tries.stuck()
+	parts := c.attempts.hung()
 	for part, r := range c.retries.parts {
 		if r.avoided(now) {
 			parts = append(parts, part)

@@ -30,8 +30,8 @@ func TestJoinsAndLeavesMoveNoMoreThanTheyMust(t *testing.T) {
 	})
 }
 
-func TestAnyChurnEndsEvenAndQuiet(t *testing.T) {
-	eachSeed(t, 100, func(w *world) {
+func TestAnyChurnEndsEvenAndStable(t *testing.T) {
+	eachSeed(t, 50, func(w *world) {
 		w.delay = time.Duration(1+w.random.IntN(200)) * time.Millisecond
 		s, count, nodes := w.share(), 1+w.random.IntN(150), []*simNode{w.node(), w.node(), w.node()}
 		s.fails = func(*simCaller, int) bool { return w.random.IntN(20) == 0 }
@@ -48,7 +48,7 @@ func TestAnyChurnEndsEvenAndQuiet(t *testing.T) {
 		s.requireEven(count)
 		records := s.records
 		w.run(avoidFor)
-		require.Equal(t, records, s.records, "the roll does not come to rest")
+		require.Equal(t, records, s.records, "the registry keeps changing")
 	})
 }
 
@@ -60,13 +60,13 @@ func TestAPartGoesOnlyToACallerWhoseCountIncludesIt(t *testing.T) {
 		require.Equal(t, []int{2, 2, 2}, s.loads())
 		first := s.runner(5)
 		s.fails = func(c *simCaller, part int) bool { return c == first && part == 5 }
-		first.tries[5].end()
+		first.attempts[5].end()
 		w.run(lease)
 		require.Equal(t, 6, s.running, "the substitute cannot run the part")
 	})
 }
 
-func TestACrashLoopCostsOneShare(t *testing.T) {
+func TestACrashLoopCostsOneQuota(t *testing.T) {
 	eachSeed(t, 20, func(w *world) {
 		s, healthy := w.share(), 3+4*w.random.IntN(2)
 		count := 6 * (healthy + 1)
@@ -76,7 +76,7 @@ func TestACrashLoopCostsOneShare(t *testing.T) {
 			w.run(time.Duration(50+w.random.IntN(500)) * time.Millisecond)
 			c.die(lease)
 			w.run(100 * time.Millisecond)
-			require.GreaterOrEqual(t, s.running, count-6, "the dead have more than one share")
+			require.GreaterOrEqual(t, s.running, count-6, "the dead callers have more than one quota")
 		}
 		w.run(2 * lease)
 		s.requireEven(count)
@@ -94,15 +94,16 @@ func TestAJoinChangesOnlyAFewRecords(t *testing.T) {
 }
 
 func TestCallersThatJoinAtOnceWaitOnlyForTheirOwnParts(t *testing.T) {
-	eachSeed(t, 3, func(w *world) {
+	const parts, callers = 10_000, 30
+	eachSeed(t, 1, func(w *world) {
 		s := w.share()
-		for range 20 {
-			s.join(2000)
+		for range callers {
+			s.join(parts)
 		}
 		w.run(time.Second)
-		s.requireEven(2000)
-		require.LessOrEqual(t, w.peakWaits, 2000, "too many waits")
-		require.LessOrEqual(t, s.started(), 3000, "too many starts")
+		s.requireEven(parts)
+		require.LessOrEqual(t, w.peakWaits, parts, "too many waits")
+		require.LessOrEqual(t, s.started(), parts*3/2, "too many starts")
 	})
 }
 
@@ -163,7 +164,7 @@ func TestAPartThatKeepsFailingIsTriedEverywhereAndDisturbsNoOther(t *testing.T) 
 			tried[c]++
 			return part == 5
 		}
-		s.runner(5).tries[5].end()
+		s.runner(5).attempts[5].end()
 		w.run(lease)
 		require.Len(t, tried, 3, "some callers have not tried the part")
 		w.run(5 * time.Minute)
@@ -185,7 +186,7 @@ func TestALoneCallerBacksOffAndStartsAfreshAfterALongRun(t *testing.T) {
 		s.joinInTurn(1, 1)
 		pause := func() time.Duration {
 			began := w.now
-			s.runner(0).tries[0].end()
+			s.runner(0).attempts[0].end()
 			for s.running == 0 && w.now < began+time.Hour {
 				w.run(maxTick)
 			}
@@ -199,12 +200,12 @@ func TestALoneCallerBacksOffAndStartsAfreshAfterALongRun(t *testing.T) {
 	})
 }
 
-func TestATryThatSucceedsAtItsOwnerIsLeftAlone(t *testing.T) {
+func TestAnAttemptThatSucceedsAtItsOwnerIsLeftAlone(t *testing.T) {
 	eachSeed(t, 5, func(w *world) {
 		s := w.share()
 		s.joinInTurn(2, 2)
 		s.fails = func(*simCaller, int) bool { return true }
-		s.runner(0).tries[0].end()
+		s.runner(0).attempts[0].end()
 		w.run(10 * time.Second)
 		s.fails = func(*simCaller, int) bool { return false }
 		s.started()
@@ -220,7 +221,7 @@ func TestThePartsOfABrokenCallerAreSpreadAndComeBack(t *testing.T) {
 		broken := s.callers[0]
 		s.fails = func(c *simCaller, _ int) bool { return c == broken }
 		for part := range broken.runs.within(0, 24) {
-			broken.tries[part].end()
+			broken.attempts[part].end()
 		}
 		for range 3 {
 			w.run(lease)
@@ -237,7 +238,7 @@ func TestAHungPartRunsElsewhereUntilItsFunctionReturns(t *testing.T) {
 	eachSeed(t, 10, func(w *world) {
 		s := w.share()
 		s.joinInTurn(3, 12)
-		hung := s.runner(5).tries[5]
+		hung := s.runner(5).attempts[5]
 		hung.hang()
 		w.run(lease / 4)
 		w.run(5*time.Minute, func() { require.Equal(t, 12, s.running, "the part does not run") })

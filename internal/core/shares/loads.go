@@ -5,25 +5,25 @@ import (
 	"slices"
 )
 
-// Loads counts the parts that each node owns, over all the shares that this node is in. The callers of one node have
-// one Loads between them. The zero value is empty.
+// Loads counts the parts that each node owns, over all the shares in which this node has a caller. All callers of a
+// node use the same Loads. The zero value is ready to use.
 type Loads struct {
-	total  tally
-	shares map[string]counted // By name.
+	total  nodeParts            // total is the sum over all shares.
+	shares map[string]shareLoad // shares maps the name of a share to what that share adds to the total.
 }
 
-// A counted is what one share adds to the total. If the node has several callers in the share, only one of them
-// counts it and bids in it.
-type counted struct {
+// A shareLoad is what one share adds to the total. A node may have several callers in a share. Only one of them
+// counts the share, and only that one may raise its priority.
+type shareLoad struct {
 	by    *Caller
-	tally tally
+	parts nodeParts
 }
 
-// A tally has a number of parts for each node. It has no entry of zero.
-type tally map[uint64]int
+// nodeParts maps the id of a node to a number of parts. It has no entry whose number is zero.
+type nodeParts map[uint64]int
 
 // add adds other to t if sign is 1, and subtracts it if sign is -1.
-func (t tally) add(other tally, sign int) {
+func (t nodeParts) add(other nodeParts, sign int) {
 	for node, parts := range other {
 		if t[node] += sign * parts; t[node] == 0 {
 			delete(t, node)
@@ -31,11 +31,11 @@ func (t tally) add(other tally, sign int) {
 	}
 }
 
-// tallyOf sums up the quotas of one share.
-func tallyOf(callers []*record, bands []band) tally {
-	t := tally{}
-	for _, b := range bands {
-		for i, quota := range b.quotas {
+// nodePartsOf adds up the quotas of one share for each node.
+func nodePartsOf(callers []*record, ranges []partRange) nodeParts {
+	t := nodeParts{}
+	for _, r := range ranges {
+		for i, quota := range r.quotas {
 			t[callers[i].node] += quota
 		}
 	}
@@ -43,18 +43,19 @@ func tallyOf(callers []*record, bands []band) tally {
 	return t
 }
 
-// count sets what a caller's share adds to the total. It reports false if another caller counts that share.
-func (l *Loads) count(c *Caller, t tally) bool {
+// count sets what a caller's share adds to the total. If another caller counts that share, count changes nothing
+// and returns false.
+func (l *Loads) count(c *Caller, t nodeParts) bool {
 	old := l.shares[c.cfg.Name]
 	if old.by != nil && old.by != c {
 		return false
 	}
 	if l.shares == nil {
-		l.total, l.shares = tally{}, map[string]counted{}
+		l.total, l.shares = nodeParts{}, map[string]shareLoad{}
 	}
-	l.total.add(old.tally, -1)
+	l.total.add(old.parts, -1)
 	l.total.add(t, 1)
-	l.shares[c.cfg.Name] = counted{c, t}
+	l.shares[c.cfg.Name] = shareLoad{c, t}
 	return true
 }
 
@@ -65,10 +66,12 @@ func (l *Loads) forget(c *Caller) {
 	}
 }
 
-// evenedBy reports whether a change lowers the sum of the squares of the loads. For one part, that means that the
-// node which gives it has at least two more than the node which takes it. A node knows all of its own load and at
-// most all of another's, so a change that it makes lowers the true sum too, and the changes come to an end.
-func (l *Loads) evenedBy(change tally) bool {
+// madeMoreEvenBy reports whether a change lowers the sum of the squares of the loads. Moving one part does so if the
+// node that gives it has at least two parts more than the node that takes it.
+//
+// A node knows its own load exactly, and may know too little of another node's. So a change that lowers the sum as
+// the taker sees it also lowers the true sum. That is why parts do not move back and forth for ever.
+func (l *Loads) madeMoreEvenBy(change nodeParts) bool {
 	growth := 0
 	for node, parts := range change {
 		growth += parts * (2*l.total[node] + parts)
@@ -76,21 +79,22 @@ func (l *Loads) evenedBy(change tally) bool {
 	return growth < 0
 }
 
-// An option is a bid that a caller could make, and how the loads would change by it (P4).
-type option struct {
-	bid    uint64
-	change tally
+// A raise is a priority that a caller could take, with its effect on the loads of the nodes (P4).
+type raise struct {
+	priority uint64
+	change   nodeParts // change is empty if the priority would move no part to another node.
 }
 
-// optionOf returns what one caller would get by outbidding all, given the share's present tally.
-func optionOf(callers []*record, self int, present tally) option {
+// raiseOf returns what would change if callers[self] took a priority above all others. The argument present has the
+// parts that each node owns in the share before that.
+func raiseOf(callers []*record, self int, present nodeParts) raise {
 	raised := *callers[self]
 	for _, c := range callers {
-		raised.bid = max(raised.bid, c.bid+1)
+		raised.priority = max(raised.priority, c.priority+1)
 	}
 	callers = slices.Clone(callers)
 	callers[self] = &raised
-	change := tallyOf(callers, bandsOf(callers))
+	change := nodePartsOf(callers, rangesOf(callers))
 	change.add(present, -1)
-	return option{raised.bid, change}
+	return raise{raised.priority, change}
 }

@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// A set holds numbers of parts, as spans that rise and do not touch.
+// A set is a set of parts. Its spans are sorted, and there is a gap between each two of them.
 type set []span
 
 // A span is the parts from first to last, both included.
 type span struct{ first, last int }
 
-// add appends a part that is above all the others.
+// add adds a part, which must be higher than every part in the set.
 func (s *set) add(part int) {
 	if n := len(*s); n > 0 && (*s)[n-1].last == part-1 {
 		(*s)[n-1].last = part

@@ -8,27 +8,28 @@ import (
 )
 
 const (
-	manyStarts = 64 // A caller starts up to this many parts at once without waiting for its claims to settle.
-	settleFor  = 50 * time.Millisecond
+	manyStarts = 64                    // manyStarts is how many parts a caller may start at once without waiting.
+	settleFor  = 50 * time.Millisecond // settleFor is how long a caller waits before it starts more than that.
 )
 
-// settling tracks for how long a caller's claims have been on the roll unchanged (P7). Callers that join at the same
-// moment each find the roll empty at first, and would otherwise each wait for every part.
+// settling tracks for how long the registry has listed the same parts for a caller (P7). Callers that join at the
+// same moment each find the registry empty at first. If they did not wait, each would request the lock of every part.
 type settling struct {
-	listed set       // The caller's claims as the roll shows them.
-	since  wire.Time // When the roll began to show them.
+	listed set       // listed has the parts that the caller owns according to the registry.
+	since  wire.Time // since is when listed last changed.
 }
 
-// shows takes note of the caller's claims as they are on the roll.
-func (s *settling) shows(listed set, now wire.Time) {
+// observe records which parts the registry lists for the caller.
+func (s *settling) observe(listed set, now wire.Time) {
 	if !slices.Equal(listed, s.listed) {
 		s.listed, s.since = listed, now
 	}
 }
 
-// settledAt returns when the claims will have been on the roll for long enough, or wire.Never if they are not on it.
-func (s *settling) settledAt(claims set) wire.Time {
-	if !slices.Equal(claims, s.listed) {
+// settledAt returns when the registry will have listed the given parts for long enough. It returns wire.Never if the
+// registry lists other parts.
+func (s *settling) settledAt(owns set) wire.Time {
+	if !slices.Equal(owns, s.listed) {
 		return wire.Never
 	}
 	return s.since + settleFor

@@ -16,11 +16,11 @@ import (
 
 const lease = 2 * time.Second
 
-// A world runs callers on a simulated clock. Notes reach the roll, and the roll reaches each caller, after random delays.
+// A world runs callers on a simulated clock. Notes reach the registry, and the registry reaches each caller, after random delays.
 type world struct {
 	*testing.T
 	random *rand.Rand
-	delay  time.Duration // The longest that each of those takes.
+	delay  time.Duration // delay is the longest that a message takes.
 	now    wire.Time
 	agenda agenda.Agenda
 
@@ -65,15 +65,15 @@ type simNode struct {
 
 func (w *world) node() *simNode { return &simNode{id: w.random.Uint64()} }
 
-// A simShare is the roll and the locks of one name.
+// A simShare is the registry and the locks of one name.
 type simShare struct {
 	w       *world
 	name    string
 	callers []*simCaller
-	queues  map[int][]*simTry // By part. The first holds the lock.
-	starts  map[int]int       // How often the function of each part has been called.
-	records int               // How many have been published.
-	running int               // The functions that run under a hold on a live caller.
+	queues  map[int][]*simAttempt // queues has the attempts for each part. The first holds the lock.
+	starts  map[int]int           // starts counts the calls of the function for each part.
+	records int                   // records counts the records that have been published.
+	running int                   // running counts the functions that run under a hold, on callers that are alive.
 
 	// fails says whether a function returns as soon as it is called.
 	fails func(c *simCaller, part int) bool
@@ -81,25 +81,25 @@ type simShare struct {
 
 func (w *world) share() *simShare {
 	return &simShare{
-		w: w, name: fmt.Sprint(w.random.Uint64()), queues: map[int][]*simTry{}, starts: map[int]int{},
+		w: w, name: fmt.Sprint(w.random.Uint64()), queues: map[int][]*simAttempt{}, starts: map[int]int{},
 		fails: func(*simCaller, int) bool { return false },
 	}
 }
 
 type simCaller struct {
 	*Caller
-	share  *simShare
-	linger time.Duration // How long its functions take to stop.
-	tries  map[int]*simTry
-	alarm  *agenda.Timer
+	share    *simShare
+	linger   time.Duration // linger is how long the caller's functions take to stop.
+	attempts map[int]*simAttempt
+	alarm    *agenda.Timer
 
-	listed, unlisted []string // Its notes on the roll, and those on their way there.
+	listed, unlisted []string // The listed notes are in the registry, and the unlisted ones are on their way there.
 	joined, gone     bool
-	reading          bool // A copy of the roll is on its way to it.
-	behind           bool // The roll has changed since that copy was made.
+	reading          bool // reading says that a copy of the registry is on its way to the caller.
+	behind           bool // behind says that the registry has changed since the last copy was made.
 }
 
-type simTry struct {
+type simAttempt struct {
 	caller        *simCaller
 	part          int
 	running, hung bool
@@ -109,7 +109,7 @@ type simTry struct {
 func (s *simShare) join(count int) *simCaller { return s.joinOn(s.w.node(), count) }
 
 func (s *simShare) joinOn(n *simNode, count int) *simCaller {
-	c := &simCaller{Caller: New(Config{Name: s.name, Node: n.id, Count: count, Loads: &n.loads}), share: s, tries: map[int]*simTry{}}
+	c := &simCaller{Caller: New(Config{Name: s.name, Node: n.id, Count: count, Loads: &n.loads}), share: s, attempts: map[int]*simAttempt{}}
 	s.callers = append(s.callers, c)
 	c.read()
 	return c
@@ -130,7 +130,7 @@ func (s *simShare) changed() {
 	}
 }
 
-// read sends the caller a copy of the roll. As with a watch, only one is on its way at a time.
+// read sends the caller a copy of the registry. As with a watch, only one is on its way at a time.
 func (c *simCaller) read() {
 	if c.behind = c.reading; c.reading {
 		return
@@ -146,7 +146,7 @@ func (c *simCaller) read() {
 		case c.gone:
 			return
 		case c.joined:
-			c.Roll(notes, w.now)
+			c.Observe(notes, w.now)
 		default:
 			c.joined = true
 			c.Join(w.random.Uint64(), lease, notes, w.now)
@@ -168,14 +168,14 @@ func (c *simCaller) step() {
 		c.publish(out.Notes)
 	}
 	for _, part := range out.Stop {
-		c.tries[part].stop()
+		c.attempts[part].stop()
 	}
 	for _, part := range out.Start {
-		if c.tries[part] != nil {
-			w.Fatalf("part %d has two tries at one caller", part)
+		if c.attempts[part] != nil {
+			w.Fatalf("part %d has two attempts at one caller", part)
 		}
-		t := &simTry{caller: c, part: part}
-		c.tries[part], s.queues[part] = t, append(s.queues[part], t)
+		t := &simAttempt{caller: c, part: part}
+		c.attempts[part], s.queues[part] = t, append(s.queues[part], t)
 		w.waits++
 		w.peakWaits = max(w.peakWaits, w.waits)
 		s.grant(part)
@@ -199,7 +199,7 @@ func (c *simCaller) publish(notes []string) {
 	c.unlisted = notes
 }
 
-// grant calls the function of the try that is first in a part's queue, unless that has been done.
+// grant calls the function of the attempt that is first in a part's queue, unless that has been done.
 func (s *simShare) grant(part int) {
 	if len(s.queues[part]) == 0 {
 		return
@@ -217,7 +217,7 @@ func (s *simShare) grant(part int) {
 	}
 }
 
-func (t *simTry) stop() {
+func (t *simAttempt) stop() {
 	switch w := t.caller.share.w; {
 	case t.hung:
 	case t.running:
@@ -227,8 +227,8 @@ func (t *simTry) stop() {
 	}
 }
 
-// unlock takes the try out of its part's queue.
-func (t *simTry) unlock() {
+// unlock takes the attempt out of its part's queue.
+func (t *simAttempt) unlock() {
 	s := t.caller.share
 	i := slices.Index(s.queues[t.part], t)
 	if i < 0 {
@@ -243,19 +243,19 @@ func (t *simTry) unlock() {
 	s.grant(t.part)
 }
 
-func (t *simTry) end() {
+func (t *simAttempt) end() {
 	c := t.caller
-	if c.tries[t.part] != t {
+	if c.attempts[t.part] != t {
 		return
 	}
 	t.unlock()
-	delete(c.tries, t.part)
+	delete(c.attempts, t.part)
 	c.Ended(t.part, c.share.w.now)
 	c.share.w.after(0, c.step)
 }
 
 // hang ends the hold of a function that does not return until the test calls end.
-func (t *simTry) hang() {
+func (t *simAttempt) hang() {
 	t.hung = true
 	t.unlock()
 	t.caller.Lost(t.part, t.caller.share.w.now)
@@ -269,8 +269,8 @@ func (c *simCaller) die(stay time.Duration) {
 	c.gone = true
 	c.Leave()
 	s.w.after(stay, func() {
-		for _, part := range slices.Sorted(maps.Keys(c.tries)) {
-			c.tries[part].unlock()
+		for _, part := range slices.Sorted(maps.Keys(c.attempts)) {
+			c.attempts[part].unlock()
 		}
 		s.callers = slices.DeleteFunc(s.callers, func(other *simCaller) bool { return other == c })
 		s.changed()
@@ -279,7 +279,7 @@ func (c *simCaller) die(stay time.Duration) {
 
 // load returns how many parts the caller runs.
 func (c *simCaller) load() (parts int) {
-	for _, t := range c.tries {
+	for _, t := range c.attempts {
 		if t.running && !t.hung {
 			parts++
 		}
@@ -317,5 +317,5 @@ func (s *simShare) requireEven(count int) {
 	loads := s.loads()
 	require.Equal(s.w, count, s.running, "some parts do not run: %v", loads)
 	require.LessOrEqual(s.w, slices.Max(loads)-slices.Min(loads), 1, "the loads are uneven: %v", loads)
-	require.Zero(s.w, s.w.waits, "some tries wait for ever")
+	require.Zero(s.w, s.w.waits, "some attempts wait for ever")
 }

@@ -7,7 +7,7 @@ func TestShares(t *testing.T) {
 	const caller, plan, loads, retries = pkg + "/caller.go", pkg + "/plan.go", pkg + "/loads.go", pkg + "/retries.go"
 	by := func(test, says string) catcher { return catcher{pkg: pkg, test: test, says: says} }
 	const (
-		crashLoop = "TestACrashLoopCostsOneShare"
+		crashLoop = "TestACrashLoopCostsOneQuota"
 		joins     = "TestJoinsAndLeavesMoveNoMoreThanTheyMust"
 		small     = "TestSmallSharesAreSpreadOverTheNodes"
 		failing   = "TestAPartThatKeepsFailingIsTriedEverywhereAndDisturbsNoOther"
@@ -16,27 +16,27 @@ func TestShares(t *testing.T) {
 	check(t, []mutant{
 		{
 			name: "P1 a new caller waits for nobody", file: caller,
-			old: "r.seen < c.own.ticket", new: "false", caughtBy: by(crashLoop, "more than one share"),
+			old: "r.acked < c.own.sequence", new: "false", caughtBy: by(crashLoop, "more than one quota"),
 		},
 		{
 			name: "P1 the oldest callers acknowledge", file: caller,
 			old: "callers[max(len(callers)-acknowledgers, 0):]", new: "callers[:min(len(callers), acknowledgers)]",
-			caughtBy: by(crashLoop, "more than one share"),
+			caughtBy: by(crashLoop, "more than one quota"),
 		},
 		{
-			name: "P1 a new caller takes a ticket that has been seen", file: caller,
-			old: "c.own.ticket, r.ticket, r.seen", new: "c.own.ticket, r.ticket-1", caughtBy: by(crashLoop, "more than one share"),
+			name: "P1 a new caller takes a sequence number that has been acknowledged", file: caller,
+			old: "c.own.sequence, r.sequence, r.acked", new: "c.own.sequence, r.sequence-1", caughtBy: by(crashLoop, "more than one quota"),
 		},
 		{
 			name: "P2 each quota is rounded up", file: plan,
 			old: "len(ranked) - 1 - rank", new: "len(ranked) - 1 - 0*rank", caughtBy: by(joins, "uneven"),
 		},
 		{
-			name: "P3 claims are not kept", file: plan,
-			old: "allowed := b.quotas[i]", new: "allowed := 0", caughtBy: by(joins, "more parts have moved"),
+			name: "P3 a caller does not keep its parts", file: plan,
+			old: "allowed := r.quotas[i]", new: "allowed := 0", caughtBy: by(joins, "more parts have moved"),
 		},
 		{
-			name: "P3 claims above the quota are kept", file: plan,
+			name: "P3 parts above the quota are kept", file: plan,
 			old: "allowed < 0", new: "false", caughtBy: by(joins, "uneven"),
 		},
 		{
@@ -45,16 +45,16 @@ func TestShares(t *testing.T) {
 			caughtBy: by("TestAPartThatComesBackWhileItStopsIsStartedAgain", "do not run"),
 		},
 		{
-			name: "P4 nobody bids", file: loads,
+			name: "P4 nobody raises its priority", file: loads,
 			old: "growth < 0", new: "false", caughtBy: by(small, "uneven loads"),
 		},
 		{
-			name: "P4 a caller bids for no gain", file: loads,
+			name: "P4 a caller raises its priority for no gain", file: loads,
 			old: "growth < 0", new: "growth <= 0", caughtBy: by("TestTwoCallersOfANodeCountTheirShareOnce", "go on moving"),
 		},
 		{
 			name: "P4 a share is counted more than once", file: loads,
-			old: "l.total.add(old.tally, -1)", new: "", caughtBy: by("TestTwoCallersOfANodeCountTheirShareOnce", "Not equal"),
+			old: "l.total.add(old.parts, -1)", new: "", caughtBy: by("TestTwoCallersOfANodeCountTheirShareOnce", "Not equal"),
 		},
 		{
 			name: "P5 the back-off does not grow", file: retries,
@@ -75,11 +75,11 @@ func TestShares(t *testing.T) {
 		},
 		{
 			name: "P5 a part is avoided while it runs", file: caller,
-			old: "c.retries.started(part)", new: "", caughtBy: by("TestATryThatSucceedsAtItsOwnerIsLeftAlone", "has moved"),
+			old: "c.retries.started(part)", new: "", caughtBy: by("TestAnAttemptThatSucceedsAtItsOwnerIsLeftAlone", "has moved"),
 		},
 		{
 			name: "P5 a hung part goes back to its owner", file: caller,
-			old: "parts := c.tries.stuck()", new: "var parts []int",
+			old: "parts := c.attempts.hung()", new: "var parts []int",
 			caughtBy: by("TestAHungPartRunsElsewhereUntilItsFunctionReturns", "does not run"),
 		},
 		{

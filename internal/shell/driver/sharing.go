@@ -9,9 +9,9 @@ import (
 
 // Sharing is what the calls of Share on one node have in common.
 type Sharing struct {
-	Node     uint64        // It is random, since two guests may have one name.
-	Failures atomic.Uint64 // How often a function has returned while its part was still its own.
+	Node     uint64        // Node is a random id of this node. The name is not enough, since two guests may share one.
+	Failures atomic.Uint64 // Failures counts the functions that returned before their contexts ended.
 
-	sync.Mutex // It guards Loads, and every shares.Caller that uses it.
+	sync.Mutex // The mutex guards Loads, and every shares.Caller that uses it.
 	Loads      shares.Loads
 }
