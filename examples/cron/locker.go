@@ -29,6 +29,15 @@ func (l *locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
 		return nil, fmt.Errorf("job %q is %v late, so the cluster may have forgotten its tick: raise maxDelay from %v", name, late, l.maxDelay)
 	}
 
+	// A timer may fire a little early, and a run may leave the queue just before a tick. Neither starts the job early.
+	if early := tick.Sub(now); early > 0 {
+		select {
+		case <-l.clock.After(early):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+
 	// The window must last until the slowest clock has reached the tick, and the tick has then waited in a queue.
 	window := 2 * l.maxDelay
 	if s, ok := l.job.Schedule().(gocron.DurationJobSchedule); ok {
@@ -48,9 +57,9 @@ func (l *locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
 	return unlocker(running.Unlock), nil
 }
 
-// dueTick returns the latest tick of the job that is due. Gocron lists a tick among the next runs of a job until some
-// run of that job has asked for its lock. So if several ticks have waited in the queue, the first run takes the latest
-// of them, and the other runs find none.
+// dueTick returns the latest tick of the job that is due, or nearly due. Gocron lists a tick among the next runs of a
+// job until some run of that job has asked for its lock. So if several ticks have waited in the queue, the first run
+// takes the latest of them, and the other runs find none.
 func (l *locker) dueTick(now time.Time) (time.Time, error) {
 	l.adding.Lock()
 	job := l.job

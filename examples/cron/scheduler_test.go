@@ -148,11 +148,12 @@ func TestATickThatWaitedInTheQueueRunsOnce(t *testing.T) {
 		busy       []time.Duration // busy says for how long the queue of each replica is blocked.
 		want       []int
 	}{
-		"on one replica":          {everyTenSeconds, []time.Duration{0, 18}, []int{10, 20, 30, 40}},
-		"for several ticks":       {everyTenSeconds, []time.Duration{0, 36}, []int{10, 20, 30, 40}},
-		"on all replicas":         {everyTenSeconds, []time.Duration{14, 17}, []int{15, 20, 30, 40}},
-		"on all, for three ticks": {everyTenSeconds, []time.Duration{34, 37}, []int{35, 40}},
-		"of a DurationJob":        {gocron.DurationJob(10 * time.Second), []time.Duration{0, 28}, []int{11, 21, 31, 41}},
+		"on one replica":           {everyTenSeconds, []time.Duration{0, 18}, []int{10, 20, 30, 40}},
+		"for several ticks":        {everyTenSeconds, []time.Duration{0, 36}, []int{10, 20, 30, 40}},
+		"on all replicas":          {everyTenSeconds, []time.Duration{14, 17}, []int{15, 20, 30, 40}},
+		"until just before a tick": {everyTenSeconds, []time.Duration{18, 18}, []int{20, 30, 40}},
+		"on all, for three ticks":  {everyTenSeconds, []time.Duration{34, 37}, []int{35, 40}},
+		"of a DurationJob":         {gocron.DurationJob(10 * time.Second), []time.Duration{0, 28}, []int{11, 21, 31, 41}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
