@@ -25,27 +25,27 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// patience only ends a test that hangs.
-const patience = time.Minute
+// timeout only ends a test that hangs.
+const timeout = time.Minute
 
 // A spec is how a process sets up its node. All have one secret.
 type spec struct {
 	Name, Site, Bind, DataDir string
 	Lease                     time.Duration
 	Guest, AllowGuests        bool
-	PortTaken                 bool // Something else on the box has mDNS's port for IPv4.
-	Avahi                     bool // Another responder shares that port, and was there first.
+	PortTaken                 bool // PortTaken has another socket on the box take mDNS's port for IPv4.
+	Avahi                     bool // Avahi starts another responder, which shares that port, before the node.
 }
 
-// A report is a process's answer to each order.
+// A report is a process's answer to each command.
 type report struct {
 	Addr, Why        string
 	Members          []string
-	Heard            int  // The peers that answer it.
-	Holding          bool // It always wants the lock with its own name.
+	Heard            int  // Heard counts the peers that answer the node.
+	Holding          bool // Holding is set while the node holds the lock with its own name, which it always wants.
 	Lost             int64
-	Sockets          int   // By UDP.
-	Unicast, Queries int64 // What the other responder has received: by unicast, and of the site's queries.
+	Sockets          int   // Sockets counts the UDP sockets on the box.
+	Unicast, Queries int64 // These count the unicast packets and the site's queries that the other responder has received.
 }
 
 // TestMain lets this binary be the program on a box.
@@ -57,7 +57,7 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
-	_ = flag.Set("test.parallel", "32") // A default only. These tests wait for the network, not for cores.
+	_ = flag.Set("test.parallel", "32") // The command line overrides this. These tests wait for the network, not for cores.
 	os.Exit(m.Run())
 }
 
@@ -105,11 +105,11 @@ func serve(text string) error {
 			_ = hold.Unlock()
 		}
 	}()
-	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
-		switch orders.Text() {
+	for commands := bufio.NewScanner(os.Stdin); commands.Scan(); {
+		switch commands.Text() {
 		case "close":
 			err = node.Close()
-		case "babble": // As some device might, to the node's own responder.
+		case "garbage": // Some devices send packets that are not DNS to this group.
 			err = send(node.Addr(), "224.0.0.251:5353", "no DNS")
 		case "unicast":
 			err = send(node.Addr(), "127.0.0.1:5353", unicast)
@@ -180,14 +180,14 @@ func (r *responder) listen(site string) error {
 type program struct {
 	*netns.Box
 	spec
-	t       *testing.T
-	orders  io.Writer
-	reports *json.Decoder
-	kill    func()
+	t        *testing.T
+	commands io.Writer
+	reports  *json.Decoder
+	kill     func()
 }
 
-// trio starts a, b and c, at the addresses that a format gives for 1, 2 and 3.
-func trio(t *testing.T, network *netns.Switch, format string, s spec) (all []*program) {
+// threePrograms prepares the programs a, b and c, at the addresses that a format gives for 1, 2 and 3.
+func threePrograms(t *testing.T, network *netns.Switch, format string, s spec) (all []*program) {
 	for i, name := range []string{"a", "b", "c"} {
 		p := &program{Box: network.Box(fmt.Sprintf(format, i+1)), spec: s, t: t}
 		p.Name += name
@@ -206,7 +206,7 @@ func start(all ...*program) {
 		cmd := p.Enter(exec.Command(self))
 		var stderr strings.Builder
 		cmd.Env, cmd.Stderr = []string{"TEST_AS_BOX=" + string(text)}, &stderr
-		p.orders, err = cmd.StdinPipe()
+		p.commands, err = cmd.StdinPipe()
 		require.NoError(t, err)
 		output, err := cmd.StdoutPipe()
 		require.NoError(t, err)
@@ -221,28 +221,28 @@ func start(all ...*program) {
 	}
 }
 
-func (p *program) order(text string) (r report) {
-	_, err := fmt.Fprintln(p.orders, text)
+func (p *program) command(text string) (r report) {
+	_, err := fmt.Fprintln(p.commands, text)
 	require.NoError(p.t, err)
 	require.NoError(p.t, p.reports.Decode(&r))
 	return r
 }
 
-// gather waits until the programs are one cluster in which each holds its lock, or says what is amiss.
-func gather(limit time.Duration, all ...*program) error {
+// awaitCluster waits until the programs are one cluster in which each holds its lock. Otherwise it says what is wrong.
+func awaitCluster(limit time.Duration, all ...*program) error {
 	var names []string
 	for _, p := range all {
 		names = append(names, p.Name)
 	}
 	for began := time.Now(); ; time.Sleep(200 * time.Millisecond) {
-		var amiss error
+		var problem error
 		for _, p := range all {
-			if r := p.order(""); !r.Holding || r.Why != "" || !slices.Equal(r.Members, names) {
-				amiss = fmt.Errorf("after %v, %s says %+v", limit, p.Name, r)
+			if r := p.command(""); !r.Holding || r.Why != "" || !slices.Equal(r.Members, names) {
+				problem = fmt.Errorf("after %v, %s says %+v", limit, p.Name, r)
 			}
 		}
-		if amiss == nil || time.Since(began) > limit {
-			return amiss
+		if problem == nil || time.Since(began) > limit {
+			return problem
 		}
 	}
 }

@@ -28,9 +28,9 @@ func TestLinksCarryLittleWhileIdle(t *testing.T) {
 	for _, lease := range leases {
 		t.Run(lease.String(), func(t *testing.T) {
 			t.Parallel()
-			all := trio(t, netns.New(t, ""), "10.0.0.%d/24", spec{Site: "site-7", Lease: lease})
+			all := threePrograms(t, netns.New(t, ""), "10.0.0.%d/24", spec{Site: "site-7", Lease: lease})
 			start(all...)
-			require.NoError(t, gather(patience, all...))
+			require.NoError(t, awaitCluster(timeout, all...))
 			time.Sleep(10 * time.Second)
 			var before []int64
 			for _, p := range all {
@@ -40,7 +40,7 @@ func TestLinksCarryLittleWhileIdle(t *testing.T) {
 			var most float64
 			for i, p := range all {
 				most = max(most, float64(p.Sent()-before[i])/1e6*24/links.Hours())
-				assert.Zero(t, p.order("").Lost, "with no limit on the link, so the machine is too busy to measure")
+				assert.Zero(t, p.command("").Lost, "with no limit on the link, so the machine is too busy to measure")
 			}
 			t.Logf("lease %v: the busiest node sends %.0f MB a day", lease, most)
 			if lease == 20*time.Second {
@@ -54,26 +54,26 @@ func TestLinksCarryLittleWhileIdle(t *testing.T) {
 // of rest and the crash and return of the third.
 func TestLinksThatAreNarrow(t *testing.T) {
 	measuring(t)
-	needs := map[time.Duration]int{leases[0]: 300, leases[1]: 100, leases[2]: 50} // What the manual promises.
+	needs := map[time.Duration]int{leases[0]: 300, leases[1]: 100, leases[2]: 50} // The manual promises these rates, in kbit/s.
 	for _, kbit := range []int{300, 200, 100, 50, 30} {
 		for _, lease := range leases {
 			t.Run(fmt.Sprintf("%dkbit/%v", kbit, lease), func(t *testing.T) {
 				t.Parallel()
-				all := trio(t, netns.New(t, fmt.Sprint(kbit, "kbit")), "10.0.0.%d/24", spec{Site: "site-7", Lease: lease})
-				suits, story := tryLink(all)
-				t.Logf("%d kbit/s, lease %v: %s", kbit, lease, story)
+				all := threePrograms(t, netns.New(t, fmt.Sprint(kbit, "kbit")), "10.0.0.%d/24", spec{Site: "site-7", Lease: lease})
+				suits, summary := tryLink(all)
+				t.Logf("%d kbit/s, lease %v: %s", kbit, lease, summary)
 				assert.True(t, suits || kbit < needs[lease])
 			})
 		}
 	}
 }
 
-func tryLink(all []*program) (suits bool, story string) {
+func tryLink(all []*program) (suits bool, summary string) {
 	const limit = 2 * time.Minute
-	lost := func() int64 { return all[0].order("").Lost + all[1].order("").Lost }
+	lost := func() int64 { return all[0].command("").Lost + all[1].command("").Lost }
 	began := time.Now()
 	start(all...)
-	if gather(limit, all...) != nil {
+	if awaitCluster(limit, all...) != nil {
 		return false, "no cluster"
 	}
 	formed := time.Since(began)
@@ -82,10 +82,10 @@ func tryLink(all []*program) (suits bool, story string) {
 	all[2].kill()
 	began = time.Now()
 	start(all[2])
-	back := gather(limit, all...) == nil
+	back := awaitCluster(limit, all...) == nil
 	returned := time.Since(began)
 	time.Sleep(all[0].Lease)
 	total := lost()
-	return back && total == 0, fmt.Sprintf("formed in %.0f s and lost %d holds; after the crash, whole again: %v in %.0f s, and lost %d",
+	return back && total == 0, fmt.Sprintf("formed in %.0f s and lost %d holds; after the crash, all three back: %v in %.0f s, and lost %d",
 		formed.Seconds(), resting, back, returned.Seconds(), total-resting)
 }

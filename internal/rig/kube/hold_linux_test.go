@@ -19,11 +19,11 @@ type hold struct {
 }
 
 // hold returns once the job runs under a lock that was taken through p. It fails if the last job has yet to end.
-func (f *fleet) hold(t *testing.T, p *process) *hold {
+func (d *deployment) hold(t *testing.T, p *process) *hold {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), filepath.Join(f.dir, "peerlock"), "run", "--addr", p.ip, "--timeout", patience.String(), "job", "--",
-		"flock", "--nonblock", "--no-fork", filepath.Join(f.dir, "job.lock"), "sh", "-c", "echo; exec sleep 3600")
-	cmd.Env, cmd.Stderr = []string{"PATH=" + os.Getenv("PATH"), "PEERLOCK_SECRET=" + f.secret}, t.Output()
+	cmd := exec.CommandContext(t.Context(), filepath.Join(d.dir, "peerlock"), "run", "--addr", p.ip, "--timeout", timeout.String(), "job", "--",
+		"flock", "--nonblock", "--no-fork", filepath.Join(d.dir, "job.lock"), "sh", "-c", "echo; exec sleep 3600")
+	cmd.Env, cmd.Stderr = []string{"PATH=" + os.Getenv("PATH"), "PEERLOCK_SECRET=" + d.secret}, t.Output()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	out, err := cmd.StdoutPipe()
@@ -41,7 +41,7 @@ func (f *fleet) hold(t *testing.T, p *process) *hold {
 	return h
 }
 
-func (h *hold) lasts() bool {
+func (h *hold) isHeld() bool {
 	select {
 	case <-h.ended:
 		return false

@@ -22,18 +22,18 @@ import (
 )
 
 // A kubelet stands in for the scheduler and for every machine. It starts a process before it reports its
-// address, and gives a dead one's address to the next at once, even while the dead pod is listed. A pod that is
+// address, and gives a dead process's address to the next one at once, even while the dead pod is listed. A pod that is
 // deleted by force gets no signal, as on a machine whose kubelet has hung.
 type kubelet struct {
-	*plane
+	*controlPlane
 	mu      sync.Mutex
-	pods    map[string]*process // By name, including those that are gone.
-	problem error               // Of the last round.
+	pods    map[string]*process // pods has the process of each pod by its name, even after the pod is gone.
+	problem error               // problem is the error of the last round.
 }
 
 type process struct {
 	name, ip string
-	member   bool // It runs a node that is no guest.
+	member   bool // member is set if the process runs a node that is not a guest.
 	cmd      *exec.Cmd
 	started  time.Time
 	exited   chan struct{}
@@ -51,20 +51,20 @@ func (p *process) alive() bool {
 	}
 }
 
-func startKubelet(p *plane) *kubelet {
+func startKubelet(p *controlPlane) *kubelet {
 	// Each process finds its credentials in its own folder, as it would in its own file system.
 	out, err := exec.Command("go", "build", "-o", p.dir, "-ldflags=-X github.com/peerlock/peerlock/kubernetes.accountDir=.",
 		"../../../examples/billing", "../../../cmd/peerlock", "./guest").CombinedOutput()
 	require.NoError(p.t, err, "%s", out)
-	k := &kubelet{plane: p, pods: map[string]*process{}}
-	var running sync.WaitGroup
-	running.Go(func() {
+	k := &kubelet{controlPlane: p, pods: map[string]*process{}}
+	var rounds sync.WaitGroup
+	rounds.Go(func() {
 		for ; p.t.Context().Err() == nil; time.Sleep(200 * time.Millisecond) {
 			k.round()
 		}
 	})
 	p.t.Cleanup(func() {
-		running.Wait()
+		rounds.Wait()
 		for _, proc := range k.pods {
 			if proc.kill(); p.t.Failed() {
 				p.t.Logf("%s at %s:\n%s", proc.name, proc.ip, &proc.log)
@@ -83,13 +83,13 @@ func (k *kubelet) round() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, p := range list.Items {
-		err = errors.Join(err, k.tend(&p))
+		err = errors.Join(err, k.advance(&p))
 	}
 	k.problem = err
 }
 
-// tend takes a pod one step further. It restarts no process: a dead one looks like one that keeps crashing.
-func (k *kubelet) tend(p *pod) error {
+// advance takes a pod to its next state. It restarts no process, so a dead one looks like one that keeps crashing.
+func (k *kubelet) advance(p *pod) error {
 	path, proc, deleted := "pods/"+p.Metadata.Name, k.pods[p.Metadata.Name], p.Metadata.DeletionTimestamp != ""
 	switch {
 	case deleted && (proc == nil || !proc.alive()):
@@ -103,7 +103,7 @@ func (k *kubelet) tend(p *pod) error {
 		return k.start(p)
 	}
 	ready := "False"
-	if _, err := proc.ask(http.MethodGet, p.program().ReadinessProbe.HTTPGet.Path); err == nil {
+	if _, err := proc.fetch(http.MethodGet, p.program().ReadinessProbe.HTTPGet.Path); err == nil {
 		ready = "True"
 	}
 	if ready == proc.reported {
@@ -172,7 +172,7 @@ func (k *kubelet) mountAccount(p *pod, dir string) error {
 }
 
 func (k *kubelet) freeAddress() string {
-	taken := k.livingLocked()
+	taken := k.runningLocked()
 	for i := 1; ; i++ {
 		if ip := fmt.Sprintf("127.79.46.%d", i); !slices.ContainsFunc(taken, func(p *process) bool { return p.ip == ip }) {
 			return ip
@@ -180,11 +180,11 @@ func (k *kubelet) freeAddress() string {
 	}
 }
 
-// living returns the processes that run a node that is no guest, by name.
-func (k *kubelet) living() []*process {
+// running returns the live processes that run members, sorted by name.
+func (k *kubelet) running() []*process {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return slices.DeleteFunc(k.livingLocked(), func(p *process) bool { return !p.member })
+	return slices.DeleteFunc(k.runningLocked(), func(p *process) bool { return !p.member })
 }
 
 // await returns the process of a pod once its status has been reported.
@@ -199,7 +199,7 @@ func (k *kubelet) await(t *testing.T, name string) (p *process) {
 	return p
 }
 
-func (k *kubelet) livingLocked() []*process {
+func (k *kubelet) runningLocked() []*process {
 	all := slices.SortedFunc(maps.Values(k.pods), func(a, b *process) int { return strings.Compare(a.name, b.name) })
 	return slices.DeleteFunc(all, func(p *process) bool { return !p.alive() })
 }

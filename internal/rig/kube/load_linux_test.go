@@ -11,23 +11,34 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func (f *fleet) listsOnceALease(t *testing.T) {
+func (d *deployment) listsOnceALease(t *testing.T) {
 	for _, size := range []int{8, 3} {
-		f.scale(t, size)
-		f.settles(t, size)
-		f.requireUsualRate(t)
+		d.scale(t, size)
+		d.awaitCluster(t, size)
+		d.requireUsualRate(t)
 	}
 }
 
 // requireUsualRate counts the lists of all pods for a while, and expects about one for each lease.
-func (f *fleet) requireUsualRate(t *testing.T) {
+func (d *deployment) requireUsualRate(t *testing.T) {
 	t.Helper()
 	const leases = 5
 	began := time.Now()
 	time.Sleep(leases * lease)
-	lists := len(f.requestsSince(t, began))
-	t.Logf("%d pods made %d lists in %d leases", len(f.living()), lists, leases)
+	lists := len(d.requestsSince(t, began))
+	t.Logf("%d pods made %d lists in %d leases", len(d.running()), lists, leases)
 	require.InDelta(t, leases, lists, 2)
+}
+
+// requireAtMostTwoListsASecond counts the lists of all pods for a while.
+func (d *deployment) requireAtMostTwoListsASecond(t *testing.T) {
+	t.Helper()
+	began := time.Now()
+	time.Sleep(2 * lease)
+	lists, took := len(d.requestsSince(t, began)), time.Since(began).Seconds()
+	t.Logf("%d pods made %d lists in %.0f s", len(d.running()), lists, took)
+	require.Positive(t, lists)
+	require.LessOrEqual(t, lists, int(2*took)+1) // A list may fall on each end of the time.
 }
 
 // oneAtATime has priority and fairness serve the pods and the user "slow" one request at a time, with no queue.
@@ -42,7 +53,7 @@ const oneAtATime = `echo '
 
 // throttle has the API server answer the pods with 429 until it is undone, or for the minute that a request may take.
 // It fills their priority level with a request whose body is slow to come.
-func (p *plane) throttle(t *testing.T) (undo func()) {
+func (p *controlPlane) throttle(t *testing.T) (undo func()) {
 	p.run(t, oneAtATime)
 	ctx, cancel := context.WithCancel(t.Context())
 	client := &http.Client{Transport: p.client.Transport}
@@ -70,20 +81,20 @@ func (p *plane) throttle(t *testing.T) (undo func()) {
 	}
 }
 
-func (f *fleet) obeysRetryAfter(t *testing.T) {
-	members := f.living()
-	h := f.hold(t, members[0])
-	undo := f.throttle(t)
+func (d *deployment) obeysRetryAfter(t *testing.T) {
+	members := d.running()
+	h := d.hold(t, members[0])
+	undo := d.throttle(t)
 	began := time.Now()
-	f.awaitAnswer(t, began, http.StatusTooManyRequests)
-	f.scale(t, 4) // A node that is not yet listed asks most often.
-	eventually(t, func(t *assert.CollectT) { require.Len(t, f.living(), 4) })
-	newcomer := f.livingBut(members...)[0]
-	newcomer.says(t, "429 Too Many Requests")
+	d.awaitAnswer(t, began, http.StatusTooManyRequests)
+	d.scale(t, 4) // A node that is not yet listed asks most often.
+	eventually(t, func(t *assert.CollectT) { require.Len(t, d.running(), 4) })
+	newcomer := d.runningExcept(members...)[0]
+	newcomer.awaitReason(t, "429 Too Many Requests")
 	time.Sleep(4 * lease)
-	f.settles(t, 3, newcomer)
+	d.awaitCluster(t, 3, newcomer)
 
-	requests, refused := f.requestsSince(t, began), map[string]time.Time{}
+	requests, refused := d.requestsSince(t, began), map[string]time.Time{}
 	for _, r := range requests {
 		require.GreaterOrEqual(t, r.At.Sub(refused[r.pod()]), time.Second, "%s asks again within the shortest Retry-After", r.pod())
 		if r.ResponseStatus.Code == http.StatusTooManyRequests {
@@ -94,30 +105,30 @@ func (f *fleet) obeysRetryAfter(t *testing.T) {
 	t.Logf("4 pods made %d requests in %.0f s", len(requests), time.Since(began).Seconds())
 
 	undo()
-	f.settles(t, 4)
-	require.True(t, h.lasts())
-	f.scale(t, 3)
-	f.settles(t, 3)
+	d.awaitCluster(t, 4)
+	require.True(t, h.isHeld())
+	d.scale(t, 3)
+	d.awaitCluster(t, 3)
 }
 
-func (f *fleet) outlivesItsRole(t *testing.T) {
-	h := f.hold(t, f.living()[0])
+func (d *deployment) outlivesItsRole(t *testing.T) {
+	h := d.hold(t, d.running()[0])
 	began := time.Now()
-	f.run(t, "kubectl delete rolebinding billing")
-	f.awaitAnswer(t, began, http.StatusForbidden)
+	d.run(t, "kubectl delete rolebinding billing")
+	d.awaitAnswer(t, began, http.StatusForbidden)
 	time.Sleep(3 * lease)
-	f.settles(t, 3)
-	require.True(t, h.lasts())
-	t.Logf("3 pods made %d requests in %.0f s", len(f.requestsSince(t, began)), time.Since(began).Seconds())
-	f.run(t, "kubectl create rolebinding billing --role=billing --serviceaccount=shop:billing")
+	d.awaitCluster(t, 3)
+	require.True(t, h.isHeld())
+	t.Logf("3 pods made %d requests in %.0f s", len(d.requestsSince(t, began)), time.Since(began).Seconds())
+	d.run(t, "kubectl create rolebinding billing --role=billing --serviceaccount=shop:billing")
 }
 
 // awaitAnswer waits until the API server has given some pod an answer with that code.
-func (f *fleet) awaitAnswer(t *testing.T, since time.Time, code int) {
+func (d *deployment) awaitAnswer(t *testing.T, since time.Time, code int) {
 	t.Helper()
 	eventually(t, func(t *assert.CollectT) {
 		var codes []int
-		for _, r := range f.requestsSince(t, since) {
+		for _, r := range d.requestsSince(t, since) {
 			codes = append(codes, r.ResponseStatus.Code)
 		}
 		require.Contains(t, codes, code)

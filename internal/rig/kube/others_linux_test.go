@@ -10,42 +10,47 @@ import (
 
 const selected = `"app": "billing"`
 
-func (f *fleet) formsBesideOthers(t *testing.T) {
-	f.scale(t, 0)
-	f.settles(t, 0)
+func (d *deployment) formsBesideOthers(t *testing.T) {
+	d.scale(t, 0)
+	d.awaitCluster(t, 0)
 	wait := containerOf("wait", idle, "")
-	f.create(t, "held", selected, wait, containerOf("app", "billing", ""))
-	f.create(t, "held-in-mesh", selected, containerOf("proxy", idle, asSidecar)+","+wait, containerOf("app", "billing", withNodePort))
-	f.create(t, "job", selected, "", containerOf("job", idle, ""))
+	d.create(t, "held", selected, wait, containerOf("app", "billing", ""))
+	d.create(t, "held-in-mesh", selected, containerOf("proxy", idle, asSidecar)+","+wait, containerOf("app", "billing", withNodePort))
+	d.create(t, "job", selected, "", containerOf("job", idle, ""))
 	for _, name := range []string{"held", "held-in-mesh", "job"} {
-		f.await(t, name)
+		d.await(t, name)
 	}
 
-	f.scale(t, 3)
-	eventually(t, func(t *assert.CollectT) { require.Len(t, f.living(), 3) })
-	for _, p := range f.living() {
-		t.Log(p.says(t, "the pod job, matched by the selector app=billing"))
+	const size = 8
+	d.scale(t, size)
+	eventually(t, func(t *assert.CollectT) { require.Len(t, d.running(), size) })
+	for _, p := range d.running() { // Once the other pods have met, the reason names only the job.
+		p.awaitReason(t, "the pod job, matched by the selector app=billing")
+		eventually(t, func(t *assert.CollectT) { require.NotContains(t, p.status(t).Why, "the pod billing-") })
 	}
-	f.run(t, "kubectl delete pod job")
-	f.settles(t, 3)
-	f.run(t, "kubectl delete pod held held-in-mesh")
+	d.requireAtMostTwoListsASecond(t) // Nodes list most often while they cannot form a cluster.
+	d.run(t, "kubectl delete pod job")
+	d.awaitCluster(t, size)
+	d.scale(t, 3)
+	d.awaitCluster(t, 3)
+	d.run(t, "kubectl delete pod held held-in-mesh")
 }
 
-func (f *fleet) admitsASidecar(t *testing.T) {
-	f.create(t, "sidecar", selected, containerOf("node", "billing", asSidecar)+","+containerOf("migrate", idle, ""), containerOf("app", idle, ""))
-	f.settles(t, 4)
-	f.run(t, "kubectl delete pod sidecar")
-	f.settles(t, 3)
+func (d *deployment) admitsASidecar(t *testing.T) {
+	d.create(t, "sidecar", selected, containerOf("node", "billing", asSidecar)+","+containerOf("migrate", idle, ""), containerOf("app", idle, ""))
+	d.awaitCluster(t, 4)
+	d.run(t, "kubectl delete pod sidecar")
+	d.awaitCluster(t, 3)
 }
 
-func (f *fleet) servesAGuest(t *testing.T) {
+func (d *deployment) servesAGuest(t *testing.T) {
 	began := time.Now()
-	f.create(t, "reports", `"app": "reports"`, "", containerOf("guest", "guest", ""))
-	guest := f.await(t, "reports")
+	d.create(t, "reports", `"app": "reports"`, "", containerOf("guest", "guest", ""))
+	guest := d.await(t, "reports")
 	eventually(t, func(t *assert.CollectT) { require.False(t, guest.alive()) })
 	require.True(t, guest.cmd.ProcessState.Success(), guest.log.String())
 	lists := 0
-	for _, r := range f.requestsSince(t, began) {
+	for _, r := range d.requestsSince(t, began) {
 		if r.pod() == guest.name {
 			lists++
 		}

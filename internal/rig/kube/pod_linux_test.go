@@ -27,12 +27,12 @@ type container struct {
 	Name, Image, RestartPolicy string
 	Env                        []struct {
 		Name, Value string
-		ValueFrom   struct{ SecretKeyRef *struct{ Name, Key string } } // With neither, it is the pod's name.
+		ValueFrom   struct{ SecretKeyRef *struct{ Name, Key string } } // With no value and no secret, the variable holds the pod's name.
 	}
 	ReadinessProbe struct{ HTTPGet struct{ Path string } }
 }
 
-// started returns the containers that run. An init container that is no sidecar holds up all that come after it.
+// started returns the containers that run. An init container that is not a sidecar blocks all that come after it.
 func (p *pod) started() (started []container, held bool) {
 	if i := slices.IndexFunc(p.Spec.InitContainers, func(c container) bool { return c.RestartPolicy != "Always" }); i >= 0 {
 		return p.Spec.InitContainers[:i+1], true
@@ -69,7 +69,7 @@ func (p *pod) status(ip, ready string) string {
 		ip, phase, statuses(p.Spec.InitContainers), statuses(p.Spec.Containers), ready, time.Now().Format(time.RFC3339))
 }
 
-// Further fields for containerOf.
+// These are optional fields for containerOf.
 const (
 	asSidecar    = `"restartPolicy": "Always",`
 	withNodePort = `"ports": [{"name": "peerlock", "containerPort": 7946}],`
@@ -83,7 +83,7 @@ func containerOf(name, image, fields string) string {
 }
 
 // create makes a pod that belongs to no Deployment. The kubelet ignores one with the label "spare".
-func (p *plane) create(t *testing.T, name, labels, initContainers, containers string) {
+func (p *controlPlane) create(t *testing.T, name, labels, initContainers, containers string) {
 	t.Helper()
 	require.NoError(t, p.call(http.MethodPost, "pods", fmt.Sprintf(`{"metadata": {"name": %q, "labels": {%s}},
 		"spec": {"serviceAccountName": "billing", "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},

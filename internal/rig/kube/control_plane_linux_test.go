@@ -26,21 +26,21 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const patience = 90 * time.Second
+const timeout = 90 * time.Second
 
-// A plane is etcd, an API server and the controllers of Deployments, all on loopback.
-type plane struct {
+// A controlPlane is etcd, an API server and the controllers of Deployments, all on loopback.
+type controlPlane struct {
 	t          *testing.T
 	bin, dir   string
 	port, etcd string
-	token      string // An administrator's.
+	token      string // token belongs to an administrator.
 	authority  []byte
 	client     *http.Client
 	server     *exec.Cmd
 }
 
-func startPlane(t *testing.T) *plane {
-	p := &plane{t: t, bin: os.Getenv("KUBE_BIN"), token: rand.Text()}
+func startControlPlane(t *testing.T) *controlPlane {
+	p := &controlPlane{t: t, bin: os.Getenv("KUBE_BIN"), token: rand.Text()}
 	if p.bin == "" {
 		t.Skip("run .ci/kubernetes, which provides the control plane")
 	}
@@ -66,7 +66,7 @@ func startPlane(t *testing.T) *plane {
 }
 
 // startServer starts the API server and, the first time, the controllers.
-func (p *plane) startServer() {
+func (p *controlPlane) startServer() {
 	p.server = p.daemon("kube-apiserver", "--etcd-servers="+p.etcd, "--cert-dir=.", "--secure-port="+p.port,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--authorization-mode=RBAC", "--token-auth-file=tokens.csv", "--service-cluster-ip-range=10.96.0.0/24",
@@ -75,7 +75,7 @@ func (p *plane) startServer() {
 	require.EventuallyWithT(p.t, func(t *assert.CollectT) {
 		out, err := p.shell("kubectl get --raw /readyz")
 		require.NoError(t, err, out)
-	}, patience, time.Second)
+	}, timeout, time.Second)
 	if p.client != nil {
 		return
 	}
@@ -90,15 +90,15 @@ func (p *plane) startServer() {
 }
 
 // slowToken belongs to the user "slow", who has no more rights than anyone who is authenticated.
-func (p *plane) slowToken() string { return "slow-" + p.token }
+func (p *controlPlane) slowToken() string { return "slow-" + p.token }
 
-func (p *plane) stopServer() {
+func (p *controlPlane) stopServer() {
 	require.NoError(p.t, p.server.Process.Kill())
 	_ = p.server.Wait()
 }
 
-// daemon runs a program until the test ends, and shows the end of its log if that has failed.
-func (p *plane) daemon(name string, args ...string) *exec.Cmd {
+// daemon runs a program until the test ends, and shows the end of its log if the test has failed.
+func (p *controlPlane) daemon(name string, args ...string) *exec.Cmd {
 	cmd, log := exec.Command(filepath.Join(p.bin, name), args...), &bytes.Buffer{}
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, []string{}, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -112,15 +112,15 @@ func (p *plane) daemon(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (p *plane) shell(line string) (string, error) {
+func (p *controlPlane) shell(line string) (string, error) {
 	cmd := exec.Command("sh", "-c", line)
 	cmd.Env = []string{"PATH=" + p.bin + ":" + os.Getenv("PATH"), "HOME=" + p.dir, "KUBECONFIG=" + filepath.Join(p.dir, "kubeconfig")}
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
 
-// run is shell for a line that must succeed, with no warning.
-func (p *plane) run(t *testing.T, line string) {
+// run runs a shell command, which must succeed with no warning.
+func (p *controlPlane) run(t *testing.T, line string) {
 	t.Helper()
 	out, err := p.shell(line)
 	require.NoError(t, err, "%s: %s", line, out)
@@ -128,7 +128,7 @@ func (p *plane) run(t *testing.T, line string) {
 }
 
 // call makes a request within the test's namespace, and decodes the answer into reply, if that is not nil.
-func (p *plane) call(method, path, body string, reply any) error {
+func (p *controlPlane) call(method, path, body string, reply any) error {
 	request, err := http.NewRequest(method, "https://127.0.0.1:"+p.port+"/api/v1/namespaces/shop/"+path, strings.NewReader(body))
 	if err != nil {
 		return err
@@ -164,10 +164,10 @@ func (r *request) pod() string {
 }
 
 // requestsSince reads the server's audit log.
-func (p *plane) requestsSince(t require.TestingT, since time.Time) (requests []request) {
+func (p *controlPlane) requestsSince(t require.TestingT, since time.Time) (requests []request) {
 	log, err := os.ReadFile(filepath.Join(p.dir, "audit.log"))
 	require.NoError(t, err)
-	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) { // The last may be half written.
+	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) { // The last line may be incomplete.
 		var r request
 		require.NoError(t, json.Unmarshal(line, &r))
 		if r.At.After(since) {
@@ -177,7 +177,7 @@ func (p *plane) requestsSince(t require.TestingT, since time.Time) (requests []r
 	return requests
 }
 
-func (p *plane) write(name, text string) {
+func (p *controlPlane) write(name, text string) {
 	require.NoError(p.t, os.WriteFile(filepath.Join(p.dir, name), []byte(text), 0o600))
 }
 
