@@ -2,7 +2,7 @@
 //
 //	prometheus.MustRegister(metrics.NewCollector(node))
 //
-// The number of series is fixed: no label holds the name of a lock or of a peer. To register several
+// The number of series is fixed, as no label holds the name of a lock or of a peer. To register several
 // nodes in one process, tell them apart with [prometheus.WrapRegistererWith].
 package metrics
 
@@ -32,15 +32,15 @@ func collect(s mutex.Status, out sink) {
 	out.gauge("guests", "Guests that lock through the node.", float64(s.Stats.Guests))
 
 	out.counter("grants_total", "Holds granted.", s.Stats.Waits.Count)
-	out.counter("refusals_total", "Tries that found their lock taken.", s.Stats.Refusals)
+	out.counter("refusals_total", "Calls of TryLock or Once that found the lock taken.", s.Stats.Refusals)
 	out.counter("losses_total", "Holds that ended before they were unlocked.", s.Stats.Losses)
-	out.counter("deadlocks_total", "Waits that were failed to break a cycle.", s.Stats.Deadlocks)
-	out.counter("part_failures_total", "Functions of Share that returned while their part was still their own.", s.Stats.PartFailures)
+	out.counter("deadlocks_total", "Waits that were ended to break a deadlock.", s.Stats.Deadlocks)
+	out.counter("part_failures_total", "Functions of Share that returned before their context ended.", s.Stats.PartFailures)
 	out.counter("view_changes_total", "Views that the node has installed.", s.Stats.Views)
 	out.counter("messages_sent_total", "Lock messages sent, without heartbeats and gossip.", s.Stats.Sent)
 	out.counter("messages_received_total", "Lock messages received, without heartbeats and gossip.", s.Stats.Received)
 
-	out.histogram("wait_seconds", "How long each grant was waited for.", s.Stats.Waits)
+	out.histogram("wait_seconds", "How long each granted call waited.", s.Stats.Waits)
 	out.histogram("hold_seconds", "How long each hold lasted.", s.Stats.Holds)
 }
 

@@ -35,8 +35,8 @@ func (t *cluster) client(node *mutex.Node) admin.AdminClient {
 	return admin.NewAdminClient(t.connect(node))
 }
 
-// promised takes a lock through a as the peerlock command does, and returns the time up to which it was promised.
-func (t *cluster) promised(ctx context.Context, spec locks.Spec) (pb.Host_VisitClient, time.Time) {
+// guestLease takes a lock through node a, as the peerlock command does. It returns the end of the guest lease.
+func (t *cluster) guestLease(ctx context.Context, spec locks.Spec) (pb.Host_VisitClient, time.Time) {
 	stream, err := pb.NewHostClient(t.connect(t.a)).Visit(ctx)
 	require.NoError(t, err)
 	sent := time.Now()
@@ -55,7 +55,7 @@ func (t *cluster) promised(ctx context.Context, spec locks.Spec) (pb.Host_VisitC
 	}
 }
 
-func TestPromiseToAClientOutlastsItsHold(t *testing.T) {
+func TestAGuestLeaseOutlastsItsHold(t *testing.T) {
 	job := locks.Spec{Name: "job"}
 	for name, end := range map[string]func(t *cluster, hangUp func()){
 		"the client falls silent": func(*cluster, func()) {},
@@ -71,7 +71,7 @@ func TestPromiseToAClientOutlastsItsHold(t *testing.T) {
 			onCluster(t, func(t *cluster) {
 				ctx, hangUp := context.WithCancel(t.Context())
 				defer hangUp()
-				_, until := t.promised(ctx, job)
+				_, until := t.guestLease(ctx, job)
 				end(t, hangUp)
 				t.unlock(t.lock(t.b, "job"))
 				require.False(t, time.Now().Before(until))
@@ -80,32 +80,32 @@ func TestPromiseToAClientOutlastsItsHold(t *testing.T) {
 	}
 }
 
-func TestPromiseCoversReadersAndSemaphores(t *testing.T) {
+func TestAGuestLeaseCoversReadersAndSemaphores(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		ctx, hangUp := context.WithCancel(t.Context())
-		_, until := t.promised(ctx, locks.Spec{Name: "job", Shared: true})
+		_, until := t.guestLease(ctx, locks.Spec{Name: "job", Shared: true})
 		hangUp()
 		t.unlock(t.lock(t.b, "job"))
 		require.False(t, time.Now().Before(until))
 
 		ctx, hangUp = context.WithCancel(t.Context())
-		_, until = t.promised(ctx, locks.Spec{Name: "pool", Limit: 1})
+		_, until = t.guestLease(ctx, locks.Spec{Name: "pool", Limit: 1})
 		hangUp()
 		t.unlock(t.must(t.b.Acquire(t.patiently(), "pool", 1)))
 		require.False(t, time.Now().Before(until))
 	})
 }
 
-func TestReleaseCancelsThePromise(t *testing.T) {
+func TestAReleaseEndsTheGuestLease(t *testing.T) {
 	onCluster(t, func(t *cluster) {
-		stream, until := t.promised(t.Context(), locks.Spec{Name: "job"})
+		stream, until := t.guestLease(t.Context(), locks.Spec{Name: "job"})
 		require.NoError(t, stream.Send(codec.FromAsk(guests.Ask{Bye: true})))
 		t.unlock(t.lock(t.b, "job"))
 		require.True(t, time.Now().Before(until))
 	})
 }
 
-func TestTheCommandWaitsForALateMemberThatHasNoPartInTheName(t *testing.T) {
+func TestTheCommandWaitsEvenForAMemberThatCannotHoldTheName(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		hold := t.lock(t.b, "job")
 		client, name := t.client(t.a), []byte("job")
@@ -146,7 +146,7 @@ func TestListingFitsAMessage(t *testing.T) {
 	})
 }
 
-func TestRecoverGivesUpOnlyWhomTheOperatorWasTold(t *testing.T) {
+func TestRecoverDropsOnlyTheNodesThatTheOperatorWasShown(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		client := t.client(t.c)
 		t.crash("a", t.a)

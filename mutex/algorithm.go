@@ -7,21 +7,22 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// An Algorithm decides who gets a lock next. Both keep the same promises, and with both a node
-// sends nothing to lock a name that it was the last to hold.
+// An Algorithm decides who gets a lock next. Both algorithms give the same guarantees. With both, a node sends no
+// message to lock a name that it was the last to hold.
 type Algorithm uint8
 
 const (
-	// RicartAgrawala asks a quorum and its rivals, and serves requests in order of age. It suits 3 to 7 nodes.
+	// RicartAgrawala asks a quorum and all competing nodes for permission, and serves the oldest request first. It
+	// suits 3 to 7 nodes.
 	RicartAgrawala Algorithm = iota
-	// TokenRing passes a token for each name round the members. It sends fewer messages, and suits up to 32 nodes.
+	// TokenRing passes a token for each name around the members. It sends fewer messages, and suits up to 32 nodes.
 	TokenRing
 )
 
 // String returns "ricart-agrawala" or "token-ring".
 func (a Algorithm) String() string { return wire.Algorithm(a).String() }
 
-// MarshalText returns what String does.
+// MarshalText returns the same text as String. It fails for an unknown algorithm.
 func (a Algorithm) MarshalText() ([]byte, error) {
 	if a > TokenRing {
 		return nil, nodeError(fmt.Errorf("%v is unknown: use RicartAgrawala or TokenRing", a))

@@ -16,8 +16,8 @@ import (
 // lease is the default. All time in these tests is virtual, so durations are exact and say nothing of speed.
 const lease = 2 * time.Second
 
-// A cluster is nodes a, b and c on a testbed. Unlike that of package mutextest, it can start a
-// node late, twice, or on a clock of the test's own.
+// A cluster is the nodes a, b and c on a testbed. Unlike a mutextest.Cluster, it can start a node late, twice, or with
+// a clock that the test supplies.
 type cluster struct {
 	*testing.T
 	algorithm mutex.Algorithm
@@ -29,8 +29,8 @@ type cluster struct {
 
 type option = func(*mutex.Config)
 
-// onNetwork runs test in a bubble for each algorithm, with no node started. A goroutine that
-// outlives its node fails the bubble.
+// onNetwork runs test in a synctest bubble, once for each algorithm, with no node started. The test fails if a
+// goroutine outlives its node.
 func onNetwork(t *testing.T, test func(t *cluster)) {
 	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
 		t.Run(algorithm.String(), func(t *testing.T) {
@@ -96,7 +96,7 @@ func (t *cluster) cut(name string) {
 	}
 }
 
-// crash stops a node without a word to the others.
+// crash stops a node without telling the others.
 func (t *cluster) crash(name string, node *mutex.Node) {
 	t.hosts[name].Crash()
 	require.NoError(t, node.Close())
@@ -108,7 +108,7 @@ func (t *cluster) within(d time.Duration) context.Context {
 	return ctx
 }
 
-// patiently returns a context that only a test which has failed reaches the end of.
+// patiently returns a context whose deadline a passing test never reaches.
 func (t *cluster) patiently() context.Context { return t.within(time.Minute) }
 
 func (t *cluster) must(hold *mutex.Hold, err error) *mutex.Hold {
@@ -138,7 +138,7 @@ type call struct {
 	err  error
 }
 
-// begin starts f, and returns once it has got as far as it can with no time passing.
+// begin starts f, and returns once f has finished or is blocked. No time passes.
 func (t *cluster) begin(f func() (*mutex.Hold, error)) *call {
 	c := &call{t: t, done: make(chan struct{})}
 	go func() {

@@ -28,111 +28,128 @@ import (
 
 const defaultLease = 2 * time.Second
 
-// Config sets up a node. Most programs set Secret, and either Roster, or Join and Expect.
+// Config sets up a node. Most programs set Secret, Join and Expect. On Kubernetes they set Secret and Roster.
 type Config struct {
-	// Name must be unique in the cluster. A seed should keep its name across restarts.
+	// Name identifies the node, and must be unique among the members. A seed should keep its name across restarts.
 	//
-	// The default is the name that DataDir holds. Without one, a seed that finds itself among the hosts of Join takes
-	// that host name, provided that Join names at least Expect hosts and at least two. Any other node takes its address.
+	// The default is the name that DataDir holds. Otherwise a seed that finds itself in Join takes that entry's host
+	// name, so it keeps its name when its address changes. For that, Join must name at least Expect machines, and at
+	// least two. Any other node is named after its address.
 	Name string
 
-	// Cluster keeps clusters apart: a node with another is never admitted. The default is "peerlock".
+	// Cluster is the name of the cluster. Nodes whose Cluster differs refuse each other. The default is "peerlock".
 	Cluster string
 
-	// Bind is the host:port to listen on, by both TCP and UDP. Port 0 picks a free one. The default
-	// is port 7946: on every interface if there is a Secret, TLS or Insecure, and otherwise on loopback.
+	// Bind is the host:port on which the node listens, by both TCP and UDP. Port 0 picks a free port. The default is
+	// port 7946 on every interface. If none of Secret, TLS and Insecure is set, the default is that port on loopback.
 	Bind string
 
-	// Advertise is the address that peers dial, where that is not Bind.
+	// Advertise is the address that peers dial. Set it if they cannot reach the node at Bind, as behind NAT.
 	Advertise string
 
-	// Join lists some peers, as addresses or DNS names; one with no port gets this node's. It may
-	// include this node. It is resolved and tried again for ever, so nodes may start in any order.
-	// An entry may hold several, parted by commas, spaces or lines.
+	// Join lists some peers, as addresses or DNS names. It may include this node. An entry with no port gets this
+	// node's port. One string may hold several entries, separated by commas, spaces or newlines.
+	//
+	// The node keeps resolving and trying the entries, so nodes may start in any order.
 	Join []string
 
-	// Discover, if set, is called for more entries like those of Join, say from a cloud's API or
-	// package lan: often at first, then every 5 s, or less often with a long Lease. It must return
-	// when its context ends.
+	// Discover, if set, returns more entries like those of Join, for example from a cloud's API or from package lan.
+	// The node calls it often at first, and then every 5 s, or less often if Lease is long. Discover must return when
+	// its context ends.
 	Discover func(context.Context) ([]string, error)
 
-	// Roster, if set, returns every instance that exists, as entries of Join, and takes the place of
-	// Join and Expect. A cluster then forms, and forms again, whenever all that are listed have met.
-	// Package kubernetes has one for pods.
+	// Roster, if set, replaces Join and Expect. It returns the platform's list of all instances, as entries like those
+	// of Join. The cluster forms when all listed instances have met, which takes about two and a half leases. A member
+	// that is no longer listed stops granting. Package kubernetes has a Roster for pods.
 	//
-	// The list must be complete as of some instant of the call, or else the call must fail. An instance,
-	// should stay listed until it is dead, healthy or not, so DNS and caches will not do. A member that is no longer
-	// listed stops granting. One node reads the list for all, about once a lease and at most twice a second, and a
-	// running cluster goes on while those calls fail. Roster must return when its context ends.
+	// The list must be complete as of some instant during the call, or else the call must fail. An instance should stay
+	// listed until it is dead, even while it is unhealthy. So do not use DNS or a cache as a roster.
+	//
+	// One node reads the list for all, about once a lease and at most twice a second. A running cluster keeps granting
+	// while those calls fail. Roster must return when its context ends.
 	Roster func(context.Context) ([]string, error)
 
-	// Expect is the number of seeds, usually 3 or 5. Seeds are the long-lived nodes that form the cluster. Give the
-	// number to just that many nodes, and 0 to any others, which then only ever join.
+	// Expect is the number of seeds, usually 3 or 5. A seed is a node whose Expect is set. Seeds should be long-lived,
+	// because the cluster needs them in order to form and to grant. Set Expect on no more nodes than it says. Leave it
+	// at 0 on all other nodes, which join the cluster and lock like any member.
 	//
-	// With Expect 3, any two seeds are enough to grant locks, and one never is. All three are needed only when none
-	// of those that are up remembers the cluster, as at the first start. Forming the cluster takes one Lease.
+	// With an Expect of 3, any two seeds are enough, and one never is. All three are needed only when none of those
+	// that are up remembers the cluster, as at the first start. A seed remembers the cluster while it runs, and across
+	// restarts if it has a DataDir. Forming takes one Lease, and at least 400 ms.
+	//
+	// With an Expect of 1, that seed must be up. With 2, either seed may close and the other goes on, but a crash can
+	// stop locking until that seed is back.
 	Expect int
 
-	// Guest makes this node lock through the members in Join, and never become one: it has no vote, listens on
-	// no port, and costs nobody a view when it comes or goes. Every way of locking works on it, under the same
-	// promises. Its Name need not be unique, and defaults to its machine's name and process id. An entry of Join
-	// with no port gets 7946. The members' Lease and Algorithm apply.
+	// Guest makes this node lock through one of the members in Join, which is called its host. It suits short-lived or
+	// numerous processes. A guest has no vote and listens on no port, and the view does not change when it comes or
+	// goes. Every way of locking works on a guest, with the same guarantees.
+	//
+	// A guest's Name need not be unique. It defaults to the machine's name and the process id. An entry of Join with no
+	// port gets 7946. The Lease and Algorithm of the members apply.
 	Guest bool
 
 	// AllowGuests lets guests lock through this member. Set it on all members.
 	AllowGuests bool
 
-	// Algorithm takes effect once every member asks for the same one.
+	// Algorithm decides who gets a lock next. The default is [RicartAgrawala]. A new value takes effect once every
+	// member has it.
 	Algorithm Algorithm
 
-	// Lease is how long a silent node keeps its locks: from 200 ms to an hour, 2 s by default. A
-	// shorter one frees a dead node's locks sooner; a longer one rides out longer pauses. A new
-	// value takes effect once every member asks for it.
+	// Lease is how long a silent node keeps its locks. It is from 200 ms to an hour, and 2 s by default. A shorter
+	// lease frees a dead node's locks sooner, and a longer one tolerates longer pauses. A new value takes effect once
+	// every member has it. If no seed has a DataDir, do not shorten it in a restart of all seeds at once.
 	Lease time.Duration
 
-	// Secret is shared by all nodes, and authenticates and encrypts all traffic. It has at least
-	// 16 bytes; "peerlock keygen" makes one. It may be the text of a whole secret file, which is read
-	// as the command reads it: a line that begins with # is a comment, and further secrets, one a
-	// line, are accepted too. Quotes round a secret are dropped, and keep it from being a comment.
+	// Secret authenticates and encrypts all traffic. All nodes need the same one, of at least 16 bytes. The command
+	// "peerlock keygen" makes one.
+	//
+	// Secret may be the whole text of a secret file. A line that begins with # is then a comment. The first secret is
+	// this node's own, and those on further lines are accepted from peers too. Quotes around a secret are dropped, so a
+	// secret that begins with # can be quoted.
 	Secret string
 
-	// AcceptSecrets, up to seven, are also accepted from peers. To change the secret, roll out three
-	// times: with the new one here, with the two swapped, and without the old one.
+	// AcceptSecrets lists up to seven more secrets that the node accepts from peers. To change the secret, roll out
+	// three times: first add the new secret here, then swap it with Secret, and then remove the old one.
 	AcceptSecrets []string
 
-	// TLS secures connections with your own certificates, in place of those that Secret gives. It
-	// serves for both ends, so it needs a certificate and the authorities that sign those of peers.
-	// To renew the certificate, set GetCertificate. It takes precedence over Certificates, and also
-	// serves when the node dials, unless GetClientCertificate is set.
+	// TLS secures connections with your own certificates, in place of those derived from Secret. The node uses it both
+	// to accept and to dial. So it needs a certificate, and the authorities that sign the certificates of peers.
+	//
+	// To renew the certificate, set GetCertificate. It takes precedence over Certificates. It is also used when the
+	// node dials, unless GetClientCertificate is set.
 	TLS *tls.Config
 
-	// Insecure allows an address other than loopback with neither Secret nor TLS. Whoever can
-	// reach the port can then take or break any lock.
+	// Insecure lets a node that has neither Secret nor TLS use an address other than loopback. Anyone who can reach the
+	// port can then take or break any lock.
 	Insecure bool
 
-	// DataDir, if set, is where the node remembers its name, the seeds and a floor for fences. After a power cut a
-	// majority of the seeds is then enough, and fences rise whatever the clocks say. Locking never waits for the disk.
-	// If the directory is deleted while the node runs, the node writes it again.
-	// Start makes a relative path absolute, so the process must be able to reach it from the root.
+	// DataDir, if set, is a directory in which the node stores its name, the lease, the seeds and a floor for fences.
+	// After a power cut, a majority of the seeds is then enough to start, and fences rise whatever the clocks say. With
+	// no DataDir, fences rise across a restart of the whole cluster only if the wall clock does.
+	//
+	// Locking never waits for the disk. If the directory is deleted while the node runs, the node writes it again.
+	// Start makes a relative path absolute, so the process must be able to reach the directory from the root.
 	DataDir string
 
-	// RecoverAfter, if set, makes a seed stop waiting for the seeds that it remembers once it has known of no working
-	// cluster for this long. Any Expect seeds can then form a cluster, as at the first start, so a node that is merely
-	// cut off never does. It is for fleets that have neither stable names nor a Roster.
+	// RecoverAfter, if set, makes a seed stop waiting for the seeds that it remembers, once it has had no lease for
+	// this long. Any Expect seeds can then form a cluster, as at the first start. So one node that is cut off from its
+	// fellow seeds never forms one. RecoverAfter is for fleets that have neither stable names nor a Roster, and must be
+	// at least two leases.
 	//
-	// If seeds are replaced while they are only cut off, the old and the new may both grant the same names.
+	// It has a risk. If seeds are replaced while they are only cut off, the old and the new seeds may both grant the
+	// same name.
 	RecoverAfter time.Duration
 
-	// Logger gets a line for each change of members and each loss. The default is silence. The node
-	// never waits for it, and lines are skipped if it falls far behind; Close waits a second at most.
+	// Logger gets a line for each change of members and each lost hold. By default nothing is logged. The node never
+	// waits for the logger, and skips lines if it falls far behind. Close waits up to a second for it.
 	Logger *zap.Logger
 
-	// LogHandler gets the same lines as Logger, on the same terms, for programs that use log/slog.
+	// LogHandler is like Logger, for programs that use log/slog.
 	LogHandler slog.Handler
 
-	// Trace, if set, gets a line of JSON for each message, grant and view, which "peerlock diagram"
-	// draws. Locking never waits for it, and lines are skipped if it falls behind; Close waits a
-	// second at most.
+	// Trace, if set, gets a line of JSON for each message, grant and view. The command "peerlock diagram" draws them.
+	// The node never waits for the writer, and skips lines if it falls behind. Close waits up to a second for it.
 	Trace io.Writer
 
 	// Textbook turns caching and shortcuts off, so that a trace shows the algorithms as published.
@@ -142,11 +159,11 @@ type Config struct {
 }
 
 // A seam lets this module's tests replace a node's network and clocks.
-type seam = host.Seam //nolint:unused // As above.
+type seam = host.Seam //nolint:unused // Only the field Config.seam uses it.
 
-// settled returns the Config with its defaults, or all that is wrong with it. Cluster, addresses
-// and credentials are for the transport and discovery to judge.
-func (c Config) settled() (driver.Config, error) {
+// driverConfig fills in the defaults and converts the Config. Its error lists every bad setting. The transport and
+// discovery check Cluster, the addresses and the credentials themselves.
+func (c Config) driverConfig() (driver.Config, error) {
 	c.Name = strings.TrimSpace(c.Name)
 	c.Join = input.List(c.Join...)
 	c.Lease = cmp.Or(c.Lease, defaultLease)
@@ -216,6 +233,7 @@ func (c *Config) checkGuest(refuse func(format string, args ...any)) {
 	}
 }
 
+// machineOf returns the network and clocks that are attached to c, or else those of the system.
 func machineOf(c *Config) host.Machine {
 	m := host.Attached(c)
 	if m.Network == nil {

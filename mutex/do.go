@@ -12,24 +12,26 @@ import (
 
 var errNoFunction = errors.New("the function is nil: give one to run")
 
-// A nestKey finds, in a context, the hold of the innermost Do on a node.
-type nestKey struct{ node *Node }
+// An enclosingKey is the context key for the hold of the innermost call of Do on a node.
+type enclosingKey struct{ node *Node }
 
-// Do locks name, calls f, and unlocks, even if f panics. The context of f ends when ctx or the hold's
-// does. Do returns the error of Lock or of f; if the hold was lost meanwhile, it also matches [ErrLost].
+// Do locks name, calls f, and unlocks, even if f panics. The context of f ends when ctx or the hold ends. Do returns
+// the error of Lock or of f. If the hold was lost while f ran, the error also matches [ErrLost].
 //
-// The context of f carries the hold, and a wait with that context is taken to keep the hold from
-// ending. If such waits form a cycle, on one node or across several, one of them fails within a
-// second with [ErrDeadlock], which spells the cycle out; waiting for a name that the context holds
-// fails at once. So give another context to a goroutine that f does not wait for. Cycles through
-// holds that Do did not make, channels or other clusters are not seen, nor those in which a reader
-// waits only behind a waiting writer.
+// Do detects deadlocks. The context of f carries the hold, and a lock call with that context counts as a wait by the
+// holder. If such waits form a cycle, on one node or across several, one of them fails within a second with
+// [ErrDeadlock]. The error lists the cycle. A wait for a name that the context already holds fails at once. If f starts
+// a goroutine and does not wait for it, give that goroutine another context.
+//
+// Do cannot see a cycle that runs through a channel, another cluster, or a hold that Do did not make. Nor can it see
+// one in which a reader waits only for a waiting writer.
 func (n *Node) Do(ctx context.Context, name string, f func(context.Context, *Hold) error) error {
 	_, err := n.do(ctx, name, f)
 	return err
 }
 
-// do also reports whether its own hold was lost, which the error cannot: f may return any.
+// do is Do, but also reports whether its own hold was lost. The error cannot tell that, since f may return ErrLost for
+// another hold.
 func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hold) error) (lost bool, err error) {
 	if f == nil {
 		return false, lockError(name, errNoFunction)
@@ -38,9 +40,9 @@ func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hol
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, nestKey{n}, h))
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, enclosingKey{n}, h))
 	n.d.Enter()
-	h.extras().nest = true
+	h.extras().madeByDo = true
 	h.onEnd(cancel)
 	n.d.Exit()
 
@@ -58,11 +60,11 @@ func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hol
 	return false, f(ctx, h)
 }
 
-// Lead campaigns for name, and calls f as Do does whenever this node leads. If the hold is lost,
-// Lead cancels the context of f, waits for f to return, and campaigns again.
+// Lead elects one leader among the nodes that call it with name. It waits for the lock, and then calls f as Do does. If
+// the hold is lost, Lead cancels the context of f, waits for f to return, and waits for the lock again.
 //
-// If f returns while it still leads, the node resigns and Lead returns the error of f. When ctx ends
-// or the node closes, Lead waits for f and returns an error that matches ctx.Err() or [ErrClosed].
+// If f returns while this node still leads, the node resigns and Lead returns the result of f. When ctx ends or the
+// node closes, Lead waits for f and returns an error that matches ctx.Err() or [ErrClosed].
 func (n *Node) Lead(ctx context.Context, name string, f func(context.Context, *Hold) error) error {
 	for {
 		lost, err := n.do(ctx, name, f)
@@ -78,7 +80,7 @@ func (n *Node) Lead(ctx context.Context, name string, f func(context.Context, *H
 	}
 }
 
-// stopped returns why a campaign is over, or nil.
+// stopped returns ErrClosed if the node is closing, and otherwise ctx.Err().
 func (n *Node) stopped(ctx context.Context) error {
 	if n.d.Closing() {
 		return ErrClosed

@@ -1,10 +1,10 @@
-// Package mutex is a distributed lock with no server: the processes that want the locks find each
-// other, and agree among themselves.
+// Package mutex is a distributed lock that needs no server. The processes that want locks find each other, and agree
+// among themselves.
 //
 // Each process starts one [Node]:
 //
 //	node, err := mutex.Start(mutex.Config{
-//		Join:   []string{"box1", "box2", "box3"}, // Or, in place of these two, a Roster.
+//		Join:   []string{"box1", "box2", "box3"}, // On Kubernetes, set Roster in place of Join and Expect.
 //		Expect: 3,
 //		Secret: os.Getenv("PEERLOCK_SECRET"),
 //	})
@@ -13,7 +13,7 @@
 //	}
 //	defer node.Close()
 //
-// and then locks any name:
+// It can then lock any name:
 //
 //	err = node.Do(ctx, "invoice/42", func(ctx context.Context, hold *mutex.Hold) error {
 //		return store.Write(ctx, invoice, hold.Fence())
@@ -21,24 +21,28 @@
 //
 // # A hold can be lost
 //
-// A node holds locks only while a quorum of the cluster hears from it: a majority of the members, with
-// half of the seeds (see [Config.Expect]). If it is killed, paused or cut off for longer than [Config.Lease], the others go on
-// without it. Before they do, [Hold.Err] reports [ErrLost], so two conflicting holds are never both
-// valid. The hold's context ends then too, or as soon as a paused process runs again.
+// A granted lock is a [Hold]. A node keeps its holds while it is in contact with a quorum. A quorum is a majority of
+// the members that includes at least half of the seeds (see [Config.Expect]).
 //
-// No lock can stop a process that was paused between checking and writing. Where that matters, send
-// [Hold.Fence] with each write, and have the store refuse a fence below the highest it has seen.
+// If a node is killed, paused or cut off for longer than [Config.Lease], the others go on without it. Before they do,
+// [Hold.Err] reports [ErrLost] and the hold's context ends. So two conflicting holds are never both valid. In a paused
+// process, the context ends as soon as the process runs again.
 //
-// # Which call
+// No lock can stop a process that was paused between its check and its write. Where that matters, send [Hold.Fence]
+// with each write. Have the store refuse a fence that is below the highest it has seen.
+//
+// # Which call to use
 //
 //   - [Node.Do] runs a function under a lock, and detects deadlocks between nested calls.
-//   - [Node.Lock] and [Node.TryLock] return a [Hold] to unlock yourself.
-//   - [Node.RLock] shares a name among readers, and [Node.LockAll] takes several names at once.
-//   - [Node.Acquire] is a semaphore.
-//   - [Node.Lead] runs a function on one node at a time, and [Node.Leader] and [Node.WatchLeader] say on which.
-//   - [Node.Share] spreads numbered parts of a job evenly over the nodes.
+//   - [Node.Lock] and [Node.TryLock] return a [Hold], which you unlock yourself.
+//   - [Node.RLock] shares a name among readers.
+//   - [Node.LockAll] takes several names at once.
+//   - [Node.Acquire] takes a slot of a semaphore.
+//   - [Node.Lead] runs a function on one node at a time. [Node.Leader] and [Node.WatchLeader] say on which.
+//   - [Node.Share] spreads the numbered parts of a job evenly over the nodes.
 //   - [Node.Once] lets one replica run each tick of a scheduled job.
-//   - [Node.Ready], [Node.Status] and [Node.Inspect] say whether the node works, why not, and who has a name.
+//   - [Node.Ready] and [Node.Status] say whether the node can grant locks, and if not, why.
+//   - [Node.Inspect] says who holds a name and who waits for it.
 //
-// Package mutextest gives your tests a cluster to cut and crash, with no sockets and no waiting.
+// Package mutextest gives your tests an in-memory cluster whose nodes they can cut off and crash.
 package mutex

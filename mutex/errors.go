@@ -8,13 +8,14 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Errors to look for with [errors.Is]. What a call returns also names the lock and gives the cause.
+// Test for these errors with [errors.Is]. The error that a call returns also names the lock and gives the cause.
 var (
-	// ErrLocked means that TryLock or Once found the name held or claimed.
+	// ErrLocked means that TryLock found the name held or requested by another caller, or that Once found its window
+	// already granted.
 	ErrLocked = errors.New("already locked")
 	// ErrLost means that a hold ended before it was unlocked. Somebody else may have the name.
 	ErrLost = errors.New("hold lost")
-	// ErrNotHeld means that a hold was already unlocked, or that there was none.
+	// ErrNotHeld means that a hold was already unlocked, or was never granted.
 	ErrNotHeld = errors.New("not held")
 	// ErrNoQuorum means that this node cannot grant any lock at present.
 	ErrNoQuorum = driver.ErrNoQuorum
@@ -24,15 +25,15 @@ var (
 	ErrClosed = driver.ErrClosed
 )
 
-// ErrResign, returned or wrapped by a function of [Node.Share], gives up all of the caller's parts.
+// ErrResign gives up all of a caller's parts, when a function of [Node.Share] returns or wraps it.
 var ErrResign = errors.New("resigned")
 
-// lockError says which lock an error is about.
+// lockError adds the name of a lock to an error.
 func lockError(name string, err error) error {
 	return fmt.Errorf("peerlock: lock %q: %w", name, err)
 }
 
-// nodeError marks an error that is about no lock in particular.
+// nodeError adds the package's prefix to an error that concerns no single lock. It returns nil for nil.
 func nodeError(err error) error {
 	if err == nil {
 		return nil

@@ -180,13 +180,13 @@ func TestClosingAGuestFreesItsNamesAtOnce(t *testing.T) {
 	})
 }
 
-// brittle is a network whose connections can all be broken.
-type brittle struct {
+// A breakableNetwork is a network whose connections can all be broken at once.
+type breakableNetwork struct {
 	host.Network
 	conns sync.Map
 }
 
-func (b *brittle) Dial(ctx context.Context, addr string) (net.Conn, error) {
+func (b *breakableNetwork) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	c, err := b.Network.Dial(ctx, addr)
 	if err == nil {
 		b.conns.Store(c, nil)
@@ -194,7 +194,7 @@ func (b *brittle) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	return c, err
 }
 
-func (b *brittle) snap() (count int) {
+func (b *breakableNetwork) breakAll() (count int) {
 	for c := range b.conns.Range {
 		b.conns.Delete(c)
 		_ = c.(net.Conn).Close()
@@ -205,17 +205,17 @@ func (b *brittle) snap() (count int) {
 
 func TestABrokenConnectionCostsAGuestNothing(t *testing.T) {
 	onGuests(t, func(t *cluster, _, h *mutex.Node) {
-		network := &brittle{Network: t.network.Host("10.0.1.1")}
+		network := &breakableNetwork{Network: t.network.Host("10.0.1.1")}
 		g := t.start("i", through("a"), func(c *mutex.Config) { host.Attach(c, host.Machine{Network: network}) })
 		kept, other := t.lock(g, "x"), t.lock(h, "y")
 		waiter := t.queue(g, "y")
 		later := t.queue(t.a, "y")
 		for range 10 {
-			require.Equal(t, 1, network.snap())
+			require.Equal(t, 1, network.breakAll())
 			time.Sleep(lease / 3)
 		}
 		require.NoError(t, kept.Err())
-		network.snap()
+		network.breakAll()
 		t.unlock(other, kept)
 		waiter.granted()
 		assert.True(t, later.waits(), "the guest lost its place")

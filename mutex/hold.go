@@ -11,42 +11,43 @@ import (
 
 var errNoHold = nodeError(fmt.Errorf("%w: the call that was to make this hold failed", ErrNotHeld))
 
-// A Hold is one grant of a lock. It lasts until it is unlocked or lost, and costs no traffic
-// meanwhile. It is safe for concurrent use. The nil Hold of a call that failed acts as one that
-// has been unlocked, with a fence of 0.
+// A Hold is one grant of a lock. It lasts until it is unlocked or lost, and causes no traffic meanwhile. It is safe for
+// concurrent use. A call that fails returns a nil Hold, which acts as one that has been unlocked, with a fence of 0.
 type Hold struct {
 	request locks.Request
 	node    *Node
-	values  context.Context // The context of the call that made it.
+	values  context.Context // values is the context of the call that made the hold. Only its values are used.
 
-	// Under the node's mutex.
-	seen  locks.State   // The request's state as of the last change.
-	woken chan struct{} // Closed when the wait ends. Nil if nobody had to wait.
-	more  *holdExtras
+	// The node's mutex guards the fields below.
+	seen  locks.State   // seen is the state that the request had at its last change.
+	woken chan struct{} // woken is closed when the wait ends. It is nil if the call did not wait.
+	extra *holdExtras
 }
 
-// holdExtras is what a plain Lock and Unlock do without, so that they allocate once and little.
+// holdExtras has the fields that a plain Lock and Unlock do not need. Keeping them apart makes a Hold one small
+// allocation.
 type holdExtras struct {
-	ctx     context.Context
-	cancels []context.CancelCauseFunc
-	cause   error // Why its contexts end, once they do.
-	lost    error
-	wanted  chan struct{}
-	told    bool // Wanted has been closed.
-	nest    bool // Do made it.
+	ctx          context.Context
+	cancels      []context.CancelCauseFunc
+	cause        error // cause is why the hold's contexts have ended, or nil if they have not.
+	lost         error
+	wanted       chan struct{}
+	wantedClosed bool // wantedClosed says that the channel wanted has been closed.
+	madeByDo     bool // madeByDo says that the hold's context carries the hold, for the detection of deadlocks.
 }
 
 func (h *Hold) extras() *holdExtras {
-	if h.more == nil {
-		h.more = new(holdExtras)
+	if h.extra == nil {
+		h.extra = new(holdExtras)
 	}
-	return h.more
+	return h.extra
 }
 
-// Fence returns a positive number above that of every earlier grant which this one excludes. Send
-// it with each write, and have the store refuse one that is below the highest it has seen: only
-// that stops a holder which was paused just after it checked Err. It fits a SQL BIGINT, but not a
-// JavaScript number.
+// Fence returns the hold's fencing token. It is positive, and above that of every earlier hold that conflicts with this
+// one. It fits a SQL BIGINT, but not a JavaScript number.
+//
+// Send it with each write, and have the store refuse a fence below the highest it has seen. Nothing else stops a holder
+// that was paused just after it checked Err.
 func (h *Hold) Fence() int64 {
 	if h == nil {
 		return 0
@@ -54,9 +55,9 @@ func (h *Hold) Fence() int64 {
 	return h.request.Fence()
 }
 
-// Err returns nil while the hold is certain: no conflicting hold is, anywhere. It reads the clock,
-// so it is right even straight after a pause. Otherwise the error matches [ErrLost], or [ErrNotHeld]
-// if the hold was unlocked first, and is never nil again.
+// Err returns nil while the hold is valid, which means that no conflicting hold is valid anywhere. It reads the clock,
+// so it is right even straight after a pause. Once the hold has ended, the error matches [ErrLost], or [ErrNotHeld] if
+// the hold was unlocked first. It is then never nil again.
 func (h *Hold) Err() error {
 	if h == nil {
 		return errNoHold
@@ -76,29 +77,31 @@ func (h *Hold) Err() error {
 	return lockError(h.request.Name(), ErrNotHeld)
 }
 
-// Remaining returns how much longer the hold is certain even if this node is cut off now, or 0 once
-// it has ended. That is a safe timeout for a remote call. On a healthy node it is renewed all the
-// time, and stays between about three quarters and seven eighths of the lease; on a guest, between
-// a half and seven tenths.
+// Remaining returns how long the hold would stay valid if this node were cut off now. That is a safe timeout for a
+// remote call. It returns 0 once the hold has ended.
+//
+// A healthy node keeps renewing its lease. On a member, the result stays between about 75% and 87% of the lease. On a
+// guest, it stays between 50% and 70%.
 func (h *Hold) Remaining() time.Duration {
 	if h == nil {
 		return 0
 	}
-	// It goes by the standing that the lock machine has seen, which is the one that an eviction honours.
+	// The answer comes from the lock machine, because an eviction waits only for the lease that the lock machine has seen.
 	h.node.d.Enter()
 	defer h.node.d.Exit()
 	return max(h.node.d.Locks.Certain(&h.request)-h.node.d.Now(), 0)
 }
 
-// certainFor takes no lock. A result that is not positive is a doubt, which only a step can settle.
+// certainFor returns how long the hold is sure to stay valid, without taking the node's mutex. If the result is not
+// positive, the hold may still be valid, and only the lock machine can tell.
 func (h *Hold) certainFor() time.Duration {
 	now := h.node.d.Now()
 	return h.request.Certain(h.node.d.Standing()) - now
 }
 
-// Context returns a context with the values of the one that the hold was asked for with. It ends on
-// loss, Unlock or Close, and its [context.Cause] is then [ErrLost], [ErrNotHeld] or [ErrClosed]. When a
-// node is cut off, that comes a tenth of a lease before anyone else can be granted the name.
+// Context returns a context that ends when the hold is lost or unlocked, or the node closes. Its [context.Cause] is
+// then [ErrLost], [ErrNotHeld] or [ErrClosed]. If the node is cut off, the context ends a tenth of a lease before
+// anyone else can be granted the name. It has the values of the context with which the lock was requested.
 func (h *Hold) Context() context.Context {
 	if h == nil {
 		ctx, cancel := context.WithCancelCause(context.Background())
@@ -110,8 +113,8 @@ func (h *Hold) Context() context.Context {
 	defer h.node.d.Exit()
 	x := h.extras()
 	if x.ctx == nil {
-		if x.nest {
-			values = context.WithValue(values, nestKey{h.node}, h)
+		if x.madeByDo {
+			values = context.WithValue(values, enclosingKey{h.node}, h)
 		}
 		var cancel context.CancelCauseFunc
 		x.ctx, cancel = context.WithCancelCause(values)
@@ -120,10 +123,11 @@ func (h *Hold) Context() context.Context {
 	return x.ctx
 }
 
-// Wanted returns a channel that is closed once somebody, on any node, has had to wait for this
-// hold, so that long work can make way. That waiter may have given up since, even before this call.
-// A TryLock or Once does not count, nor an Acquire that finds a free place. A writer waits first
-// for the readers on its own node or host, and only then for those elsewhere.
+// Wanted returns a channel that is closed once a caller on any node has had to wait for this hold. Long work can use it
+// to yield the lock. The waiter may have given up since, even before this call.
+//
+// TryLock and Once do not wait, so they do not close the channel. Nor does an Acquire that finds a free slot. A writer
+// waits first for the readers on its own node or host, and only then for those elsewhere.
 func (h *Hold) Wanted() <-chan struct{} {
 	if h == nil {
 		return nil
@@ -133,21 +137,21 @@ func (h *Hold) Wanted() <-chan struct{} {
 	x := h.extras()
 	if x.wanted == nil {
 		x.wanted = make(chan struct{})
-		h.tellWanted()
+		h.signalWanted()
 	}
 	return x.wanted
 }
 
-func (h *Hold) tellWanted() {
-	if x := h.more; x != nil && x.wanted != nil && !x.told && h.request.Wanted() {
-		x.told = true
+func (h *Hold) signalWanted() {
+	if x := h.extra; x != nil && x.wanted != nil && !x.wantedClosed && h.request.Wanted() {
+		x.wantedClosed = true
 		close(x.wanted)
 	}
 }
 
-// ExpireAfter ends the hold after d, so that a stuck holder cannot keep the name for ever. A later
-// call replaces the limit, which makes a watchdog. The hold is then lost as any other is, but its
-// name is free at once, for this process too, with no wait for Unlock.
+// ExpireAfter ends the hold after d, so that a stuck holder cannot keep the name for ever. Each call replaces the
+// previous limit, so calling it repeatedly makes a watchdog. An expired hold is lost. Its name is free at once, even in
+// this process, without a call of Unlock.
 func (h *Hold) ExpireAfter(d time.Duration) {
 	if h == nil {
 		return
@@ -158,9 +162,9 @@ func (h *Hold) ExpireAfter(d time.Duration) {
 	n.d.Locks.ExpireAt(&h.request, n.d.Time+min(d, wire.Never-n.d.Time))
 }
 
-// Unlock releases the hold, and never waits for the network. Its error matches [ErrLost] if the hold
-// was lost first, and [ErrNotHeld] if it was unlocked before. A lost hold must be unlocked too: until
-// then it keeps out the other goroutines of this process.
+// Unlock releases the hold, and never waits for the network. Its error matches [ErrLost] if the hold was lost first,
+// and [ErrNotHeld] if it was already unlocked. Unlock a lost hold too, because until then it blocks the other
+// goroutines of this process.
 func (h *Hold) Unlock() error {
 	if h == nil {
 		return errNoHold
@@ -182,13 +186,14 @@ func (h *Hold) release() error {
 }
 
 func (h *Hold) lost() error {
-	if h.more == nil {
+	if h.extra == nil {
 		return nil
 	}
-	return h.more.lost
+	return h.extra.lost
 }
 
-// onEnd has cancel called when the hold ends or the node begins to close, or now if either has happened.
+// onEnd arranges for cancel to be called when the hold ends or the node begins to close. If either has already
+// happened, it calls cancel at once.
 func (h *Hold) onEnd(cancel context.CancelCauseFunc) {
 	switch x := h.extras(); {
 	case x.cause != nil:
@@ -211,17 +216,18 @@ func (h *Hold) cancel(cause error) {
 	x.cancels = nil
 }
 
-// An observer is a Hold as the lock machine sees it. The other name keeps Changed from users.
+// An observer is a Hold as the lock machine sees it. It is a separate type so that Changed is not a method of Hold.
 type observer Hold
 
-// Changed runs inside a step, so a context has ended before any message can give the name away.
+// Changed is called within a step of the lock machine. So the hold's context ends before any message gives the name
+// away.
 func (o *observer) Changed() {
 	h := (*Hold)(o)
 	was, is := h.seen, h.request.State()
 	h.seen = is
 	switch was {
 	case is:
-		if h.tellWanted(); h.request.Closing() {
+		if h.signalWanted(); h.request.Closing() {
 			h.cancel(ErrClosed)
 		}
 	case locks.Waiting:
@@ -236,7 +242,7 @@ func (o *observer) Changed() {
 func (h *Hold) ended(state locks.State) {
 	switch state {
 	case locks.Released:
-		if h.more != nil {
+		if h.extra != nil {
 			h.cancel(ErrNotHeld)
 		}
 		return

@@ -59,14 +59,14 @@ func TestLossComesFirstAndIsPermanent(t *testing.T) {
 	})
 }
 
-// A jumpy clock stands for a machine that sleeps: time passes, and no timer fires.
-type jumpy struct {
+// A suspendingClock simulates a machine that sleeps. Time passes, and no timer fires.
+type suspendingClock struct {
 	start time.Time
 	ahead atomic.Int64
-	trap  atomic.Pointer[func() bool] // Before a reading, says whether to jump by a lease.
+	trap  atomic.Pointer[func() bool] // trap is called before each reading, and says whether to jump by a lease.
 }
 
-func (j *jumpy) option(cfg *mutex.Config) {
+func (j *suspendingClock) option(cfg *mutex.Config) {
 	j.start = time.Now()
 	machine := host.Attached(cfg)
 	machine.Now = func() time.Duration {
@@ -80,7 +80,7 @@ func (j *jumpy) option(cfg *mutex.Config) {
 
 func TestErrReadsTheClock(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
-		var clock jumpy
+		var clock suspendingClock
 		a := t.start("a", clock.option)
 		t.ready(a, t.start("b"), t.start("c"))
 		limited, hold := t.lock(a, "x"), t.lock(a, "y")
@@ -102,7 +102,7 @@ func TestErrReadsTheClock(t *testing.T) {
 
 func TestGrantLostBeforeLockReturnsIsWaitedForAgain(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
-		var clock jumpy
+		var clock suspendingClock
 		a := t.start("a", clock.option, alone)
 		t.ready(a)
 		first := t.lock(a, "x")

@@ -10,10 +10,11 @@ import (
 	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
-// Leader returns the name of the node that leads name, or otherwise holds it exclusively, or "" if
-// none does. It waits for no member that is known not to. If it finds none, but a member that might
-// has not answered after a second, that is an error. Like Inspect, it may be out of date by the time it
-// returns: only a hold of your own is certain.
+// Leader returns the name of the node that holds name exclusively, as the leader in [Node.Lead] does. It returns "" if
+// no node does. It waits only for the members that may hold the name. It fails if it finds no holder and one of those
+// members has not answered within a second.
+//
+// The answer may be out of date by the time that Leader returns. Only a hold of your own is certain.
 func (n *Node) Leader(ctx context.Context, name string) (string, error) {
 	if err := checkName(name); err != nil {
 		return "", err
@@ -37,16 +38,17 @@ func (n *Node) Leader(ctx context.Context, name string) (string, error) {
 	return "", lockError(name, err)
 }
 
-// WatchLeader yields who holds name exclusively, now and at each change; the zero Claim means nobody. A leader
-// can say where to find it with [WithNote]. A change arrives within a round trip, and a dead leader is gone once
-// the members have dropped it. A reader that is slow gets the newest state, and misses those between.
+// WatchLeader yields the exclusive holder of name, first the present one and then one for each change. The zero Claim
+// means that there is none. A leader can publish its address with [WithNote].
 //
-// The first state comes once this node has a quorum. If it then loses that, WatchLeader yields an error that
-// matches [ErrNoQuorum], and goes on when it is back. Any other error is the last thing that it yields: when ctx ends
-// or the node closes, one that matches ctx.Err() or [ErrClosed].
+// A change arrives within a round trip. A dead leader is reported as gone once the members have dropped it. A slow loop
+// gets the newest state, and misses those in between. No message is sent while nothing changes.
 //
-// Nothing is sent while nothing changes.
-// Like [Node.Leader] it is for finding the leader, never for deciding who may act.
+// The first state comes once this node has a quorum. If the node loses its quorum, WatchLeader yields an error that
+// matches [ErrNoQuorum], and goes on when the quorum is back. Any other error ends the sequence. When ctx ends or the
+// node closes, that error matches ctx.Err() or [ErrClosed].
+//
+// Use WatchLeader to find the leader, and never to decide who may act.
 func (n *Node) WatchLeader(ctx context.Context, name string) iter.Seq2[Claim, error] {
 	return func(yield func(Claim, error) bool) {
 		if err := checkName(name); err != nil {
@@ -55,7 +57,7 @@ func (n *Node) WatchLeader(ctx context.Context, name string) iter.Seq2[Claim, er
 		}
 		w := n.d.Watch(name)
 		defer w.Stop()
-		var last *Claim // Nil before the first, and after an error.
+		var last *Claim // last is nil before the first claim, and after an error.
 		for more := true; more; {
 			report, age, err := w.Next(ctx)
 			if err != nil {
@@ -73,7 +75,7 @@ func (n *Node) WatchLeader(ctx context.Context, name string) iter.Seq2[Claim, er
 	}
 }
 
-// leaderOf returns the exclusive hold in a watch's report of the given age, if there is one.
+// leaderOf returns the exclusive hold in a report of the given age, or the zero Claim if there is none.
 func leaderOf(report *locks.Report, age time.Duration) Claim {
 	if len(report.Entries) == 0 || report.Entries[0].Mode != algo.Exclusive {
 		return Claim{}

@@ -144,7 +144,7 @@ func TestASlowWatcherGetsTheNewestState(t *testing.T) {
 	})
 }
 
-func TestLookingWaitsForNoMemberWithoutAPart(t *testing.T) {
+func TestAQueryWaitsOnlyForMembersThatMayHoldTheName(t *testing.T) {
 	for i, victim := range []string{"a", "b", "c"} {
 		t.Run(victim, func(t *testing.T) {
 			onCluster(t, func(t *cluster) {

@@ -14,35 +14,38 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Lock waits until it has name to itself, among all goroutines of all nodes. A name is any string
-// of 1 to 1,024 bytes, and needs no creating or deleting. Locks are not reentrant.
+// Lock waits until the caller is the only holder of name, among all goroutines of all nodes. A name is any string of 1
+// to 1,024 bytes, and need not be created or deleted. Locks are not reentrant.
 //
-// The context bounds the wait, not the hold. A wait that it ends leaves nothing held or queued, and
-// its error matches ctx.Err(). If this node could not grant at all, the error also matches
-// [ErrNoQuorum] and says why. Otherwise, at a deadline, it names the holder, its note and its age,
-// if the members could tell in the last half second, or the second half of a shorter wait.
+// The context limits the wait, not the hold. If it ends first, nothing stays held or queued, and the error matches
+// ctx.Err(). After a deadline, the error usually names the holder, with its note and the age of its hold. If this node
+// could not grant at all, the error also matches [ErrNoQuorum] and says why.
 func (n *Node) Lock(ctx context.Context, name string) (*Hold, error) {
 	return n.acquire(ctx, locks.Spec{Name: name})
 }
 
-// TryLock is like Lock, but never queues: its error matches [ErrLocked] if the name is held or
-// claimed. Of simultaneous tries on a free name, exactly one wins. It waits for the network and for
-// a change of members, but without a quorum it returns [ErrNoQuorum] within two leases.
+// TryLock is like Lock, but does not queue. Its error matches [ErrLocked] if another caller holds the name or is asking
+// for it. If several callers try a free name at once, exactly one gets it.
+//
+// TryLock does wait for the network, and for a change of members. Without a quorum it returns [ErrNoQuorum] within two
+// leases.
 func (n *Node) TryLock(ctx context.Context, name string) (*Hold, error) {
 	return n.acquire(ctx, locks.Spec{Name: name, Try: true})
 }
 
-// RLock is like Lock, but shares the name with other readers. A waiting writer keeps out new
-// readers, so a reader must not lock the name again, in either mode. It does so on its own node at
-// once, and on the others when the readers ahead of it there have gone. A reader's fence is above
-// that of every earlier writer, and below that of every later one.
+// RLock is like Lock, but shares the name with other readers. A reader's fence is above that of every earlier writer,
+// and below that of every later one.
+//
+// A waiting writer blocks new readers, so a reader must not lock the same name again, in either mode. The writer blocks
+// new readers on its own node at once. It blocks those on other nodes once the earlier readers on its own node have
+// unlocked.
 func (n *Node) RLock(ctx context.Context, name string) (*Hold, error) {
 	return n.acquire(ctx, locks.Spec{Name: name, Shared: true})
 }
 
-// LockAll is like Lock for several names, all or nothing. They may come in any order and repeat:
-// calls to LockAll never deadlock each other. The hold's fence is good for each name. An error
-// names the one that the call was waiting for.
+// LockAll is like Lock for several names, and takes all of them or none. The names may come in any order, and may
+// repeat. Calls of LockAll never deadlock with each other. The hold's fence is valid for each of the names. An error
+// says which name the call was waiting for.
 func (n *Node) LockAll(ctx context.Context, names ...string) (*Hold, error) {
 	if len(names) == 0 {
 		return nil, nodeError(errors.New("LockAll has no names: give at least one"))
@@ -55,11 +58,11 @@ func (n *Node) LockAll(ctx context.Context, names ...string) (*Hold, error) {
 	return n.acquire(ctx, locks.Spec{Name: names[0], Names: names})
 }
 
-// Acquire waits for one of limit places at a semaphore, where limit is from 1 to 1,024. A semaphore
-// has nothing to do with the lock of the same name. A dead node's places come back after a lease.
+// Acquire waits for a slot of a semaphore that has limit slots. The limit is from 1 to 1,024. A semaphore is
+// independent of the lock with the same name. A dead node's slots are free again after a lease.
 //
-// Callers may disagree on limit, as they do in a rollout. Each then competes for the first limit
-// places only, so never more than the largest limit are inside.
+// Callers may disagree on limit, as they do in a rollout. Each caller then competes only for the first limit slots, so
+// the number of holders never exceeds the largest limit.
 func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, error) {
 	if limit < 1 || limit > locks.MaxLimit {
 		return nil, lockError(name, fmt.Errorf("the limit is %d: give one from 1 to %d", limit, locks.MaxLimit))
@@ -67,23 +70,23 @@ func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, erro
 	return n.acquire(ctx, locks.Spec{Name: name, Limit: limit})
 }
 
-// Once picks one runner among replicas whose schedulers fire for the same tick. It is TryLock, but
-// the name stays taken until window has passed since the winner's call, however soon it is unlocked.
+// Once picks one runner among replicas whose schedulers fire for the same tick. It is like TryLock, but the name stays
+// taken until window has passed since the winner's call, however soon the winner unlocks.
 //
-// A window is granted once, whoever closes, dies or is cut off, as long as the cluster keeps a quorum.
-// [ErrLocked] means that someone was granted it, or still holds the name. A call that is made within
-// the window gets ErrLocked even if its answer comes later, and does not wait for the window to end.
-// Nobody takes over from a runner that died, so its tick may stay unfinished.
+// A window is granted once, whoever closes, dies or is cut off, as long as the cluster keeps a quorum. [ErrLocked]
+// means that someone was granted it, or still holds the name. A call that is made within the window gets ErrLocked,
+// even if the answer comes after the window has ended. Nobody takes over from a runner that dies, so its tick may stay
+// unfinished.
 //
-// Choose a window longer than the skew between the replicas' clocks, and shorter than the time between
-// ticks by 1% and the time that a message takes. One below a millisecond is logged as a mistake.
+// Choose a window that is longer than the skew between the replicas' clocks. It must also be shorter than the time
+// between ticks, by 1% plus the delay of one message. A window below a millisecond is logged as a mistake.
 //
-// Without a quorum Once returns [ErrNoQuorum] within two leases. But a call that is cut off when it
-// may have won keeps its rivals out, so it waits for its grant until its window or ctx ends. If it
-// gives up then, its window is withdrawn.
+// Without a quorum, Once returns [ErrNoQuorum] within two leases. The exception is a call that is cut off when it may
+// already have won. It waits for its grant until its window or ctx ends, because other callers are being refused. If it
+// gives up, its window is withdrawn.
 //
-// A cluster keeps 250,000 windows, counting those that ended in the last 15 leases. Beyond that, Once
-// fails for further names. A call that has waited for longer than 15 leases may fail too.
+// A cluster keeps up to 250,000 windows, counting those that ended in the last 15 leases. Beyond that, Once fails for
+// new names. A call that has waited for longer than 15 leases may fail too.
 func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Hold, error) {
 	if window <= 0 || window > wire.MaxWindow {
 		return nil, lockError(name, fmt.Errorf("the window is %v: give one above 0 and up to a year", window))
@@ -97,9 +100,8 @@ func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Ho
 
 const shortWindow = time.Millisecond
 
-// Unlock releases this node's exclusive hold on name, as [Hold.Unlock] does. As with a sync.Mutex, a
-// stray call releases another goroutine's hold, which Hold.Unlock cannot. For a name that was
-// locked by LockAll, it releases the whole hold.
+// Unlock releases this node's exclusive hold on name. If LockAll took the name, Unlock releases all names of that hold.
+// Prefer [Hold.Unlock]: as with a sync.Mutex, a stray call of this method releases another goroutine's hold.
 func (n *Node) Unlock(name string) error {
 	if err := checkName(name); err != nil {
 		return err
@@ -116,6 +118,8 @@ func (n *Node) Unlock(name string) error {
 	return nil
 }
 
+// acquire is the common path of every call that locks. It repeats its request if a grant is lost before it can be
+// returned.
 func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if err := checkName(spec.Name); err != nil {
 		return nil, err
@@ -124,7 +128,7 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if spec.Note, err = noteOf(ctx); err != nil {
 		return nil, lockError(spec.Name, err)
 	}
-	if outer, ok := ctx.Value(nestKey{n}).(*Hold); ok {
+	if outer, ok := ctx.Value(enclosingKey{n}).(*Hold); ok {
 		spec.Within = &outer.request
 	}
 	var once *driver.OnceCall
@@ -138,12 +142,14 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	}
 }
 
-// attempt makes one request. It returns neither a hold nor an error if its grant was lost at once.
-// The call of Once is nil unless the request has a window.
+// attempt makes one request. It returns neither a hold nor an error if the grant was lost before it could be returned.
+// The argument once is nil unless the request has a window.
 func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCall) (*Hold, error) {
 	h := &Hold{node: n, values: ctx}
 	h.request.Observer = (*observer)(h)
-	done, obstacle := ctx.Err() != nil && !once.Begun(), "" // Only a request can withdraw the window of an earlier one.
+	// A call of Once that has begun sends its request even if ctx is done, because only a request can withdraw the
+	// window of an earlier one.
+	done, obstacle := ctx.Err() != nil && !once.Begun(), ""
 
 	n.d.Enter()
 	if once != nil {

@@ -10,12 +10,13 @@ import (
 	"github.com/peerlock/peerlock/internal/shell/service"
 )
 
-// A Node is one member of a cluster, or a guest of one. A process needs just one, which is safe for concurrent use.
+// A Node is a member of a cluster, or a guest. A process needs only one. It is safe for concurrent use.
 type Node struct{ d *driver.Node }
 
-// Start starts a node, and returns as soon as it listens. It does not wait for peers: calls to Lock do.
+// Start starts a node, and returns as soon as the node listens. It does not wait for peers. [Node.Ready] and
+// [Node.Lock] do.
 func Start(cfg Config) (*Node, error) {
-	settings, err := cfg.settled()
+	settings, err := cfg.driverConfig()
 	if err != nil {
 		return nil, nodeError(err)
 	}
@@ -35,37 +36,37 @@ func serve(m *driver.Member, server grpc.ServiceRegistrar) {
 	service.Register(server, m, func() ([]byte, error) { return json.Marshal((&Node{m.Node}).Status()) })
 }
 
-// Addr returns the IP address and port that peers dial, or "" for a guest. Unless Bind or Advertise names the
-// address, it changes when the machine gets another.
+// Addr returns the IP address and port that peers dial, or "" for a guest. The address follows that of the machine,
+// unless Bind or Advertise names it.
 func (n *Node) Addr() string { return n.d.Addr() }
 
-// Members returns the names in this node's view of the cluster, sorted, or nil if it is in none.
+// Members returns the sorted names of the members in this node's view, or nil if the node is in no view.
 func (n *Node) Members() []string { return n.d.Standing().View.Sorted() }
 
-// Ready waits until this node can grant locks. If it can, Ready returns nil even if ctx is done, so
-// a probe can poll it. Otherwise the error matches ctx.Err() and [ErrNoQuorum], and says why.
-// A guest that is turned away by every member that answers gets ErrNoQuorum at once.
+// Ready waits until this node can grant locks. If the node already can, Ready returns nil even if ctx is done, so a
+// readiness probe can poll it. If ctx ends first, the error matches ctx.Err() and [ErrNoQuorum], and says why the node
+// cannot grant. A guest gets ErrNoQuorum at once if every member that answers refuses it.
 func (n *Node) Ready(ctx context.Context) error { return nodeError(n.d.Ready(ctx)) }
 
-// Recover forms the cluster again when too many seeds are gone for good, and waits until this node can grant.
-// That takes a little over a lease. The seeds that are left become the cluster's seeds, and new ones are added as they start.
+// Recover forms the cluster again when too many seeds are permanently gone. It waits until this node can grant, which
+// takes a little over a lease. The surviving seeds become the cluster's seeds, and new ones are added as they start.
 //
-// By calling it you vouch that every node which this one cannot reach is dead and will stay so: if
-// they are only cut off, both sides may grant the same name. [Status.Missing] names those that the
-// cluster waits for. Recover refuses while any node within reach is working, or is alive but unheard.
+// Call it only if every node that this one cannot reach is dead and will stay dead. If such nodes are only cut off,
+// both sides may grant the same name. [Status.Missing] names the nodes that the cluster waits for. Recover refuses if a
+// reachable node can grant, or if a node is known to be alive but does not answer.
 //
-// If ctx ends within that lease, nothing has changed on any node. After it, the recovery runs its course.
+// If ctx ends within the first lease, nothing has changed on any node. If it ends later, the recovery goes on.
 func (n *Node) Recover(ctx context.Context) error { return nodeError(n.d.Recover(ctx)) }
 
-// Close leaves the cluster. It fails the waiters with [ErrClosed], cancels the contexts of the holds,
-// and gives their holders one lease to unlock, during which the holds stay valid. The other nodes
-// then go on at once. The windows of [Node.Once] and the holds of
-// its guests pass to members that stay.
+// Close leaves the cluster. Waiting calls fail with [ErrClosed], and the contexts of all holds end. The holds stay
+// valid for up to a lease, so that their holders can finish and unlock. The other nodes then go on at once. The windows
+// of [Node.Once] stay in the cluster, and the holds of this node's guests move to other members.
 //
-// A seed first waits for a spare seed to take its place, if one is there or is joining.
-// Even without a quorum, Close returns within about three leases and two seconds. It leaves no goroutine
-// behind, and may be called twice, or from several goroutines.
+// A seed may first wait for another seed to take its place, for up to half a lease or a second, whichever is longer.
+// Even without a quorum, Close returns within about three leases and two seconds. It takes longer only while it is
+// still sending windows to other members. It leaves no goroutine behind, and may be called more than once, from any
+// goroutine.
 //
-// A Logger, Trace or disk that hangs costs a second or two more, and keeps the goroutine that called
-// it. For a disk Close returns an error, and DataDir stays in use until the write ends.
+// If the Logger, the Trace or the disk hangs, Close takes a second or two longer, and the goroutine that is stuck there
+// remains. If the disk hangs, Close also returns an error, and DataDir stays in use until the write ends.
 func (n *Node) Close() error { return nodeError(n.d.Close()) }

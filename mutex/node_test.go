@@ -52,7 +52,7 @@ func TestCloseWaitsForNothingElse(t *testing.T) {
 	})
 }
 
-func TestCloseEndsAHoldThatOutstaysIt(t *testing.T) {
+func TestCloseEndsAHoldThatIsNotUnlockedInTime(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		hold, limited := t.lock(t.a, "x"), t.lock(t.a, "y")
 		limited.ExpireAfter(lease / 2)
@@ -146,7 +146,7 @@ func TestDataDirOutlastsAPowerCut(t *testing.T) {
 	})
 }
 
-func TestRestartedNodeKeepsWhatItPromised(t *testing.T) {
+func TestARestartedNodeWaitsOutItsEarlierLeases(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		dirs := dataDirs(t)
 		t.form(dirs)

@@ -9,9 +9,9 @@ import (
 
 type noteKey struct{}
 
-// WithNote attaches up to 1 KiB of text to the locks taken with ctx: who, why, or where to find them. Any node
-// can read it as [Claim.Note], so put no secret in it. It replaces a note that ctx has already, and a lock
-// that is asked for with a longer one fails at once.
+// WithNote attaches a note to the locks that are taken with the returned context. A note can say who holds the lock,
+// why, or where to reach the holder. It replaces any note that ctx has. Every node can read it as [Claim.Note], so put
+// no secret in it. A call that locks fails at once if its note is longer than 1 KiB.
 func WithNote(ctx context.Context, note string) context.Context {
 	return context.WithValue(ctx, noteKey{}, note)
 }

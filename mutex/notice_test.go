@@ -15,16 +15,16 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A clog is a log that can stop taking lines, as a pipe does when nobody reads it.
-type clog struct {
+// A blockingLog is a log that can stop taking lines, as a pipe does when nobody reads it.
+type blockingLog struct {
 	stuck atomic.Bool
 	freed chan struct{}
 	lines *observer.ObservedLogs
 }
 
-func newClog() *clog { return &clog{freed: make(chan struct{})} }
+func newBlockingLog() *blockingLog { return &blockingLog{freed: make(chan struct{})} }
 
-func (c *clog) option(cfg *mutex.Config) {
+func (c *blockingLog) option(cfg *mutex.Config) {
 	core, lines := observer.New(zap.InfoLevel)
 	c.lines = lines
 	cfg.Logger = zap.New(core, zap.Hooks(func(zapcore.Entry) error {
@@ -37,7 +37,7 @@ func (c *clog) option(cfg *mutex.Config) {
 
 func TestStuckLogDelaysNoNotice(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
-		log := newClog()
+		log := newBlockingLog()
 		defer close(log.freed)
 		a, b := t.start("a", log.option), t.start("b")
 		t.ready(a, b, t.start("c"))
@@ -58,7 +58,7 @@ func TestStuckLogDelaysNoNotice(t *testing.T) {
 
 func TestStuckLogCostsNoLease(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
-		log := newClog()
+		log := newBlockingLog()
 		defer close(log.freed)
 		log.stuck.Store(true)
 		a := t.start("a", log.option, alone)
@@ -72,7 +72,7 @@ func TestStuckLogCostsNoLease(t *testing.T) {
 func TestStuckLogSaysHowMuchItMissed(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
 		const losses = 2000
-		log := newClog()
+		log := newBlockingLog()
 		a := t.start("a", log.option, alone)
 		t.ready(a)
 		log.stuck.Store(true)
@@ -92,7 +92,7 @@ func TestStuckLogSaysHowMuchItMissed(t *testing.T) {
 
 func TestTimersKeepTimeAfterASuspend(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
-		var clock jumpy
+		var clock suspendingClock
 		a := t.start("a", clock.option, alone)
 		t.ready(a)
 		clock.ahead.Add(int64(time.Hour))

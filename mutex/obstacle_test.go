@@ -36,7 +36,7 @@ func TestALockThatTimesOutNamesTheHolder(t *testing.T) {
 	})
 }
 
-func TestAWaitThatTimesOutNamesWhatIsNoHoldOfALock(t *testing.T) {
+func TestAWaitThatTimesOutNamesOtherKindsOfClaim(t *testing.T) {
 	withVisitor(t, func(t *cluster, g *mutex.Node) {
 		noted := mutex.WithNote(t.patiently(), "report")
 		require.NoError(t, t.must(t.a.Once(noted, "tick", time.Hour)).Unlock())

@@ -12,64 +12,65 @@ import (
 type Status struct {
 	Name    string   `json:"name"`
 	Addr    string   `json:"addr"`
-	Ready   bool     `json:"ready"`             // It can grant locks.
-	Why     string   `json:"why,omitempty"`     // Why it cannot, and what to do.
-	Missing []string `json:"missing,omitempty"` // The members, seeds or listed instances that it needs and does not hear.
+	Ready   bool     `json:"ready"`             // Ready says that the node can grant locks.
+	Why     string   `json:"why,omitempty"`     // Why says why the node cannot grant, and what to do.
+	Missing []string `json:"missing,omitempty"` // Missing names the members, seeds or listed instances that the node needs and does not hear.
 
-	// Warnings says what is wrong even if the node can grant, each with its remedy.
+	// Warnings lists problems that need not stop the node from granting, each with its remedy.
 	Warnings []string `json:"warnings"`
 
-	// The view: what the members have agreed on. All are zero while the node is in none.
-	Epoch      uint64        `json:"epoch"` // Counts the views since the cluster formed.
+	// These fields describe the view, which is what the members have agreed on. All are zero while the node is in no
+	// view.
+	Epoch      uint64        `json:"epoch"` // Epoch is the number of the view. It counts from when the cluster formed.
 	Members    []string      `json:"members"`
-	Tiebreaker string        `json:"tiebreaker,omitempty"` // The oldest member: of two equal halves, its half goes on.
+	Tiebreaker string        `json:"tiebreaker,omitempty"` // Tiebreaker is the oldest member. In an even split, only its half can go on.
 	Algorithm  Algorithm     `json:"algorithm"`
 	Lease      time.Duration `json:"lease_ns"`
 
-	Remaining time.Duration `json:"remaining_ns"` // For how long its holds are certain: see [Hold.Remaining].
-	Peers     []Peer        `json:"peers"`        // Sorted by address.
+	Remaining time.Duration `json:"remaining_ns"` // Remaining is how long the node's holds would last if it were cut off: see [Hold.Remaining].
+	Peers     []Peer        `json:"peers"`        // Peers is sorted by address.
 	Stats     Stats         `json:"stats"`
 }
 
-// A Peer is an address that a node keeps in touch with.
+// A Peer is another node, or an address at which this node looks for one.
 type Peer struct {
-	Name      string        `json:"name,omitempty"` // Empty if it is not known.
+	Name      string        `json:"name,omitempty"` // Name is empty if it is not known.
 	Addr      string        `json:"addr"`
-	Member    bool          `json:"member"` // It is in the node's view.
-	Heard     bool          `json:"heard"`  // It answers heartbeats.
-	Leased    bool          `json:"leased"` // It says that it has a lease.
+	Member    bool          `json:"member"` // Member says that the peer is in this node's view.
+	Heard     bool          `json:"heard"`  // Heard says that the peer answers heartbeats.
+	Leased    bool          `json:"leased"` // Leased says that the peer reports having a lease.
 	RoundTrip time.Duration `json:"round_trip_ns"`
-	Problem   string        `json:"problem,omitempty"` // Why it is not heard.
+	Problem   string        `json:"problem,omitempty"` // Problem says why the peer is not heard.
 }
 
 // Stats counts what a node has done since it started.
 type Stats struct {
-	Waiting int `json:"waiting"` // Calls that wait now.
-	Held    int `json:"held"`    // Holds that are valid now. On a member, both count those of its guests.
-	Guests  int `json:"guests"`  // Those that lock through this member now.
+	Waiting int `json:"waiting"` // Waiting is the number of calls that wait now. A member includes those of its guests.
+	Held    int `json:"held"`    // Held is the number of holds that are valid now. A member includes those of its guests.
+	Guests  int `json:"guests"`  // Guests is the number of guests that lock through this member now.
 
-	Refusals  uint64 `json:"refusals"` // Calls that ended in ErrLocked.
-	Losses    uint64 `json:"losses"`
-	Deadlocks uint64 `json:"deadlocks"`
-	Views     uint64 `json:"views"`
-	Sent      uint64 `json:"sent"` // Lock messages, which leaves out heartbeats and gossip.
-	Received  uint64 `json:"received"`
+	Refusals  uint64 `json:"refusals"`  // Refusals counts the calls that ended with ErrLocked.
+	Losses    uint64 `json:"losses"`    // Losses counts the holds that were lost.
+	Deadlocks uint64 `json:"deadlocks"` // Deadlocks counts the calls that ended with ErrDeadlock.
+	Views     uint64 `json:"views"`     // Views counts the views that the node has installed.
+	Sent      uint64 `json:"sent"`      // Sent counts lock messages, and not heartbeats or gossip.
+	Received  uint64 `json:"received"`  // Received counts the same kinds of message as Sent.
 
-	// PartFailures counts the times that a function of [Node.Share] returned before its context ended.
+	// PartFailures counts the calls of a function of [Node.Share] that returned before their contexts ended.
 	PartFailures uint64 `json:"part_failures"`
 
-	Waits Histogram `json:"waits"` // How long each grant was waited for.
-	Holds Histogram `json:"holds"` // How long each hold that has ended lasted.
+	Waits Histogram `json:"waits"` // Waits records how long each granted call waited.
+	Holds Histogram `json:"holds"` // Holds records how long each finished hold lasted.
 }
 
-// A Histogram sums up durations.
+// A Histogram summarizes durations.
 type Histogram struct {
 	Count   uint64                   `json:"count"`
-	Seconds float64                  `json:"seconds"`    // Their sum.
-	AtMost  map[time.Duration]uint64 `json:"at_most_ns"` // How many took no longer than each bound.
+	Seconds float64                  `json:"seconds"`    // Seconds is the sum of the durations.
+	AtMost  map[time.Duration]uint64 `json:"at_most_ns"` // AtMost maps each bound to the number of durations that did not exceed it.
 }
 
-// Status describes the node, without asking any other.
+// Status describes the node. It sends no message.
 func (n *Node) Status() Status {
 	n.d.Enter()
 	closed := n.d.Closing()

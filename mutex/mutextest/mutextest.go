@@ -20,8 +20,8 @@
 //		})
 //	}
 //
-// Nodes never fall idle, so synctest cannot tell that a test is stuck: give each wait that might not
-// end a deadline. Outside synctest everything works too, in real time.
+// Nodes never fall idle, so synctest cannot tell that a test is stuck. Give a deadline to each wait
+// that might not end. Outside synctest everything works too, in real time.
 //
 // Go 1.26's race detector can crash when two threads fire a bubble's timers at once. So with -race,
 // GOMAXPROCS is 1 for as long as a cluster runs inside synctest. Races are found all the same.
@@ -39,8 +39,8 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A Cluster is a group of nodes, numbered from 0. Its methods fail the test when they are misused,
-// so call them from the test's own goroutine; Node may be called from any.
+// A Cluster is a group of nodes, numbered from 0. Its methods fail the test when they are misused, so call them from
+// the test's own goroutine. Only Node may be called from any goroutine.
 type Cluster struct {
 	t   testing.TB
 	bed *testbed.Bed
@@ -54,7 +54,7 @@ type Cluster struct {
 //
 // Each configure function is called with each node's Config, to set such things as Algorithm, Lease,
 // DataDir or Logger. Leave Bind, Advertise, Join and Expect as they are. A node whose Guest is set
-// locks through the others, which are made to allow that, and can be cut, crashed and restarted like them:
+// locks through the members, whose AllowGuests is then set. A guest can be cut, crashed and restarted too:
 //
 //	mutextest.New(t, 4, func(c *mutex.Config) { c.Guest = c.Name == "node3" })
 func New(t testing.TB, size int, configure ...func(*mutex.Config)) *Cluster {
@@ -69,10 +69,10 @@ func New(t testing.TB, size int, configure ...func(*mutex.Config)) *Cluster {
 			f(&specs[i].Config)
 		}
 	}
-	if !testbed.Seat(specs) {
+	if !testbed.ConfigureGuests(specs) {
 		t.Fatalf("mutextest: all %d nodes are guests: leave Guest unset on at least one", size)
 	}
-	var longest time.Duration // The time that forming takes goes by the longest lease.
+	var longest time.Duration // The longest lease decides how long forming takes.
 	for _, spec := range specs {
 		c.nodes, longest = append(c.nodes, c.start(spec)), max(longest, spec.Lease)
 	}
@@ -82,15 +82,15 @@ func New(t testing.TB, size int, configure ...func(*mutex.Config)) *Cluster {
 	return c
 }
 
-// Node returns node i. After Restart that is a new one.
+// Node returns node i. After Restart it returns the new node.
 func (c *Cluster) Node(i int) *mutex.Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.nodes[i].Node
 }
 
-// Cut silently drops all traffic between the given nodes and the rest, until Heal. The given nodes
-// still reach each other. Cuts add up, and outlast a restart.
+// Cut silently drops all traffic between the given nodes and the rest, until Heal is called. The given nodes still
+// reach each other. Several cuts can be in force at once, and a restart does not end them.
 func (c *Cluster) Cut(nodes ...int) {
 	c.t.Helper()
 	for _, i := range nodes {
@@ -103,19 +103,18 @@ func (c *Cluster) Cut(nodes ...int) {
 	}
 }
 
-// Heal ends every cut. It does not wait for nodes to rejoin: [mutex.Node.Ready] does.
+// Heal ends every cut. It does not wait for nodes to rejoin. Use [mutex.Node.Ready] for that.
 func (c *Cluster) Heal() { c.bed.Net.Heal() }
 
-// Crash stops node i as if its process had been killed: it unlocks nothing and tells nobody, so the
-// others wait for its lease to run out. Your own goroutines live on, and find the node closed and
-// its holds lost.
+// Crash stops node i as if its process had been killed. The node unlocks nothing and tells nobody, so the others wait
+// for its lease to run out. Your own goroutines keep running, and find the node closed and its holds lost.
 func (c *Cluster) Crash(i int) {
 	c.t.Helper()
 	c.node(i).Crash()
 }
 
-// Restart crashes node i, if it is running, and starts it again with the same name and address. It
-// does not wait for it to rejoin. If it has a DataDir, it goes on in a copy made at the crash.
+// Restart crashes node i, if it is running, and starts it again with the same name and address. It does not wait for
+// the node to rejoin. If the node has a DataDir, the new node uses a copy that was made at the crash.
 func (c *Cluster) Restart(i int) {
 	c.t.Helper()
 	old := c.node(i)

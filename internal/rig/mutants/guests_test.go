@@ -149,7 +149,7 @@ func TestCloseAndCourtesy(t *testing.T) {
 			file:     "internal/core/locks/courtesy.go",
 			old:      "!c.contested || ",
 			new:      "true || ",
-			caughtBy: ownTest("mutex", "TestACallerLetsAPeerHaveItsTurnAtAContestedName"),
+			caughtBy: ownTest("mutex", "TestACallerYieldsAContendedNameToAPeer"),
 		},
 		{
 			name:     "a caller gives way again and again",

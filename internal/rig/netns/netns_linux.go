@@ -18,15 +18,15 @@ type Box struct {
 	pid string
 }
 
-// A Switch joins boxes. It has no address, and gives no route.
+// A Switch connects boxes. It has no address, and routes nothing.
 type Switch struct {
 	own   *Box
 	ports int
 	rate  string
 }
 
-// New returns a switch. A rate, as tc writes it, is shared by all that the boxes send, behind a queue of 8 KiB.
-// It skips the test if there can be no namespaces, unless REQUIRE_NETNS is set.
+// New returns a switch. The rate, if not empty, is a bandwidth in the syntax of tc. All boxes share it, behind a queue
+// of 8 KiB. New skips the test if it cannot make namespaces, unless REQUIRE_NETNS is set.
 func New(t *testing.T, rate string) *Switch {
 	t.Helper()
 	probe := exec.Command("nsenter", "-V")
@@ -65,7 +65,7 @@ func newBox(t *testing.T) *Box {
 	return &Box{t, strconv.Itoa(keeper.Process.Pid)}
 }
 
-// Box plugs in a box, whose address is written with its prefix length.
+// Box adds a box to the switch. The address includes its prefix length.
 func (s *Switch) Box(addr string) *Box {
 	b := newBox(s.own.t)
 	s.ports++
@@ -99,7 +99,7 @@ func (b *Box) batch(program string, commands ...string) {
 	require.NoError(b.t, err, "%s %q: %s", program, commands, output)
 }
 
-// Enter makes a command that has not started run in the box, and returns it.
+// Enter changes a command that has not been started so that it runs in the box, and returns it.
 func (b *Box) Enter(cmd *exec.Cmd) *exec.Cmd {
 	nsenter := exec.Command("nsenter", append([]string{"--target", b.pid, "--net", cmd.Path}, cmd.Args[1:]...)...)
 	cmd.Path, cmd.Args = nsenter.Path, nsenter.Args

@@ -15,10 +15,10 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A Node is one run of a process, and its machine.
+// A Node is one run of a process, together with its machine.
 type Node struct {
 	*mutex.Node
-	Spec Spec // What starts the next run.
+	Spec Spec // Spec is what a restart of the node would use.
 	Host *memnet.Host
 
 	bed      *Bed
@@ -44,10 +44,10 @@ func (n *Node) Crash() {
 func (n *Node) stop() {
 	n.stopping.Do(func() {
 		n.Host.Crash()
-		// Until it is closed, a lease runs out between any two readings of its clock.
+		// Until the node stops being ready, a whole lease passes between any two readings of its clock.
 		n.clock.resume()
-		n.clock.race(2 * max(n.Status().Lease, n.Spec.Lease, time.Minute))
-		defer n.clock.race(0)
+		n.clock.advanceOnRead(2 * max(n.Status().Lease, n.Spec.Lease, time.Minute))
+		defer n.clock.advanceOnRead(0)
 		n.bed.closing.Go(func() { _ = n.Close() })
 		for n.Ready(context.Background()) == nil {
 			runtime.Gosched()
@@ -55,13 +55,14 @@ func (n *Node) stop() {
 	})
 }
 
-// Freeze stops the node's traffic and its clock, which is all that it could tell a pause by.
+// Freeze simulates a pause of the process. It stops the node's traffic and its clock, since a node notices a pause only
+// through those.
 func (n *Node) Freeze() {
 	n.Host.Freeze()
 	n.clock.pause()
 }
 
-// Thaw undoes Freeze. The clock shows the time that has passed, and no timer has fired for it yet.
+// Thaw ends a Freeze. The clock then shows the time that has passed, before any timer has fired for that time.
 func (n *Node) Thaw() {
 	n.clock.resume()
 	n.Host.Thaw()
@@ -82,7 +83,7 @@ func (n *Node) StepWall(by time.Duration) {
 	n.clock.skew += by
 }
 
-// copyFiles copies a directory that is in use. It leaves out empty files, such as a lock.
+// copyFiles copies a directory that is in use. It skips empty files, such as the lock file.
 func copyFiles(from, to string) error {
 	entries, err := os.ReadDir(from)
 	if err != nil {
@@ -103,11 +104,12 @@ func copyFiles(from, to string) error {
 	return nil
 }
 
+// A clock is the monotonic clock and the wall clock of one machine.
 type clock struct {
 	mu     sync.Mutex
 	start  time.Time
-	paused time.Time     // Zero while it runs.
-	leap   time.Duration // Added at each reading.
+	paused time.Time     // paused is when the clock was paused, or zero if it is running.
+	step   time.Duration // step is added to the monotonic clock at each reading.
 	skew   time.Duration
 }
 
@@ -117,7 +119,7 @@ func (c *clock) now() wire.Time {
 	if !c.paused.IsZero() {
 		return c.paused.Sub(c.start)
 	}
-	c.start = c.start.Add(-c.leap)
+	c.start = c.start.Add(-c.step)
 	return time.Since(c.start)
 }
 
@@ -141,8 +143,8 @@ func (c *clock) resume() {
 	c.paused = time.Time{}
 }
 
-func (c *clock) race(leap time.Duration) {
+func (c *clock) advanceOnRead(step time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.leap = leap
+	c.step = step
 }

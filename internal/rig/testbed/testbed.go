@@ -1,5 +1,5 @@
-// Package testbed runs real nodes on machines that a test controls: their network is in memory, and
-// their clocks can stop or step. It works in the virtual time of testing/synctest.
+// Package testbed runs real nodes on machines that a test controls. Their network is in memory, and their clocks can be
+// stopped or stepped. It works in the virtual time of testing/synctest.
 package testbed
 
 import (
@@ -26,11 +26,11 @@ type Bed struct {
 	nodes []*Node
 }
 
-// A Spec is all that it takes to start a node.
+// A Spec has everything that is needed to start a node.
 type Spec struct {
 	mutex.Config
-	IP   string        // The address of its machine.
-	Skew time.Duration // How far that machine's wall clock is ahead.
+	IP   string        // IP is the address of the node's machine.
+	Skew time.Duration // Skew is how far that machine's wall clock is ahead.
 }
 
 // New returns a Bed with no nodes.
@@ -51,7 +51,8 @@ func New(t testing.TB) *Bed {
 // IP returns the address of machine number i, counting from 0.
 func IP(i int) string { return fmt.Sprintf("10.0.0.%d", i+1) }
 
-// Specs describes a cluster: machine i runs a node named name(i), which expects all and joins all.
+// Specs describes a cluster in which machine i runs a node named name(i). Every node is a seed, and lists all nodes in
+// Join.
 func Specs(size int, name func(i int) string) []Spec {
 	specs := make([]Spec, size)
 	for i := range specs {
@@ -63,8 +64,9 @@ func Specs(size int, name func(i int) string) []Spec {
 	return specs
 }
 
-// Seat fits Specs to those of them that have been made guests, and reports whether any member is left.
-func Seat(specs []Spec) bool {
+// ConfigureGuests adjusts Join, Expect and AllowGuests after some of the specs have been made guests. It reports
+// whether any member is left.
+func ConfigureGuests(specs []Spec) bool {
 	var members []string
 	for _, s := range specs {
 		if !s.Guest {
@@ -83,8 +85,8 @@ func Seat(specs []Spec) bool {
 	return len(members) > 0
 }
 
-// Prepare makes a new machine, which takes the place of any other with its address, and returns what would start
-// a node there. The changes are not kept in Spec, and may replace parts of the machine.
+// Prepare makes a new machine, which replaces any other with the same address. It returns the Config that would start a
+// node there. The changes apply to that Config and not to Spec, and may replace the machine's network or clocks.
 func (b *Bed) Prepare(spec Spec, changes ...func(*mutex.Config)) (*Node, mutex.Config) {
 	n := &Node{Spec: spec, Host: b.Net.Host(spec.IP), bed: b, clock: clock{start: time.Now(), skew: spec.Skew}}
 	cfg := spec.Config
@@ -108,7 +110,7 @@ func (b *Bed) Start(spec Spec, changes ...func(*mutex.Config)) (*Node, error) {
 	return n, nil
 }
 
-// Ready waits until each of the nodes can grant, and says why one cannot once the time is up.
+// Ready waits until all of the nodes can grant. If the time runs out, its error says why one of them cannot.
 func Ready(within time.Duration, nodes ...*Node) error {
 	ctx, cancel := context.WithTimeout(context.Background(), within)
 	defer cancel()

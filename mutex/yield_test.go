@@ -10,7 +10,7 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// contest has x come to a from a peer twice.
+// contest moves the lock x from a peer to node a twice.
 func (t *cluster) contest() {
 	for range 2 {
 		t.unlock(t.lock(t.b, "x"))
@@ -25,7 +25,7 @@ func (t *cluster) relock() time.Duration {
 	return time.Since(began)
 }
 
-func TestACallerLetsAPeerHaveItsTurnAtAContestedName(t *testing.T) {
+func TestACallerYieldsAContendedNameToAPeer(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		t.contest()
 		theirs := make(chan int64, 1)
@@ -94,7 +94,7 @@ func TestOneGrantToSeveralReadersIsNoContest(t *testing.T) {
 	})
 }
 
-func TestACallerWhoseContextIsDoneDoesNotGiveWay(t *testing.T) {
+func TestACallerWhoseContextIsDoneDoesNotYield(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		t.contest()
 		ctx, cancel := context.WithCancel(t.Context())

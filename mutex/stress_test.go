@@ -19,25 +19,25 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A fitful clock puts all machines to sleep at a random reading, and lets other goroutines in round
-// each. So it reaches what the simulator cannot: a pause in the middle of a step.
-type fitful struct {
+// A pausingClock suspends all machines at a random reading, and lets other goroutines run around each reading. So it
+// tests what the simulator cannot, which is a pause in the middle of a step.
+type pausingClock struct {
 	start time.Time
 	slept atomic.Int64
 	on    atomic.Bool
 }
 
-func (f *fitful) option(cfg *mutex.Config) {
+func (f *pausingClock) option(cfg *mutex.Config) {
 	machine := host.Attached(cfg)
 	machine.Now = func() time.Duration {
-		f.stumble()
-		defer f.stumble()
+		f.maybePause()
+		defer f.maybePause()
 		return time.Since(f.start) + time.Duration(f.slept.Load())
 	}
 	host.Attach(cfg, machine)
 }
 
-func (f *fitful) stumble() {
+func (f *pausingClock) maybePause() {
 	if f.on.Load() && rand.N(5000) == 0 {
 		f.slept.Add(int64(rand.N(lease + lease/4)))
 	}
@@ -46,14 +46,14 @@ func (f *fitful) stumble() {
 	}
 }
 
-// A witness records the grants.
-type witness struct {
+// A grantLog records the grants.
+type grantLog struct {
 	t        *cluster
 	mu       sync.Mutex // Keeps a hold's successor from being recorded before it.
 	recorder history.Recorder
 }
 
-func (w *witness) see(hold *mutex.Hold, kind history.Hold, names ...string) {
+func (w *grantLog) see(hold *mutex.Hold, kind history.Hold, names ...string) {
 	ctx := hold.Context()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -91,7 +91,7 @@ func use(t *cluster, hold *mutex.Hold) {
 }
 
 // call makes one random call.
-func (w *witness) call(ctx context.Context, n *mutex.Node) (err error) {
+func (w *grantLog) call(ctx context.Context, n *mutex.Node) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, rand.N(lease))
 	defer cancel()
 	all := []string{"x", "y", "z"}
@@ -132,8 +132,8 @@ func (w *witness) call(ctx context.Context, n *mutex.Node) (err error) {
 
 func TestEveryCallRacesWithPausesCutsAndClose(t *testing.T) {
 	onNetwork(t, func(t *cluster) {
-		clock := fitful{start: time.Now()}
-		w := witness{t: t}
+		clock := pausingClock{start: time.Now()}
+		w := grantLog{t: t}
 		var callers sync.WaitGroup
 		names, nodes, dirs := []string{"a", "b", "c"}, make([]*mutex.Node, 3), []string{t.TempDir(), t.TempDir(), t.TempDir()}
 		start := func(i int) {
