@@ -83,9 +83,9 @@ type shareCall struct {
 	name string
 	f    func(context.Context, int, *Hold) error
 
-	running sync.WaitGroup  // running counts the goroutines of the attempts.
+	running sync.WaitGroup    // running counts the goroutines of the attempts.
 	wake    background.Signal // wake tells serve that an attempt has ended or lost its hold.
-	fatal   chan error      // fatal keeps the first error that is to end the call of Share.
+	fatal   chan error        // fatal keeps the first error that is to end the call of Share.
 
 	mu       *sync.Mutex // mu guards caller and attempts. All calls of Share on a node use the same mutex.
 	caller   *shares.Caller

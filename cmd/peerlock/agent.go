@@ -21,17 +21,17 @@ import (
 
 const textbookHelp = "turn caching and shortcuts off, as in the papers"
 
-// An agent is a node with no program round it.
+// An agent is a node that runs as a process of its own.
 type agent struct {
-	cfg         mutex.Config
-	credentials credentials
-	algorithm   algorithmFlag
-	selector    string
-	http, trace string
-	site        string
-	logLevel    string
-	logJSON     bool
-	tethered    bool
+	cfg           mutex.Config
+	credentials   credentials
+	algorithm     algorithmFlag
+	selector      string
+	http, trace   string
+	site          string
+	logLevel      string
+	logJSON       bool
+	exitWithStdin bool
 }
 
 func agentVerb() *cobra.Command {
@@ -39,13 +39,13 @@ func agentVerb() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "agent",
 		Short: "Run a node",
-		Long: `Agent runs a node, for hosts that have no Go service with one inside. It logs to
-standard error. On SIGTERM, SIGINT or SIGHUP it lets its holders stop and leaves the
-cluster. It picks up a renewed certificate by itself.
+		Long: `Agent runs a node, for machines that have no Go program with a node inside. It logs
+to standard error. On SIGTERM, SIGINT or SIGHUP it waits for its holders to stop,
+and then leaves the cluster. It reloads its certificate when the files change.
 
-Each flag sets the field of mutex.Config with the same name. Further lines in the
-secret's file are accepted from peers too, for the time of a rollout, and
-those that begin with # are comments.`,
+Most flags set the field of mutex.Config with the same name. The first secret in
+the secret file is this node's own. Secrets on further lines are accepted from
+peers too, which lets you change the secret. A line that begins with # is a comment.`,
 		Example: `  peerlock agent --bind 127.0.0.1:7946 --expect 1
   peerlock agent --join box1,box2,box3 --expect 3 --secret-file /etc/peerlock/secret \
       --data-dir /var/lib/peerlock --http :7947
@@ -53,41 +53,41 @@ those that begin with # are comments.`,
   peerlock agent --lan site-7 --name box1 --expect 3 --secret-file /etc/peerlock/secret`,
 		Args: func(verb *cobra.Command, args []string) error {
 			if verb.Flags().Changed("lan") && (a.site == "" || strings.HasPrefix(a.site, "-")) {
-				return failf(exitUsage, "--lan needs the name that the site's boxes share, as in --lan site-7")
+				return failf(exitUsage, "--lan needs the name that the site's machines share, as in --lan site-7")
 			}
 			return cobra.NoArgs(verb, args)
 		},
 		RunE: func(verb *cobra.Command, _ []string) error { return a.run(verb.Context()) },
 	}
 	flags := verb.Flags()
-	flags.StringVar(&a.cfg.Name, "name", "", "this node's `name` (default: the one in --data-dir, or its address)")
+	flags.StringVar(&a.cfg.Name, "name", "", "this node's `name` (default: from --data-dir, its entry in --join, or its address)")
 	flags.StringVar(&a.cfg.Bind, "bind", "", "the `address` to listen on (default port 7946)")
 	flags.StringVar(&a.cfg.Advertise, "advertise", "", "the `address` that peers dial, if not --bind")
-	flags.StringArrayVar(&a.cfg.Join, "join", nil, "some peers' `addresses` or DNS names, with commas, spaces or lines between")
+	flags.StringArrayVar(&a.cfg.Join, "join", nil, "some peers' `addresses` or DNS names, separated by commas, spaces or newlines")
 	flags.StringVar(&a.site, "lan", "", "find the peers of this `site` on the local network, by mDNS")
-	flags.IntVar(&a.cfg.Expect, "expect", 0, "form the cluster once `N` nodes meet; 0 only joins one")
-	flags.StringVar(&a.selector, "kubernetes", "", "in place of --join and --expect, the pods that match this `selector`")
+	flags.IntVar(&a.cfg.Expect, "expect", 0, "be one of the `N` seeds that form the cluster; with 0, only join one")
+	flags.StringVar(&a.selector, "kubernetes", "", "form the cluster from the pods that match this `selector`, in place of --join and --expect")
 	a.algorithm.addFlag(flags)
 	flags.DurationVar(&a.cfg.Lease, "lease", 0, "how long a silent node keeps its locks (default 2s)")
-	flags.StringVar(&a.cfg.DataDir, "data-dir", "", "the `directory` that keeps this node's vote")
-	flags.BoolVar(&a.cfg.AllowGuests, "allow-guests", false, "let Go programs lock as guests; the verb run always may")
-	flags.DurationVar(&a.cfg.RecoverAfter, "recover-after", 0, "recover unasked after this long; a split network can then grant twice")
+	flags.StringVar(&a.cfg.DataDir, "data-dir", "", "the `directory` in which this node remembers its name and its cluster")
+	flags.BoolVar(&a.cfg.AllowGuests, "allow-guests", false, "let Go programs lock as guests; 'peerlock run' does not need this")
+	flags.DurationVar(&a.cfg.RecoverAfter, "recover-after", 0, "stop waiting for the old seeds after this long; unsafe if they are only cut off")
 	a.credentials.addFlags(flags)
 	flags.StringVar(&a.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")
-	flags.StringVar(&a.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
+	flags.StringVar(&a.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	flags.BoolVar(&a.logJSON, "json", false, "log in JSON")
 	flags.StringVar(&a.trace, "trace", "", "append a trace of the protocol to this `file`")
 	flags.BoolVar(&a.cfg.Textbook, "textbook", false, textbookHelp)
-	flags.BoolVar(&a.tethered, "tethered", false, "print the address, and end with standard input")
+	flags.BoolVar(&a.exitWithStdin, "tethered", false, "print the address, and exit when standard input ends")
 	flags.Lookup("tethered").Hidden = true
 	return verb
 }
 
 func (a *agent) run(ctx context.Context) error {
-	signal.Ignore(syscall.SIGPIPE) // The node outlives the reader of its log.
-	hangUp := make(chan os.Signal, 1)
-	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
-		signal.Notify(hangUp, syscall.SIGHUP) // For good, since a closing terminal sends two.
+	signal.Ignore(syscall.SIGPIPE) // The node keeps running if the reader of its log goes away.
+	hangups := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // SIGHUP is ignored under nohup.
+		signal.Notify(hangups, syscall.SIGHUP) // It stays caught, since a terminal that closes sends it twice.
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -112,7 +112,7 @@ func (a *agent) run(ctx context.Context) error {
 	}
 	if cfg.TLS != nil {
 		checkNames(cfg.TLS, cfg.Logger)
-		a.credentials.tls.keepFresh(ctx, cfg.TLS, cfg.Logger)
+		a.credentials.tls.reloadCertificate(ctx, cfg.TLS, cfg.Logger)
 	}
 	if a.trace != "" {
 		file, err := os.OpenFile(a.trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
@@ -122,7 +122,7 @@ func (a *agent) run(ctx context.Context) error {
 		defer file.Close()
 		cfg.Trace = file
 	}
-	// The port comes first, lest a node join the cluster only to leave it again.
+	// The HTTP port is opened first, so that the node does not join the cluster and then fail.
 	web, err := listenHTTP(a.http)
 	if err != nil {
 		return err
@@ -137,7 +137,7 @@ func (a *agent) run(ctx context.Context) error {
 		started = append(started, zap.Stringer("http", web.Addr()))
 	}
 	cfg.Logger.Info("agent started", started...)
-	if a.tethered {
+	if a.exitWithStdin {
 		fmt.Println(node.Addr())
 		go func() {
 			_, _ = io.Copy(io.Discard, os.Stdin)
@@ -147,7 +147,7 @@ func (a *agent) run(ctx context.Context) error {
 
 	select {
 	case <-ctx.Done():
-	case <-hangUp:
+	case <-hangups:
 	}
 	stop() // A second signal ends the process at once, which is as safe as any crash.
 	cfg.Logger.Info("agent leaving")
@@ -165,7 +165,7 @@ func (a *agent) logger() (*zap.Logger, error) {
 	if a.logJSON {
 		encoder = zapcore.NewJSONEncoder(format)
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(inertWriter{os.Stderr})), level)), nil
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(escapingWriter{os.Stderr})), level)), nil
 }
 
 type algorithmFlag struct{ mutex.Algorithm }

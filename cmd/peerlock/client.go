@@ -18,30 +18,30 @@ import (
 	"github.com/peerlock/peerlock/transport"
 )
 
-// answerTimeout is how long a node has for what it can answer at once.
+// answerTimeout limits a call that a node can answer at once.
 const answerTimeout = 5 * time.Second
 
-// machine is what a client runs on. Tests give it another network.
+// machine is the network and clocks of a client. Tests replace its network.
 var machine = host.Machine{Command: true}
 
-// A client talks to one node. It authenticates as nodes do, but is no member.
+// A client calls the admin service of one node. It authenticates as a node does, but is not a member.
 type client struct {
 	addrs       []string
 	credentials credentials
-	name        string // Under which its guest locks.
-	choosy      bool   // It is after the cluster, and not one node, so it prefers a member that can grant.
+	name        string // name is the name under which the client's guest locks.
+	preferReady bool   // preferReady says that any member will do, so the client prefers one that can grant.
 
-	addr string // The one that answered.
+	addr string // addr is the address of the member that answered.
 	admin.AdminClient
 	conn *grpc.ClientConn
 }
 
 func (c *client) addFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&c.addrs, "addr", nil, "the `addresses` of some members, with commas between (default "+defaultAddr+")")
+	flags.StringArrayVar(&c.addrs, "addr", nil, "the `addresses` of some members, separated by commas (default "+defaultAddr+")")
 	c.credentials.addFlags(flags)
 }
 
-// startGuest starts the guest through which a client that has dialled locks. It begins at the member that answered.
+// startGuest starts a guest for a client that has dialled. The guest first tries the member that answered.
 func (c *client) startGuest(given transport.Config, m host.Machine) (*mutex.Node, error) {
 	join := slices.Insert(slices.DeleteFunc(slices.Clone(c.addrs), func(addr string) bool { return addr == c.addr }), 0, c.addr)
 	cfg := mutex.Config{Guest: true, Name: c.name, Join: join, Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure}
@@ -50,7 +50,7 @@ func (c *client) startGuest(given transport.Config, m host.Machine) (*mutex.Node
 	return node, withCode(exitUsage, err)
 }
 
-// sleep reports false if ctx ends first.
+// sleep waits for d. It returns false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -72,7 +72,7 @@ func (c *client) status(ctx context.Context) (s mutex.Status, err error) {
 	return s, json.Unmarshal(response.GetJson(), &s)
 }
 
-// explain turns the error of a call into words and an exit code.
+// explain turns the error of a gRPC call into a message and an exit code.
 func (c *client) explain(err error) error {
 	s := status.Convert(err)
 	switch code := s.Code(); {

@@ -11,7 +11,7 @@ import (
 	"github.com/peerlock/peerlock/transport"
 )
 
-// maxSecretFile is far more than the secrets of a rollout take.
+// maxSecretFile is the size limit of a secret file. It is far more than eight secrets need.
 const maxSecretFile = 64 << 10
 
 // credentials are the flags that agents and clients have in common.
@@ -28,7 +28,7 @@ func (c *credentials) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.insecure, "insecure", false, "allow no secret beyond loopback")
 }
 
-// load reads the files.
+// load reads the secret and the TLS files.
 func (c *credentials) load() (cfg transport.Config, err error) {
 	cfg = transport.Config{Cluster: c.cluster, Insecure: c.insecure}
 	if cfg.Secret, err = c.readSecret(); err != nil {
@@ -40,7 +40,7 @@ func (c *credentials) load() (cfg transport.Config, err error) {
 	return cfg, withCode(exitUsage, err)
 }
 
-// readSecret returns the text as it stands, for the library to parse as it does any program's.
+// readSecret returns the text of the secret unparsed, so that the library parses it as it does for any program.
 func (c *credentials) readSecret() (string, error) {
 	if c.secretFile == "" {
 		if text := os.Getenv("PEERLOCK_SECRET"); input.Value(text) != "" {

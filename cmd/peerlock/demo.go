@@ -27,10 +27,10 @@ import (
 
 const (
 	demoLock     = "printer"
-	maxDemoNodes = 7 // As many as fit a terminal of 80 columns.
+	maxDemoNodes = 7 // This many fit a terminal of 80 columns.
 )
 
-// A demo is a cluster of agents in processes of their own, each with a guest in this one.
+// A demo is a cluster of agents, each in a process of its own. This process has one guest of each agent.
 type demo struct {
 	size, turns int
 	work        time.Duration
@@ -105,7 +105,7 @@ func (d *demo) run(ctx context.Context, out io.Writer) error {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer fail(nil)
-	defer d.kill() // Before the clients hang up, so that the traces end where the story does.
+	defer d.kill() // This runs before the clients disconnect, so that the traces end with the last turn.
 	turns := make(chan turn)
 	for _, node := range d.nodes {
 		clients.Go(func() {
@@ -114,7 +114,7 @@ func (d *demo) run(ctx context.Context, out io.Writer) error {
 			}
 		})
 	}
-	return d.direct(ctx, turns)
+	return d.showTurns(ctx, turns)
 }
 
 // start runs an agent that ends with this process, and connects to it.
@@ -139,7 +139,7 @@ func (d *demo) start(ctx context.Context, name, secret string) error {
 	agent.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PEERLOCK_") })
 	agent.Env = append(agent.Env, "PEERLOCK_SECRET="+secret)
 	agent.Stderr = os.Stderr
-	_, errIn := agent.StdinPipe() // The tether: it closes when this process ends.
+	_, errIn := agent.StdinPipe() // The pipe closes when this process ends, and the agent then exits.
 	stdout, errOut := agent.StdoutPipe()
 	if err := errors.Join(errIn, errOut); err != nil {
 		return err
@@ -158,17 +158,17 @@ func (d *demo) start(ctx context.Context, name, secret string) error {
 	if err := node.client.dialWith(ctx, cfg); err != nil {
 		return err
 	}
-	node.guest, err = node.client.startGuest(cfg, host.Machine{Command: true, Network: leash{addr: addr}})
+	node.guest, err = node.client.startGuest(cfg, host.Machine{Command: true, Network: singleAddrNetwork{addr: addr}})
 	return err
 }
 
-// A leash is a network that leads to one address. It keeps a guest from moving to another member.
-type leash struct {
+// A singleAddrNetwork can dial only one address. It keeps a guest from moving to another member.
+type singleAddrNetwork struct {
 	host.System
 	addr string
 }
 
-func (l leash) Dial(ctx context.Context, addr string) (net.Conn, error) {
+func (l singleAddrNetwork) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	if addr != l.addr {
 		return nil, errors.New("out of reach")
 	}
@@ -194,27 +194,27 @@ func (d *demo) stop() {
 	}
 }
 
-// A turn is a hold, which lasts until it is told whether its node lives on.
+// A turn is one hold of the lock. It lasts until showTurns says whether its node survives.
 type turn struct {
-	node  *demoNode
-	fence int64
-	lives chan bool
+	node     *demoNode
+	fence    int64
+	survives chan bool
 }
 
-// contend asks for the lock again and again, as a loop round 'peerlock run' would.
+// contend takes the lock repeatedly, as a loop around 'peerlock run' would.
 func (d *demo) contend(ctx context.Context, node *demoNode, turns chan<- turn) error {
 	for {
 		hold, err := node.guest.Lock(ctx, demoLock)
 		if err != nil {
 			return err
 		}
-		lives, goOn := make(chan bool, 1), false
+		survives, goOn := make(chan bool, 1), false
 		select {
-		case turns <- turn{node, hold.Fence(), lives}:
+		case turns <- turn{node, hold.Fence(), survives}:
 		case <-ctx.Done():
 		}
 		select {
-		case goOn = <-lives:
+		case goOn = <-survives:
 		case <-ctx.Done():
 		}
 		if !goOn {
@@ -227,8 +227,8 @@ func (d *demo) contend(ctx context.Context, node *demoNode, turns chan<- turn) e
 	}
 }
 
-// direct shows each turn, and kills the node of the one in the middle.
-func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
+// showTurns shows each turn, and kills the node that has the middle one.
+func (d *demo) showTurns(ctx context.Context, turns <-chan turn) error {
 	var last int64
 	for count := 0; ; count++ {
 		var t turn
@@ -251,7 +251,7 @@ func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
 			d.board.Finish()
 			return nil
 		}
-		if t.lives <- count != d.turns; count != d.turns {
+		if t.survives <- count != d.turns; count != d.turns {
 			continue
 		}
 		if err := t.node.process.Process.Kill(); err != nil {
@@ -264,7 +264,7 @@ func (d *demo) direct(ctx context.Context, turns <-chan turn) error {
 	}
 }
 
-// awaitView shows the first view that has just these nodes.
+// awaitView waits for a view that has as many members as there are nodes, and shows it.
 func (d *demo) awaitView(ctx context.Context, nodes []*demoNode) error {
 	const patience = 30 * time.Second
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {

@@ -11,14 +11,14 @@ import (
 
 // A misspelt setting in the environment would be ignored in silence.
 func TestDeploymentsUseSettingsThatExist(t *testing.T) {
-	var twins []string
-	agentVerb().Flags().VisitAll(func(f *pflag.Flag) { twins = append(twins, twin(f)) })
+	var envNames []string
+	agentVerb().Flags().VisitAll(func(f *pflag.Flag) { envNames = append(envNames, envName(f)) })
 	for _, name := range []string{"kubernetes.yaml", "peerlock.service", "README.md"} {
 		text, err := os.ReadFile("../../deploy/" + name)
 		require.NoError(t, err)
 		used := regexp.MustCompile(`PEERLOCK_\w+`).FindAllString(string(text), -1)
 		require.NotEmpty(t, used, name)
-		require.Subset(t, twins, used, name)
+		require.Subset(t, envNames, used, name)
 	}
 }
 

@@ -18,15 +18,16 @@ const (
 	// listenTimeout is how long a node that was just started has to open its port.
 	listenTimeout = 2 * time.Second
 
-	// formTimeout is how long it then has to get into a cluster. Forming one takes a lease, which is 2 s by default.
+	// formTimeout is how long a node that has opened its port has to get into a cluster. Forming one takes a lease,
+	// which is 2 s by default.
 	formTimeout = 3 * time.Second
 
-	redialPace = 50 * time.Millisecond
+	redialInterval = 50 * time.Millisecond
 )
 
 var defaultAddr = fmt.Sprint("127.0.0.1:", transport.DefaultPort)
 
-// dial connects, and gives a node that was just started the time to get into its cluster.
+// dial connects to a member. If that node has just started, dial waits for it to get into its cluster.
 func (c *client) dial(ctx context.Context) error {
 	cfg, err := c.credentials.load()
 	if err != nil {
@@ -38,15 +39,15 @@ func (c *client) dial(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, formTimeout)
 	defer cancel()
 	for {
-		// A node that stays out of any cluster, or fails to answer, is for the verb to report.
-		if s, err := c.status(ctx); err != nil || s.Epoch != 0 || !sleep(ctx, redialPace) {
+		// If the node stays out of any cluster, or fails to answer, the verb reports that.
+		if s, err := c.status(ctx); err != nil || s.Epoch != 0 || !sleep(ctx, redialInterval) {
 			return nil
 		}
 	}
 }
 
-// dialWith connects to the first of the members that answers or, for a choosy client, that can grant.
-// One that is silent holds up the rest only by its head start.
+// dialWith connects to the first member that answers. With preferReady, it connects to the first that can grant, if any
+// does. The dials overlap, so a silent address delays the next one only by its head start.
 func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	if c.addrs = input.List(c.addrs...); len(c.addrs) == 0 {
 		c.addrs = []string{defaultAddr}
@@ -58,7 +59,7 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 		dialling sync.WaitGroup
 		members  = make([]client, len(c.addrs))
 		errs     = make([]error, len(c.addrs))
-		able     = make(chan int, len(c.addrs))
+		ready    = make(chan int, len(c.addrs))
 		gap      = headStart(len(c.addrs), time.Until(deadline))
 	)
 	for i, addr := range c.addrs {
@@ -67,8 +68,8 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 			if errs[i] = members[i].dialOne(ctx, cfg, addr); errs[i] != nil {
 				return
 			}
-			if !c.choosy || len(c.addrs) == 1 || members[i].comesToGrant(ctx) {
-				able <- i
+			if !c.preferReady || len(c.addrs) == 1 || members[i].becomesReady(ctx) {
+				ready <- i
 			}
 			cancel()
 		})
@@ -77,8 +78,8 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	best := slices.Index(errs, nil)
 	if best < 0 {
 		return failf(exitUnavailable, "%s", strings.ReplaceAll(errors.Join(errs...).Error(), "\n", "; "))
-	} else if len(able) > 0 {
-		best = <-able
+	} else if len(ready) > 0 {
+		best = <-ready
 	}
 	for i, m := range members {
 		if i == best {
@@ -90,36 +91,39 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	return nil
 }
 
-// headStart is that of each address over the next. The last starts well before comesToGrant gives up on the first.
+// headStart returns the delay between the dials of two addresses. It is short enough that the last dial starts well
+// before becomesReady gives up on the first.
 func headStart(addrs int, left time.Duration) time.Duration {
 	return min(100*time.Millisecond, left/time.Duration(4*addrs))
 }
 
-// dialOne tries again while nothing listens, in case the node has just been started.
+// dialOne connects to one address. It retries while nothing listens there, in case the node has just been started.
 func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string) (err error) {
 	for start := time.Now(); ; {
 		if c.conn, err = transport.Dial(ctx, cfg, addr); err == nil {
 			c.addr, c.AdminClient = addr, admin.NewAdminClient(c.conn)
 		}
-		if !refused(err) || time.Since(start) >= listenTimeout || !sleep(ctx, redialPace) {
+		if !refused(err) || time.Since(start) >= listenTimeout || !sleep(ctx, redialInterval) {
 			return err
 		}
 	}
 }
 
-// comesToGrant allows for a node that was just started, but leaves the caller half of its time.
-func (c *client) comesToGrant(ctx context.Context) bool {
+// becomesReady reports whether the node can grant. It waits for a node that has just started, but for no more than half
+// of the time that ctx has left.
+func (c *client) becomesReady(ctx context.Context) bool {
 	deadline, _ := ctx.Deadline()
 	ctx, cancel := context.WithTimeout(ctx, min(formTimeout, time.Until(deadline)/2))
 	defer cancel()
 	for {
-		if s, _ := c.status(ctx); s.Ready || !sleep(ctx, redialPace) {
+		if s, _ := c.status(ctx); s.Ready || !sleep(ctx, redialInterval) {
 			return s.Ready
 		}
 	}
 }
 
-// refused reports whether nothing listens at an address. Dial gives the cause only in the system's words.
+// refused reports whether an error says that nothing listens at an address. It matches the system's text, because gRPC
+// does not keep the underlying error.
 func refused(err error) bool {
 	return err != nil && (strings.Contains(err.Error(), "connection refused") || strings.Contains(err.Error(), "actively refused"))
 }

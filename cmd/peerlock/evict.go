@@ -16,28 +16,28 @@ import (
 type eviction struct {
 	Node    string `json:"node"`
 	Lock    string `json:"lock,omitempty"`
-	Holds   uint64 `json:"holds"`   // How many it ended.
-	Dropped bool   `json:"dropped"` // It did not answer, and is out of the view.
+	Holds   uint64 `json:"holds"`   // Holds is the number of holds that were ended.
+	Dropped bool   `json:"dropped"` // Dropped says that the node did not answer, and is out of the view.
 }
 
 func evictVerb() *cobra.Command {
 	var (
-		c     = client{choosy: true}
+		c     = client{preferReady: true}
 		e     eviction
 		fence int64
 	)
 	verb := &cobra.Command{
 		Use:   "evict {NODE | --lock NAME [--fence N]}",
 		Short: "End a node's holds, or those of one lock",
-		Long: `Evict asks NODE, through any member, to end its holds, so that a stuck holder no
-longer keeps anyone waiting, on that node or elsewhere. The holders are told that
-they have lost, and their names are free within a lease. NODE stays a member, and
-the holds of its guests end too. NODE may also be a guest, as 'peerlock who' names it.
+		Long: `Evict ends the holds of NODE and of its guests, so that a stuck holder stops blocking
+others. It works through any member. The holders are told that their holds are lost,
+and the names are free within a lease. NODE stays a member. NODE may also be a guest,
+by the name that 'peerlock who' shows.
 
-A node that does not answer is dropped, as any silent one is; evict waits for that.
+If NODE does not answer, evict waits until the cluster has dropped it.
 
-With --lock, only the holds of that name end, wherever they are, and so does a
-window of 'run --once'. With --fence too, a later holder is safe from it.`,
+With --lock, evict ends only the holds of that name, on any node. It also ends a
+window of 'run --once'. Add --fence to end one hold, and never a later holder's.`,
 		Example: `  peerlock who invoice/42
   peerlock evict billing-2
   peerlock evict --lock invoice/42`,
@@ -46,7 +46,7 @@ window of 'run --once'. With --fence too, a later holder is safe from it.`,
 			case given("fence") && (fence <= 0 || !given("lock")):
 				return errors.New("--fence goes with --lock, and takes a fence that 'peerlock who' shows")
 			case !given("lock"):
-				return oneArg("node name, or --lock")(verb, args)
+				return exactlyOneArg("node name, or --lock")(verb, args)
 			case len(args) > 0:
 				return errors.New("give a node's name or --lock, not both")
 			}
@@ -66,11 +66,11 @@ window of 'run --once'. With --fence too, a later holder is safe from it.`,
 		if err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(verb.Context(), answerTimeout+3*s.Lease) // A drop takes over a lease.
+		ctx, cancel := context.WithTimeout(verb.Context(), answerTimeout+3*s.Lease) // Dropping a node takes more than a lease.
 		defer cancel()
 		var response *admin.EvictResponse
 		if e.Lock == "" {
-			e.Node = strings.TrimSpace(args[0]) // As a node trims its own name.
+			e.Node = strings.TrimSpace(args[0]) // A node trims its own name too.
 			response, err = c.Evict(ctx, &admin.EvictRequest{Node: []byte(e.Node)})
 		} else {
 			request := &admin.EvictHoldsRequest{Name: []byte(e.Lock)}

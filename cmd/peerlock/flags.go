@@ -14,29 +14,31 @@ import (
 	"github.com/peerlock/peerlock/internal/format/input"
 )
 
-// verbatim flags take an argument as it stands, since the things that they name may have quotes in their names.
-var verbatim = []string{"cluster", "name", "data-dir", "only", "lock", "prefix", "note"}
+// verbatimFlags take their arguments unchanged, since the things that they name may have quotes in their names.
+var verbatimFlags = []string{"cluster", "name", "data-dir", "only", "lock", "prefix", "note"}
 
-// identities are the flags that say which node this is. Their twins are refused if they have quotes, which an env
-// file may or may not have meant: to guess wrong would move a node to another cluster, or part it from its data.
-var identities = []string{"cluster", "name", "data-dir"}
+// identityFlags say which node this is. Their environment variables are refused if they have quotes, because the quotes
+// may or may not be meant as part of the value. A wrong guess would move a node to another cluster, or separate it from
+// its data.
+var identityFlags = []string{"cluster", "name", "data-dir"}
 
 var booleans = map[string]string{"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
 
-// tidy makes a flag take its value as people type it, and as scripts and env files leave it.
-func tidy(f *pflag.Flag) {
-	if slices.Contains(verbatim, f.Name) {
+// normalize makes a flag accept a value with the quotes, spaces and spellings that people, scripts and env files leave
+// in it.
+func normalize(f *pflag.Flag) {
+	if slices.Contains(verbatimFlags, f.Name) {
 		return
 	}
-	f.Value = tidyValue{f.Value}
+	f.Value = normalizedValue{f.Value}
 	if f.DefValue == "0s" || f.DefValue == "[]" {
-		f.DefValue = "" // Help leaves a zero out only for a type that it knows.
+		f.DefValue = "" // The help omits a zero default only for a type that pflag knows.
 	}
 }
 
-type tidyValue struct{ pflag.Value }
+type normalizedValue struct{ pflag.Value }
 
-func (v tidyValue) Set(text string) error {
+func (v normalizedValue) Set(text string) error {
 	text = input.Value(text)
 	switch lower := strings.ToLower(text); v.Type() {
 	case "bool":
@@ -47,44 +49,45 @@ func (v tidyValue) Set(text string) error {
 	return v.Value.Set(text)
 }
 
-// unitSpace matches the spaces in "1 m 30 s", and none between two digits.
+// unitSpace matches a unit with the spaces around it, as in "1 m 30 s". It matches no space between two digits.
 var unitSpace = regexp.MustCompile(` *([a-zµ]+) *`)
 
-// twin returns the name of the environment variable that stands in for a flag.
-func twin(f *pflag.Flag) string {
+// envName returns the name of the environment variable that sets a flag.
+func envName(f *pflag.Flag) string {
 	return "PEERLOCK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 }
 
-// twinless are the flags whose twins run tells its command. Those must not pick a hold to evict.
-var twinless = []string{lockVariable, fenceVariable}
+// notFromEnvironment lists the variables that run sets for its command. They set no flag, because an evict within that
+// command would otherwise end the command's own hold.
+var notFromEnvironment = []string{lockVariable, fenceVariable}
 
-// readTwins fills the flags that were not given from the environment.
-func readTwins(verb *cobra.Command) (err error) {
+// readEnvironment sets each flag that was not given from its environment variable.
+func readEnvironment(verb *cobra.Command) (err error) {
 	verb.Flags().VisitAll(func(f *pflag.Flag) {
 		if given := f.Value.String(); strings.HasSuffix(given, "\r") && f.Name == "data-dir" {
 			fmt.Fprintf(verb.ErrOrStderr(), "peerlock: --data-dir is %q: its hidden characters count as part of it\n", given)
 		}
-		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil || slices.Contains(twinless, twin(f)) {
+		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil || slices.Contains(notFromEnvironment, envName(f)) {
 			return
 		}
 		var value string
-		if value, err = twinValue(f, os.Getenv(twin(f))); err == nil && value != "" {
+		if value, err = envValue(f, os.Getenv(envName(f))); err == nil && value != "" {
 			err = verb.Flags().Set(f.Name, value)
 		}
 		if err != nil {
-			err = fmt.Errorf("%s: %w", twin(f), err)
+			err = fmt.Errorf("%s: %w", envName(f), err)
 		}
 	})
 	return err
 }
 
-// twinValue returns what the text of a flag's twin stands for, or "" if it sets nothing.
-func twinValue(f *pflag.Flag, text string) (string, error) {
+// envValue returns the value that the text of an environment variable gives to a flag, or "" if it sets nothing.
+func envValue(f *pflag.Flag, text string) (string, error) {
 	value := input.Value(text)
 	freeText := f.Name == "note" || f.Value.Type() == "stringArray" // The items of a list may each have quotes.
 	switch {
 	case value == "" || freeText:
-	case slices.Contains(identities, f.Name) && value != strings.TrimSpace(text):
+	case slices.Contains(identityFlags, f.Name) && value != strings.TrimSpace(text):
 		return "", fmt.Errorf("%q still has quotes or hidden characters; remove them, or give --%s if they are part of it", text, f.Name)
 	case strings.Trim(value, `"'`) != value:
 		return "", fmt.Errorf("%q has a quote that does not enclose all of it; remove the quotes and any comment, or give --%s", text, f.Name)

@@ -12,46 +12,46 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// readTwin returns the value that a flag of a verb has once its twin has been read.
-func readTwin(t *testing.T, verbName, flag, text string) (string, error) {
+// readFromEnvironment returns the value that a flag of a verb has once its environment variable has been read.
+func readFromEnvironment(t *testing.T, verbName, flag, text string) (string, error) {
 	verb, _, err := newRoot().Find([]string{verbName})
 	require.NoError(t, err)
 	f := verb.Flags().Lookup(flag)
-	t.Setenv(twin(f), text)
-	defer t.Setenv(twin(f), "")
-	err = readTwins(verb)
+	t.Setenv(envName(f), text)
+	defer t.Setenv(envName(f), "")
+	err = readEnvironment(verb)
 	return f.Value.String(), err
 }
 
-func TestEveryTwinInQuotesWorksLikeACleanOneOrIsRefused(t *testing.T) {
+func TestEveryQuotedVariableWorksLikeACleanOneOrIsRefused(t *testing.T) {
 	samples := map[string]string{"bool": "true", "duration": "7s", "name": "token-ring", "string": "/some/text", "stringArray": "a:1"}
 	for _, verb := range newRoot().Commands() {
 		verb.Flags().VisitAll(func(f *pflag.Flag) {
-			if slices.Contains(twinless, twin(f)) {
+			if slices.Contains(notFromEnvironment, envName(f)) {
 				return
 			}
 			sample, known := samples[f.Value.Type()]
 			if !known {
 				sample = "7"
 			}
-			clean, err := readTwin(t, verb.Name(), f.Name, sample)
+			clean, err := readFromEnvironment(t, verb.Name(), f.Name, sample)
 			require.NoError(t, err)
 			for _, text := range []string{`"` + sample + `"`, "'" + sample + "'\r", `"` + sample, `"` + sample + `" # why`} {
-				got, err := readTwin(t, verb.Name(), f.Name, text)
+				got, err := readFromEnvironment(t, verb.Name(), f.Name, text)
 				switch {
 				case err != nil:
-					require.ErrorContains(t, err, twin(f))
+					require.ErrorContains(t, err, envName(f))
 					require.ErrorContains(t, err, "quote")
-					require.True(t, slices.Contains(identities, f.Name) || input.Value(text) != sample, "%s=%s is refused", twin(f), text)
+					require.True(t, slices.Contains(identityFlags, f.Name) || input.Value(text) != sample, "%s=%s is refused", envName(f), text)
 				case f.Value.Type() == "stringArray":
 					require.Equal(t, []string{sample}, input.List(text))
 				case f.Name != "note" || input.Value(text) == sample:
-					require.Equal(t, clean, got, "%s=%s", twin(f), text)
+					require.Equal(t, clean, got, "%s=%s", envName(f), text)
 				}
 			}
-			unset, err := readTwin(t, verb.Name(), f.Name, `""`)
+			unset, err := readFromEnvironment(t, verb.Name(), f.Name, `""`)
 			require.NoError(t, err)
-			require.Equal(t, f.Value.String(), unset, twin(f))
+			require.Equal(t, f.Value.String(), unset, envName(f))
 		})
 	}
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// grace is the time from SIGTERM to SIGKILL, if a hold runs out with no word from its host.
+// grace returns the time from SIGTERM to SIGKILL for a hold that its host has stopped renewing.
 func grace(lease time.Duration) time.Duration { return lease / 8 }
 
-// guard returns once the command and all that it started are dead. Until then it does nothing that
-// could block: even writing to stderr can.
+// guard stops the command if the hold is about to end. It returns once the command and all its descendants are dead.
+// Until then it must do nothing that can block, which includes writing to stderr.
 func (r *runner) guard(command *supervise.Command, hold *mutex.Hold) (supervise.Outcome, error) {
 	var (
 		now      = r.clock.Now
@@ -24,14 +24,14 @@ func (r *runner) guard(command *supervise.Command, hold *mutex.Hold) (supervise.
 		if !stopping {
 			lease = r.guest.Status().Lease
 			r.extend(hold)
-			stopping = ended == nil || now() >= r.certain-grace(lease)
+			stopping = ended == nil || now() >= r.validUntil-grace(lease)
 		}
-		switch left := r.certain - now(); {
-		case !stopping: // Timers do not count a suspend, so none is long.
-			alarm.Reset(min(left-grace(lease), lease/20, watchPace))
+		switch left := r.validUntil - now(); {
+		case !stopping: // Timers stop while the machine is suspended, so each one is kept short.
+			alarm.Reset(min(left-grace(lease), lease/20, pollInterval))
 		case left > 0:
 			command.Terminate()
-			alarm.Reset(min(left, watchPace))
+			alarm.Reset(min(left, pollInterval))
 		default:
 			command.Kill()
 		}
@@ -43,22 +43,23 @@ func (r *runner) guard(command *supervise.Command, hold *mutex.Hold) (supervise.
 		case signal := <-r.signals.C:
 			command.Forward(signal)
 		case outcome := <-command.Dead:
-			return outcome, r.loss(hold, outcome, now()-r.certain-lease/10) // Nobody is granted the name within the notice.
+			return outcome, r.lossError(hold, outcome, now()-r.validUntil-lease/10) // Nobody else gets the name for a tenth of a lease.
 		}
 	}
 }
 
-// extend notes how far the hold is certain. What once was stays so, even after the hold has ended.
+// extend updates validUntil. It never lowers it, since the name is granted to nobody else before then, even if the hold
+// ends.
 func (r *runner) extend(hold *mutex.Hold) {
 	if now, left := r.clock.Now(), hold.Remaining(); left > 0 {
-		r.certain = max(r.certain, now+left)
+		r.validUntil = max(r.validUntil, now+left)
 	}
 }
 
-// loss returns an error if the lock did not last for as long as the command needed it.
-func (r *runner) loss(hold *mutex.Hold, outcome supervise.Outcome, late time.Duration) error {
+// lossError returns an error if the lock did not last for as long as the command needed it.
+func (r *runner) lossError(hold *mutex.Hold, outcome supervise.Outcome, late time.Duration) error {
 	if late > 0 && hold.Err() != nil {
-		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), brief(late), r.reason(hold))
+		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), roundDuration(late), r.reason(hold))
 	}
 	if outcome.Abandoned {
 		return failf(outcome.Code, "run was killed, so its command was killed too")
@@ -72,7 +73,7 @@ func (r *runner) loss(hold *mutex.Hold, outcome supervise.Outcome, late time.Dur
 // reason says why a hold has ended, or is about to.
 func (r *runner) reason(hold *mutex.Hold) string {
 	if err := hold.Err(); err != nil {
-		if _, why, _ := strings.Cut(r.plain(err), mutex.ErrLost.Error()+": "); !strings.Contains(why, "lease ran out") {
+		if _, why, _ := strings.Cut(r.withoutLockName(err), mutex.ErrLost.Error()+": "); !strings.Contains(why, "lease ran out") {
 			return why
 		}
 	}

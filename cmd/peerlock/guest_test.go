@@ -60,7 +60,7 @@ func TestTheSearchForAMemberThatCanGrantLeavesTimeToAskWhyNot(t *testing.T) {
 	t.Parallel()
 	frozen, quorumless := startAgent(t, "--name=f", "--expect=2"), startAgent(t, "--name=q", "--expect=2", "--lease=1h")
 	frozen.Signal(syscall.SIGSTOP)
-	c := client{addrs: []string{frozen.addr, quorumless.addr}, choosy: true}
+	c := client{addrs: []string{frozen.addr, quorumless.addr}, preferReady: true}
 	ctx, cancel := context.WithTimeout(t.Context(), listenTimeout)
 	defer cancel()
 	require.NoError(t, c.dialWith(ctx, transport.Config{Cluster: t.Name(), Secret: testSecret}))

@@ -32,7 +32,7 @@ const reachVariable = "TEST_REACH"
 func TestMain(m *testing.M) {
 	if os.Getenv("TEST_AS_PEERLOCK") != "" {
 		if addr := os.Getenv(reachVariable); addr != "" {
-			machine.Network = leash{addr: addr}
+			machine.Network = singleAddrNetwork{addr: addr}
 		}
 		main()
 		return

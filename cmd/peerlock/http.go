@@ -16,7 +16,7 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// listenHTTP returns nil if addr is empty.
+// listenHTTP opens the port for probes and metrics. It returns nil if addr is empty.
 func listenHTTP(addr string) (net.Listener, error) {
 	if addr == "" {
 		return nil, nil
@@ -28,7 +28,8 @@ func listenHTTP(addr string) (net.Listener, error) {
 	return listener, nil
 }
 
-// serveHTTP answers probes and scrapes. They are not authenticated, so they learn no name or address.
+// serveHTTP answers probes and scrapes. Those requests are not authenticated, so the responses include no name or
+// address.
 func serveHTTP(listener net.Listener, node *mutex.Node, log *zap.Logger) *http.Server {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.NewCollector(node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -16,11 +16,11 @@ import (
 
 const statesHelp = `A caller is in one of four states:
   held      it has the lock
-  waiting   it is in line
+  waiting   it waits for the lock
   reserved  it keeps the name taken, just before or after a hold
-  lost      it has lost the lock, and keeps out its own node's callers until it unlocks
+  lost      it has lost the lock, and blocks its own node's callers until it unlocks
 
-The exit code is 69 if the answer may be incomplete: some member did not answer.`
+The exit code is 69 if a member did not answer, so that the list may be incomplete.`
 
 func locksVerb() *cobra.Command {
 	var prefix string
@@ -44,12 +44,12 @@ func whoVerb() *cobra.Command {
 		Long:  "Who asks every member who holds NAME and who waits for it. It takes no lock.\n\n" + statesHelp,
 		Example: `  peerlock who backup
   peerlock who invoice/42 --json`,
-		Args: oneArg("lock name"),
+		Args: exactlyOneArg("lock name"),
 	})
 }
 
 func listingVerb(prefix *string, verb *cobra.Command) *cobra.Command {
-	c := client{choosy: true}
+	c := client{preferReady: true}
 	asJSON := jsonFlag(verb)
 	c.addFlags(verb.Flags())
 	verb.RunE = func(verb *cobra.Command, args []string) error {
@@ -116,7 +116,7 @@ func printClaims(w io.Writer, found mutex.Inspection, name, prefix string) {
 				fence = fmt.Sprint(c.Fence)
 			}
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
-				shown(c.Name), kind, claimant(c), shown(c.State), brief(now.Sub(c.Since)), fence, cmp.Or(printable(c.Note), "-"))
+				shown(c.Name), kind, claimant(c), shown(c.State), roundDuration(now.Sub(c.Since)), fence, cmp.Or(printable(c.Note), "-"))
 		}
 		table.Flush()
 	case len(found.Silent) > 0 || found.Truncated:

@@ -1,4 +1,4 @@
-// Peerlock runs a node, takes locks for shell scripts, and looks into a running cluster.
+// Peerlock runs a node, takes locks for shell scripts, and inspects a running cluster.
 //
 // Run "peerlock help" for the verbs, or read docs/command.md.
 package main
@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// The exit codes. Those from 64 follow sysexits.h and the shell, so that they seldom clash with the
-// codes of a command under run.
+// These are the exit codes. Those from 64 up follow sysexits.h and the shell, so that they seldom clash with the codes
+// of a command under run.
 const (
 	exitFailure     = 1
 	exitUsage       = 64
@@ -26,12 +26,12 @@ const (
 	exitSignal      = 128
 )
 
-const twinsHelp = `Every flag has a twin in the environment: --secret-file is PEERLOCK_SECRET_FILE.
+const envHelp = `Flags can be set in the environment too: --secret-file is PEERLOCK_SECRET_FILE.
 The secret comes from that file or from PEERLOCK_SECRET, never from an argument.`
 
 const overview = `peerlock is a distributed lock with no coordinator.
 
-` + twinsHelp + `
+` + envHelp + `
 
 Exit codes:
     0  success
@@ -49,7 +49,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	// Each verb gives its errors a code, so one without comes from parsing the command line.
+	// Each verb gives its errors an exit code. So an error that has none comes from parsing the command line.
 	exit := &exitError{exitUsage, fmt.Errorf("%w; see '%s --help'", err, verb.CommandPath())}
 	errors.As(err, &exit)
 	if exit.err != nil {
@@ -68,26 +68,26 @@ func newRoot() *cobra.Command {
 		SilenceErrors:      true,
 		SilenceUsage:       true,
 		DisableSuggestions: true,
-		PersistentPreRunE:  func(verb *cobra.Command, _ []string) error { return readTwins(verb) },
+		PersistentPreRunE:  func(verb *cobra.Command, _ []string) error { return readEnvironment(verb) },
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.SetUsageTemplate(root.UsageTemplate() + "{{if .HasParent}}\n" + twinsHelp + "\n{{end}}")
+	root.SetUsageTemplate(root.UsageTemplate() + "{{if .HasParent}}\n" + envHelp + "\n{{end}}")
 	cobra.EnableCommandSorting = false
 	cobra.MousetrapHelpText = ""
 	root.AddCommand(agentVerb(), runVerb(), statusVerb(), locksVerb(), whoVerb(), evictVerb(), recoverVerb(),
 		keygenVerb(), demoVerb(), diagramVerb())
 	for _, verb := range root.Commands() {
 		verb.Flags().SortFlags = false
-		verb.Flags().VisitAll(tidy)
+		verb.Flags().VisitAll(normalize)
 		act := verb.RunE
 		verb.RunE = func(verb *cobra.Command, args []string) error { return withCode(exitFailure, act(verb, args)) }
 	}
 	return root
 }
 
-// An exitError ends the program with a code, and with a message unless err is nil.
+// An exitError ends the program with an exit code. If err is not nil, the program prints it first.
 type exitError struct {
 	code int
 	err  error
@@ -100,7 +100,7 @@ func (e *exitError) Error() string {
 	return e.err.Error()
 }
 
-// withCode gives err an exit code, unless it is nil or has one.
+// withCode gives err an exit code, unless err is nil or already has one.
 func withCode(code int, err error) error {
 	if _, has := errors.AsType[*exitError](err); has || err == nil {
 		return err
@@ -120,8 +120,8 @@ func exitWith(code int) error {
 	return &exitError{code: code}
 }
 
-// oneArg accepts exactly one argument, and otherwise says what it should be.
-func oneArg(what string) cobra.PositionalArgs {
+// exactlyOneArg accepts exactly one argument. Otherwise its error says what the argument should be.
+func exactlyOneArg(what string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 || args[0] == "" {
 			return fmt.Errorf("give exactly one %s", what)

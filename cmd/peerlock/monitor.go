@@ -9,57 +9,58 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A contact follows how a waiting guest gets on with the members. A guest never gives up, but a script must.
-type contact struct {
+// A hostMonitor tracks whether a waiting guest can reach any member. A guest retries for ever, so the monitor decides
+// when run gives up.
+type hostMonitor struct {
 	client *client
 	guest  *mutex.Node
 
-	mutex.Status               // At the last look.
-	served       bool          // Some member has answered.
-	away         time.Duration // For how long every member has been out of reach.
-	broke        bool          // In that time, one that was given has been more than silent.
+	mutex.Status                 // Status is the guest's status at the last refresh.
+	answered       bool          // answered says that some member has answered.
+	unreachableFor time.Duration // unreachableFor is how long all members have been unreachable.
+	sawFailure     bool          // sawFailure says that an address of --addr has failed in that time, other than by silence.
 }
 
-func (c *contact) look() {
+func (c *hostMonitor) refresh() {
 	c.Status = c.guest.Status()
-	c.served = c.served || c.heard() || c.Epoch != 0
+	c.answered = c.answered || c.heard() || c.Epoch != 0
 }
 
-func (c *contact) heard() bool {
+func (c *hostMonitor) heard() bool {
 	return slices.ContainsFunc(c.Peers, func(p mutex.Peer) bool { return p.Heard })
 }
 
-// lost reports whether every member has been tried in vain.
-func (c *contact) lost() bool {
+// allFailed reports whether the guest has tried every member without success.
+func (c *hostMonitor) allFailed() bool {
 	return !slices.ContainsFunc(c.Peers, func(p mutex.Peer) bool { return p.Problem == "" })
 }
 
-// why returns why the guest's host cannot grant, if it has said so.
-func (c *contact) why() string {
+// why returns the host's reason for being unable to grant, or "" if the host has given none.
+func (c *hostMonitor) why() string {
 	_, why, _ := strings.Cut(c.Why, "host cannot grant: ")
 	return why
 }
 
-// watch is called at watchPace, and returns an error once it is time to give up. Counting calls, not time, keeps a
-// pause of this process from being blamed on the node.
-func (c *contact) watch(patient bool) error {
-	if c.look(); !c.lost() {
-		c.away, c.broke = 0, false
+// watch must be called once every pollInterval. It returns an error when it is time to give up. It counts its calls and
+// does not read a clock, so that a pause of this process is not blamed on the node.
+func (c *hostMonitor) watch(hasTimeout bool) error {
+	if c.refresh(); !c.allFailed() {
+		c.unreachableFor, c.sawFailure = 0, false
 		return nil
 	}
-	c.away += watchPace
-	breaks := func(p mutex.Peer) bool {
+	c.unreachableFor += pollInterval
+	failed := func(p mutex.Peer) bool {
 		return slices.Contains(c.client.addrs, p.Addr) && !strings.HasPrefix(p.Problem, "no answer")
 	}
-	if !c.broke && slices.ContainsFunc(c.Peers, breaks) {
-		c.broke = true
-		go say("lost touch with the node at %s; asking again when it is back", c.client.addr)
+	if !c.sawFailure && slices.ContainsFunc(c.Peers, failed) {
+		c.sawFailure = true
+		go printError("lost touch with the node at %s; asking again when it is back", c.client.addr)
 	}
 	switch {
-	case !c.broke && c.away > answerTimeout:
+	case !c.sawFailure && c.unreachableFor > answerTimeout:
 		return c.client.explain(context.DeadlineExceeded)
-	case !patient && c.away > restartTimeout:
-		i := max(slices.IndexFunc(c.Peers, breaks), 0)
+	case !hasTimeout && c.unreachableFor > restartTimeout:
+		i := max(slices.IndexFunc(c.Peers, failed), 0)
 		return failf(exitUnavailable, "node %q: %s", c.Peers[i].Addr, c.Peers[i].Problem)
 	}
 	return nil

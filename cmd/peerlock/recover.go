@@ -30,14 +30,14 @@ func recoverVerb() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "recover",
 		Short: "Form the cluster again without nodes that are gone for good",
-		Long: `Recover reopens a cluster that has lost its quorum for good. It names the nodes
-that will be given up for dead, and asks first. If one of them is only cut off,
-two clusters may grant the same lock. It refuses while a node within reach works.`,
+		Long: `Recover forms a cluster again after it has permanently lost its quorum. It lists the
+missing nodes, and asks you to confirm that they are dead. If one of them is only cut
+off, two clusters may grant the same lock. Recover refuses if a reachable node can grant.`,
 		Example: `  peerlock recover --addr survivor:7946`,
 		Args:    cobra.NoArgs,
 	}
 	verb.Flags().BoolVar(&yes, "yes", false, "do not ask")
-	verb.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the new cluster; it takes over a lease")
+	verb.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the new cluster, which takes more than a lease")
 	asJSON := jsonFlag(verb)
 	c.addFlags(verb.Flags())
 	verb.RunE = func(verb *cobra.Command, _ []string) error {

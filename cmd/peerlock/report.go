@@ -16,10 +16,10 @@ func jsonFlag(verb *cobra.Command) *bool {
 	return verb.Flags().Bool("json", false, "report in JSON")
 }
 
-// report writes a verb's result, as JSON or in words.
+// report writes a verb's result, as JSON or as text.
 func report[T any](verb *cobra.Command, asJSON bool, result T, words func(io.Writer)) error {
 	if asJSON {
-		encoder := json.NewEncoder(inertWriter{verb.OutOrStdout()})
+		encoder := json.NewEncoder(escapingWriter{verb.OutOrStdout()})
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(result)
 	}
@@ -29,11 +29,11 @@ func report[T any](verb *cobra.Command, asJSON bool, result T, words func(io.Wri
 	return err
 }
 
-// An inertWriter escapes the controls that JSON lets through, but that a terminal may act on. Each
-// write must be whole characters.
-type inertWriter struct{ io.Writer }
+// An escapingWriter escapes the control characters that JSON allows but that a terminal may act on. Each write must
+// consist of whole characters.
+type escapingWriter struct{ io.Writer }
 
-func (w inertWriter) Write(text []byte) (int, error) {
+func (w escapingWriter) Write(text []byte) (int, error) {
 	var out bytes.Buffer
 	for _, r := range string(text) {
 		if r == '\n' || r == '\t' || strconv.IsPrint(r) {

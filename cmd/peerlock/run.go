@@ -22,41 +22,41 @@ import (
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A runner is one use of the verb run.
+// A runner is one invocation of the verb run.
 type runner struct {
-	client   client
-	try      bool
-	shared   bool
-	limit    uint32
-	once     time.Duration
-	note     string
-	noted    bool // A note was given, if only an empty one.
-	timeout  time.Duration
-	busyCode uint8
+	client    client
+	try       bool
+	shared    bool
+	limit     uint32
+	once      time.Duration
+	note      string
+	noteGiven bool // noteGiven says that --note was given, even if it is empty.
+	timeout   time.Duration
+	busyCode  uint8
 
-	name     string
-	nest     nest
-	guardian *supervise.Guardian // Nil in the process that the user started.
-	signals  *supervise.Signals
-	guest    *mutex.Node
-	clock    *clock.Clock
-	certain  wire.Time // How far the hold is known to last.
+	name           string
+	enclosingHolds enclosingHolds
+	guardian       *supervise.Guardian // guardian is nil in the process that the user started.
+	signals        *supervise.Signals
+	guest          *mutex.Node
+	clock          *clock.Clock
+	validUntil     wire.Time // validUntil is the time until which the hold is known to be valid.
 }
 
 func runVerb() *cobra.Command {
-	r := runner{client: client{choosy: true}}
+	r := runner{client: client{preferReady: true}}
 	verb := &cobra.Command{
 		Use:   "run [flags] NAME -- COMMAND [ARG...]",
 		Short: "Run a command while holding a lock",
-		Long: `Run waits for the lock NAME, runs COMMAND in a process group of its own, and
-unlocks once it is dead with all that it started: what it leaves running is killed.
-COMMAND finds its fence in PEERLOCK_FENCE. Signals are passed on to it, and its
-exit status is passed back.
+		Long: `Run waits for the lock NAME, and then runs COMMAND in a process group of its own.
+When COMMAND exits, run kills any process that it left running, and then unlocks.
+COMMAND finds its fence in PEERLOCK_FENCE. Run passes signals on to COMMAND, and
+exits with its status.
 
-If the lock is about to be lost, they all get SIGTERM and then SIGKILL, in time
-to be dead before the next holder starts, and run exits with 76. If run itself is
-killed, a second process kills them all, and only then unlocks. Nothing can stop a
-command in time on a machine that is paused: have your storage check the fence.`,
+If the lock is about to be lost, COMMAND and its descendants get SIGTERM and then
+SIGKILL, so that they are dead before the next holder starts. Run then exits with 76.
+If run itself is killed, a second process kills them all, and only then unlocks.
+On a paused machine nothing can stop them in time, so have your storage check the fence.`,
 		Example: `  peerlock run backup -- ./backup.sh
   peerlock run --try --busy-exit 0 nightly -- make report
   peerlock run --once 10m --busy-exit 0 hourly -- ./report.sh
@@ -70,8 +70,8 @@ command in time on a machine that is paused: have your storage check the fence.`
 			return nil
 		},
 		RunE: func(verb *cobra.Command, args []string) error {
-			r.name, r.nest, r.clock = args[0], inheritedNest(), clock.New()
-			r.noted = verb.Flags().Changed("note")
+			r.name, r.enclosingHolds, r.clock = args[0], inheritedHolds(), clock.New()
+			r.noteGiven = verb.Flags().Changed("note")
 			if verb.Flags().Changed("once") && (r.once <= 0 || r.once > wire.MaxWindow) {
 				return failf(exitUsage, "--once is %v: give a window above 0 and up to a year", r.once)
 			}
@@ -84,8 +84,8 @@ command in time on a machine that is paused: have your storage check the fence.`
 	flags.DurationVar(&r.timeout, "timeout", 0, "wait no longer than this for the lock")
 	flags.Uint8Var(&r.busyCode, "busy-exit", exitBusy, "the exit `code` if the lock is taken")
 	flags.BoolVar(&r.shared, "shared", false, "share the lock with other readers")
-	flags.Uint32Var(&r.limit, "limit", 0, "take one of `N` places at the semaphore NAME")
-	flags.StringVar(&r.note, "note", "", "the `text` that who shows (default: host, process id and command name)")
+	flags.Uint32Var(&r.limit, "limit", 0, "take one of `N` slots of the semaphore NAME")
+	flags.StringVar(&r.note, "note", "", "the `text` that 'peerlock who' shows (default: machine, process id and command name)")
 	r.client.addFlags(flags)
 	return verb
 }
@@ -110,7 +110,7 @@ func (r *runner) run(ctx context.Context, argv []string) error {
 	}
 	r.try = r.try || r.once > 0
 	path, err := exec.LookPath(argv[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) { // Whoever has "." in PATH means it, as in a shell.
+	if err != nil && !errors.Is(err, exec.ErrDot) { // A "." in PATH is honoured, as in a shell.
 		return cannotStart(err)
 	}
 	if r.guardian, err = supervise.AsGuardian(); err != nil {
@@ -121,7 +121,7 @@ func (r *runner) run(ctx context.Context, argv []string) error {
 	return r.runCommand(ctx, path, argv)
 }
 
-// runGuardian is all that the process which the user started does.
+// runGuardian starts the guardian and waits for it. The process that the user started does nothing else.
 func (r *runner) runGuardian() error {
 	r.signals = supervise.CatchSignals()
 	outcome, err := r.signals.RunGuardian()
@@ -134,26 +134,26 @@ func (r *runner) runGuardian() error {
 	return exitWith(outcome.Code)
 }
 
-// runCommand takes the lock and runs the command, in the guardian.
+// runCommand takes the lock and runs the command. It runs in the guardian.
 func (r *runner) runCommand(ctx context.Context, path string, argv []string) error {
 	r.client.name = driver.ProcessName(r.guardian.Parent)
-	if !r.noted { // The arguments may be secret.
+	if !r.noteGiven { // The default note leaves out the arguments, which may be secret.
 		r.note = fmt.Sprintf("%s %.256s", r.client.name, filepath.Base(argv[0]))
 	}
 	hold, err := r.acquire(ctx)
 	if err != nil {
-		r.leave(nil)
+		r.release(nil)
 		return err
 	}
-	command, err := r.signals.Start(path, argv, r.nest.environment(r.name, hold.Fence()))
+	command, err := r.signals.Start(path, argv, r.enclosingHolds.environment(r.name, hold.Fence()))
 	if err != nil {
-		r.leave(hold)
+		r.release(hold)
 		return cannotStart(err)
 	}
 	outcome, err := r.guard(command, hold)
-	r.leave(hold)
+	r.release(hold)
 	if outcome.Cut {
-		say("killed a process that the command left reading a pipe, so output may be missing; have the command wait for it")
+		printError("killed a process that the command left reading a pipe, so output may be missing; have the command wait for it")
 	}
 	if err != nil {
 		return err
@@ -161,33 +161,33 @@ func (r *runner) runCommand(ctx context.Context, path string, argv []string) err
 	return exitWith(outcome.Code)
 }
 
-// leave gives back the lock, or the place in line.
-func (r *runner) leave(hold *mutex.Hold) {
+// release unlocks the hold, or withdraws the request that is waiting, and closes the guest.
+func (r *runner) release(hold *mutex.Hold) {
 	if r.guest != nil {
-		_ = hold.Unlock() // A loss has been dealt with.
+		_ = hold.Unlock() // If the hold was lost, guard has already reported that.
 		_ = r.guest.Close()
 	}
 }
 
-// plain returns an error of the library without the lock's name.
-func (r *runner) plain(err error) string {
+// withoutLockName returns the text of one of the library's errors, without the prefix that names the lock.
+func (r *runner) withoutLockName(err error) string {
 	return strings.TrimPrefix(err.Error(), fmt.Sprintf("peerlock: lock %q: ", r.name))
 }
 
-// finish dies of Ctrl-C, if there was one, and otherwise returns err.
+// finish ends this process with SIGINT if the user pressed Ctrl-C. Otherwise it returns err.
 func (r *runner) finish(err error) error {
 	if r.signals == nil {
 		return err
 	}
 	if exit, ok := errors.AsType[*exitError](err); ok && exit.err != nil {
-		say("%s", exit)
+		printError("%s", exit)
 		err = &exitError{code: exit.code}
 	}
 	r.signals.Finish()
 	return err
 }
 
-func say(format string, args ...any) {
+func printError(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "peerlock:", printable(strings.TrimPrefix(fmt.Sprintf(format, args...), "peerlock: ")))
 }
 

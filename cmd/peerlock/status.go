@@ -56,7 +56,7 @@ func printStatus(w io.Writer, s mutex.Status) {
 		fmt.Fprintf(table, "view\t%d: %s\n", s.Epoch, shownAll(s.Members))
 		fmt.Fprintf(table, "tiebreaker\t%s\n", shown(s.Tiebreaker))
 		fmt.Fprintf(table, "algorithm\t%s\n", s.Algorithm)
-		fmt.Fprintf(table, "lease\t%s, with %s certain\n", s.Lease, brief(s.Remaining))
+		fmt.Fprintf(table, "lease\t%s, with %s certain\n", s.Lease, roundDuration(s.Remaining))
 	}
 	if len(s.Missing) > 0 {
 		fmt.Fprintf(table, "missing\t%s\n", shownAll(s.Missing))
@@ -77,7 +77,7 @@ func printStatus(w io.Writer, s mutex.Status) {
 			member = "yes"
 		}
 		if p.Heard {
-			trip = brief(p.RoundTrip)
+			trip = roundDuration(p.RoundTrip)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, shown(p.Addr), member, trip, peerHealth(p))
 	}

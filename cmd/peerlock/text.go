@@ -6,11 +6,11 @@ import (
 	"github.com/peerlock/peerlock/internal/command/show"
 )
 
-// Every verb prints names, so these have short ones.
+// These are short names for the functions of package show, which every verb uses.
 var shown, shownAll, printable = show.Name, show.Names, show.Text
 
-// brief rounds a duration to about three digits.
-func brief(d time.Duration) string {
+// roundDuration rounds a duration to about three digits.
+func roundDuration(d time.Duration) string {
 	unit := time.Microsecond
 	for unit < time.Second && d.Abs() >= 1000*unit {
 		unit *= 10

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	maxPEMFile = 4 << 20     // Many times a system's bundle of authorities.
-	renewalGap = time.Second // How often an agent looks at its files.
+	maxPEMFile     = 4 << 20     // maxPEMFile is many times the size of a system's bundle of authorities.
+	reloadInterval = time.Second // reloadInterval is how often an agent reads its TLS files.
 )
 
 // tlsFlags are for a cluster with certificates of its own.
@@ -36,7 +36,7 @@ func (f *tlsFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.serverName, "tls-server-name", "", "the DNS `name` in every node's certificate (default: the address dialled)")
 }
 
-// tlsFiles is what the files held at one reading.
+// tlsFiles has the contents of the files at one reading.
 type tlsFiles struct{ cert, key, ca string }
 
 func (f tlsFlags) load() (*tls.Config, error) {
@@ -77,10 +77,11 @@ func (f tlsFlags) parse(files tlsFiles) (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: authorities, ClientCAs: authorities, ServerName: f.serverName}, nil
 }
 
-// strictPEM returns a file's text in the form that package pem wants, which would skip a bad block in silence.
+// strictPEM returns a file's text in the form that package pem needs. It fails on a damaged block, which package pem
+// would silently skip.
 func strictPEM(flag, path, text string) ([]byte, error) {
 	text = "\n" + strings.Join(input.Lines(text), "\n") + "\n"
-	text = strings.ReplaceAll(text, "----------BEGIN ", "-----\n-----BEGIN ") // Files joined with no newline between.
+	text = strings.ReplaceAll(text, "----------BEGIN ", "-----\n-----BEGIN ") // Files may have been joined with no newline.
 	blocks := 0
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		blocks++
@@ -94,9 +95,9 @@ func strictPEM(flag, path, text string) ([]byte, error) {
 	return []byte(text), nil
 }
 
-// keepFresh makes config present the last good certificate that the files have held. They are read
-// in the background, so that no handshake waits for a disk.
-func (f tlsFlags) keepFresh(ctx context.Context, config *tls.Config, log *zap.Logger) {
+// reloadCertificate makes config present the last good certificate that the files have held. It reads them in the
+// background, so that no handshake waits for a disk.
+func (f tlsFlags) reloadCertificate(ctx context.Context, config *tls.Config, log *zap.Logger) {
 	var current atomic.Pointer[tls.Certificate]
 	current.Store(&config.Certificates[0])
 	config.Certificates = nil
@@ -125,7 +126,7 @@ func (f tlsFlags) keepFresh(ctx context.Context, config *tls.Config, log *zap.Lo
 	}
 	go func() {
 		var last *tlsFiles
-		for tick := time.Tick(renewalGap); ; {
+		for tick := time.Tick(reloadInterval); ; {
 			select {
 			case <-tick:
 			case <-ctx.Done():
@@ -145,7 +146,7 @@ func (f tlsFlags) keepFresh(ctx context.Context, config *tls.Config, log *zap.Lo
 	}()
 }
 
-// verify checks a certificate as a peer with these authorities would, but for its names.
+// verify checks a certificate as a peer with these authorities would, except that it ignores the names.
 func verify(authorities *x509.CertPool, pair *tls.Certificate) error {
 	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
 	if err != nil {
@@ -160,10 +161,10 @@ func verify(authorities *x509.CertPool, pair *tls.Certificate) error {
 	return err
 }
 
-// checkNames warns of a certificate that peers, which dial IP addresses, will refuse.
+// checkNames warns about a certificate that peers will refuse because of its names. Peers dial by IP address.
 func checkNames(config *tls.Config, log *zap.Logger) {
 	switch leaf := config.Certificates[0].Leaf; {
-	case leaf == nil: // GODEBUG can say so.
+	case leaf == nil: // A setting of GODEBUG can leave Leaf unset.
 	case config.ServerName == "" && len(leaf.IPAddresses) == 0:
 		log.Warn("the certificate holds no IP address; give every node and client --tls-server-name, with a name that all certificates hold",
 			zap.Strings("names", leaf.DNSNames))
@@ -172,7 +173,7 @@ func checkNames(config *tls.Config, log *zap.Logger) {
 	}
 }
 
-// isStream is true of a pipe or the like, which can be read only once.
+// isStream reports whether a path is a pipe or similar file, which can be read only once.
 func isStream(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular()

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	watchPace      = 250 * time.Millisecond
-	quietWait      = time.Second // How long a wait goes unmentioned.
-	restartTimeout = time.Minute // How long a node has to come back, unless --timeout says.
+	pollInterval    = 250 * time.Millisecond
+	reportWaitAfter = time.Second // reportWaitAfter is how long run waits before it says that it is waiting.
+	restartTimeout  = time.Minute // restartTimeout is how long a node has to come back, if there is no --timeout.
 )
 
 // acquire returns a hold under which the command may start.
@@ -33,9 +33,9 @@ func (r *runner) acquire(ctx context.Context) (*mutex.Hold, error) {
 		defer cancel()
 	}
 	addrs := input.List(r.client.addrs...)
-	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] }) // So that runs spread over the members.
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] }) // This spreads runs over the members.
 	r.client.addrs = addrs
-	// A guest would wait for ever for members that are not there. The connection then serves to look out.
+	// A guest would wait for ever for members that do not exist, so the client dials first. Its connection later serves watchBlockers.
 	if err := r.client.dialWith(ctx, cfg); err != nil {
 		return nil, err
 	}
@@ -47,16 +47,16 @@ func (r *runner) acquire(ctx context.Context) (*mutex.Hold, error) {
 	return r.await(ctx)
 }
 
-// A grant is the result of a call to the guest.
-type grant struct {
+// A lockResult is the result of the guest's call for the lock.
+type lockResult struct {
 	hold *mutex.Hold
 	err  error
 }
 
-// ask asks for the lock, after a pause.
-func (r *runner) ask(ctx context.Context, pause time.Duration, grants chan<- grant) {
+// request asks for the lock after a pause, and sends the result.
+func (r *runner) request(ctx context.Context, pause time.Duration, results chan<- lockResult) {
 	sleep(ctx, pause)
-	var g grant
+	var g lockResult
 	switch ctx = mutex.WithNote(ctx, r.note); {
 	case r.once > 0:
 		g.hold, g.err = r.guest.Once(ctx, r.name, r.once)
@@ -70,15 +70,16 @@ func (r *runner) ask(ctx context.Context, pause time.Duration, grants chan<- gra
 		g.hold, g.err = r.guest.Lock(ctx, r.name)
 	}
 	select {
-	case grants <- g:
+	case results <- g:
 	case <-ctx.Done():
 		_ = g.hold.Unlock()
 	}
 }
 
-// await returns once the lock is held for long enough to start the command. It outlasts a restart of the node.
+// await returns once the lock is held for long enough to start the command. It keeps waiting through a restart of the
+// node.
 func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
-	// The call outlasts the timeout, since timedOut judges by a line that may end with the call.
+	// The timeout does not cancel the call at once. That could close the guest's connection, whose state timedOut reads.
 	expired := ctx.Done()
 	ctx, cancel := context.WithCancel(driver.WithOnceCall(context.WithoutCancel(ctx)))
 	defer cancel()
@@ -88,35 +89,35 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 			_ = hold.Unlock()
 		}
 	}()
-	pace := time.NewTicker(watchPace)
+	pace := time.NewTicker(pollInterval)
 	defer pace.Stop()
-	c := contact{client: &r.client, guest: r.guest}
-	grants, sightings, told := make(chan grant), r.lookOut(ctx), false
-	go r.ask(ctx, 0, grants)
+	c := hostMonitor{client: &r.client, guest: r.guest}
+	results, blockers, told := make(chan lockResult), r.watchBlockers(ctx), false
+	go r.request(ctx, 0, results)
 	for {
 		select {
-		case g := <-grants:
-			c.look()
+		case g := <-results:
+			c.refresh()
 			switch hold = g.hold; {
 			case g.err == nil:
 			case errors.Is(g.err, mutex.ErrLocked):
 				return nil, r.busy("is taken")
-			case r.try || !c.served || !c.lost():
-				return nil, failf(exitUnavailable, "lock %s: %s", shown(r.name), r.plain(g.err))
-			default: // The members that are left turn it away, but its own may come back.
-				go r.ask(ctx, watchPace, grants)
+			case r.try || !c.answered || !c.allFailed():
+				return nil, failf(exitUnavailable, "lock %s: %s", shown(r.name), r.withoutLockName(g.err))
+			default: // The remaining members refuse the guest, but its own host may come back.
+				go r.request(ctx, pollInterval, results)
 			}
 		case <-pace.C:
 			if err := c.watch(r.timeout > 0); err != nil {
 				return nil, err
 			}
-		case holders := <-sightings:
-			if r.nest.count(holders) >= max(int(r.limit), 1) {
+		case holders := <-blockers:
+			if r.enclosingHolds.count(holders) >= max(int(r.limit), 1) {
 				return nil, failf(exitUsage, "deadlock: this command runs within a hold of %s, and locks are not reentrant; take it only once", shown(r.name))
 			}
-			if !told && hold == nil && r.clock.Now() >= quietWait {
+			if !told && hold == nil && r.clock.Now() >= reportWaitAfter {
 				told = true
-				go say("waiting for lock %s%s", shown(r.name), hindrance(holders, c.why())) // A full pipe must not hold up the wait.
+				go printError("waiting for lock %s%s", shown(r.name), describeBlockers(holders, c.why())) // A full pipe must not hold up the wait.
 			}
 		case <-expired:
 			return nil, r.timedOut(&c)
@@ -126,29 +127,29 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 			}
 		}
 
-		r.certain = 0 // That of an earlier hold.
+		r.validUntil = 0 // Forget the value of any earlier hold.
 		switch r.extend(hold); {
 		case hold == nil:
-		case r.certain > r.clock.Now()+grace(c.Lease):
+		case r.validUntil > r.clock.Now()+grace(c.Lease):
 			return hold, nil
 		case hold.Err() == nil:
 		case r.try && r.once == 0: // The window of --once stays this call's, so nobody else would run the command.
 			return nil, failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), r.reason(hold))
 		default:
 			_, hold = hold.Unlock(), nil
-			go r.ask(ctx, 0, grants)
+			go r.request(ctx, 0, results)
 		}
 	}
 }
 
-// lookOut tells who is in the way, once the wait is worth a mention. If that may be a hold round
-// this process, it looks at once, and goes on until every member has answered.
-func (r *runner) lookOut(ctx context.Context) <-chan []mutex.Claim {
-	sightings, node, nested := make(chan []mutex.Claim), r.client, r.nest.mentions(r.name)
-	look := func() (whole bool) {
-		found, err := node.list(ctx, &admin.LocksRequest{Name: []byte(r.name), Hasty: true}) // Many may wait, and the node has few seats.
+// watchBlockers reports the claims that block this run, after reportWaitAfter. If one of them may be a hold that
+// encloses this process, it also asks at once, and repeats until every member has answered.
+func (r *runner) watchBlockers(ctx context.Context) <-chan []mutex.Claim {
+	blockers, node, nested := make(chan []mutex.Claim), r.client, r.enclosingHolds.mentions(r.name)
+	refresh := func() (whole bool) {
+		found, err := node.list(ctx, &admin.LocksRequest{Name: []byte(r.name), Hasty: true}) // A node serves few queries at once.
 		select {
-		case sightings <- slices.DeleteFunc(found.Claims, func(c mutex.Claim) bool { return !r.hinders(c) }):
+		case blockers <- slices.DeleteFunc(found.Claims, func(c mutex.Claim) bool { return !r.isBlockedBy(c) }):
 		case <-ctx.Done():
 		}
 		return err == nil && len(found.Silent) == 0
@@ -156,30 +157,30 @@ func (r *runner) lookOut(ctx context.Context) <-chan []mutex.Claim {
 	if !r.try {
 		go func() {
 			if nested {
-				look()
+				refresh()
 			}
-			for sleep(ctx, quietWait) {
-				if look() || !nested {
+			for sleep(ctx, reportWaitAfter) {
+				if refresh() || !nested {
 					return
 				}
 			}
 		}()
 	}
-	return sightings
+	return blockers
 }
 
-// hinders reports whether a claim has something that this run wants.
-func (r *runner) hinders(c mutex.Claim) bool {
+// isBlockedBy reports whether a claim conflicts with this run's request.
+func (r *runner) isBlockedBy(c mutex.Claim) bool {
 	return c.State != "waiting" && c.Semaphore == (r.limit > 0) && (!c.Shared || !r.shared)
 }
 
-// hindrance ends the sentence that mentions a wait.
-func hindrance(holders []mutex.Claim, why string) string {
+// describeBlockers returns the end of the message that says that run is waiting.
+func describeBlockers(holders []mutex.Claim, why string) string {
 	switch {
 	case why != "":
 		return "; the node cannot grant: " + why
 	case len(holders) == 0:
-		return "; 'peerlock who' says who else is in line"
+		return "; 'peerlock who' says who else is waiting"
 	}
 	first := holders[0]
 	text := fmt.Sprintf(", %s by %s for %s", first.State, claimant(first), time.Since(first.Since).Round(time.Second))
@@ -192,8 +193,8 @@ func hindrance(holders []mutex.Claim, why string) string {
 	return text
 }
 
-func (r *runner) timedOut(c *contact) error {
-	c.look()
+func (r *runner) timedOut(c *hostMonitor) error {
+	c.refresh()
 	if why := c.why(); why != "" {
 		return failf(exitUnavailable, "no lock after %s, because the node cannot grant: %s", r.timeout, why)
 	}

@@ -8,26 +8,26 @@ import (
 // Version is the one version of the wire format that this release speaks. It refuses every other.
 const Version = 3
 
-// Limits that both Config and the decoders enforce. A view has at most algo.MaxMembers members.
+// Both Config and the decoders enforce these limits. A view has at most algo.MaxMembers members.
 const (
-	MaxNodeName = 128 // Bytes in the name of a node or of a cluster.
-	MaxAddr     = 128 // Bytes in an address.
-	MaxPeers    = 256 // Addresses that a node keeps in touch with, and entries in Status.Hears or Past.Names.
+	MaxNodeName = 128 // MaxNodeName limits the bytes in the name of a node or of a cluster.
+	MaxAddr     = 128 // MaxAddr limits the bytes in an address.
+	MaxPeers    = 256 // MaxPeers limits the addresses that a node pings, and the entries in Status.Hears.
 
-	MaxLockName = 1024             // Bytes in a name that a caller locks.
-	MaxNote     = 1024             // Bytes in a note.
-	MaxWireName = MaxLockName + 64 // The same on the wire, where a prefix may set hidden names apart.
+	MaxLockName = 1024             // MaxLockName limits the bytes in a name that a caller locks.
+	MaxNote     = 1024             // MaxNote limits the bytes in a note.
+	MaxWireName = MaxLockName + 64 // MaxWireName also allows for the prefix of an internal name.
 
-	MaxBatchMessages = 1024      // Messages in a Batch.
-	MaxBatchBytes    = 256 << 10 // Bytes of names in a Batch.
+	MaxBatchMessages = 1024      // MaxBatchMessages limits the messages in a Batch.
+	MaxBatchBytes    = 256 << 10 // MaxBatchBytes limits the bytes of names in a Batch.
 
-	MaxWindow = 366 * 24 * time.Hour // Of a Once.
+	MaxWindow = 366 * 24 * time.Hour // MaxWindow limits the window of Once.
 
 	MinLease = 200 * time.Millisecond
 	MaxLease = time.Hour
 )
 
-// CheckLockName says what is wrong with a name that a caller wants to lock, if anything.
+// CheckLockName returns an error if a caller may not lock the name.
 func CheckLockName(name string) error {
 	switch {
 	case name == "":

@@ -7,49 +7,49 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// A Standing is a snapshot of a node's view and lease, which the machine of views publishes for
-// the lock machine. It is replaced, never changed.
+// A Standing is a snapshot of a node's view and lease. The membership machine publishes it for the lock machine. A
+// Standing is replaced, and never changed.
 type Standing struct {
-	View   *View  // Nil while the node is in none.
-	Self   int    // The node's index in View.
-	Term   uint64 // Changes whenever the lease lapses or the incarnation ends. No hold outlives its term.
-	Until  Time   // The end of the lease: nobody else is granted this node's names before it.
-	Notice Time   // A tenth of a lease earlier: from then on the node grants nothing and its holds are lost.
+	View   *View  // View is nil while the node is in no view.
+	Self   int    // Self is the node's index in View.
+	Term   uint64 // Term changes whenever the lease lapses or the incarnation ends. No hold outlives its term.
+	Until  Time   // Until is the end of the lease. Nobody else is granted this node's names before then.
+	Notice Time   // Notice is a tenth of a lease before Until. From then on the node grants nothing, and its holds are lost.
 }
 
-// Needs is what the lock machine asks of the machine of views.
+// Needs is what the lock machine asks of the membership machine.
 type Needs struct {
-	View    ViewID   // The view that the other fields speak of.
-	NewView bool     // Its fences are running out, or its queues have overflowed.
-	Leave   bool     // The node is closing, and nobody counts on its lease any more.
-	Stalled algo.Set // Members that have taken no lock message for two leases.
+	View    ViewID   // View is the view to which the other fields apply.
+	NewView bool     // NewView says that the view's fences are running out, or that its queues have overflowed.
+	Leave   bool     // Leave says that the node is closing, and that no hold depends on its lease any more.
+	Stalled algo.Set // Stalled has the members that have accepted no lock message for two leases.
 }
 
-// Hints is what discovery knows. It suggests, and never decides.
+// Hints is what discovery knows about other nodes. It says where to look, and does not decide who is a member.
 type Hints struct {
-	Seeds []string // What Join resolves to, as IP and port.
-	Alive []string // The advertised addresses of the nodes that gossip believes in.
-	Dead  []string // Those that gossip has lately given up on.
+	Seeds []string // Seeds has the addresses to which Join resolves, as IP and port. Those nodes need not have an Expect.
+	Alive []string // Alive has the advertised addresses of the nodes that gossip takes to be alive.
+	Dead  []string // Dead has the addresses of the nodes that gossip has recently declared dead.
 
-	Entries []JoinEntry // The entries of Join and Discover, from which Seeds came.
+	Entries []JoinEntry // Entries has the entries of Join and Discover from which Seeds came.
 
-	Looking bool   // Some lookup has yet to give its first answer or error, so Seeds may lack a running cluster.
-	Self    string // This node's address, if it is no longer the one that it started with.
-	Lost    string // Why this machine does not have the address that the node advertises, and the remedy.
+	Looking bool   // Looking says that a lookup has not yet answered or failed, so Seeds may lack a running cluster.
+	Self    string // Self is this node's address, if that has changed since it started.
+	Lost    string // Lost says why this machine does not have the address that the node advertises, and what to do.
 }
 
 // A JoinEntry is one entry of Join or Discover. No address is in two entries.
 type JoinEntry struct {
-	Text  string   // The entry as it was given.
-	Addrs []string // What it resolves to, as IP and port. This node's own addresses are left out.
-	Hosts int      // How many other hosts those addresses stand for. An entry that does not resolve stands for one.
+	Text  string   // Text is the entry as it was given.
+	Addrs []string // Addrs has the addresses to which it resolves, as IP and port, without this node's own.
+	Hosts int      // Hosts is how many other machines those addresses stand for. It is 1 if the entry does not resolve.
 }
 
 // A Listing is the outcome of one call of Config.Roster.
 type Listing struct {
-	Addrs  []string          // Every instance that exists, as IP and port.
-	Labels map[string]string // How the platform describes the instance at an address. It may be nil.
-	Err    error             // Why there is no list.
+	Addrs  []string          // Addrs has every instance that exists, as IP and port.
+	Labels map[string]string // Labels maps an address to the platform's description of its instance. It may be nil.
+	Err    error             // Err says why there is no list.
 }
 
 // ErrUnlisted is wrapped by the error of a roster that can give no list, but knows that the caller's own instance
@@ -59,43 +59,43 @@ var ErrUnlisted = errors.New("this instance is no longer listed")
 // A Fault says why a connection to an address failed.
 type Fault struct {
 	Kind   FaultKind
-	Vacant bool   // No node is there, for the machine has said so. Silence proves nothing.
-	Detail string // A short phrase for people, with the remedy where there is one.
+	Vacant bool   // Vacant says that the machine has answered that no node is there. Silence does not show that.
+	Detail string // Detail is a short phrase for people, with the remedy if there is one.
 }
 
 func (f Fault) Error() string { return f.Detail }
 
-// Refusal reports whether a node answered, and would not talk to this one.
+// Refusal reports whether a node answered, and refused this one.
 func (f Fault) Refusal() bool { return f.Kind != Unreachable && f.Kind != Local }
 
-// A FaultKind sorts failed connections by what they mean for forming a cluster.
+// A FaultKind classifies a failed connection by what it means for forming a cluster.
 type FaultKind uint8
 
 // The ways in which a connection fails.
 const (
-	Unreachable  FaultKind = iota // Nothing answers, or not as a peerlock node would.
-	Foreign                       // A node answers whose cluster has another name.
-	Refused                       // A node answers, but does not share our secret or certificates.
-	OtherVersion                  // A node of this cluster's name answers, or calls, with another wire version.
-	Local                         // This process cannot open a connection, for instance because it is out of file descriptors.
+	Unreachable  FaultKind = iota // Unreachable means that nothing answers, or nothing that is a peerlock node.
+	Foreign                       // Foreign means that a node answers whose cluster has another name.
+	Refused                       // Refused means that a node answers, but does not share this node's secret or certificates.
+	OtherVersion                  // OtherVersion means that a node of this cluster answers or calls with another wire version.
+	Local                         // Local means that this process cannot open a connection, for example for lack of file descriptors.
 )
 
 // A Report describes a node's membership to people.
 type Report struct {
-	Why     string       // Why the node cannot grant, and what to do. Empty while it can.
-	Missing []string     // The members, seeds or listed instances that it does not hear, sorted.
-	Peers   []PeerReport // Sorted by address.
+	Why     string       // Why says why the node cannot grant, and what to do. It is empty while the node can.
+	Missing []string     // Missing names, in sorted order, the members, seeds or listed instances that the node does not hear.
+	Peers   []PeerReport // Peers is sorted by address.
 
-	Warnings []string // What is wrong even if the node can grant, each with its remedy.
+	Warnings []string // Warnings lists problems that need not stop the node from granting, each with its remedy.
 }
 
-// A PeerReport describes one address that a node keeps in touch with.
+// A PeerReport describes one address that a node pings.
 type PeerReport struct {
-	Name      string // Empty if it has never answered and is in no view.
+	Name      string // Name is empty if the peer has never answered and is in no view.
 	Addr      string
 	Member    bool
 	Heard     bool
 	Leased    bool
 	RoundTrip time.Duration
-	Problem   string // Why it is not heard.
+	Problem   string // Problem says why the peer is not heard.
 }

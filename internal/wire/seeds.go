@@ -18,8 +18,8 @@ type SeedList struct {
 	// a node has voted for without learning whether the cluster was founded.
 	Version uint64
 
-	Expect int      // How many seeds there should be. It is zero if the cluster has a roster instead.
-	Names  []string // Sorted, and at most Expect of them. They are always enough to found a cluster.
+	Expect int      // Expect is how many seeds there should be. It is zero if the cluster has a roster.
+	Names  []string // Names is sorted, and has at most Expect entries. They are always enough to found a cluster.
 
 	// Joining is set while a list grows from one name to two. That name does not count towards a lease yet, since
 	// the other seed may still believe that it can found a cluster alone.
@@ -55,16 +55,16 @@ func (l SeedList) NewerThan(other SeedList) bool {
 	return l.Generation > other.Generation || l.Generation == other.Generation && l.Version > other.Version
 }
 
-// Memory is what a node knows of earlier views, and brings to the founding of a cluster.
+// Memory is what a node remembers of earlier views. Founding a cluster takes it into account.
 type Memory struct {
 	Seeds SeedList
-	Lease time.Duration // The longest lease that it may have acknowledged, or zero.
-	Floor int64         // No view that it knows of has a fence above this.
+	Lease time.Duration // Lease is the longest lease that the node may have acknowledged, or zero.
+	Floor int64         // Floor is at least as high as every fence of the views that the node knows.
 }
 
 // State is what DataDir keeps.
 type State struct {
 	Name string
 	Memory
-	Addrs []string // Where the other seeds last were, so that it finds them even if Join does not.
+	Addrs []string // Addrs has the last addresses of the other seeds, so that the node finds them even if Join does not.
 }

@@ -1,17 +1,17 @@
 package wire
 
-// A Step is all that the machine of views has wanted done since the previous Step.
+// A Step is the work that the membership machine has asked for since the previous Step.
 type Step struct {
 	Send       []Outgoing
-	Redial     []string  // Addresses that have gone silent: their connections may be dead.
-	Peers      []string  // Every address to keep in touch with, sorted. Nil if unchanged.
-	Read       uint64    // If not zero, the roster is to be read, and the outcome given to Listed under this number. Earlier reads are void.
-	Save       *State    // If not nil, it is to be written to DataDir, and the outcome given to Saved. No other follows before that.
-	Events     []Event   // What to log.
-	Standing   *Standing // Never nil, and the same pointer if unchanged. It is published before Send is sent.
-	Deadline   Time      // When to take the next Step, if nothing happens before.
-	Left       bool      // Leave has run its course, and the node may stop.
-	Recovering bool      // A recovery that this node leads is under way.
+	Redial     []string  // Redial has the addresses that have gone silent, whose connections may be dead.
+	Peers      []string  // Peers has every address to stay connected to, sorted. It is nil if unchanged.
+	Read       uint64    // Read, if not zero, asks for a read of the roster. Listed takes the outcome under this number, and ignores earlier reads.
+	Save       *State    // Save, if not nil, is to be written to DataDir. Saved takes the outcome, and no other Save comes before that.
+	Events     []Event   // Events are to be logged.
+	Standing   *Standing // Standing is never nil, and is the same pointer if unchanged. It must be published before Send is sent.
+	Deadline   Time      // Deadline is when to take the next Step, if nothing happens sooner.
+	Left       bool      // Left says that the node has finished leaving, and may stop.
+	Recovering bool      // Recovering says that a recovery that this node leads is under way.
 }
 
 // An Outgoing is a Control on its way to an address.
@@ -20,11 +20,11 @@ type Outgoing struct {
 	Control
 }
 
-// An Event is something that an operator wants to know of. A healthy node has none.
+// An Event is something that an operator should know about. A healthy node in a stable cluster has none.
 type Event struct {
 	Kind   EventKind
-	View   *View  // The view that was installed, left or current, if any.
-	Detail string // A short phrase for people. It may hold text from peers.
+	View   *View  // View is the view that was installed, was left or is current, if any.
+	Detail string // Detail is a short phrase for people. It may hold text from peers.
 }
 
 // An EventKind says what an Event is about.
@@ -32,8 +32,8 @@ type EventKind uint8
 
 // The kinds of Event.
 const (
-	Installed EventKind = iota // A new view is in force. Detail says who came and went.
-	LeftView                   // The node left its view and took a new incarnation. Detail says why.
-	Lapsed                     // Its lease ran out.
-	Trouble                    // Something needs an operator: a failing disk, a name in use, a foreign peer.
+	Installed EventKind = iota // Installed means that a new view is in force. Detail says who came and went.
+	LeftView                   // LeftView means that the node left its view and took a new incarnation. Detail says why.
+	Lapsed                     // Lapsed means that the node's lease ran out.
+	Trouble                    // Trouble means that an operator is needed, as for a failing disk, a name in use or a foreign peer.
 )

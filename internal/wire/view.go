@@ -1,5 +1,5 @@
-// Package wire holds the plain values that pass between the parts of a node, between nodes, and to
-// disk. What a pointer or slice in them refers to is never changed once it has been handed on.
+// Package wire has the plain values that pass between the parts of a node, between nodes, and to disk. Once a value has
+// been handed on, nothing that its pointers and slices refer to is changed.
 package wire
 
 import (
@@ -10,14 +10,14 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// Time is a reading of one process's own clock, which starts near zero, never goes back, and counts
-// system suspend. It means nothing to another process.
+// Time is a reading of one process's own clock. That clock starts near zero, never goes back, and keeps counting while
+// the system is suspended. A Time means nothing to another process.
 type Time = time.Duration
 
 // Never is later than every deadline.
 const Never Time = 1<<63 - 1
 
-// FenceRange is how many fences each view owns: those between its Base and the next one.
+// FenceRange is how many fences each view owns, starting at its Base.
 const FenceRange = 1 << 25
 
 // An Algorithm names a lock algorithm. The numbers are part of the wire and disk formats.
@@ -42,27 +42,27 @@ func (a Algorithm) String() string {
 // A Member is one incarnation of a node. A node takes a new incarnation when it starts and when it leaves a view.
 type Member struct {
 	Name        string
-	Incarnation uint64 // Random, and never zero.
-	Addr        string // IP and port.
+	Incarnation uint64 // Incarnation is random, and never zero.
+	Addr        string // Addr is an IP address and a port.
 }
 
 // A ViewID names a view.
 type ViewID struct {
-	Cluster uint64 // Random, and never zero. It names one forming, and is not the cluster's name.
-	Epoch   uint64 // Counts the views since that forming, from 1.
+	Cluster uint64 // Cluster is random, and never zero. It is chosen at each founding, and is not the cluster's name.
+	Epoch   uint64 // Epoch numbers the views since that founding, from 1.
 }
 
-// A View is a group of members that was agreed on.
+// A View is an agreed list of members, with the settings that apply to them.
 type View struct {
 	ViewID
-	Members   []Member // In order of admission; names and incarnations are unique.
+	Members   []Member // Members is in order of admission. Names and incarnations are unique.
 	Algorithm Algorithm
 	Lease     time.Duration
-	Wait      time.Duration // The longest lease that may still run: Lease, or more after it was shortened.
-	Seeds     SeedList      // Whose acknowledgements a lease needs, besides a quorum. It is empty under a roster.
+	Wait      time.Duration // Wait is the longest lease that may still be running. It exceeds Lease after Lease was shortened.
+	Seeds     SeedList      // Seeds says whose acknowledgements a lease needs, besides a quorum. It is empty under a roster.
 
-	// Fences are Base plus the Lamport time of their grant. Half of the seeds have saved a floor of at least
-	// Reserved, which is never below the end of this view's range of fences.
+	// A fence is Base plus the Lamport time of its grant. Half of the seeds have saved a floor of at least Reserved.
+	// Reserved is never below the end of this view's range of fences.
 	Base, Reserved int64
 }
 
@@ -91,7 +91,8 @@ func (v *View) Index(incarnation uint64) int {
 	return slices.IndexFunc(v.Members, func(m Member) bool { return m.Incarnation == incarnation })
 }
 
-// Admitted returns the members that are new since last, if that is the view just before. They begin v with no hold.
+// Admitted returns the members that are new in v, and so begin it with no hold. It returns none unless last is the view
+// just before v.
 func (v *View) Admitted(last *View) (admitted algo.Set) {
 	if last == nil || last.Cluster != v.Cluster || last.Epoch+1 != v.Epoch {
 		return 0
@@ -113,7 +114,7 @@ func (v *View) Names() []string {
 	return names
 }
 
-// Sorted returns the members' names in the order of the alphabet, or nil if there is no view.
+// Sorted returns the members' names in sorted order, or nil if there is no view.
 func (v *View) Sorted() []string {
 	if v == nil {
 		return nil
@@ -121,5 +122,5 @@ func (v *View) Sorted() []string {
 	return slices.Sorted(slices.Values(v.Names()))
 }
 
-// Margin is the share of a lease that absorbs the difference between clock rates.
+// Margin returns the part of a lease that allows for the difference between clock rates.
 func Margin(lease time.Duration) time.Duration { return lease / 40 }

@@ -7,7 +7,8 @@ import (
 	"os"
 )
 
-// ErrUnsupported lets a caller refuse early, so the rest of this file is only there to compile.
+// ErrUnsupported says why this package does not work on this system. Callers check it first, so the rest of this file
+// exists only to let them compile.
 var ErrUnsupported = errors.New("this system lacks the process groups of Unix, which stop a command in time")
 
 type Signals struct{ C <-chan os.Signal }

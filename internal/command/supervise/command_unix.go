@@ -19,21 +19,21 @@ var ErrUnsupported error
 
 const shell = "/bin/sh"
 
-// A Command is a process and all that it starts. Its methods never block: they signal its group,
-// and leave the rest to a watcher.
+// A Command is a process and all its descendants. Its methods never block. They signal its process group, and leave the
+// rest to a watcher.
 type Command struct {
-	Dead <-chan Outcome // Delivers once all of them are dead.
+	Dead <-chan Outcome // Dead delivers the outcome once all of the processes are dead.
 
 	signals   *Signals
 	group     int
-	groupGone atomic.Bool // Its id may be somebody else's by now.
+	groupGone atomic.Bool // groupGone says that the group is empty, so its id may have been reused.
 	wake      chan os.Signal
 
-	// What the watcher is asked to do, or should know.
+	// These fields tell the watcher what to do, and what has happened.
 	terminating, killing atomic.Bool
-	exited               atomic.Bool // The first process has.
-	hurried              atomic.Bool // A fatal signal came after that.
-	abandoned            atomic.Bool // The parent of this process has died.
+	exited               atomic.Bool // exited says that the first process has exited.
+	signalledAfterExit   atomic.Bool // signalledAfterExit says that a fatal signal came after the first process had exited.
+	abandoned            atomic.Bool // abandoned says that the parent of this process has died.
 	forwardedInterrupt   atomic.Bool
 }
 
@@ -48,7 +48,7 @@ func (s *Signals) Start(path string, argv, env []string) (*Command, error) {
 		dieWithParent(attr.Sys)
 		w := watcher{Command: c}
 		s.guardian.report(report{Running: true})
-		err := errors.Join(s.guardian.detach(), w.family.adopt(false))
+		err := errors.Join(s.guardian.detach(), w.descendants.becomeSubreaper(false))
 		if err == nil {
 			c.group, err = spawn(path, argv, attr)
 		}
@@ -66,7 +66,7 @@ func (s *Signals) Start(path string, argv, env []string) (*Command, error) {
 	return c, <-started
 }
 
-// spawn takes a text file with no #! line for a shell script, as shells do.
+// spawn starts a program. Like a shell, it runs a text file with no #! line as a shell script.
 func spawn(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
 	pid, err = syscall.ForkExec(path, argv, attr)
 	if errors.Is(err, unix.ENOEXEC) && isText(path) {
@@ -75,7 +75,7 @@ func spawn(path string, argv []string, attr *syscall.ProcAttr) (pid int, err err
 	return pid, err
 }
 
-// isText looks at the first line only, since a script may carry an archive at its end.
+// isText reports whether a file is text. It reads only the first line, since a script may end with an archive.
 func isText(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
@@ -99,7 +99,7 @@ func (c *Command) Forward(s os.Signal) {
 		c.forwardedInterrupt.Store(true)
 	}
 	if fatal(s) && c.exited.Load() {
-		c.hurried.Store(true)
+		c.signalledAfterExit.Store(true)
 	}
 	if !suspends(s) {
 		c.signalGroup(s.(syscall.Signal))
@@ -107,7 +107,7 @@ func (c *Command) Forward(s os.Signal) {
 	}
 }
 
-// Terminate sends SIGTERM to every process, once. From then on, none is killed before Kill.
+// Terminate sends SIGTERM to every process, once. After that, no process is killed until Kill is called.
 func (c *Command) Terminate() {
 	if !c.terminating.Swap(true) {
 		c.wakeWatcher()
@@ -129,7 +129,8 @@ func (c *Command) wakeWatcher() {
 	}
 }
 
-// signalGroup may fail, for a process that belongs to another user. Only Dead tells.
+// signalGroup signals the command's group. It ignores the failure to signal another user's process, since only Dead
+// says that the processes have ended.
 func (c *Command) signalGroup(s syscall.Signal) {
 	if !c.groupGone.Load() {
 		_ = unix.Kill(-c.group, s)

@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A family is the command's descendants, wherever they have moved.
-type family struct {
-	strangers map[identity]bool // Those that were below this process before the command.
+// descendants finds the command's descendants, whichever group or session they have moved to.
+type descendants struct {
+	preexisting map[identity]bool // preexisting has the processes that were below this one before the command started.
 }
 
-// An identity tells a process from a later one with the same id.
+// An identity distinguishes a process from a later one with the same id.
 type identity struct {
 	pid   int
 	birth string
@@ -29,22 +29,22 @@ func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = unix.SIGKILL }
 // rename changes the name under which ps and killall know this process, if /proc is there.
 func rename(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
-// adopt makes this process the parent of the command's orphans, so that each descendant stays below it.
-// Children that it has inherited are none of the command's.
-func (f *family) adopt(inherited bool) error {
+// becomeSubreaper makes this process the parent of the command's orphans, so that every descendant stays below it.
+// Children that this process already has do not count as the command's.
+func (f *descendants) becomeSubreaper(inherited bool) error {
 	if inherited {
-		strangers := map[identity]bool{}
+		preexisting := map[identity]bool{}
 		for _, p := range f.list() {
-			strangers[readStat(p.pid).identity] = true
+			preexisting[readStat(p.pid).identity] = true
 		}
-		f.strangers = strangers
+		f.preexisting = preexisting
 	}
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
 // list returns the descendants, zombies included. It may miss one that is born or orphaned meanwhile,
 // and finds none if /proc is missing or of another namespace.
-func (f *family) list() []process {
+func (f *descendants) list() []process {
 	self := os.Getpid()
 	if link, _ := os.Readlink("/proc/self"); link != strconv.Itoa(self) {
 		return nil
@@ -56,7 +56,7 @@ func (f *family) list() []process {
 	all, found := []process{{pid: self}}, map[int]bool{}
 	for i := 0; i < len(all); i++ {
 		for _, pid := range children(all[i].pid) {
-			if s := readStat(pid); !found[pid] && !f.strangers[s.identity] {
+			if s := readStat(pid); !found[pid] && !f.preexisting[s.identity] {
 				found[pid] = true
 				all = append(all, process{pid: pid, group: s.group, target: pid, root: cmp.Or(all[i].root, pid)})
 			}
@@ -70,7 +70,8 @@ func (f *family) list() []process {
 	return all[1:]
 }
 
-// readChildren takes no longer on a crowded machine, which matters between SIGKILL and the deadline.
+// readChildren returns the children of a process. Its cost does not grow with the number of processes on the machine,
+// which matters between SIGKILL and the deadline.
 func readChildren(pid int) (children []int) {
 	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 	for _, thread := range threads {
@@ -97,7 +98,7 @@ func scanChildren() func(pid int) []int {
 	return func(pid int) []int { return children[pid] }
 }
 
-// A stat is what /proc says of a process. It has only the id of one that is gone or hidden.
+// A stat is what /proc says about a process. For a process that is gone or hidden, it has only the id.
 type stat struct {
 	identity
 	parent, group int

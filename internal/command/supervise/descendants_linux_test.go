@@ -11,7 +11,7 @@ import (
 )
 
 // The rest of the package takes over its process, and so is tested through the command.
-func TestFamilyIsFoundWhateverItsNames(t *testing.T) {
+func TestDescendantsAreFoundWhateverTheirNames(t *testing.T) {
 	shellCopy := filepath.Join(t.TempDir(), "a) S 1 1 (b")
 	require.NoError(t, os.Symlink(shell, shellCopy))
 	child := exec.Command(shellCopy, "-c", "read line")
@@ -25,9 +25,9 @@ func TestFamilyIsFoundWhateverItsNames(t *testing.T) {
 	})
 	pid := child.Process.Pid
 
-	var f family
+	var f descendants
 	require.Equal(t, []process{{pid: pid, group: pid, target: -pid, root: pid}}, f.list())
 	require.Equal(t, []int{pid}, scanChildren()(os.Getpid()))
-	f.strangers = map[identity]bool{readStat(pid).identity: true}
+	f.preexisting = map[identity]bool{readStat(pid).identity: true}
 	require.Empty(t, f.list())
 }

@@ -4,15 +4,15 @@ package supervise
 
 import "syscall"
 
-// A family has nothing to do here: init takes the orphans, so only the command's group is known.
-type family struct{}
+// descendants finds nothing on this system. Init becomes the parent of orphans, so only the command's group is known.
+type descendants struct{}
 
 func dieWithParent(*syscall.SysProcAttr) {}
 
 func rename(string) {}
 
-func (*family) adopt(bool) error { return nil }
+func (*descendants) becomeSubreaper(bool) error { return nil }
 
-func (*family) list() []process { return nil }
+func (*descendants) list() []process { return nil }
 
 func readsPipe(int) bool { return false }

@@ -18,13 +18,13 @@ const socketVariable = "PEERLOCK_GUARDIAN_FD"
 
 // A Guardian is the process that runs the command. It outlives its parent, and then kills the command.
 type Guardian struct {
-	Parent int // The id of the process that the user started.
+	Parent int // Parent is the id of the process that the user started.
 
-	socket  *os.File // The parent writes nothing, so a read ends only when the parent does.
+	socket  *os.File // socket leads to the parent, which writes nothing. So a read ends only when the parent does.
 	signals atomic.Pointer[Signals]
 }
 
-// AsGuardian returns nil unless RunGuardian has started this process. It is called once.
+// AsGuardian returns nil unless RunGuardian has started this process. It must be called only once.
 func AsGuardian() (*Guardian, error) {
 	text, given := os.LookupEnv(socketVariable)
 	if !given {
@@ -38,13 +38,14 @@ func AsGuardian() (*Guardian, error) {
 		return nil, fmt.Errorf("%s is %q, but only peerlock itself may set it; unset it", socketVariable, text)
 	}
 	unix.CloseOnExec(fd)
-	rename("lock-guardian") // So that "killall -9 peerlock" leaves this process to kill the command.
+	rename("lock-guardian") // With this name, "killall -9 peerlock" spares this process, which then kills the command.
 	g := &Guardian{Parent: os.Getppid(), socket: os.NewFile(uintptr(fd), "parent")}
 	go g.awaitParent()
 	return g, os.Unsetenv(socketVariable)
 }
 
-// awaitParent takes the parent's death for a SIGKILL of this process, which is caught if other signals are.
+// awaitParent waits for the parent to die, and treats that as a SIGKILL of this process. If signals are being caught,
+// it delivers the SIGKILL with them.
 func (g *Guardian) awaitParent() {
 	_, _ = io.Copy(io.Discard, g.socket)
 	if s := g.signals.Load(); s != nil {
@@ -72,15 +73,15 @@ func (*Guardian) detach() error {
 	return err
 }
 
-// A report tells the parent what to do should the guardian end now. Each takes the place of the one before.
+// A report tells the parent what to do if the guardian ends now. Each report replaces the one before.
 type report struct {
-	Running     bool  // Some of the command may be alive, and is to be killed.
-	Group       int32 // The command's process group, or zero while it is being started.
-	Interrupted bool  // The parent is to die of SIGINT.
-	Missed      int32 // So is this group, if it is not zero.
+	Running     bool  // Running says that some of the command's processes may be alive, and must be killed.
+	Group       int32 // Group is the command's process group, or zero while the command is being started.
+	Interrupted bool  // Interrupted says that the parent must end with SIGINT.
+	Missed      int32 // Missed, if not zero, is a process group that must get SIGINT too.
 }
 
-// report may fail, if the parent is dead.
+// report sends a report. It ignores failure, which means that the parent is dead.
 func (g *Guardian) report(r report) { _ = binary.Write(g.socket, binary.NativeEndian, r) }
 
 // lastReport reads the reports of a guardian that has ended.

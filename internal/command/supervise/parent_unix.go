@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A parent is the process that the user started. It passes signals on to its guardian, and ends as that does.
+// A parent is the process that the user started. It passes signals on to its guardian, and ends with the same status.
 type parent struct {
 	signals  *Signals
-	children chan os.Signal // Each SIGCHLD.
-	watcher  watcher        // It has work only if the guardian dies before the command.
+	children chan os.Signal // children delivers each SIGCHLD.
+	watcher  watcher        // watcher has work only if the guardian dies before the command.
 	guardian int
 	reports  *os.File
 }
@@ -30,7 +30,7 @@ func (s *Signals) RunGuardian() (Outcome, error) {
 	signal.Notify(p.children, unix.SIGCHLD)
 	p.watcher.Command = &Command{signals: s, wake: p.children}
 	p.watcher.inherited = p.watcher.reap()
-	if err := errors.Join(p.watcher.family.adopt(p.watcher.inherited), p.start()); err != nil {
+	if err := errors.Join(p.watcher.descendants.becomeSubreaper(p.watcher.inherited), p.start()); err != nil {
 		return Outcome{}, fmt.Errorf("cannot start the process that guards the command: %w", err)
 	}
 	defer p.reports.Close()
@@ -45,7 +45,8 @@ func (s *Signals) RunGuardian() (Outcome, error) {
 	return Outcome{Code: exitCode(status), Abandoned: last.Running}, nil
 }
 
-// start leaves the guardian's end of the socket under its own number, which is none that the command is to inherit.
+// start starts the guardian. The guardian's end of the socket keeps its descriptor number, so that it replaces no file
+// that the command is to inherit.
 func (p *parent) start() error {
 	program, err := os.Executable()
 	if err != nil { // Linux needs /proc for that, which a chroot may lack.
@@ -81,14 +82,14 @@ func (p *parent) await() syscall.WaitStatus {
 			return status
 		default:
 			if status.StopSignal() == unix.SIGTTIN { // It reads a terminal from the background, and will stop again.
-				time.Sleep(idlePace)
+				time.Sleep(idleInterval)
 			}
 			_ = unix.Kill(p.guardian, unix.SIGCONT)
 		}
 	}
 }
 
-// forward waits for one signal.
+// forward waits for one signal, and passes it on unless it is SIGCHLD.
 func (p *parent) forward() {
 	select {
 	case <-p.children:
@@ -109,6 +110,6 @@ func (p *parent) killCommand(group int) {
 	w.Kill()
 	w.watch()
 	if group != 0 {
-		(&loan{group: group, lender: ownGroup}).end()
+		(&terminalLoan{group: group, previousOwner: ownGroup}).end()
 	}
 }

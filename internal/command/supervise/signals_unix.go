@@ -13,21 +13,21 @@ import (
 
 // Signals keeps signals from ending or stopping this process, which has a deadline to keep.
 type Signals struct {
-	C <-chan os.Signal // Give each to Ends or, once there is a command, to its Forward.
+	C <-chan os.Signal // C delivers the signals. Give each to Ends or, once there is a command, to its Forward.
 
-	guardian    *Guardian // Nil in the parent.
+	guardian    *Guardian // guardian is nil in the parent.
 	caught      chan os.Signal
-	interrupted atomic.Bool  // This process is to die of SIGINT.
-	missed      atomic.Int64 // So is this group, if any, which missed a Ctrl-C while the command had its terminal.
+	interrupted atomic.Bool  // interrupted says that this process must end with SIGINT.
+	missed      atomic.Int64 // missed, if not zero, is a group that missed a Ctrl-C while the command had the terminal.
 }
 
-// CatchSignals catches them until the process ends.
+// CatchSignals catches signals until the process ends.
 func CatchSignals() *Signals {
 	caught := make(chan os.Signal, 16)
 	for _, s := range []os.Signal{
 		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH, unix.SIGTSTP, unix.SIGTTIN,
 	} {
-		if !signal.Ignored(s) { // As under nohup. The command inherits that.
+		if !signal.Ignored(s) { // A signal that is ignored, as under nohup, stays ignored for the command.
 			signal.Notify(caught, s)
 		}
 	}
@@ -35,7 +35,7 @@ func CatchSignals() *Signals {
 	return &Signals{C: caught, caught: caught}
 }
 
-// Ends takes a signal that came while there is no command, and reports whether to give up for it.
+// Ends handles a signal that came while there is no command. It reports whether the process should give up.
 func (s *Signals) Ends(got os.Signal) bool {
 	if got == unix.SIGINT {
 		s.interrupted.Store(true)
@@ -43,9 +43,9 @@ func (s *Signals) Ends(got os.Signal) bool {
 	return fatal(got)
 }
 
-// Finish comes last. After Ctrl-C it does not return, but dies of SIGINT: a shell takes any exit
-// code, even 130, to mean that Ctrl-C was dealt with, and goes on with its script.
-// A guardian returns, and leaves that to its parent.
+// Finish must be called last. After Ctrl-C it does not return, and ends the process with SIGINT. That is needed because
+// a shell takes any exit code, even 130, to mean that Ctrl-C was handled, and goes on with its script. In a guardian
+// Finish returns, and the parent ends with SIGINT.
 func (s *Signals) Finish() {
 	signal.Stop(s.caught)
 	for len(s.caught) > 0 {

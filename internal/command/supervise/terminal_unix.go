@@ -12,35 +12,35 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// groupsVariable lists the process groups of the supervisors further out. They cannot see that this
-// one's command wants the terminal, so this one takes it from them.
+// groupsVariable lists the process groups of the enclosing supervisors. They cannot see that this supervisor's command
+// needs the terminal, so this supervisor takes it from them.
 const groupsVariable = "PEERLOCK_GROUPS"
 
-// A loan is the terminal in the hands of the command's group, which alone then gets Ctrl-C. To
-// learn of that, this process keeps a witness in the group: a shell that only waits for its input to end.
-type loan struct {
-	group   int
-	lender  int      // The group that had the terminal.
-	witness int      // Its process id, or zero if it did not start.
-	input   *os.File // Closing it dismisses the witness.
-	ctrlC   bool     // The witness died of SIGINT.
+// A terminalLoan records that the command's group has been given the terminal. Only that group then gets Ctrl-C. To
+// detect a Ctrl-C, this process keeps a sentinel in the group, which is a shell that only waits for its input to end.
+type terminalLoan struct {
+	group         int
+	previousOwner int      // previousOwner is the group that had the terminal.
+	sentinel      int      // sentinel is the sentinel's process id, or zero if it did not start.
+	input         *os.File // input is the sentinel's input. Closing it ends the sentinel.
+	ctrlC         bool     // ctrlC says that the sentinel died of SIGINT.
 }
 
-func newLoan(group int) *loan {
-	l := &loan{group: group, lender: terminalOwner()}
+func newLoan(group int) *terminalLoan {
+	l := &terminalLoan{group: group, previousOwner: terminalOwner()}
 	if r, w, err := os.Pipe(); err == nil {
 		defer r.Close()
 		l.input = w
-		l.witness, _ = syscall.ForkExec(shell, []string{"sh", "-c", "trap '' HUP QUIT USR1 USR2 ALRM TSTP TTIN TTOU; read line"},
+		l.sentinel, _ = syscall.ForkExec(shell, []string{"sh", "-c", "trap '' HUP QUIT USR1 USR2 ALRM TSTP TTIN TTOU; read line"},
 			&syscall.ProcAttr{Files: []uintptr{r.Fd()}, Sys: &syscall.SysProcAttr{Setpgid: true, Pgid: group}})
 	}
 	return l
 }
 
 // end takes the terminal back, from the group or from a descendant that died with it.
-func (l *loan) end() {
+func (l *terminalLoan) end() {
 	if owner := terminalOwner(); owner == l.group || owner > 0 && !exists(owner) {
-		giveTerminal(l.lender)
+		giveTerminal(l.previousOwner)
 	}
 }
 

@@ -11,53 +11,53 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// How long the watcher rests when it waits for something of which no signal will tell.
+// The watcher polls at these intervals when it waits for something that no signal reports.
 const (
-	killPace = time.Millisecond // At first. It slows down for a process that will not die.
-	idlePace = 100 * time.Millisecond
+	killInterval = time.Millisecond // killInterval is the first interval after SIGKILL. It grows for a process that does not die.
+	idleInterval = 100 * time.Millisecond
 )
 
 const interruptCode = 128 + int(unix.SIGINT)
 
-// A watcher is the goroutine that follows a command to its end. It alone reaps, and so no child
-// vanishes while it lists them: as long as any descendant lives, the list is not empty.
+// A watcher is the goroutine that follows a command to its end. Nothing else reaps children, so no child vanishes while
+// the watcher lists them. The list is therefore not empty as long as any descendant lives.
 type watcher struct {
 	*Command
-	family    family
-	inherited bool // This process had children before the command, as in "run ... > >(tee log)".
+	descendants descendants
+	inherited   bool // inherited says that this process had children before the command, as in "run ... > >(tee log)".
 
 	outcome       Outcome
 	exitedAt      time.Time
 	terminated    bool
-	readers       map[int]bool // The orphans that were reading a pipe when Grace ended.
+	readers       map[int]bool // readers has the orphans that were reading a pipe when Grace ended.
 	wantsTerminal bool
-	loan          *loan
-	ctrlC         bool // It was typed while this process had the terminal.
+	terminalLoan  *terminalLoan
+	ctrlC         bool // ctrlC says that Ctrl-C was typed while this process had the terminal.
 }
 
 // A process is one of the command's descendants.
 type process struct {
 	pid, group int
-	target     int // What to give kill(2): its whole group if a descendant leads it, so that no fork escapes.
-	root       int // The child of this process that it is, or descends from.
+	target     int // target is the argument for kill(2). It is the whole group if a descendant leads that, so that no fork escapes.
+	root       int // root is the child of this process from which the process descends, or the process itself.
 }
 
 func (w *watcher) watch() Outcome {
-	for pace := killPace; !w.allDead(); {
+	for pace := killInterval; !w.allDead(); {
 		w.ctrlC = w.ctrlC || w.forwardedInterrupt.Load() && inForeground()
 		switch killed := w.enforce(); {
 		case killed:
 			w.rest(pace)
-			pace = min(pace+pace/4, idlePace)
+			pace = min(pace+pace/4, idleInterval)
 		case w.wantsTerminal:
 			w.lendTerminal()
 		case w.exited.Load():
-			w.rest(idlePace)
+			w.rest(idleInterval)
 		default:
 			<-w.wake
 		}
 	}
-	w.settleInterrupt()
+	w.resolveInterrupt()
 	w.outcome.Stopped, w.outcome.Abandoned = w.terminating.Load() || w.killing.Load(), w.abandoned.Load()
 	return w.outcome
 }
@@ -69,10 +69,10 @@ func (w *watcher) allDead() bool {
 		return false
 	}
 	w.groupGone.Store(true)
-	return !children || w.inherited && len(w.family.list()) == 0
+	return !children || w.inherited && len(w.descendants.list()) == 0
 }
 
-// reap takes the news of all children, and reports whether any is left.
+// reap collects the status changes of all children, and reports whether any child is left.
 func (w *watcher) reap() bool {
 	for {
 		var status syscall.WaitStatus
@@ -83,14 +83,14 @@ func (w *watcher) reap() bool {
 			return err == nil
 		case pid == w.group && !w.exited.Load():
 			w.follow(status)
-		case w.loan != nil && pid == w.loan.witness && status.Signaled():
-			w.loan.ctrlC = status.Signal() == unix.SIGINT
+		case w.terminalLoan != nil && pid == w.terminalLoan.sentinel && status.Signaled():
+			w.terminalLoan.ctrlC = status.Signal() == unix.SIGINT
 		}
 	}
 }
 
-// follow takes the news of the first process. Ctrl-Z is overruled, since a suspended command would
-// keep others waiting.
+// follow handles a status change of the first process. It undoes Ctrl-Z, since a suspended command would keep others
+// waiting.
 func (w *watcher) follow(status syscall.WaitStatus) {
 	if status.Stopped() {
 		switch status.StopSignal() {
@@ -103,8 +103,8 @@ func (w *watcher) follow(status syscall.WaitStatus) {
 	}
 	w.outcome.Code, w.exitedAt, w.wantsTerminal = exitCode(status), time.Now(), false
 	w.exited.Store(true)
-	if w.loan != nil {
-		_ = w.loan.input.Close()
+	if w.terminalLoan != nil {
+		_ = w.terminalLoan.input.Close()
 	}
 }
 
@@ -116,16 +116,16 @@ func exitCode(status syscall.WaitStatus) int {
 	return status.ExitStatus()
 }
 
-// lendTerminal lets a command go on that stopped for want of the terminal. While this job is in the
-// background, the command only gets to see its signals, and asks again.
+// lendTerminal continues a command that stopped because it needs the terminal. If this job is in the background, the
+// command only handles its pending signals, and then stops again.
 func (w *watcher) lendTerminal() {
 	if inForeground() {
-		if w.loan == nil {
-			w.loan = newLoan(w.group)
+		if w.terminalLoan == nil {
+			w.terminalLoan = newLoan(w.group)
 		}
 		giveTerminal(w.group)
 	} else {
-		w.rest(idlePace)
+		w.rest(idleInterval)
 	}
 	w.wantsTerminal = false
 	w.signalGroup(unix.SIGCONT)
@@ -142,7 +142,7 @@ func (w *watcher) rest(longest time.Duration) {
 func (w *watcher) enforce() bool {
 	switch left := time.Since(w.exitedAt); {
 	case w.killing.Load():
-		w.kill(w.family.list())
+		w.kill(w.descendants.list())
 		return true
 	case w.terminating.Load():
 		if !w.terminated {
@@ -153,21 +153,23 @@ func (w *watcher) enforce() bool {
 	case !w.exited.Load() || left < Grace:
 		return false
 	default:
-		return w.killLeftovers(left < Drain && !w.hurried.Load())
+		return w.killLeftovers(left < Drain && !w.signalledAfterExit.Load())
 	}
 }
 
-// terminate lists before it signals: a parent that dies meanwhile hides its children from the list.
+// terminate sends SIGTERM to all processes. It lists them first, because a parent that dies hides its children from the
+// list.
 func (w *watcher) terminate() {
-	others := slices.DeleteFunc(w.family.list(), func(p process) bool { return p.group == w.group })
+	others := slices.DeleteFunc(w.descendants.list(), func(p process) bool { return p.group == w.group })
 	w.signalGroup(unix.SIGTERM)
 	send(unix.SIGTERM, others)
 }
 
-// killLeftovers may spare the readers of pipes, whose input ends as the others die. It spares or kills
-// an orphan with all that is below it: the orphan may hold a lock for them, as another run does.
+// killLeftovers kills the processes that the command left running. With spare set it spares the readers of pipes, whose
+// input ends as the others die. It treats an orphan and its descendants alike, because the orphan may hold a lock for
+// them, as another run does.
 func (w *watcher) killLeftovers(spare bool) bool {
-	all := w.family.list()
+	all := w.descendants.list()
 	if w.readers == nil {
 		w.readers = map[int]bool{}
 		for _, p := range all {
@@ -202,19 +204,19 @@ func send(s syscall.Signal, all []process) {
 	}
 }
 
-// settleInterrupt takes the terminal back, and decides whether this process is to die of SIGINT.
-func (w *watcher) settleInterrupt() {
+// resolveInterrupt takes the terminal back, and decides whether this process must end with SIGINT.
+func (w *watcher) resolveInterrupt() {
 	forwarded := w.forwardedInterrupt.Load()
 	if w.ctrlC || forwarded && (w.outcome.Code == interruptCode || inForeground()) {
 		w.signals.interrupted.Store(true)
 	}
-	if w.loan == nil {
+	if w.terminalLoan == nil {
 		return
 	}
-	w.loan.end()
+	w.terminalLoan.end()
 	// To a command that reads the terminal and goes on to succeed, as psql does, Ctrl-C was just a key.
-	if w.loan.ctrlC && !forwarded && w.outcome.Code != 0 {
+	if w.terminalLoan.ctrlC && !forwarded && w.outcome.Code != 0 {
 		w.signals.interrupted.Store(true)
-		w.signals.missed.Store(int64(w.loan.lender))
+		w.signals.missed.Store(int64(w.terminalLoan.previousOwner))
 	}
 }

@@ -59,7 +59,7 @@ func (*StatusRequest) Descriptor() ([]byte, []int) {
 
 type StatusResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"` // A mutex.Status.
+	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"` // This is a mutex.Status.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,8 +103,8 @@ func (x *StatusResponse) GetJson() []byte {
 
 type LocksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`     // Empty: all names.
-	Prefix        []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"` // Of those names.
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`     // An empty name means all names.
+	Prefix        []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"` // Only names with this prefix are listed.
 	Hasty         bool                   `protobuf:"varint,3,opt,name=hasty,proto3" json:"hasty,omitempty"`  // Do not wait for members that cannot hold the name.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -164,7 +164,7 @@ func (x *LocksRequest) GetHasty() bool {
 type LocksResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Claims        []*Claim               `protobuf:"bytes,1,rep,name=claims,proto3" json:"claims,omitempty"`
-	Silent        [][]byte               `protobuf:"bytes,2,rep,name=silent,proto3" json:"silent,omitempty"`        // The members that did not answer.
+	Silent        [][]byte               `protobuf:"bytes,2,rep,name=silent,proto3" json:"silent,omitempty"`        // These members did not answer.
 	Truncated     bool                   `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"` // There are more claims than these.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -386,7 +386,7 @@ func (x *EvictRequest) GetLocal() bool {
 type EvictHoldsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Fences        []int64                `protobuf:"varint,2,rep,packed,name=fences,proto3" json:"fences,omitempty"` // None: any.
+	Fences        []int64                `protobuf:"varint,2,rep,packed,name=fences,proto3" json:"fences,omitempty"` // An empty list means any fence.
 	Guest         []byte                 `protobuf:"bytes,3,opt,name=guest,proto3" json:"guest,omitempty"`
 	Local         bool                   `protobuf:"varint,4,opt,name=local,proto3" json:"local,omitempty"` // Do not pass the request on.
 	unknownFields protoimpl.UnknownFields
@@ -453,7 +453,7 @@ func (x *EvictHoldsRequest) GetLocal() bool {
 
 type EvictResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Holds         uint64                 `protobuf:"varint,1,opt,name=holds,proto3" json:"holds,omitempty"`     // How many were ended.
+	Holds         uint64                 `protobuf:"varint,1,opt,name=holds,proto3" json:"holds,omitempty"`     // This many holds were ended.
 	Dropped       bool                   `protobuf:"varint,2,opt,name=dropped,proto3" json:"dropped,omitempty"` // The node did not answer, and has been dropped from the view.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -505,7 +505,7 @@ func (x *EvictResponse) GetDropped() bool {
 
 type RecoverRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Missing       [][]byte               `protobuf:"bytes,1,rep,name=missing,proto3" json:"missing,omitempty"` // Those whom the operator gave up. The node refuses if it misses others too.
+	Missing       [][]byte               `protobuf:"bytes,1,rep,name=missing,proto3" json:"missing,omitempty"` // The operator has declared these nodes dead. The node refuses if others are missing too.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -39,7 +39,7 @@ type AdminClient interface {
 	Locks(ctx context.Context, in *LocksRequest, opts ...grpc.CallOption) (*LocksResponse, error)
 	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(ctx context.Context, in *EvictRequest, opts ...grpc.CallOption) (*EvictResponse, error)
-	// EvictHolds ends the holds of one lock, or those that one member keeps for a guest.
+	// EvictHolds ends the holds of one lock, or the holds of one guest at its host.
 	EvictHolds(ctx context.Context, in *EvictHoldsRequest, opts ...grpc.CallOption) (*EvictResponse, error)
 	// Recover forms the cluster again without the nodes that are out of reach.
 	Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error)
@@ -116,7 +116,7 @@ type AdminServer interface {
 	Locks(context.Context, *LocksRequest) (*LocksResponse, error)
 	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(context.Context, *EvictRequest) (*EvictResponse, error)
-	// EvictHolds ends the holds of one lock, or those that one member keeps for a guest.
+	// EvictHolds ends the holds of one lock, or the holds of one guest at its host.
 	EvictHolds(context.Context, *EvictHoldsRequest) (*EvictResponse, error)
 	// Recover forms the cluster again without the nodes that are out of reach.
 	Recover(context.Context, *RecoverRequest) (*RecoverResponse, error)

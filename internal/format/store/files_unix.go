@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// claim locks the file until release, or the end of the process.
-func claim(file *os.File) error {
+// lockExclusive locks the file until unlockFile is called or the process ends.
+func lockExclusive(file *os.File) error {
 	err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return errInUse
@@ -19,10 +19,11 @@ func claim(file *os.File) error {
 	return os.NewSyscallError("flock", err)
 }
 
-// release does not leave it to Close, since a child process shares the lock between fork and exec.
-func release(file *os.File) { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN) }
+// unlockFile unlocks the file. Closing it is not enough, since a child process shares the lock between fork and exec.
+func unlockFile(file *os.File) { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN) }
 
-// absolute is not filepath.Abs, which goes by $PWD: that may lead through a link, which a deploy may move.
+// absolute makes a path absolute. It avoids filepath.Abs, which uses $PWD. That may go through a link that a deploy
+// moves.
 func absolute(path string) (string, error) {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path), nil

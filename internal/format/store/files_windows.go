@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// claim locks the file until release, or the end of the process.
-func claim(file *os.File) error {
+// lockExclusive locks the file until unlockFile is called or the process ends.
+func lockExclusive(file *os.File) error {
 	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
 	err := windows.LockFileEx(windows.Handle(file.Fd()), flags, 0, 1, 0, new(windows.Overlapped))
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
@@ -18,8 +18,8 @@ func claim(file *os.File) error {
 	return os.NewSyscallError("LockFileEx", err)
 }
 
-// release does not leave it to Close, after which Windows frees the lock in its own time.
-func release(file *os.File) {
+// unlockFile unlocks the file. Closing it is not enough, since Windows then frees the lock only after a delay.
+func unlockFile(file *os.File) {
 	_ = windows.UnlockFileEx(windows.Handle(file.Fd()), 0, 1, 0, new(windows.Overlapped))
 }
 
@@ -38,5 +38,5 @@ func replace(from, to string) error {
 	return os.NewSyscallError("MoveFileEx", windows.MoveFileEx(source, target, flags))
 }
 
-// syncDir has nothing to do: Windows cannot sync a directory, and replace writes through.
+// syncDir does nothing. Windows cannot sync a directory, and replace writes through to the disk.
 func syncDir(string) error { return nil }

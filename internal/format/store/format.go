@@ -11,7 +11,7 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A state file of any version is the magic, the version, a body, and a checksum of all three.
+// A state file of any version consists of the magic, the version, a body, and a checksum of all three.
 const (
 	magic       = "peerlock state\n\x00"
 	version     = 2
@@ -49,7 +49,8 @@ func decode(data []byte) (*wire.State, error) {
 	return &state, nil
 }
 
-// A backup is no remedy, since an old state has an old list of seeds and a floor below later fences.
+// corrupt returns the error for a damaged file. It advises against a backup, since an old state has an old seed list
+// and a floor that is below later fences.
 func corrupt(cause error) error {
 	return fmt.Errorf("%s is corrupt (%w): move it away, and the node starts with no memory; do not restore an older copy",
 		stateFile, cause)

@@ -1,5 +1,5 @@
-// Package store keeps a node's wire.State in its DataDir. After a crash at any instant the
-// directory holds either the last state that Save confirmed, or the one that it was writing.
+// Package store keeps a node's wire.State in its DataDir. After a crash at any instant, the directory holds either the
+// last state that Save confirmed or the one that Save was writing.
 package store
 
 import (
@@ -16,7 +16,7 @@ import (
 
 const (
 	stateFile = "peerlock.state"
-	draftFile = "peerlock.state.new"
+	tempFile  = "peerlock.state.new"
 	lockFile  = "peerlock.lock"
 )
 
@@ -31,8 +31,8 @@ type Store struct {
 	closed bool
 }
 
-// Open claims dir, which it creates if need be, and returns the state saved there, or nil.
-// It never changes a state file that it cannot read.
+// Open locks dir, and creates it if necessary. It returns the state that is saved there, or nil. It never changes a
+// state file that it cannot read.
 func Open(dir string) (*Store, *wire.State, error) {
 	s := &Store{dir: dir}
 	state, err := s.open()
@@ -59,11 +59,11 @@ func (s *Store) lockAndRead() (state *wire.State, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := claim(lock); err != nil {
+	if err := lockExclusive(lock); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	s.lock = lock
-	// The last process may have died between its rename and its sync. What we act on must be durable.
+	// The previous process may have died between its rename and its sync. The state must be durable before it is used.
 	if err := syncDir(s.dir); err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (s *Store) save(state wire.State) error {
 	if s.closed {
 		return fs.ErrClosed
 	}
-	if err := s.reclaim(state.Name); err != nil {
+	if err := s.relock(state.Name); err != nil {
 		return err
 	}
 	data := encode(state)
@@ -152,8 +152,8 @@ func (s *Store) checkLock() error {
 	return nil
 }
 
-// reclaim locks the directory again if it has been deleted or replaced. It leaves another node's state alone.
-func (s *Store) reclaim(name string) error {
+// relock locks the directory again if it has been deleted or replaced. It leaves another node's state alone.
+func (s *Store) relock(name string) error {
 	if s.checkLock() == nil {
 		return nil
 	}
@@ -168,11 +168,11 @@ func (s *Store) reclaim(name string) error {
 	return nil
 }
 
-// steps lists what a save does, so that tests can crash between any two.
+// steps lists the steps of a save, so that tests can crash between any two of them.
 func (s *Store) steps(data []byte) []func() error {
 	return []func() error{
-		func() error { return writeSynced(s.path(draftFile), data) },
-		func() error { return replace(s.path(draftFile), s.path(stateFile)) },
+		func() error { return writeSynced(s.path(tempFile), data) },
+		func() error { return replace(s.path(tempFile), s.path(stateFile)) },
 		func() error { return syncDir(s.dir) },
 	}
 }
@@ -188,7 +188,7 @@ func writeSynced(path string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// Close gives up the directory. It is safe to call twice.
+// Close unlocks the directory. It is safe to call twice.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -202,7 +202,7 @@ func (s *Store) unlock() error {
 	}
 	lock := s.lock
 	s.lock = nil
-	release(lock)
+	unlockFile(lock)
 	return lock.Close()
 }
 

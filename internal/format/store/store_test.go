@@ -178,7 +178,7 @@ func TestATornWriteIsIgnored(t *testing.T) {
 	for _, torn := range [][]byte{{}, next[:len(next)/2], make([]byte, 4096)} {
 		s, _ := open(t, t.TempDir())
 		require.NoError(t, s.Save(*sample(6)))
-		require.NoError(t, os.WriteFile(s.path(draftFile), torn, 0o600))
+		require.NoError(t, os.WriteFile(s.path(tempFile), torn, 0o600))
 		s, state := reopen(t, s)
 		assert.Equal(t, sample(6), state)
 
@@ -193,13 +193,13 @@ func TestAFailedSaveKeepsTheOldState(t *testing.T) {
 	require.NoError(t, s.Save(*sample(6)))
 	require.ErrorContains(t, s.Save(wire.State{}), "could not be read back")
 
-	require.NoError(t, os.Mkdir(s.path(draftFile), 0o700)) // Even root cannot write that.
+	require.NoError(t, os.Mkdir(s.path(tempFile), 0o700)) // Even root cannot write that.
 	require.ErrorContains(t, s.Save(*sample(7)), "DataDir")
 	s, state := reopen(t, s)
 	assert.Equal(t, sample(6), state)
 
 	require.Error(t, s.Save(*sample(7)))
-	require.NoError(t, os.Remove(s.path(draftFile)))
+	require.NoError(t, os.Remove(s.path(tempFile)))
 	assert.NoError(t, s.Save(*sample(7)), "the disk has recovered")
 }
 
