@@ -44,6 +44,7 @@ func (m *Machine) communicate() {
 			member.acknowledgeSelf()
 		}
 		member.canvass()
+		m.announce() // Its own promise may have raised its floor, on which the next view's base depends.
 	}
 	if m.roster != nil && m.closing.stage < consenting {
 		m.roster.review(m.lease.valid() && m.member.heard == m.member.view.Everyone())

@@ -34,7 +34,7 @@ type rosterReader struct {
 	began, ended wire.Time
 
 	backoff time.Duration // The time between reads while this node is not listed.
-	alone   bool          // It heard no listed peer when it last read.
+	hint    hint          // What its peers showed when it last read.
 
 	hasTurn    stopwatch
 	turn       uint64    // See wire.RosterStatus.
@@ -42,16 +42,27 @@ type rosterReader struct {
 	lastFailed wire.Time // When that last rose, which shows that some node's read had just failed.
 }
 
+// A hint is how much a node's peers show that a read of the roster would list it.
+type hint uint8
+
+const (
+	noHint       hint = iota
+	peerListed        // A peer is listed, so the platform has worked.
+	listComplete      // A peer has just read the roster, and a cluster may form once all listed nodes know that they are.
+)
+
 func newRosterReader(e *env, peers *peerTable) rosterReader {
 	return rosterReader{env: e, peers: peers, began: longAgo, ended: longAgo, lastFailed: longAgo}
 }
 
 // start begins a read if one is due, and reports whether it did.
 func (r *rosterReader) start(listed, healthy bool) bool {
-	alone := true
+	hint := noHint
 	for _, p := range r.peers.all {
 		if p.heard && takesTurns(p.status) {
-			alone = false
+			if hint = max(hint, peerListed); p.status.Roster.Complete {
+				hint = listComplete
+			}
 			if turn := p.status.Roster.Turn; turn > r.lastTurn {
 				r.lastTurn, r.lastFailed = turn, r.now
 			}
@@ -60,13 +71,13 @@ func (r *rosterReader) start(listed, healthy bool) bool {
 	if !listed {
 		r.turn = r.lastTurn // It does not take the turn from a node that is reading already.
 	}
-	if listed || r.alone && !alone { // A listed peer shows that the platform works, so it is worth another try.
-		r.backoff, r.alone = 0, alone
+	if listed || hint > r.hint { // A better hint is worth another try.
+		r.backoff, r.hint = 0, hint
 	}
 	if due := r.due(listed, healthy); r.pending || !r.await(due) {
 		return false
 	}
-	r.read, r.pending, r.began, r.alone = r.read+1, true, r.now, alone
+	r.read, r.pending, r.began, r.hint = r.read+1, true, r.now, hint
 	r.out.Read = r.read
 	return true
 }
