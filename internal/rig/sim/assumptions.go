@@ -13,12 +13,27 @@ type assumptions struct {
 	vouched bool // The operator's word is good in this story, so no recovery is excused.
 	broken  bool // Lists of seeds may have come apart for good.
 
-	tooManySeeds bool // More seeds have run at once than the lowest Expect among them.
-	twoFullSets  bool // At least twice as many have, so that two groups with no memory could each found a cluster.
-	forgetful    bool // Some node has lost its memory.
+	tooManySeeds period // More seeds run at once than the lowest Expect among them.
+	twoFullSets  period // At least twice as many do, so that two groups with no memory could each found a cluster.
+	forgetful    bool   // Some node has lost its memory.
 
 	acknowledged []lastLease
 }
+
+// A period is the latest time for which a condition has held.
+type period struct {
+	running bool
+	ended   time.Duration
+}
+
+func (p *period) set(holds bool, now time.Duration) {
+	if p.running && !holds {
+		p.ended = now
+	}
+	p.running = holds
+}
+
+func (p period) heldAfter(t time.Duration) bool { return p.running || p.ended > t }
 
 // A lastLease is the lease that a process may have acknowledged just before it died.
 type lastLease struct {
@@ -28,22 +43,23 @@ type lastLease struct {
 	forgotten bool
 }
 
-// started is told of each process that starts.
-func (a *assumptions) started(w *world) {
+// countSeeds is called whenever a member has started or ended.
+func (a *assumptions) countSeeds(w *world) {
 	seeds, lowest := 0, len(w.nodes)
 	for _, n := range w.nodes {
 		if n.proc != nil && n.proc.expect > 0 {
 			seeds, lowest = seeds+1, min(lowest, n.proc.expect)
 		}
 	}
-	a.tooManySeeds = a.tooManySeeds || seeds > lowest
-	a.twoFullSets = a.twoFullSets || seeds >= 2*lowest
+	a.tooManySeeds.set(seeds > lowest, w.now)
+	a.twoFullSets.set(seeds >= 2*lowest, w.now)
 }
 
 // died is told of each member that ends.
 func (a *assumptions) died(p *process) {
 	if p.longest > 0 {
-		a.acknowledged = append(a.acknowledged, lastLease{p.node, p.longest, p.w.now + p.longest*11/10, p.w.rostered})
+		forgotten := p.w.rostered || p.saved == nil // Its DataDir may have been deleted while it ran.
+		a.acknowledged = append(a.acknowledged, lastLease{p.node, p.longest, p.w.now + p.longest*11/10, forgotten})
 	}
 }
 
@@ -55,13 +71,16 @@ func (a *assumptions) forgot(n *node) {
 	}
 }
 
-// excuse returns the assumption that the founding of a cluster breaks, or "".
-func (a *assumptions) excuse(w *world, v *wire.View) string {
+// excuse returns the assumption that the founding of a cluster breaks, or "". Too many seeds are an excuse only if
+// they ran while its proposer was waiting to found it.
+func (a *assumptions) excuse(proposer *process, v *wire.View) string {
+	w := proposer.w
+	twoFullSets, tooManySeeds := a.twoFullSets.heldAfter(proposer.freeSince), a.tooManySeeds.heldAfter(proposer.freeSince)
 	var recovery, absent bool
 	var longest time.Duration
 	for _, n := range w.nodes {
 		if slices.Contains(v.Names(), n.name) && n.proc != nil {
-			recovery, longest = recovery || n.proc.recovering, max(longest, n.proc.lease)
+			recovery, longest = recovery || n.proc.recovering, max(longest, n.proc.lease, n.proc.remembered)
 		} else {
 			absent = absent || !n.retired
 		}
@@ -72,7 +91,7 @@ func (a *assumptions) excuse(w *world, v *wire.View) string {
 	case recovery && absent && !a.vouched:
 		a.broken = true
 		return "Recover gave up a node that was not gone for good"
-	case !w.joinListsAll() && a.twoFullSets, a.tooManySeeds && a.forgetful && !w.evenSplit:
+	case !w.joinListsAll() && twoFullSets, tooManySeeds && a.forgetful && !w.evenSplit:
 		a.broken = true
 		return "more nodes have an Expect than it says"
 	case slices.ContainsFunc(a.acknowledged, func(l lastLease) bool { return l.forgotten && w.now < l.until && l.length > longest }):

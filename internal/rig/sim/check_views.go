@@ -55,7 +55,7 @@ func (c *viewChecker) chosen(n *node, v *wire.View) {
 	c.all[v.ViewID] = v
 	c.count++
 	if c.newest[v.Cluster] == nil {
-		if excuse := c.assumptions.excuse(w, v); excuse != "" {
+		if excuse := c.assumptions.excuse(n.proc, v); excuse != "" {
 			w.Marks.Hit("sim: a cluster was founded after an assumption was broken")
 			w.logf(n, "founds a cluster that may be a rival: %s", excuse)
 			c.rivals[v.Cluster] = true

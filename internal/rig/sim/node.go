@@ -75,7 +75,7 @@ func (n *node) start() {
 	w.logf(n, "starts at %s, DataDir %v", n.addr, n.durable)
 	n.enlist()
 	n.proc = newProcess(n)
-	w.views.assumptions.started(w)
+	w.views.assumptions.countSeeds(w)
 	n.proc.stepMembers()
 	w.gossip()
 }
@@ -96,6 +96,7 @@ func (n *node) stop() {
 	if n.proc.dead, n.proc = true, nil; n.near != nil {
 		return
 	}
+	n.w.views.assumptions.countSeeds(n.w)
 	if !n.durable {
 		n.wipe()
 	}

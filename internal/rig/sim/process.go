@@ -34,6 +34,8 @@ type process struct {
 	standing   *wire.Standing
 	lease      time.Duration // The one that it asks for.
 	longest    time.Duration // The longest lease of a view that it has been in.
+	remembered time.Duration // The lease that it said it remembered, when it was last in no view.
+	freeSince  time.Duration // When it started, or last left a view.
 	expect     int
 	accepted   uint64 // The epoch and ballot of the last proposal that it was seen to accept.
 	voted      bool   // It has voted to found a cluster, and is in none yet.
@@ -60,6 +62,7 @@ type locker interface {
 func newProcess(n *node) *process {
 	w := n.w
 	p := &process{node: n, booted: w.now, alarm: wire.Never, standing: &wire.Standing{}, lease: n.config.Lease, expect: n.config.Expect}
+	p.freeSince = w.now
 	cfg := n.config
 	w.shortest = min(w.shortest, cfg.Lease)
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Disk, cfg.Marks = n.name, n.addr, w.wall, n.durable, w.Marks
@@ -142,6 +145,9 @@ func (p *process) stepMembers() {
 		if step.Standing.View == nil && !p.closing {
 			w.views.abandons(p)
 		}
+		if step.Standing.View == nil && p.standing.View != nil {
+			p.freeSince = w.now
+		}
 		p.standing = step.Standing
 		p.leasedTill = max(p.leasedTill, p.when(p.standing.Until))
 		w.views.published(p)
@@ -178,6 +184,9 @@ func (p *process) observe(c *wire.Control) {
 	w, voted := p.w, c.From.Phase == wire.Voted
 	if c.View != nil {
 		w.views.chosen(p.node, c.View)
+	}
+	if c.From.Phase != wire.Joined {
+		p.remembered = c.From.Memory.Lease
 	}
 	if voted && !p.voted {
 		w.logf(p.node, "votes for cluster %x", c.From.View.Cluster>>48)

@@ -180,7 +180,7 @@ func tellAbsence(w *world) {
 // all reach each other, and stay so, and those nodes must keep their holds.
 func tellBrokenLinks(w *world) {
 	w.form()
-	terms, views := w.terms(), w.views.count
+	terms, views, edits := w.terms(), w.views.count, w.views.inUse.Seeds.Version
 	spared := algo.Everyone(w.size)
 	for range (w.size - 1) / 2 {
 		if fewer := spared.Without(w.anyNode().id); w.canGoOn(fewer) {
@@ -205,7 +205,8 @@ func tellBrokenLinks(w *world) {
 			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
 		}
 	}
-	if changes := w.views.count - views; changes > w.size-kept.Len() {
+	edits = w.views.inUse.Seeds.Version - edits // A spare takes the place of a dropped seed in views of their own.
+	if changes := w.views.count - views - int(edits); changes > w.size-kept.Len() {
 		w.fail("progress", "the view changed %d times to drop %d nodes", changes, w.size-kept.Len())
 	}
 	w.drain(kept)
