@@ -36,21 +36,21 @@ func (t *cluster) client(node *mutex.Node) admin.AdminClient {
 }
 
 // guestLease takes a lock through node a, as the peerlock command does. It returns the end of the guest lease.
-func (t *cluster) guestLease(ctx context.Context, spec locks.Spec) (pb.Host_VisitClient, time.Time) {
-	stream, err := pb.NewHostClient(t.connect(t.a)).Visit(ctx)
+func (t *cluster) guestLease(ctx context.Context, spec locks.Spec) (pb.Host_ConnectClient, time.Time) {
+	stream, err := pb.NewHostClient(t.connect(t.a)).Connect(ctx)
 	require.NoError(t, err)
 	sent := time.Now()
-	require.NoError(t, stream.Send(codec.FromAsk(guests.Ask{
-		Hello: &guests.Hello{Session: rand.Uint64(), Name: "run", Command: true}, Calls: []guests.Call{{ID: 1, Spec: spec}},
+	require.NoError(t, stream.Send(codec.FromGuestRequest(guests.Request{
+		Hello: &guests.Hello{Session: rand.Uint64(), Name: "run", Command: true}, Calls: []guests.Call{{ID: 1, Op: guests.Acquire{Spec: spec}}},
 	})))
 	for {
 		in, err := stream.Recv()
 		require.NoError(t, err)
-		news, err := codec.ToNews(in)
+		msg, err := codec.ToHostMessage(in)
 		require.NoError(t, err)
-		if len(news.Updates) > 0 && news.Updates[0].State == locks.Held {
-			require.Greater(t, news.Certain, lease/2)
-			return stream, sent.Add(news.Certain + lease/10)
+		if resp := msg.(*guests.Response); len(resp.Updates) > 0 && resp.Updates[0].State == locks.Held {
+			require.Greater(t, resp.GuestLease, lease/2)
+			return stream, sent.Add(resp.GuestLease + lease/10)
 		}
 	}
 }
@@ -99,7 +99,7 @@ func TestAGuestLeaseCoversReadersAndSemaphores(t *testing.T) {
 func TestAReleaseEndsTheGuestLease(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		stream, until := t.guestLease(t.Context(), locks.Spec{Name: "job"})
-		require.NoError(t, stream.Send(codec.FromAsk(guests.Ask{Bye: true})))
+		require.NoError(t, stream.Send(codec.FromGuestRequest(guests.Request{Bye: true})))
 		t.unlock(t.lock(t.b, "job"))
 		require.True(t, time.Now().Before(until))
 	})

@@ -91,6 +91,11 @@ func (v *View) Index(incarnation uint64) int {
 	return slices.IndexFunc(v.Members, func(m Member) bool { return m.Incarnation == incarnation })
 }
 
+// HasAddr reports whether addr is the address of a member. A nil view has no members.
+func (v *View) HasAddr(addr string) bool {
+	return v != nil && slices.ContainsFunc(v.Members, func(m Member) bool { return m.Addr == addr })
+}
+
 // Admitted returns the members that are new in v, and so begin it with no hold. It returns none unless last is the view
 // just before v.
 func (v *View) Admitted(last *View) (admitted algo.Set) {

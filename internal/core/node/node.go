@@ -15,7 +15,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/guests/host"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/membership"
@@ -26,14 +26,14 @@ type Config struct {
 	Views       membership.Config
 	Locks       locks.Config
 	AllowGuests bool
-	NewsItems   int // See guests.HostConfig.
+	MaxUpdates  int // See host.Config.
 }
 
 // A Node is all the decisions of one member.
 type Node struct {
 	Views  *membership.Machine
 	Locks  *locks.Machine
-	Guests *guests.Host
+	Guests *host.Machine
 
 	standing atomic.Pointer[wire.Standing] // From views to locking.
 	needs    atomic.Pointer[wire.Needs]    // From locking to views.
@@ -41,7 +41,7 @@ type Node struct {
 
 // New returns the Node of a process that has just started. Saved is what it last stored, or nil.
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
-	n := &Node{Guests: guests.NewHost(guests.HostConfig{Allow: cfg.AllowGuests, Items: cfg.NewsItems, Marks: cfg.Views.Marks})}
+	n := &Node{Guests: host.New(host.Config{AllowGuests: cfg.AllowGuests, MaxUpdates: cfg.MaxUpdates, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Successor = cfg.Views.Lease, cfg.Views.Marks, n.Guests
 	n.Views, n.Locks = membership.New(cfg.Views, saved, now), locks.New(cfg.Locks)
 	n.Guests.Attach(n.Locks)

@@ -19,23 +19,27 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// gRPC bounds the sizes of these two.
+// These have no limit of their own, because gRPC bounds their sizes.
 var (
-	asks = format[guests.Ask]{
-		sample: sampleAsk,
-		encode: func(a guests.Ask) []byte { return marshalled(FromAsk(a)) },
-		decode: func(data []byte) (guests.Ask, error) { return unmarshalled(data, new(pb.Ask), ToAsk) },
+	guestRequests = format[guests.Request]{
+		sample: sampleGuestRequest,
+		encode: func(req guests.Request) []byte { return marshal(FromGuestRequest(req)) },
+		decode: func(data []byte) (guests.Request, error) {
+			return unmarshalled(data, new(pb.GuestRequest), ToGuestRequest)
+		},
 	}
-	news = format[guests.News]{
-		sample: sampleNews,
-		encode: func(n guests.News) []byte { return marshalled(FromNews(n)) },
-		decode: func(data []byte) (guests.News, error) { return unmarshalled(data, new(pb.News), ToNews) },
-	}
+	hostResponses = hostMessages(sampleHostResponse)
+	hostCloses    = hostMessages(func() guests.HostMessage { return &guests.Close{Reason: guests.HandedOff, Successor: "10.0.0.1:7946"} })
 )
 
-func marshalled(m proto.Message) []byte {
-	data, _ := proto.Marshal(m) // No field can fail.
-	return data
+func hostMessages(sample func() guests.HostMessage) format[guests.HostMessage] {
+	return format[guests.HostMessage]{
+		sample: sample,
+		encode: func(msg guests.HostMessage) []byte { return marshal(FromHostMessage(msg)) },
+		decode: func(data []byte) (guests.HostMessage, error) {
+			return unmarshalled(data, new(pb.HostMessage), ToHostMessage)
+		},
+	}
 }
 
 func unmarshalled[M proto.Message, V any](data []byte, m M, read func(M) (V, error)) (v V, err error) {
@@ -45,31 +49,31 @@ func unmarshalled[M proto.Message, V any](data []byte, m M, read func(M) (V, err
 	return read(m)
 }
 
-func sampleAsk() guests.Ask {
-	return guests.Ask{
-		Hello: &guests.Hello{Session: 1, Name: "g", Resume: true, Holds: []uint64{2}, Command: true},
-		Sent:  3, Ping: true, Ends: []uint64{4}, Bye: true,
+func sampleGuestRequest() guests.Request {
+	return guests.Request{
+		Hello: &guests.Hello{Session: 1, Name: "g", Resume: true, Host: "10.0.0.1:7946", Holds: []uint64{2}, Command: true},
+		Sent:  3, Ping: true, Releases: []uint64{4}, Bye: true,
 		Receipts: []uint64{15}, Withdrawals: []guests.Withdrawal{{Name: "w", Caller: 16, Window: 17}},
 		Calls: []guests.Call{
-			{ID: 5, Within: 2, Made: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Caller: 9, Again: true, Note: "why"}},
-			{ID: 9, Spec: locks.Spec{Name: "a", Names: []string{"a", "b"}}},
-			{ID: 10, Spec: locks.Spec{Name: "r", Shared: true}},
-			{ID: 11, Spec: locks.Spec{Name: "s", Limit: 12}},
-			{ID: 13, Inspect: true},
+			{ID: 5, Op: guests.Acquire{Outer: 2, Earliest: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Caller: 9, Again: true, Note: "why"}}},
+			{ID: 9, Op: guests.Acquire{Spec: locks.Spec{Name: "a", Names: []string{"a", "b"}}}},
+			{ID: 10, Op: guests.Acquire{Spec: locks.Spec{Name: "r", Shared: true}}},
+			{ID: 11, Op: guests.Acquire{Spec: locks.Spec{Name: "s", Limit: 12}}},
+			{ID: 13, Op: guests.Inspect{}},
+			{ID: 14, Op: guests.Watch{Name: "l"}},
 		},
 	}
 }
 
-func sampleNews() guests.News {
-	return guests.News{
-		Echo: 1, Certain: 2, Lease: time.Second, Clock: 3, View: sampleView(4), Farewell: guests.Moved, Detail: "10.0.0.1:7946",
-		Updates: []guests.Update{{
-			ID:       5,
-			Snapshot: locks.Snapshot{State: locks.Held, Fence: 6, Wanted: true, Awaited: "a", Why: "why", Cycle: []locks.Link{{Node: "n", Keeps: "k", Wants: "w"}}},
-			Report: &locks.Report{Alone: true, Cut: true, Silent: []string{"c"}, Entries: []locks.Entry{
-				{Node: "b", Guest: "g", Note: "note", Name: "s", Semaphore: true, Mode: algo.Shared, State: locks.Waits, For: 7, Fence: 8},
-			}},
-		}},
+func sampleHostResponse() guests.HostMessage {
+	return &guests.Response{
+		Echo: 1, GuestLease: 2, Problem: "why", Lease: time.Second, Clock: 3, View: sampleView(4), Host: "10.0.0.1:7946",
+		Updates: []guests.Update{{ID: 5, Snapshot: locks.Snapshot{
+			State: locks.Held, Fence: 6, Wanted: true, Awaited: "a", Why: "why", Cycle: []locks.Link{{Node: "n", Keeps: "k", Wants: "w"}},
+		}}},
+		Answer: &guests.Answer{ID: 9, Report: &locks.Report{Alone: true, Cut: true, Silent: []string{"c"}, Entries: []locks.Entry{
+			{Node: "b", Guest: "g", Note: "note", Name: "s", Semaphore: true, Mode: algo.Shared, State: locks.Waits, For: 7, Fence: 8},
+		}}},
 	}
 }
 
@@ -87,72 +91,96 @@ func (f format[V]) checkRecorded(t *testing.T, recorded string) {
 	f.requireDecodes(t, f.sample(), data)
 }
 
-func TestAskFormat(t *testing.T) {
-	asks.checkRecorded(t, `
-		0a130901000000000000001201671801220102280110031801221f080510022201ff38014a0377687950075808600b69
-		09000000000000007001220b08092201612a01612a01622207080a22017230012207080b220173400c2204080d18012a
-		010430013a010f420e0a01771110000000000000001811`)
+func TestGuestRequestFormat(t *testing.T) {
+	guestRequests.checkRecorded(t, `
+		0a2209010000000000000012016718012201022801320d31302e302e302e313a373934361003180122210805121d0a01
+		ff200130023a0377687940074808500b5909000000000000006001220d080912090a01611201611201622209080a1205
+		0a017218012209080b12050a0173280c2204080d1a002207080e22030a016c2a010430013a010f420e0a017711100000
+		00000000001811`)
 }
 
-func TestNewsFormat(t *testing.T) {
-	news.checkRecorded(t, `
-		0a3f08051001180620012a016132090a016e12016b1a01773a0377687942220a190a01621201671a046e6f7465220173
-		280130013803400748081201631801200110011802208094ebdc032803327e09c10000000000000010041a1b0a016111
-		a1000000000000001a0d31302e302e302e313a373934361a1b0a0262ff11b1000000000000001a0c5b666430303a3a32
-		5d3a383020012880a8d6b9073080bcc1960b38808080808080808010408080808080808080204a15080b100c18022201
-		612204676f6e652a04676f6e653802420d31302e302e302e313a37393436`)
-	report := sampleNews().Updates[0].Report
-	report.Denial = "the guest fills this in, from Why"
+func TestHostResponseFormat(t *testing.T) {
+	hostResponses.checkRecorded(t, `
+		0ae3010a1b08051001180620012a016132090a016e12016b1a01773a037768791224080912190a01621201671a046e6f
+		7465220173280130013803400748081a016320012801180120022a03776879308094ebdc033803427e09c10000000000
+		000010041a1b0a016111a1000000000000001a0d31302e302e302e313a373934361a1b0a0262ff11b100000000000000
+		1a0c5b666430303a3a325d3a383020012880a8d6b9073080bcc1960b3880808080808080801040808080808080808020
+		4a15080b100c18022201612204676f6e652a04676f6e654a0d31302e302e302e313a37393436`)
+	report := sampleHostResponse().(*guests.Response).Answer.Report
+	report.Denial = "the guest fills this in, from an update"
 	assertSet(t, "report", reflect.ValueOf(report))
 }
 
-func FuzzAsk(f *testing.F)  { asks.fuzz(f) }
-func FuzzNews(f *testing.F) { news.fuzz(f) }
+func TestHostCloseFormat(t *testing.T) { hostCloses.checkRecorded(t, `12110806120d31302e302e302e313a37393436`) }
 
-func TestBadAsksAreRefused(t *testing.T) {
-	asks.refuses(t, map[string]func(*guests.Ask){
-		"too many calls":       func(a *guests.Ask) { a.Calls = slices.Repeat(a.Calls[:1], guests.MaxItems+1) },
-		"too many calls: ends": func(a *guests.Ask) { a.Ends = make([]uint64, guests.MaxItems+1) },
-		"too many bytes": func(a *guests.Ask) {
-			a.Calls[1].Names = slices.Repeat([]string{strings.Repeat("x", wire.MaxLockName)}, guests.MaxBytes/wire.MaxLockName)
-		},
-		"counter is out of range":  func(a *guests.Ask) { a.Calls[0].ID = 1 << 63 }, // A will could not carry it.
-		"no one kind":              func(a *guests.Ask) { a.Calls[0].Shared = true },
-		"no one kind: no id":       func(a *guests.Ask) { a.Calls[0].ID = 0 },
-		"no one kind: a window":    func(a *guests.Ask) { a.Calls[2].Window = 1 },
-		"too large: limit":         func(a *guests.Ask) { a.Calls[3].Limit = locks.MaxLimit + 1 },
-		"too large: note":          func(a *guests.Ask) { a.Calls[0].Note = strings.Repeat("x", wire.MaxNote+1) },
-		"too large: window":        func(a *guests.Ask) { a.Calls[0].Window = wire.MaxWindow + 1 },
-		"empty or too long":        func(a *guests.Ask) { a.Calls[1].Names[1] = "" },
-		"empty or too long: long":  func(a *guests.Ask) { a.Calls[2].Name = strings.Repeat("x", wire.MaxLockName+1) },
-		"out of range":             func(a *guests.Ask) { a.Sent = -1 },
-		"out of range: made":       func(a *guests.Ask) { a.Calls[0].Made = -wire.Never },
-		"out of range: made least": func(a *guests.Ask) { a.Calls[0].Made = -1 << 63 },
+func FuzzGuestRequest(f *testing.F) { guestRequests.fuzz(f) }
+
+func FuzzHostMessage(f *testing.F) {
+	f.Add(hostCloses.encode(hostCloses.sample()))
+	hostResponses.fuzz(f)
+}
+
+func TestBadGuestRequestsAreRefused(t *testing.T) {
+	type request = guests.Request
+	acquire := func(i int, change func(*guests.Acquire)) func(*request) {
+		return func(r *request) {
+			op := r.Calls[i].Op.(guests.Acquire)
+			change(&op)
+			r.Calls[i].Op = op
+		}
+	}
+	longest := strings.Repeat("x", wire.MaxLockName)
+	guestRequests.refuses(t, map[string]func(*request){
+		"too many calls":           func(r *request) { r.Calls = slices.Repeat(r.Calls[:1], guests.MaxItems+1) },
+		"too many calls: releases": func(r *request) { r.Releases = make([]uint64, guests.MaxItems+1) },
+		"too many withdrawals":     func(r *request) { r.Withdrawals = slices.Repeat(r.Withdrawals, guests.MaxWithdrawals+1) },
+		"counter is out of range":  func(r *request) { r.Calls[0].ID = 1 << 63 }, // A handoff could not carry it.
+		"no id":                    func(r *request) { r.Calls[0].ID = 0 },
+		"no operation":             func(r *request) { r.Calls[0].Op = nil },
+		"too long: inspect":        func(r *request) { r.Calls[4].Op = guests.Inspect{Name: longest + "x"} },
+		"empty or too long: watch": func(r *request) { r.Calls[5].Op = guests.Watch{} },
+		"out of range":             func(r *request) { r.Sent = -1 },
+
+		"too many bytes":          acquire(1, func(a *guests.Acquire) { a.Names = slices.Repeat([]string{longest}, guests.MaxBytes/len(longest)) }),
+		"several kinds":           acquire(0, func(a *guests.Acquire) { a.Shared = true }),
+		"several kinds: a window": acquire(2, func(a *guests.Acquire) { a.Window = 1 }),
+		"too large: limit":        acquire(3, func(a *guests.Acquire) { a.Limit = locks.MaxLimit + 1 }),
+		"too large: note":         acquire(0, func(a *guests.Acquire) { a.Note = strings.Repeat("x", wire.MaxNote+1) }),
+		"too large: window":       acquire(0, func(a *guests.Acquire) { a.Window = wire.MaxWindow + 1 }),
+		"empty or too long":       acquire(1, func(a *guests.Acquire) { a.Names[1] = "" }),
+		"empty or too long: long": acquire(2, func(a *guests.Acquire) { a.Name = longest + "x" }),
+		"out of range: earliest":  acquire(0, func(a *guests.Acquire) { a.Earliest = -wire.Never }),
+		"out of range: least":     acquire(0, func(a *guests.Acquire) { a.Earliest = -1 << 63 }),
 	})
 }
 
-func TestBadNewsIsRefused(t *testing.T) {
-	news.refuses(t, map[string]func(*guests.News){
-		"longer than the lease": func(n *guests.News) { n.Certain = n.Lease + 1 },
-		"lease is out of range": func(n *guests.News) { n.Lease = 0 },
-		"address":               func(n *guests.News) { n.Detail = "somewhere" },
-		"unknown state":         func(n *guests.News) { n.Updates[0].State = locks.Denied + 1 },
-		"no fence":              func(n *guests.News) { n.Updates[0].Fence = 0 },
-		"unknown stance":        func(n *guests.News) { n.Updates[0].Report.Entries[0].State++ },
+func TestBadHostMessagesAreRefused(t *testing.T) {
+	type message = guests.HostMessage
+	response := func(change func(*guests.Response)) func(*message) {
+		return func(m *message) { change((*m).(*guests.Response)) }
+	}
+	hostResponses.refuses(t, map[string]func(*message){
+		"no known kind":        func(m *message) { *m = nil },
+		"unknown close reason": func(m *message) { *m = &guests.Close{Reason: guests.NumCloseReasons} },
+		"address: successor":   func(m *message) { *m = &guests.Close{Reason: guests.HandedOff, Successor: "somewhere"} },
+
+		"address: host":             response(func(r *guests.Response) { r.Host = "somewhere" }),
+		"longer than the lease":     response(func(r *guests.Response) { r.GuestLease = r.Lease + 1 }),
+		"lease is out of range":     response(func(r *guests.Response) { r.Lease = 0 }),
+		"unknown state of a call":   response(func(r *guests.Response) { r.Updates[0].State = locks.Denied + 1 }),
+		"no fence":                  response(func(r *guests.Response) { r.Updates[0].Fence = 0 }),
+		"unknown state of an entry": response(func(r *guests.Response) { r.Answer.Report.Entries[0].State++ }),
 	})
 }
 
-// The first on a line is the largest, though it has no call with a window.
-func TestTheLargestAskFitsInAMessage(t *testing.T) {
-	const most = 1<<64 - 1
-	a := guests.Ask{
-		Hello: &guests.Hello{Session: most, Name: longName(0), Holds: slices.Repeat([]uint64{1 << 34}, guests.MaxWeight)},
-		Ends:  slices.Repeat([]uint64{1 << 34}, guests.MaxItems),
+// The first request on a connection is the largest, although it has no call with a window.
+func TestTheLargestGuestRequestFitsInAMessage(t *testing.T) {
+	const id = 1 << 34
+	req := guests.Request{
+		Hello:    &guests.Hello{Session: 1<<64 - 1, Name: longName(0), Holds: slices.Repeat([]uint64{id}, guests.MaxWeight)},
+		Releases: slices.Repeat([]uint64{id}, guests.MaxItems),
 	}
-	for range guests.MaxItems {
-		a.Calls = append(a.Calls, guests.Call{ID: 1 << 34, Within: 1 << 34, Spec: locks.Spec{
-			Name: strings.Repeat("x", guests.MaxBytes/guests.MaxItems), Limit: locks.MaxLimit,
-		}})
-	}
-	assert.LessOrEqual(t, len(asks.encode(a)), MaxBatchSize)
+	spec := locks.Spec{Name: strings.Repeat("x", guests.MaxBytes/guests.MaxItems), Limit: locks.MaxLimit}
+	req.Calls = slices.Repeat([]guests.Call{{ID: id, Op: guests.Acquire{Spec: spec, Outer: id}}}, guests.MaxItems)
+	assert.LessOrEqual(t, len(guestRequests.encode(req)), MaxBatchSize)
 }

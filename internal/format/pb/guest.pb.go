@@ -21,35 +21,35 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Ask is a message from a guest.
-type Ask struct {
+// GuestRequest is a message from a guest. It batches whatever the guest has to say.
+type GuestRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Hello         *Greeting              `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"` // In the first on a line.
-	Sent          int64                  `protobuf:"varint,2,opt,name=sent,proto3" json:"sent,omitempty"`  // By the guest's clock.
-	Ping          bool                   `protobuf:"varint,3,opt,name=ping,proto3" json:"ping,omitempty"`
-	Calls         []*Call                `protobuf:"bytes,4,rep,name=calls,proto3" json:"calls,omitempty"`
-	Ends          []uint64               `protobuf:"varint,5,rep,packed,name=ends,proto3" json:"ends,omitempty"`
-	Bye           bool                   `protobuf:"varint,6,opt,name=bye,proto3" json:"bye,omitempty"`
-	Receipts      []uint64               `protobuf:"varint,7,rep,packed,name=receipts,proto3" json:"receipts,omitempty"` // The calls with a window whose grants the guest has taken.
+	Hello         *GuestHello            `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"` // Only the first request on a connection has a hello.
+	Sent          int64                  `protobuf:"varint,2,opt,name=sent,proto3" json:"sent,omitempty"`  // This is the time by the guest's clock.
+	Ping          bool                   `protobuf:"varint,3,opt,name=ping,proto3" json:"ping,omitempty"`  // A ping asks for a response even if no call has changed.
+	Calls         []*GuestCall           `protobuf:"bytes,4,rep,name=calls,proto3" json:"calls,omitempty"`
+	Releases      []uint64               `protobuf:"varint,5,rep,packed,name=releases,proto3" json:"releases,omitempty"` // These calls are unlocked or cancelled.
+	Bye           bool                   `protobuf:"varint,6,opt,name=bye,proto3" json:"bye,omitempty"`                  // A bye releases every call and ends the session.
+	Receipts      []uint64               `protobuf:"varint,7,rep,packed,name=receipts,proto3" json:"receipts,omitempty"` // The grants of these calls of Once have reached their callers.
 	Withdrawals   []*Withdrawal          `protobuf:"bytes,8,rep,name=withdrawals,proto3" json:"withdrawals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Ask) Reset() {
-	*x = Ask{}
+func (x *GuestRequest) Reset() {
+	*x = GuestRequest{}
 	mi := &file_peerlock_v1_guest_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Ask) String() string {
+func (x *GuestRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Ask) ProtoMessage() {}
+func (*GuestRequest) ProtoMessage() {}
 
-func (x *Ask) ProtoReflect() protoreflect.Message {
+func (x *GuestRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_peerlock_v1_guest_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -61,68 +61,484 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Ask.ProtoReflect.Descriptor instead.
-func (*Ask) Descriptor() ([]byte, []int) {
+// Deprecated: Use GuestRequest.ProtoReflect.Descriptor instead.
+func (*GuestRequest) Descriptor() ([]byte, []int) {
 	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Ask) GetHello() *Greeting {
+func (x *GuestRequest) GetHello() *GuestHello {
 	if x != nil {
 		return x.Hello
 	}
 	return nil
 }
 
-func (x *Ask) GetSent() int64 {
+func (x *GuestRequest) GetSent() int64 {
 	if x != nil {
 		return x.Sent
 	}
 	return 0
 }
 
-func (x *Ask) GetPing() bool {
+func (x *GuestRequest) GetPing() bool {
 	if x != nil {
 		return x.Ping
 	}
 	return false
 }
 
-func (x *Ask) GetCalls() []*Call {
+func (x *GuestRequest) GetCalls() []*GuestCall {
 	if x != nil {
 		return x.Calls
 	}
 	return nil
 }
 
-func (x *Ask) GetEnds() []uint64 {
+func (x *GuestRequest) GetReleases() []uint64 {
 	if x != nil {
-		return x.Ends
+		return x.Releases
 	}
 	return nil
 }
 
-func (x *Ask) GetBye() bool {
+func (x *GuestRequest) GetBye() bool {
 	if x != nil {
 		return x.Bye
 	}
 	return false
 }
 
-func (x *Ask) GetReceipts() []uint64 {
+func (x *GuestRequest) GetReceipts() []uint64 {
 	if x != nil {
 		return x.Receipts
 	}
 	return nil
 }
 
-func (x *Ask) GetWithdrawals() []*Withdrawal {
+func (x *GuestRequest) GetWithdrawals() []*Withdrawal {
 	if x != nil {
 		return x.Withdrawals
 	}
 	return nil
 }
 
-// Withdrawal cancels the window that a call may have opened at any member.
+// GuestHello opens or resumes a session.
+type GuestHello struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       uint64                 `protobuf:"fixed64,1,opt,name=session,proto3" json:"session,omitempty"`
+	Name          []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Resume        bool                   `protobuf:"varint,3,opt,name=resume,proto3" json:"resume,omitempty"`
+	Holds         []uint64               `protobuf:"varint,4,rep,packed,name=holds,proto3" json:"holds,omitempty"` // The guest believes that these calls hold.
+	Command       bool                   `protobuf:"varint,5,opt,name=command,proto3" json:"command,omitempty"`    // The guest is "peerlock run".
+	Host          []byte                 `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`           // The session is at the member with this address. Any other member relays the connection to it.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GuestHello) Reset() {
+	*x = GuestHello{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GuestHello) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GuestHello) ProtoMessage() {}
+
+func (x *GuestHello) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GuestHello.ProtoReflect.Descriptor instead.
+func (*GuestHello) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GuestHello) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *GuestHello) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *GuestHello) GetResume() bool {
+	if x != nil {
+		return x.Resume
+	}
+	return false
+}
+
+func (x *GuestHello) GetHolds() []uint64 {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *GuestHello) GetCommand() bool {
+	if x != nil {
+		return x.Command
+	}
+	return false
+}
+
+func (x *GuestHello) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+// GuestCall is one wait or query.
+type GuestCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Types that are valid to be assigned to Op:
+	//
+	//	*GuestCall_Acquire
+	//	*GuestCall_Inspect
+	//	*GuestCall_Watch
+	Op            isGuestCall_Op `protobuf_oneof:"op"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GuestCall) Reset() {
+	*x = GuestCall{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GuestCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GuestCall) ProtoMessage() {}
+
+func (x *GuestCall) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GuestCall.ProtoReflect.Descriptor instead.
+func (*GuestCall) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GuestCall) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *GuestCall) GetOp() isGuestCall_Op {
+	if x != nil {
+		return x.Op
+	}
+	return nil
+}
+
+func (x *GuestCall) GetAcquire() *AcquireOp {
+	if x != nil {
+		if x, ok := x.Op.(*GuestCall_Acquire); ok {
+			return x.Acquire
+		}
+	}
+	return nil
+}
+
+func (x *GuestCall) GetInspect() *InspectOp {
+	if x != nil {
+		if x, ok := x.Op.(*GuestCall_Inspect); ok {
+			return x.Inspect
+		}
+	}
+	return nil
+}
+
+func (x *GuestCall) GetWatch() *WatchOp {
+	if x != nil {
+		if x, ok := x.Op.(*GuestCall_Watch); ok {
+			return x.Watch
+		}
+	}
+	return nil
+}
+
+type isGuestCall_Op interface {
+	isGuestCall_Op()
+}
+
+type GuestCall_Acquire struct {
+	Acquire *AcquireOp `protobuf:"bytes,2,opt,name=acquire,proto3,oneof"`
+}
+
+type GuestCall_Inspect struct {
+	Inspect *InspectOp `protobuf:"bytes,3,opt,name=inspect,proto3,oneof"`
+}
+
+type GuestCall_Watch struct {
+	Watch *WatchOp `protobuf:"bytes,4,opt,name=watch,proto3,oneof"`
+}
+
+func (*GuestCall_Acquire) isGuestCall_Op() {}
+
+func (*GuestCall_Inspect) isGuestCall_Op() {}
+
+func (*GuestCall_Watch) isGuestCall_Op() {}
+
+// AcquireOp asks for a lock. At most one of names, shared, try and limit is set.
+type AcquireOp struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Names  [][]byte               `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"` // The call takes all of these, of which name is the first.
+	Shared bool                   `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
+	Try    bool                   `protobuf:"varint,4,opt,name=try,proto3" json:"try,omitempty"`
+	Limit  uint32                 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"` // The call takes one slot of a semaphore that has this many.
+	Outer  uint64                 `protobuf:"varint,6,opt,name=outer,proto3" json:"outer,omitempty"` // The call is made within the hold with this id.
+	Note   []byte                 `protobuf:"bytes,7,opt,name=note,proto3" json:"note,omitempty"`
+	// The remaining fields are for a call of Once, which is a try.
+	Window        int64  `protobuf:"varint,8,opt,name=window,proto3" json:"window,omitempty"`
+	Elapsed       int64  `protobuf:"varint,9,opt,name=elapsed,proto3" json:"elapsed,omitempty"`      // At least this long has passed since the call was made.
+	Earliest      int64  `protobuf:"zigzag64,10,opt,name=earliest,proto3" json:"earliest,omitempty"` // The call was made no earlier than this, by the host's clock.
+	Caller        uint64 `protobuf:"fixed64,11,opt,name=caller,proto3" json:"caller,omitempty"`      // This random number is the same at each host that gets the call.
+	Again         bool   `protobuf:"varint,12,opt,name=again,proto3" json:"again,omitempty"`         // The call has been sent before.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcquireOp) Reset() {
+	*x = AcquireOp{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcquireOp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcquireOp) ProtoMessage() {}
+
+func (x *AcquireOp) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcquireOp.ProtoReflect.Descriptor instead.
+func (*AcquireOp) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AcquireOp) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *AcquireOp) GetNames() [][]byte {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *AcquireOp) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+func (x *AcquireOp) GetTry() bool {
+	if x != nil {
+		return x.Try
+	}
+	return false
+}
+
+func (x *AcquireOp) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *AcquireOp) GetOuter() uint64 {
+	if x != nil {
+		return x.Outer
+	}
+	return 0
+}
+
+func (x *AcquireOp) GetNote() []byte {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
+func (x *AcquireOp) GetWindow() int64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+func (x *AcquireOp) GetElapsed() int64 {
+	if x != nil {
+		return x.Elapsed
+	}
+	return 0
+}
+
+func (x *AcquireOp) GetEarliest() int64 {
+	if x != nil {
+		return x.Earliest
+	}
+	return 0
+}
+
+func (x *AcquireOp) GetCaller() uint64 {
+	if x != nil {
+		return x.Caller
+	}
+	return 0
+}
+
+func (x *AcquireOp) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
+// InspectOp asks who holds and awaits a name, or every name if it is empty.
+type InspectOp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectOp) Reset() {
+	*x = InspectOp{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectOp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectOp) ProtoMessage() {}
+
+func (x *InspectOp) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectOp.ProtoReflect.Descriptor instead.
+func (*InspectOp) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *InspectOp) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+// WatchOp subscribes to the holders of a name.
+type WatchOp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchOp) Reset() {
+	*x = WatchOp{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchOp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchOp) ProtoMessage() {}
+
+func (x *WatchOp) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchOp.ProtoReflect.Descriptor instead.
+func (*WatchOp) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *WatchOp) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+// Withdrawal cancels the window that a call of Once may have opened at any member.
 type Withdrawal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -134,7 +550,7 @@ type Withdrawal struct {
 
 func (x *Withdrawal) Reset() {
 	*x = Withdrawal{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -146,7 +562,7 @@ func (x *Withdrawal) String() string {
 func (*Withdrawal) ProtoMessage() {}
 
 func (x *Withdrawal) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -159,7 +575,7 @@ func (x *Withdrawal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawal.ProtoReflect.Descriptor instead.
 func (*Withdrawal) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{1}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Withdrawal) GetName() []byte {
@@ -183,33 +599,33 @@ func (x *Withdrawal) GetWindow() int64 {
 	return 0
 }
 
-type Greeting struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       uint64                 `protobuf:"fixed64,1,opt,name=session,proto3" json:"session,omitempty"`
-	Name          []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Resume        bool                   `protobuf:"varint,3,opt,name=resume,proto3" json:"resume,omitempty"`
-	Holds         []uint64               `protobuf:"varint,4,rep,packed,name=holds,proto3" json:"holds,omitempty"`
-	Command       bool                   `protobuf:"varint,5,opt,name=command,proto3" json:"command,omitempty"`
-	Host          []byte                 `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"` // The address of the member that has the session. Any other member relays the line to it.
+// HostMessage is a message from a host.
+type HostMessage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*HostMessage_Response
+	//	*HostMessage_Close
+	Kind          isHostMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Greeting) Reset() {
-	*x = Greeting{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+func (x *HostMessage) Reset() {
+	*x = HostMessage{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Greeting) String() string {
+func (x *HostMessage) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Greeting) ProtoMessage() {}
+func (*HostMessage) ProtoMessage() {}
 
-func (x *Greeting) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+func (x *HostMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -220,89 +636,83 @@ func (x *Greeting) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Greeting.ProtoReflect.Descriptor instead.
-func (*Greeting) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{2}
+// Deprecated: Use HostMessage.ProtoReflect.Descriptor instead.
+func (*HostMessage) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Greeting) GetSession() uint64 {
+func (x *HostMessage) GetKind() isHostMessage_Kind {
 	if x != nil {
-		return x.Session
-	}
-	return 0
-}
-
-func (x *Greeting) GetName() []byte {
-	if x != nil {
-		return x.Name
+		return x.Kind
 	}
 	return nil
 }
 
-func (x *Greeting) GetResume() bool {
+func (x *HostMessage) GetResponse() *HostResponse {
 	if x != nil {
-		return x.Resume
-	}
-	return false
-}
-
-func (x *Greeting) GetHolds() []uint64 {
-	if x != nil {
-		return x.Holds
+		if x, ok := x.Kind.(*HostMessage_Response); ok {
+			return x.Response
+		}
 	}
 	return nil
 }
 
-func (x *Greeting) GetCommand() bool {
+func (x *HostMessage) GetClose() *HostClose {
 	if x != nil {
-		return x.Command
-	}
-	return false
-}
-
-func (x *Greeting) GetHost() []byte {
-	if x != nil {
-		return x.Host
+		if x, ok := x.Kind.(*HostMessage_Close); ok {
+			return x.Close
+		}
 	}
 	return nil
 }
 
-type Call struct {
+type isHostMessage_Kind interface {
+	isHostMessage_Kind()
+}
+
+type HostMessage_Response struct {
+	Response *HostResponse `protobuf:"bytes,1,opt,name=response,proto3,oneof"`
+}
+
+type HostMessage_Close struct {
+	Close *HostClose `protobuf:"bytes,2,opt,name=close,proto3,oneof"`
+}
+
+func (*HostMessage_Response) isHostMessage_Kind() {}
+
+func (*HostMessage_Close) isHostMessage_Kind() {}
+
+// HostResponse reports the calls that have changed, and renews the guest lease.
+type HostResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Within        uint64                 `protobuf:"varint,2,opt,name=within,proto3" json:"within,omitempty"`
-	Inspect       bool                   `protobuf:"varint,3,opt,name=inspect,proto3" json:"inspect,omitempty"`
-	Name          []byte                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
-	Names         [][]byte               `protobuf:"bytes,5,rep,name=names,proto3" json:"names,omitempty"` // All of these, of which name is the first.
-	Shared        bool                   `protobuf:"varint,6,opt,name=shared,proto3" json:"shared,omitempty"`
-	Try           bool                   `protobuf:"varint,7,opt,name=try,proto3" json:"try,omitempty"`
-	Limit         uint32                 `protobuf:"varint,8,opt,name=limit,proto3" json:"limit,omitempty"`
-	Note          []byte                 `protobuf:"bytes,9,opt,name=note,proto3" json:"note,omitempty"`
-	Window        int64                  `protobuf:"varint,10,opt,name=window,proto3" json:"window,omitempty"`
-	Elapsed       int64                  `protobuf:"varint,11,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // Since the call, at least.
-	Made          int64                  `protobuf:"zigzag64,12,opt,name=made,proto3" json:"made,omitempty"`     // The earliest time of the call, by the host's clock.
-	Caller        uint64                 `protobuf:"fixed64,13,opt,name=caller,proto3" json:"caller,omitempty"`  // With window: a random number, the same at each host that gets the call.
-	Again         bool                   `protobuf:"varint,14,opt,name=again,proto3" json:"again,omitempty"`     // With window: the call has been sent before.
-	Watch         bool                   `protobuf:"varint,15,opt,name=watch,proto3" json:"watch,omitempty"`     // With inspect: report the holders alone, and again at each change.
+	Updates       []*CallUpdate          `protobuf:"bytes,1,rep,name=updates,proto3" json:"updates,omitempty"`
+	Answer        *CallAnswer            `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
+	Echo          int64                  `protobuf:"varint,3,opt,name=echo,proto3" json:"echo,omitempty"`                               // This is the field sent of the latest request that the host has read.
+	GuestLease    int64                  `protobuf:"varint,4,opt,name=guest_lease,json=guestLease,proto3" json:"guest_lease,omitempty"` // The holds are certain until echo + guest_lease. Zero renews nothing.
+	Problem       []byte                 `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`                          // This tells people why the host cannot grant.
+	Lease         int64                  `protobuf:"varint,6,opt,name=lease,proto3" json:"lease,omitempty"`                             // This is the cluster's lease.
+	Clock         int64                  `protobuf:"varint,7,opt,name=clock,proto3" json:"clock,omitempty"`                             // This is the time by the host's clock.
+	View          *View                  `protobuf:"bytes,8,opt,name=view,proto3" json:"view,omitempty"`                                // A view is sent once on each connection.
+	Host          []byte                 `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"`                                // The host's own address comes with each view.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Call) Reset() {
-	*x = Call{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+func (x *HostResponse) Reset() {
+	*x = HostResponse{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Call) String() string {
+func (x *HostResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Call) ProtoMessage() {}
+func (*HostResponse) ProtoMessage() {}
 
-func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+func (x *HostResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -313,256 +723,100 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Call.ProtoReflect.Descriptor instead.
-func (*Call) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{3}
+// Deprecated: Use HostResponse.ProtoReflect.Descriptor instead.
+func (*HostResponse) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Call) GetId() uint64 {
-	if x != nil {
-		return x.Id
-	}
-	return 0
-}
-
-func (x *Call) GetWithin() uint64 {
-	if x != nil {
-		return x.Within
-	}
-	return 0
-}
-
-func (x *Call) GetInspect() bool {
-	if x != nil {
-		return x.Inspect
-	}
-	return false
-}
-
-func (x *Call) GetName() []byte {
-	if x != nil {
-		return x.Name
-	}
-	return nil
-}
-
-func (x *Call) GetNames() [][]byte {
-	if x != nil {
-		return x.Names
-	}
-	return nil
-}
-
-func (x *Call) GetShared() bool {
-	if x != nil {
-		return x.Shared
-	}
-	return false
-}
-
-func (x *Call) GetTry() bool {
-	if x != nil {
-		return x.Try
-	}
-	return false
-}
-
-func (x *Call) GetLimit() uint32 {
-	if x != nil {
-		return x.Limit
-	}
-	return 0
-}
-
-func (x *Call) GetNote() []byte {
-	if x != nil {
-		return x.Note
-	}
-	return nil
-}
-
-func (x *Call) GetWindow() int64 {
-	if x != nil {
-		return x.Window
-	}
-	return 0
-}
-
-func (x *Call) GetElapsed() int64 {
-	if x != nil {
-		return x.Elapsed
-	}
-	return 0
-}
-
-func (x *Call) GetMade() int64 {
-	if x != nil {
-		return x.Made
-	}
-	return 0
-}
-
-func (x *Call) GetCaller() uint64 {
-	if x != nil {
-		return x.Caller
-	}
-	return 0
-}
-
-func (x *Call) GetAgain() bool {
-	if x != nil {
-		return x.Again
-	}
-	return false
-}
-
-func (x *Call) GetWatch() bool {
-	if x != nil {
-		return x.Watch
-	}
-	return false
-}
-
-// News is a message from a host.
-type News struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Updates       []*Update              `protobuf:"bytes,1,rep,name=updates,proto3" json:"updates,omitempty"`
-	Echo          int64                  `protobuf:"varint,2,opt,name=echo,proto3" json:"echo,omitempty"` // The holds are certain until echo + certain.
-	Certain       int64                  `protobuf:"varint,3,opt,name=certain,proto3" json:"certain,omitempty"`
-	Lease         int64                  `protobuf:"varint,4,opt,name=lease,proto3" json:"lease,omitempty"`
-	Clock         int64                  `protobuf:"varint,5,opt,name=clock,proto3" json:"clock,omitempty"`
-	View          *View                  `protobuf:"bytes,6,opt,name=view,proto3" json:"view,omitempty"`
-	Farewell      uint32                 `protobuf:"varint,7,opt,name=farewell,proto3" json:"farewell,omitempty"` // 0: none. 1: gone. 2: moved. 3: unwelcome. 4: forgotten.
-	Detail        []byte                 `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
-	Host          []byte                 `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"` // With a view: the host's own address.
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *News) Reset() {
-	*x = News{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *News) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*News) ProtoMessage() {}
-
-func (x *News) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use News.ProtoReflect.Descriptor instead.
-func (*News) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *News) GetUpdates() []*Update {
+func (x *HostResponse) GetUpdates() []*CallUpdate {
 	if x != nil {
 		return x.Updates
 	}
 	return nil
 }
 
-func (x *News) GetEcho() int64 {
+func (x *HostResponse) GetAnswer() *CallAnswer {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *HostResponse) GetEcho() int64 {
 	if x != nil {
 		return x.Echo
 	}
 	return 0
 }
 
-func (x *News) GetCertain() int64 {
+func (x *HostResponse) GetGuestLease() int64 {
 	if x != nil {
-		return x.Certain
+		return x.GuestLease
 	}
 	return 0
 }
 
-func (x *News) GetLease() int64 {
+func (x *HostResponse) GetProblem() []byte {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
+func (x *HostResponse) GetLease() int64 {
 	if x != nil {
 		return x.Lease
 	}
 	return 0
 }
 
-func (x *News) GetClock() int64 {
+func (x *HostResponse) GetClock() int64 {
 	if x != nil {
 		return x.Clock
 	}
 	return 0
 }
 
-func (x *News) GetView() *View {
+func (x *HostResponse) GetView() *View {
 	if x != nil {
 		return x.View
 	}
 	return nil
 }
 
-func (x *News) GetFarewell() uint32 {
-	if x != nil {
-		return x.Farewell
-	}
-	return 0
-}
-
-func (x *News) GetDetail() []byte {
-	if x != nil {
-		return x.Detail
-	}
-	return nil
-}
-
-func (x *News) GetHost() []byte {
+func (x *HostResponse) GetHost() []byte {
 	if x != nil {
 		return x.Host
 	}
 	return nil
 }
 
-type Update struct {
+// HostClose is the last message on a connection.
+type HostClose struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// From 0: waiting, held; lost, expired, evicted, outstayed, dismissed; released, refused, no quorum, deadlock,
-	// aborted, denied.
-	State         uint32  `protobuf:"varint,2,opt,name=state,proto3" json:"state,omitempty"`
-	Fence         int64   `protobuf:"varint,3,opt,name=fence,proto3" json:"fence,omitempty"`
-	Wanted        bool    `protobuf:"varint,4,opt,name=wanted,proto3" json:"wanted,omitempty"`
-	Awaited       []byte  `protobuf:"bytes,5,opt,name=awaited,proto3" json:"awaited,omitempty"`
-	Cycle         []*Link `protobuf:"bytes,6,rep,name=cycle,proto3" json:"cycle,omitempty"`
-	Why           []byte  `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"`
-	Report        *Report `protobuf:"bytes,8,opt,name=report,proto3" json:"report,omitempty"`
+	// From 0: session ended, session expired, unknown session, replaced, too many refusals, host closing, handed off,
+	// guests not allowed, host full.
+	Reason        uint32 `protobuf:"varint,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Successor     []byte `protobuf:"bytes,2,opt,name=successor,proto3" json:"successor,omitempty"` // If the session was handed off, it is at this address.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Update) Reset() {
-	*x = Update{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+func (x *HostClose) Reset() {
+	*x = HostClose{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Update) String() string {
+func (x *HostClose) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Update) ProtoMessage() {}
+func (*HostClose) ProtoMessage() {}
 
-func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+func (x *HostClose) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,68 +827,122 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Update.ProtoReflect.Descriptor instead.
-func (*Update) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{5}
+// Deprecated: Use HostClose.ProtoReflect.Descriptor instead.
+func (*HostClose) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Update) GetId() uint64 {
+func (x *HostClose) GetReason() uint32 {
+	if x != nil {
+		return x.Reason
+	}
+	return 0
+}
+
+func (x *HostClose) GetSuccessor() []byte {
+	if x != nil {
+		return x.Successor
+	}
+	return nil
+}
+
+// CallUpdate is the whole state of a call for a lock, or the refusal of any call.
+type CallUpdate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// From 0: waiting, held; lost, expired, evicted, close timed out, host closed; released, refused, no quorum,
+	// deadlock, aborted, denied.
+	State         uint32       `protobuf:"varint,2,opt,name=state,proto3" json:"state,omitempty"`
+	Fence         int64        `protobuf:"varint,3,opt,name=fence,proto3" json:"fence,omitempty"`
+	Wanted        bool         `protobuf:"varint,4,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	Awaited       []byte       `protobuf:"bytes,5,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	Cycle         []*CycleLink `protobuf:"bytes,6,rep,name=cycle,proto3" json:"cycle,omitempty"`
+	Why           []byte       `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"` // This tells people why the call was denied.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallUpdate) Reset() {
+	*x = CallUpdate{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallUpdate) ProtoMessage() {}
+
+func (x *CallUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallUpdate.ProtoReflect.Descriptor instead.
+func (*CallUpdate) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CallUpdate) GetId() uint64 {
 	if x != nil {
 		return x.Id
 	}
 	return 0
 }
 
-func (x *Update) GetState() uint32 {
+func (x *CallUpdate) GetState() uint32 {
 	if x != nil {
 		return x.State
 	}
 	return 0
 }
 
-func (x *Update) GetFence() int64 {
+func (x *CallUpdate) GetFence() int64 {
 	if x != nil {
 		return x.Fence
 	}
 	return 0
 }
 
-func (x *Update) GetWanted() bool {
+func (x *CallUpdate) GetWanted() bool {
 	if x != nil {
 		return x.Wanted
 	}
 	return false
 }
 
-func (x *Update) GetAwaited() []byte {
+func (x *CallUpdate) GetAwaited() []byte {
 	if x != nil {
 		return x.Awaited
 	}
 	return nil
 }
 
-func (x *Update) GetCycle() []*Link {
+func (x *CallUpdate) GetCycle() []*CycleLink {
 	if x != nil {
 		return x.Cycle
 	}
 	return nil
 }
 
-func (x *Update) GetWhy() []byte {
+func (x *CallUpdate) GetWhy() []byte {
 	if x != nil {
 		return x.Why
 	}
 	return nil
 }
 
-func (x *Update) GetReport() *Report {
-	if x != nil {
-		return x.Report
-	}
-	return nil
-}
-
-type Link struct {
+// CycleLink is one step of a deadlock: a node keeps one name and wants another.
+type CycleLink struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Keeps         []byte                 `protobuf:"bytes,2,opt,name=keeps,proto3" json:"keeps,omitempty"`
@@ -643,21 +951,21 @@ type Link struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Link) Reset() {
-	*x = Link{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
+func (x *CycleLink) Reset() {
+	*x = CycleLink{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Link) String() string {
+func (x *CycleLink) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Link) ProtoMessage() {}
+func (*CycleLink) ProtoMessage() {}
 
-func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
+func (x *CycleLink) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,57 +976,59 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Link.ProtoReflect.Descriptor instead.
-func (*Link) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{6}
+// Deprecated: Use CycleLink.ProtoReflect.Descriptor instead.
+func (*CycleLink) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *Link) GetNode() []byte {
+func (x *CycleLink) GetNode() []byte {
 	if x != nil {
 		return x.Node
 	}
 	return nil
 }
 
-func (x *Link) GetKeeps() []byte {
+func (x *CycleLink) GetKeeps() []byte {
 	if x != nil {
 		return x.Keeps
 	}
 	return nil
 }
 
-func (x *Link) GetWants() []byte {
+func (x *CycleLink) GetWants() []byte {
 	if x != nil {
 		return x.Wants
 	}
 	return nil
 }
 
-type Report struct {
+// CallAnswer is the result of an inspection, or the latest result of a watch.
+type CallAnswer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entries       []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
-	Silent        [][]byte               `protobuf:"bytes,2,rep,name=silent,proto3" json:"silent,omitempty"`
-	Cut           bool                   `protobuf:"varint,3,opt,name=cut,proto3" json:"cut,omitempty"`
-	Alone         bool                   `protobuf:"varint,4,opt,name=alone,proto3" json:"alone,omitempty"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Entries       []*AnswerEntry         `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	Silent        [][]byte               `protobuf:"bytes,3,rep,name=silent,proto3" json:"silent,omitempty"` // These members did not answer.
+	Cut           bool                   `protobuf:"varint,4,opt,name=cut,proto3" json:"cut,omitempty"`      // Some entries did not fit.
+	Alone         bool                   `protobuf:"varint,5,opt,name=alone,proto3" json:"alone,omitempty"`  // The host has no lease, so it could ask nobody.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Report) Reset() {
-	*x = Report{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+func (x *CallAnswer) Reset() {
+	*x = CallAnswer{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Report) String() string {
+func (x *CallAnswer) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Report) ProtoMessage() {}
+func (*CallAnswer) ProtoMessage() {}
 
-func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+func (x *CallAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,40 +1039,48 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Report.ProtoReflect.Descriptor instead.
-func (*Report) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
+// Deprecated: Use CallAnswer.ProtoReflect.Descriptor instead.
+func (*CallAnswer) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *Report) GetEntries() []*Entry {
+func (x *CallAnswer) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *CallAnswer) GetEntries() []*AnswerEntry {
 	if x != nil {
 		return x.Entries
 	}
 	return nil
 }
 
-func (x *Report) GetSilent() [][]byte {
+func (x *CallAnswer) GetSilent() [][]byte {
 	if x != nil {
 		return x.Silent
 	}
 	return nil
 }
 
-func (x *Report) GetCut() bool {
+func (x *CallAnswer) GetCut() bool {
 	if x != nil {
 		return x.Cut
 	}
 	return false
 }
 
-func (x *Report) GetAlone() bool {
+func (x *CallAnswer) GetAlone() bool {
 	if x != nil {
 		return x.Alone
 	}
 	return false
 }
 
-type Entry struct {
+// AnswerEntry is one hold or wait.
+type AnswerEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Guest         []byte                 `protobuf:"bytes,2,opt,name=guest,proto3" json:"guest,omitempty"`
@@ -770,28 +1088,28 @@ type Entry struct {
 	Name          []byte                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	Semaphore     bool                   `protobuf:"varint,5,opt,name=semaphore,proto3" json:"semaphore,omitempty"`
 	Shared        bool                   `protobuf:"varint,6,opt,name=shared,proto3" json:"shared,omitempty"`
-	Stance        uint32                 `protobuf:"varint,7,opt,name=stance,proto3" json:"stance,omitempty"` // From 0: held, reserved, lost, waiting.
+	State         uint32                 `protobuf:"varint,7,opt,name=state,proto3" json:"state,omitempty"` // From 0: held, reserved, lost, waiting.
 	Age           int64                  `protobuf:"varint,8,opt,name=age,proto3" json:"age,omitempty"`
 	Fence         int64                  `protobuf:"varint,9,opt,name=fence,proto3" json:"fence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Entry) Reset() {
-	*x = Entry{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
+func (x *AnswerEntry) Reset() {
+	*x = AnswerEntry{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Entry) String() string {
+func (x *AnswerEntry) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Entry) ProtoMessage() {}
+func (*AnswerEntry) ProtoMessage() {}
 
-func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
+func (x *AnswerEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,68 +1120,68 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Entry.ProtoReflect.Descriptor instead.
-func (*Entry) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{8}
+// Deprecated: Use AnswerEntry.ProtoReflect.Descriptor instead.
+func (*AnswerEntry) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{13}
 }
 
-func (x *Entry) GetNode() []byte {
+func (x *AnswerEntry) GetNode() []byte {
 	if x != nil {
 		return x.Node
 	}
 	return nil
 }
 
-func (x *Entry) GetGuest() []byte {
+func (x *AnswerEntry) GetGuest() []byte {
 	if x != nil {
 		return x.Guest
 	}
 	return nil
 }
 
-func (x *Entry) GetNote() []byte {
+func (x *AnswerEntry) GetNote() []byte {
 	if x != nil {
 		return x.Note
 	}
 	return nil
 }
 
-func (x *Entry) GetName() []byte {
+func (x *AnswerEntry) GetName() []byte {
 	if x != nil {
 		return x.Name
 	}
 	return nil
 }
 
-func (x *Entry) GetSemaphore() bool {
+func (x *AnswerEntry) GetSemaphore() bool {
 	if x != nil {
 		return x.Semaphore
 	}
 	return false
 }
 
-func (x *Entry) GetShared() bool {
+func (x *AnswerEntry) GetShared() bool {
 	if x != nil {
 		return x.Shared
 	}
 	return false
 }
 
-func (x *Entry) GetStance() uint32 {
+func (x *AnswerEntry) GetState() uint32 {
 	if x != nil {
-		return x.Stance
+		return x.State
 	}
 	return 0
 }
 
-func (x *Entry) GetAge() int64 {
+func (x *AnswerEntry) GetAge() int64 {
 	if x != nil {
 		return x.Age
 	}
 	return 0
 }
 
-func (x *Entry) GetFence() int64 {
+func (x *AnswerEntry) GetFence() int64 {
 	if x != nil {
 		return x.Fence
 	}
@@ -874,85 +1192,103 @@ var File_peerlock_v1_guest_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\x80\x02\n" +
-	"\x03Ask\x12+\n" +
-	"\x05hello\x18\x01 \x01(\v2\x15.peerlock.v1.GreetingR\x05hello\x12\x12\n" +
+	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\x98\x02\n" +
+	"\fGuestRequest\x12-\n" +
+	"\x05hello\x18\x01 \x01(\v2\x17.peerlock.v1.GuestHelloR\x05hello\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x12\n" +
-	"\x04ping\x18\x03 \x01(\bR\x04ping\x12'\n" +
-	"\x05calls\x18\x04 \x03(\v2\x11.peerlock.v1.CallR\x05calls\x12\x12\n" +
-	"\x04ends\x18\x05 \x03(\x04R\x04ends\x12\x10\n" +
+	"\x04ping\x18\x03 \x01(\bR\x04ping\x12,\n" +
+	"\x05calls\x18\x04 \x03(\v2\x16.peerlock.v1.GuestCallR\x05calls\x12\x1a\n" +
+	"\breleases\x18\x05 \x03(\x04R\breleases\x12\x10\n" +
 	"\x03bye\x18\x06 \x01(\bR\x03bye\x12\x1a\n" +
 	"\breceipts\x18\a \x03(\x04R\breceipts\x129\n" +
-	"\vwithdrawals\x18\b \x03(\v2\x17.peerlock.v1.WithdrawalR\vwithdrawals\"P\n" +
+	"\vwithdrawals\x18\b \x03(\v2\x17.peerlock.v1.WithdrawalR\vwithdrawals\"\x96\x01\n" +
 	"\n" +
-	"Withdrawal\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
-	"\x06caller\x18\x02 \x01(\x06R\x06caller\x12\x16\n" +
-	"\x06window\x18\x03 \x01(\x03R\x06window\"\x94\x01\n" +
-	"\bGreeting\x12\x18\n" +
+	"GuestHello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x06R\asession\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x16\n" +
 	"\x06resume\x18\x03 \x01(\bR\x06resume\x12\x14\n" +
 	"\x05holds\x18\x04 \x03(\x04R\x05holds\x12\x18\n" +
 	"\acommand\x18\x05 \x01(\bR\acommand\x12\x12\n" +
-	"\x04host\x18\x06 \x01(\fR\x04host\"\xd0\x02\n" +
-	"\x04Call\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
-	"\x06within\x18\x02 \x01(\x04R\x06within\x12\x18\n" +
-	"\ainspect\x18\x03 \x01(\bR\ainspect\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\fR\x04name\x12\x14\n" +
-	"\x05names\x18\x05 \x03(\fR\x05names\x12\x16\n" +
-	"\x06shared\x18\x06 \x01(\bR\x06shared\x12\x10\n" +
-	"\x03try\x18\a \x01(\bR\x03try\x12\x14\n" +
-	"\x05limit\x18\b \x01(\rR\x05limit\x12\x12\n" +
-	"\x04note\x18\t \x01(\fR\x04note\x12\x16\n" +
-	"\x06window\x18\n" +
-	" \x01(\x03R\x06window\x12\x18\n" +
-	"\aelapsed\x18\v \x01(\x03R\aelapsed\x12\x12\n" +
-	"\x04made\x18\f \x01(\x12R\x04made\x12\x16\n" +
-	"\x06caller\x18\r \x01(\x06R\x06caller\x12\x14\n" +
-	"\x05again\x18\x0e \x01(\bR\x05again\x12\x14\n" +
-	"\x05watch\x18\x0f \x01(\bR\x05watch\"\xfe\x01\n" +
-	"\x04News\x12-\n" +
-	"\aupdates\x18\x01 \x03(\v2\x13.peerlock.v1.UpdateR\aupdates\x12\x12\n" +
-	"\x04echo\x18\x02 \x01(\x03R\x04echo\x12\x18\n" +
-	"\acertain\x18\x03 \x01(\x03R\acertain\x12\x14\n" +
-	"\x05lease\x18\x04 \x01(\x03R\x05lease\x12\x14\n" +
-	"\x05clock\x18\x05 \x01(\x03R\x05clock\x12%\n" +
-	"\x04view\x18\x06 \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12\x1a\n" +
-	"\bfarewell\x18\a \x01(\rR\bfarewell\x12\x16\n" +
-	"\x06detail\x18\b \x01(\fR\x06detail\x12\x12\n" +
-	"\x04host\x18\t \x01(\fR\x04host\"\xde\x01\n" +
-	"\x06Update\x12\x0e\n" +
+	"\x04host\x18\x06 \x01(\fR\x04host\"\xb7\x01\n" +
+	"\tGuestCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x122\n" +
+	"\aacquire\x18\x02 \x01(\v2\x16.peerlock.v1.AcquireOpH\x00R\aacquire\x122\n" +
+	"\ainspect\x18\x03 \x01(\v2\x16.peerlock.v1.InspectOpH\x00R\ainspect\x12,\n" +
+	"\x05watch\x18\x04 \x01(\v2\x14.peerlock.v1.WatchOpH\x00R\x05watchB\x04\n" +
+	"\x02op\"\x9b\x02\n" +
+	"\tAcquireOp\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\fR\x05names\x12\x16\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06shared\x12\x10\n" +
+	"\x03try\x18\x04 \x01(\bR\x03try\x12\x14\n" +
+	"\x05limit\x18\x05 \x01(\rR\x05limit\x12\x14\n" +
+	"\x05outer\x18\x06 \x01(\x04R\x05outer\x12\x12\n" +
+	"\x04note\x18\a \x01(\fR\x04note\x12\x16\n" +
+	"\x06window\x18\b \x01(\x03R\x06window\x12\x18\n" +
+	"\aelapsed\x18\t \x01(\x03R\aelapsed\x12\x1a\n" +
+	"\bearliest\x18\n" +
+	" \x01(\x12R\bearliest\x12\x16\n" +
+	"\x06caller\x18\v \x01(\x06R\x06caller\x12\x14\n" +
+	"\x05again\x18\f \x01(\bR\x05again\"\x1f\n" +
+	"\tInspectOp\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\"\x1d\n" +
+	"\aWatchOp\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\"P\n" +
+	"\n" +
+	"Withdrawal\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
+	"\x06caller\x18\x02 \x01(\x06R\x06caller\x12\x16\n" +
+	"\x06window\x18\x03 \x01(\x03R\x06window\"~\n" +
+	"\vHostMessage\x127\n" +
+	"\bresponse\x18\x01 \x01(\v2\x19.peerlock.v1.HostResponseH\x00R\bresponse\x12.\n" +
+	"\x05close\x18\x02 \x01(\v2\x16.peerlock.v1.HostCloseH\x00R\x05closeB\x06\n" +
+	"\x04kind\"\xa8\x02\n" +
+	"\fHostResponse\x121\n" +
+	"\aupdates\x18\x01 \x03(\v2\x17.peerlock.v1.CallUpdateR\aupdates\x12/\n" +
+	"\x06answer\x18\x02 \x01(\v2\x17.peerlock.v1.CallAnswerR\x06answer\x12\x12\n" +
+	"\x04echo\x18\x03 \x01(\x03R\x04echo\x12\x1f\n" +
+	"\vguest_lease\x18\x04 \x01(\x03R\n" +
+	"guestLease\x12\x18\n" +
+	"\aproblem\x18\x05 \x01(\fR\aproblem\x12\x14\n" +
+	"\x05lease\x18\x06 \x01(\x03R\x05lease\x12\x14\n" +
+	"\x05clock\x18\a \x01(\x03R\x05clock\x12%\n" +
+	"\x04view\x18\b \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12\x12\n" +
+	"\x04host\x18\t \x01(\fR\x04host\"A\n" +
+	"\tHostClose\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\rR\x06reason\x12\x1c\n" +
+	"\tsuccessor\x18\x02 \x01(\fR\tsuccessor\"\xba\x01\n" +
+	"\n" +
+	"CallUpdate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x14\n" +
 	"\x05fence\x18\x03 \x01(\x03R\x05fence\x12\x16\n" +
 	"\x06wanted\x18\x04 \x01(\bR\x06wanted\x12\x18\n" +
-	"\aawaited\x18\x05 \x01(\fR\aawaited\x12'\n" +
-	"\x05cycle\x18\x06 \x03(\v2\x11.peerlock.v1.LinkR\x05cycle\x12\x10\n" +
-	"\x03why\x18\a \x01(\fR\x03why\x12+\n" +
-	"\x06report\x18\b \x01(\v2\x13.peerlock.v1.ReportR\x06report\"F\n" +
-	"\x04Link\x12\x12\n" +
+	"\aawaited\x18\x05 \x01(\fR\aawaited\x12,\n" +
+	"\x05cycle\x18\x06 \x03(\v2\x16.peerlock.v1.CycleLinkR\x05cycle\x12\x10\n" +
+	"\x03why\x18\a \x01(\fR\x03why\"K\n" +
+	"\tCycleLink\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05keeps\x18\x02 \x01(\fR\x05keeps\x12\x14\n" +
-	"\x05wants\x18\x03 \x01(\fR\x05wants\"v\n" +
-	"\x06Report\x12,\n" +
-	"\aentries\x18\x01 \x03(\v2\x12.peerlock.v1.EntryR\aentries\x12\x16\n" +
-	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x10\n" +
-	"\x03cut\x18\x03 \x01(\bR\x03cut\x12\x14\n" +
-	"\x05alone\x18\x04 \x01(\bR\x05alone\"\xcf\x01\n" +
-	"\x05Entry\x12\x12\n" +
+	"\x05wants\x18\x03 \x01(\fR\x05wants\"\x90\x01\n" +
+	"\n" +
+	"CallAnswer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x122\n" +
+	"\aentries\x18\x02 \x03(\v2\x18.peerlock.v1.AnswerEntryR\aentries\x12\x16\n" +
+	"\x06silent\x18\x03 \x03(\fR\x06silent\x12\x10\n" +
+	"\x03cut\x18\x04 \x01(\bR\x03cut\x12\x14\n" +
+	"\x05alone\x18\x05 \x01(\bR\x05alone\"\xd3\x01\n" +
+	"\vAnswerEntry\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05guest\x18\x02 \x01(\fR\x05guest\x12\x12\n" +
 	"\x04note\x18\x03 \x01(\fR\x04note\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\fR\x04name\x12\x1c\n" +
 	"\tsemaphore\x18\x05 \x01(\bR\tsemaphore\x12\x16\n" +
-	"\x06shared\x18\x06 \x01(\bR\x06shared\x12\x16\n" +
-	"\x06stance\x18\a \x01(\rR\x06stance\x12\x10\n" +
+	"\x06shared\x18\x06 \x01(\bR\x06shared\x12\x14\n" +
+	"\x05state\x18\a \x01(\rR\x05state\x12\x10\n" +
 	"\x03age\x18\b \x01(\x03R\x03age\x12\x14\n" +
-	"\x05fence\x18\t \x01(\x03R\x05fence28\n" +
-	"\x04Host\x120\n" +
-	"\x05Visit\x12\x10.peerlock.v1.Ask\x1a\x11.peerlock.v1.News(\x010\x01B6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"
+	"\x05fence\x18\t \x01(\x03R\x05fence2J\n" +
+	"\x04Host\x12B\n" +
+	"\aConnect\x12\x19.peerlock.v1.GuestRequest\x1a\x18.peerlock.v1.HostMessage(\x010\x01B6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"
 
 var (
 	file_peerlock_v1_guest_proto_rawDescOnce sync.Once
@@ -966,35 +1302,45 @@ func file_peerlock_v1_guest_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_guest_proto_rawDescData
 }
 
-var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_peerlock_v1_guest_proto_goTypes = []any{
-	(*Ask)(nil),        // 0: peerlock.v1.Ask
-	(*Withdrawal)(nil), // 1: peerlock.v1.Withdrawal
-	(*Greeting)(nil),   // 2: peerlock.v1.Greeting
-	(*Call)(nil),       // 3: peerlock.v1.Call
-	(*News)(nil),       // 4: peerlock.v1.News
-	(*Update)(nil),     // 5: peerlock.v1.Update
-	(*Link)(nil),       // 6: peerlock.v1.Link
-	(*Report)(nil),     // 7: peerlock.v1.Report
-	(*Entry)(nil),      // 8: peerlock.v1.Entry
-	(*View)(nil),       // 9: peerlock.v1.View
+	(*GuestRequest)(nil), // 0: peerlock.v1.GuestRequest
+	(*GuestHello)(nil),   // 1: peerlock.v1.GuestHello
+	(*GuestCall)(nil),    // 2: peerlock.v1.GuestCall
+	(*AcquireOp)(nil),    // 3: peerlock.v1.AcquireOp
+	(*InspectOp)(nil),    // 4: peerlock.v1.InspectOp
+	(*WatchOp)(nil),      // 5: peerlock.v1.WatchOp
+	(*Withdrawal)(nil),   // 6: peerlock.v1.Withdrawal
+	(*HostMessage)(nil),  // 7: peerlock.v1.HostMessage
+	(*HostResponse)(nil), // 8: peerlock.v1.HostResponse
+	(*HostClose)(nil),    // 9: peerlock.v1.HostClose
+	(*CallUpdate)(nil),   // 10: peerlock.v1.CallUpdate
+	(*CycleLink)(nil),    // 11: peerlock.v1.CycleLink
+	(*CallAnswer)(nil),   // 12: peerlock.v1.CallAnswer
+	(*AnswerEntry)(nil),  // 13: peerlock.v1.AnswerEntry
+	(*View)(nil),         // 14: peerlock.v1.View
 }
 var file_peerlock_v1_guest_proto_depIdxs = []int32{
-	2, // 0: peerlock.v1.Ask.hello:type_name -> peerlock.v1.Greeting
-	3, // 1: peerlock.v1.Ask.calls:type_name -> peerlock.v1.Call
-	1, // 2: peerlock.v1.Ask.withdrawals:type_name -> peerlock.v1.Withdrawal
-	5, // 3: peerlock.v1.News.updates:type_name -> peerlock.v1.Update
-	9, // 4: peerlock.v1.News.view:type_name -> peerlock.v1.View
-	6, // 5: peerlock.v1.Update.cycle:type_name -> peerlock.v1.Link
-	7, // 6: peerlock.v1.Update.report:type_name -> peerlock.v1.Report
-	8, // 7: peerlock.v1.Report.entries:type_name -> peerlock.v1.Entry
-	0, // 8: peerlock.v1.Host.Visit:input_type -> peerlock.v1.Ask
-	4, // 9: peerlock.v1.Host.Visit:output_type -> peerlock.v1.News
-	9, // [9:10] is the sub-list for method output_type
-	8, // [8:9] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: peerlock.v1.GuestRequest.hello:type_name -> peerlock.v1.GuestHello
+	2,  // 1: peerlock.v1.GuestRequest.calls:type_name -> peerlock.v1.GuestCall
+	6,  // 2: peerlock.v1.GuestRequest.withdrawals:type_name -> peerlock.v1.Withdrawal
+	3,  // 3: peerlock.v1.GuestCall.acquire:type_name -> peerlock.v1.AcquireOp
+	4,  // 4: peerlock.v1.GuestCall.inspect:type_name -> peerlock.v1.InspectOp
+	5,  // 5: peerlock.v1.GuestCall.watch:type_name -> peerlock.v1.WatchOp
+	8,  // 6: peerlock.v1.HostMessage.response:type_name -> peerlock.v1.HostResponse
+	9,  // 7: peerlock.v1.HostMessage.close:type_name -> peerlock.v1.HostClose
+	10, // 8: peerlock.v1.HostResponse.updates:type_name -> peerlock.v1.CallUpdate
+	12, // 9: peerlock.v1.HostResponse.answer:type_name -> peerlock.v1.CallAnswer
+	14, // 10: peerlock.v1.HostResponse.view:type_name -> peerlock.v1.View
+	11, // 11: peerlock.v1.CallUpdate.cycle:type_name -> peerlock.v1.CycleLink
+	13, // 12: peerlock.v1.CallAnswer.entries:type_name -> peerlock.v1.AnswerEntry
+	0,  // 13: peerlock.v1.Host.Connect:input_type -> peerlock.v1.GuestRequest
+	7,  // 14: peerlock.v1.Host.Connect:output_type -> peerlock.v1.HostMessage
+	14, // [14:15] is the sub-list for method output_type
+	13, // [13:14] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_guest_proto_init() }
@@ -1003,13 +1349,22 @@ func file_peerlock_v1_guest_proto_init() {
 		return
 	}
 	file_peerlock_v1_view_proto_init()
+	file_peerlock_v1_guest_proto_msgTypes[2].OneofWrappers = []any{
+		(*GuestCall_Acquire)(nil),
+		(*GuestCall_Inspect)(nil),
+		(*GuestCall_Watch)(nil),
+	}
+	file_peerlock_v1_guest_proto_msgTypes[7].OneofWrappers = []any{
+		(*HostMessage_Response)(nil),
+		(*HostMessage_Close)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_guest_proto_rawDesc), len(file_peerlock_v1_guest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

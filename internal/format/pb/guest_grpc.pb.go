@@ -19,17 +19,18 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Host_Visit_FullMethodName = "/peerlock.v1.Host/Visit"
+	Host_Connect_FullMethodName = "/peerlock.v1.Host/Connect"
 )
 
 // HostClient is the client API for Host service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Host is what a member of wire version 2 offers to guests. Times and durations are in nanoseconds.
+// Host is the service that a member offers to guests. Times and durations are in nanoseconds.
+// Package internal/core/guests describes the protocol, and each field in full.
 type HostClient interface {
-	// Visit is one line of a session.
-	Visit(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Ask, News], error)
+	// Connect is one connection of a session.
+	Connect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[GuestRequest, HostMessage], error)
 }
 
 type hostClient struct {
@@ -40,27 +41,28 @@ func NewHostClient(cc grpc.ClientConnInterface) HostClient {
 	return &hostClient{cc}
 }
 
-func (c *hostClient) Visit(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Ask, News], error) {
+func (c *hostClient) Connect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[GuestRequest, HostMessage], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[0], Host_Visit_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[0], Host_Connect_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	x := &grpc.GenericClientStream[Ask, News]{ClientStream: stream}
+	x := &grpc.GenericClientStream[GuestRequest, HostMessage]{ClientStream: stream}
 	return x, nil
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Host_VisitClient = grpc.BidiStreamingClient[Ask, News]
+type Host_ConnectClient = grpc.BidiStreamingClient[GuestRequest, HostMessage]
 
 // HostServer is the server API for Host service.
 // All implementations must embed UnimplementedHostServer
 // for forward compatibility.
 //
-// Host is what a member of wire version 2 offers to guests. Times and durations are in nanoseconds.
+// Host is the service that a member offers to guests. Times and durations are in nanoseconds.
+// Package internal/core/guests describes the protocol, and each field in full.
 type HostServer interface {
-	// Visit is one line of a session.
-	Visit(grpc.BidiStreamingServer[Ask, News]) error
+	// Connect is one connection of a session.
+	Connect(grpc.BidiStreamingServer[GuestRequest, HostMessage]) error
 	mustEmbedUnimplementedHostServer()
 }
 
@@ -71,8 +73,8 @@ type HostServer interface {
 // pointer dereference when methods are called.
 type UnimplementedHostServer struct{}
 
-func (UnimplementedHostServer) Visit(grpc.BidiStreamingServer[Ask, News]) error {
-	return status.Error(codes.Unimplemented, "method Visit not implemented")
+func (UnimplementedHostServer) Connect(grpc.BidiStreamingServer[GuestRequest, HostMessage]) error {
+	return status.Error(codes.Unimplemented, "method Connect not implemented")
 }
 func (UnimplementedHostServer) mustEmbedUnimplementedHostServer() {}
 func (UnimplementedHostServer) testEmbeddedByValue()              {}
@@ -95,12 +97,12 @@ func RegisterHostServer(s grpc.ServiceRegistrar, srv HostServer) {
 	s.RegisterService(&Host_ServiceDesc, srv)
 }
 
-func _Host_Visit_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(HostServer).Visit(&grpc.GenericServerStream[Ask, News]{ServerStream: stream})
+func _Host_Connect_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(HostServer).Connect(&grpc.GenericServerStream[GuestRequest, HostMessage]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Host_VisitServer = grpc.BidiStreamingServer[Ask, News]
+type Host_ConnectServer = grpc.BidiStreamingServer[GuestRequest, HostMessage]
 
 // Host_ServiceDesc is the grpc.ServiceDesc for Host service.
 // It's only intended for direct use with grpc.RegisterService,
@@ -111,8 +113,8 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 	Methods:     []grpc.MethodDesc{},
 	Streams: []grpc.StreamDesc{
 		{
-			StreamName:    "Visit",
-			Handler:       _Host_Visit_Handler,
+			StreamName:    "Connect",
+			Handler:       _Host_Connect_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -2,7 +2,7 @@ package mutants
 
 import "testing"
 
-func TestHeirsAndTheCommand(t *testing.T) {
+func TestNestingInAHandoff(t *testing.T) {
 	check(t, []mutant{
 		{
 			name:     "a will leaves out the nesting",
@@ -10,13 +10,6 @@ func TestHeirsAndTheCommand(t *testing.T) {
 			old:      "nested { //",
 			new:      "nested && false { //",
 			caughtBy: ownTest("internal/core/locks", "TestASuccessorFindsADeadlockThroughAnOuterHold"),
-		},
-		{
-			name:     "an heir serves guests that it does not allow",
-			file:     "internal/core/guests/host.go",
-			old:      "case !h.cfg.Allow && !hello.Command:",
-			new:      "case !h.cfg.Allow && !hello.Command && s == nil:",
-			caughtBy: catcher{pkg: "internal/core/guests", test: "TestAnHeirThatTakesNoGuestsServesOnlyTheCommand", says: "wrong guest"},
 		},
 	})
 }

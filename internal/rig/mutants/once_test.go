@@ -3,7 +3,7 @@ package mutants
 import "testing"
 
 func TestOnce(t *testing.T) {
-	const dir, once, guest = "internal/core/windows/", "internal/core/locks/once.go", "internal/core/guests/once.go"
+	const dir, once, guest = "internal/core/windows/", "internal/core/locks/once.go", hostDir + "session.go"
 	unit := func(test, says string) catcher { return catcher{pkg: "internal/core/locks", test: test, says: says} }
 	check(t, []mutant{
 		{
@@ -48,7 +48,7 @@ func TestOnce(t *testing.T) {
 		},
 		{
 			name: "O5 a guest that gives up leaves its window", file: guest,
-			old: "h.locks.WithdrawWindow(w.Name, w.Caller, w.Window)", new: "_ = w",
+			old: "s.locks.WithdrawWindow(w.Name, w.Caller, w.Window)", new: "_ = w",
 			caughtBy: inAside("once each tick", "once"),
 		},
 		{

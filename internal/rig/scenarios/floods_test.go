@@ -9,30 +9,33 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/rig/testbed"
 	"github.com/peerlock/peerlock/transport"
 )
 
-// visit opens a line by hand, and never reads from it.
-func (w *world) visit(ctx context.Context, cfg transport.Config, to *node, session uint64) (line pb.Host_VisitClient, hangUp func() error) {
+// openSession opens a guest's connection by hand, and never reads from it.
+func (w *world) openSession(ctx context.Context, cfg transport.Config, to *node, session uint64) (stream pb.Host_ConnectClient, hangUp func() error) {
 	conn, err := transport.Dial(ctx, cfg, to.Spec.IP)
 	require.NoError(w.t, err)
-	line, err = pb.NewHostClient(conn).Visit(ctx)
+	stream, err = pb.NewHostClient(conn).Connect(ctx)
 	require.NoError(w.t, err)
-	require.NoError(w.t, line.Send(&pb.Ask{Hello: &pb.Greeting{Session: session, Name: []byte("flood")}}))
-	return line, conn.Close
+	require.NoError(w.t, stream.Send(&pb.GuestRequest{Hello: &pb.GuestHello{Session: session, Name: []byte("flood")}}))
+	return stream, conn.Close
 }
 
 func TestAGuestThatFloodsAndReadsNothingHarmsNobody(t *testing.T) {
 	for name, flood := range map[string]struct {
-		asks, calls int
-		call        func(id uint64) *pb.Call // Nil for a new line each time.
+		requests, calls int
+		call            func(id uint64) guests.Op // If call is nil, each request is on a new connection.
 	}{
-		"calls":       {20, 1000, func(id uint64) *pb.Call { return &pb.Call{Id: id, Name: fmt.Append(nil, id)} }},
-		"semaphores":  {20, 16, func(id uint64) *pb.Call { return &pb.Call{Id: id, Name: []byte("full"), Limit: 1024} }},
-		"inspections": {10, 64, func(id uint64) *pb.Call { return &pb.Call{Id: id, Inspect: true} }},
-		"reconnects":  {asks: 100},
+		"calls":       {20, 1000, func(id uint64) guests.Op { return guests.Acquire{Spec: locks.Spec{Name: fmt.Sprint(id)}} }},
+		"semaphores":  {20, 16, func(uint64) guests.Op { return guests.Acquire{Spec: locks.Spec{Name: "full", Limit: 1024}} }},
+		"inspections": {10, 64, func(uint64) guests.Op { return guests.Inspect{} }},
+		"reconnects":  {requests: 100},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *testing.T, w *world) {
@@ -46,19 +49,19 @@ func TestAGuestThatFloodsAndReadsNothingHarmsNobody(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), forever)
 				defer cancel()
 				cfg := transport.Config{Secret: a.Spec.Secret, Insecure: true, Network: w.Net.Host(testbed.IP(4))}
-				line, hangUp := w.visit(ctx, cfg, a, 1)
+				stream, hangUp := w.openSession(ctx, cfg, a, 1)
 				var id uint64
-				var ends []uint64
-				for i := range flood.asks {
-					ask := &pb.Ask{Ends: ends}
-					for ends = nil; len(ends) < flood.calls; ends = append(ends, id) {
+				var releases []uint64
+				for i := range flood.requests {
+					req := guests.Request{Releases: releases}
+					for releases = nil; len(releases) < flood.calls; releases = append(releases, id) {
 						id++
-						ask.Calls = append(ask.Calls, flood.call(id))
+						req.Calls = append(req.Calls, guests.Call{ID: id, Op: flood.call(id)})
 					}
-					require.NoError(t, line.Send(ask))
+					require.NoError(t, stream.Send(codec.FromGuestRequest(req)))
 					if flood.call == nil {
 						require.NoError(t, hangUp())
-						line, hangUp = w.visit(ctx, cfg, a, uint64(i+2))
+						stream, hangUp = w.openSession(ctx, cfg, a, uint64(i+2))
 					}
 				}
 				for range 8 {

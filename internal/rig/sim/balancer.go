@@ -20,7 +20,7 @@ type balancer struct {
 }
 
 func behindBalancer(p *plan, r *rand.Rand) {
-	p.visitors, p.longest = 3, 10*p.lease
+	p.numGuests, p.longest = 3, 10*p.lease
 	p.balancer = balancer{addrs: pick(r, 1, 1, 2), sticky: r.IntN(3) == 0, rejects: r.IntN(3) == 0}
 }
 
@@ -31,12 +31,12 @@ var (
 		p.expect, p.founders, p.latency = p.size, p.size, min(p.latency, p.lease/1000)
 	}}
 	balancerStormStory = story{name: "balancer in a storm", fewest: 2, adjust: behindBalancer, tell: func(w *world) {
-		pick(w.rand, tellStorm, tellBequests)(w)
+		pick(w.rand, tellStorm, tellHandoffs)(w)
 	}}
 )
 
-// answerer returns the node that a guest's dial leads to, or nil and whether the dial is refused.
-func (p *process) answerer(addr string) (n *node, refused bool) {
+// dialTarget returns the node that a guest's dial leads to, or nil and whether the dial is refused.
+func (p *process) dialTarget(addr string) (n *node, refused bool) {
 	w, b := p.w, p.w.balancer
 	number := slices.Index(balancerAddrs, addr) + 1
 	switch {
@@ -57,33 +57,33 @@ func (p *process) answerer(addr string) (n *node, refused bool) {
 	return pick(w.rand, up...), false
 }
 
-// route lets the member that a line has reached relay it, and returns the Ask that the line's host then gets.
-func (l *line) route(a guests.Ask) guests.Ask {
-	addr, onward, ok := l.host.core.Guests.Relay(a)
+// route lets the member that a connection has reached relay it. It returns the request that the host then gets.
+func (c *guestConn) route(req guests.Request) guests.Request {
+	addr, onward, ok := c.host.core.Guests.Relay(req)
 	if !ok {
-		return a
+		return req
 	}
-	w := l.host.w
+	w := c.host.w
 	switch n := w.net.owners[addr]; {
 	case n == nil || n.proc == nil && w.dark:
-		l.broken = true
+		c.broken = true
 	case n.proc == nil:
-		l.reset()
+		c.reset()
 	default:
-		w.logf(l.host.node, "relays %s to %s", l.guest.name, n.name)
-		l.relay, l.host, l.up = l.host, n.proc, w.now+3*w.latency
-		l.host.lines = append(l.host.lines, l)
+		w.logf(c.host.node, "relays %s to %s", c.guest.name, n.name)
+		c.relay, c.host, c.up.lastArrival = c.host, n.proc, w.now+3*w.latency
+		c.host.guestConns = append(c.host.guestConns, c)
 	}
 	return onward
 }
 
-// linked reports whether packets pass along the whole of a line. A relay that is paused holds them up.
-func (l *line) linked() bool {
-	if l.relay == nil {
-		return l.guest.reaches(l.host.node)
+// linked reports whether packets pass from end to end. A relay that is paused delays them.
+func (c *guestConn) linked() bool {
+	if c.relay == nil {
+		return c.guest.reaches(c.host.node)
 	}
-	l.up, l.down = max(l.up, l.relay.resumes), max(l.down, l.relay.resumes)
-	return l.guest.reaches(l.relay.node) && l.guest.w.net.links(l.relay.node, l.host.node)
+	c.up.lastArrival, c.down.lastArrival = max(c.up.lastArrival, c.relay.resumes), max(c.down.lastArrival, c.relay.resumes)
+	return c.guest.reaches(c.relay.node) && c.guest.w.net.links(c.relay.node, c.host.node)
 }
 
 // tellBalancer resets connections, reloads the balancer and restarts every member in turn. No guest may lose a hold,
@@ -91,7 +91,7 @@ func (l *line) linked() bool {
 func tellBalancer(w *world) {
 	w.form()
 	w.run(2*w.lease + 2*time.Second)
-	w.homely = true
+	w.guestsSafe = true
 	for _, i := range w.rand.Perm(w.size) {
 		w.reload()
 		w.run(w.lease/2 + w.upTo(w.lease))
@@ -117,7 +117,7 @@ func tellBalancer(w *world) {
 func (w *world) resetGuests() {
 	for _, n := range w.guests {
 		if n.proc != nil {
-			resetLines(w, n)
+			resetConns(w, n)
 		}
 	}
 }

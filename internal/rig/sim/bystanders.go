@@ -14,7 +14,7 @@ import (
 )
 
 var bystanderStory = story{name: "bystanders", fewest: 3, tell: tellBystanders, adjust: func(p *plan, _ *rand.Rand) {
-	p.algorithm, p.textbook, p.cache, p.window, p.visitors = wire.RicartAgrawala, 0, 100, 0, 0 // Nobody is named always (W5).
+	p.algorithm, p.textbook, p.cache, p.window, p.numGuests = wire.RicartAgrawala, 0, 100, 0, 0 // Nobody is named always (W5).
 }}
 
 var ringBystanderStory = story{name: "bystanders on the ring", fewest: 3, tell: tellBystanders, adjust: func(p *plan, r *rand.Rand) {

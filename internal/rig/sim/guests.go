@@ -6,20 +6,20 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/guests/guest"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // asides are stories that aim at one rule each. No seed picks them: they are told when Options names them.
 var asides = []story{
-	{name: "lagging heirs", fewest: 3, tell: tellLaggingHeirs, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest, p.window = 3, 4*p.lease, 8 }},
+	{name: "lagging successors", fewest: 3, tell: tellLaggingSuccessors, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest, p.window = 3, 4*p.lease, 8 }},
 	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory, balancerStory, balancerStormStory,
 }
 
-func (w *world) inviteGuests() {
-	w.grants, w.promises = map[grant]origin{}, map[uint64]time.Duration{}
-	for i := range w.visitors {
+func (w *world) addGuests() {
+	w.grants, w.guaranteed = map[grant]origin{}, map[uint64]time.Duration{}
+	for i := range w.numGuests {
 		n := &node{w: w, name: fmt.Sprint("g", i), near: w.anyNode()}
 		if w.drift {
 			n.drift = pick[time.Duration](w.rand, -maxDrift, maxDrift)
@@ -36,15 +36,15 @@ func (n *node) startGuest() {
 	}
 	w.logf(n, "starts beside %s", n.near.name)
 	p := &process{node: n, booted: w.now, alarm: wire.Never}
-	p.guest = guests.NewGuest(guests.Config{
-		Name: n.name, Lease: w.lease, Network: p, Rand: rand.New(rand.NewPCG(w.rand.Uint64(), 0)), Marks: w.Marks,
+	p.guest = guest.New(guest.Config{
+		Name: n.name, Lease: w.lease, Network: guestNetwork{p}, Rand: rand.New(rand.NewPCG(w.rand.Uint64(), 0)), Marks: w.Marks,
 	})
 	n.proc, p.locker = p, p.guest
 	p.lookUp()
 }
 
-// guideGuests stands in for DNS.
-func (w *world) guideGuests() {
+// refreshGuestLookups gives each guest the current addresses, as DNS would.
+func (w *world) refreshGuestLookups() {
 	for _, n := range w.guests {
 		if p := n.proc; p != nil {
 			p.later(0, p.lookUp)
@@ -53,16 +53,16 @@ func (w *world) guideGuests() {
 }
 
 func (p *process) lookUp() {
-	var seeds []string
+	var addrs []string
 	for _, n := range p.w.nodes {
 		if !n.retired {
-			seeds = append(seeds, n.addr)
+			addrs = append(addrs, n.addr)
 		}
 	}
 	if count := p.w.balancer.addrs; count > 0 {
-		seeds = balancerAddrs[:count]
+		addrs = balancerAddrs[:count]
 	}
-	p.stepLocks(func() { p.guest.Discover(seeds, "") })
+	p.stepLocks(func() { p.guest.Discover(addrs, "") })
 }
 
 func (p *process) stepGuest(input func()) {
@@ -101,46 +101,46 @@ func (p *process) originOf(c *call) origin {
 	return p.w.grants[grant{c.names()[0], c.Fence()}]
 }
 
-// endedInGuest notes that a holder whom its host has ended may go on for as long as it was promised.
+// endedInGuest notes the end of a guest's hold. If the host has ended it, the holder may go on until the guest lease ends.
 func (c *call) endedInGuest() {
 	state := c.State()
 	if state == locks.Evicted || state == locks.HostClosed {
 		c.promised = c.certain
 	}
-	if c.p.w.homely && (state == locks.Lost || state == locks.HostClosed) {
+	if c.p.w.guestsSafe && (state == locks.Lost || state == locks.HostClosed) {
 		c.p.w.fail("progress", "the guest %s has lost %v for no good reason", c.p.name, c)
 	}
 }
 
-// troubleGuests adds a fault of some guest's to a storm, and starts those that are down.
-func (w *world) troubleGuests() {
+// faultGuests gives about a third of the guests a fault, and starts those that are down.
+func (w *world) faultGuests() {
 	for _, n := range w.guests {
 		switch {
 		case n.proc == nil:
 			w.after(w.upTo(w.lease), n.startGuest)
 		case w.oneIn(3):
-			pick(w.rand, resetLines, resetLines, goAway, pause, suspend, closeDown, kill)(w, n)
+			pick(w.rand, resetConns, resetConns, cutOffGuest, pause, suspend, closeDown, kill)(w, n)
 		}
 	}
 }
 
 func kill(_ *world, n *node) { n.crash() }
 
-func resetLines(w *world, n *node) {
+func resetConns(w *world, n *node) {
 	w.logf(n, "has its connections reset")
-	for _, l := range n.proc.lines {
-		l.reset()
+	for _, c := range n.proc.guestConns {
+		c.reset()
 	}
 }
 
-func goAway(w *world, n *node) {
-	n.away = w.now + w.upTo(2*w.lease)
-	w.logf(n, "reaches nobody until %v", n.away)
+func cutOffGuest(w *world, n *node) {
+	n.cutOffUntil = w.now + w.upTo(2*w.lease)
+	w.logf(n, "reaches nobody until %v", n.cutOffUntil)
 }
 
-// sendOffStrays kills the guests that cannot reach all the given members, and lets dead guests' sessions run out.
-func (w *world) sendOffStrays(members algo.Set) {
-	if w.visitors == 0 {
+// killCutOffGuests kills the guests that cannot reach all the given members, and lets dead guests' sessions run out.
+func (w *world) killCutOffGuests(members algo.Set) {
+	if w.numGuests == 0 {
 		return
 	}
 	w.run(w.lease)
@@ -154,18 +154,18 @@ func (w *world) sendOffStrays(members algo.Set) {
 	w.run(2*w.lease + w.lease/10)
 }
 
-// tellGuestsInTrouble lets guests fail in a healthy cluster, which must cost the members nothing. Nor may broken
-// connections cost the guests anything.
+// tellGuestsInTrouble lets guests fail in a healthy cluster, which must cost the members nothing. In half of the
+// histories the only faults are resets of connections, which must cost the guests nothing either.
 func tellGuestsInTrouble(w *world) {
 	w.form()
 	terms, views := w.terms(), w.views.count
-	w.homely = w.oneIn(2)
+	w.guestsSafe = w.oneIn(2)
 	for range 12 {
 		w.run(w.lease/10 + w.upTo(w.lease))
-		if n := pick(w.rand, w.guests...); !w.homely {
-			w.troubleGuests()
+		if n := pick(w.rand, w.guests...); !w.guestsSafe {
+			w.faultGuests()
 		} else if n.proc != nil {
-			resetLines(w, n)
+			resetConns(w, n)
 		}
 	}
 	if w.checkKept(terms, &node{id: -1}); w.views.count != views {
@@ -173,8 +173,8 @@ func tellGuestsInTrouble(w *world) {
 	}
 }
 
-// tellBequests closes one member after another, each with a fault close behind.
-func tellBequests(w *world) {
+// tellHandoffs closes one member after another, each with a fault close behind.
+func tellHandoffs(w *world) {
 	w.form()
 	w.run(w.upTo(3 * w.lease))
 	w.storm = storm{raging: true, slow: pick(w.rand, 0, 10, 100), resets: pick(w.rand, 0, 30)}
@@ -184,7 +184,7 @@ func tellBequests(w *world) {
 			w.run(w.upTo(pick(w.rand, 4*w.latency, 20*w.latency)))
 			pick(w.rand, closeDown, bounce, crash, cutLink, isolate, mute, pause, evict)(w, w.anyNode())
 		}
-		w.troubleGuests()
+		w.faultGuests()
 		w.volley()
 		w.run(w.upTo(2 * w.lease))
 		w.heal()
@@ -195,9 +195,10 @@ func tellBequests(w *world) {
 	w.mustHeal()
 }
 
-// tellLaggingHeirs closes a member when another has gone a while without renewing its lease, so that wills wait for
-// their confirmation, and a member that starts meanwhile changes the view. Evictions give guests many losses at once.
-func tellLaggingHeirs(w *world) {
+// tellLaggingSuccessors closes a member when another has gone a while without renewing its lease, so that
+// handoffs wait for their confirmation. A member that starts meanwhile changes the view.
+// Evictions give guests many losses at once.
+func tellLaggingSuccessors(w *world) {
 	w.form()
 	for range 3 {
 		w.run(w.lease + w.upTo(w.lease))

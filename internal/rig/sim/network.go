@@ -111,7 +111,7 @@ func (w *world) gossip() {
 	w.net.gossiping = true
 	w.after(w.upTo(min(w.lease/20, 100*time.Millisecond)), func() {
 		w.net.gossiping = false
-		w.guideGuests()
+		w.refreshGuestLookups()
 		for _, n := range w.nodes {
 			if p := n.proc; p != nil {
 				p.later(0, func() {

@@ -23,8 +23,8 @@ type node struct {
 	proc     *process      // Nil while it is down.
 	instance *instance     // Nil unless a platform runs it.
 
-	near *node         // Of a guest: the member whose part of the network it shares.
-	away time.Duration // Until then a guest reaches nobody.
+	near        *node         // Of a guest: the member whose part of the network it shares.
+	cutOffUntil time.Duration // Until then a guest reaches nobody.
 
 	durable    bool        // It has a DataDir.
 	saved      *wire.State // What is in it.
@@ -92,7 +92,7 @@ func (n *node) stop() {
 		n.w.views.abandons(n.proc)
 		n.w.views.assumptions.died(n.proc)
 	}
-	n.proc.closeLines()
+	n.proc.closeGuestConns()
 	if n.proc.dead, n.proc = true, nil; n.near != nil {
 		return
 	}

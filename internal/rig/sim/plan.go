@@ -20,7 +20,7 @@ type plan struct {
 	disks      int           // One node in so many has a DataDir; zero for none.
 	drift      bool          // Clocks run at the limits of what is assumed.
 	oneSeed    bool          // Join names one node, and gossip finds the others.
-	visitors   int           // How many guests there are.
+	numGuests  int           // How many guests there are.
 	dark       bool          // The address of a node that is down is silent, and refuses no connection.
 	balancer   balancer      // What stands between the guests and the members.
 	rostered   bool          // A platform lists the nodes, and those without an Expect ask it.
@@ -57,7 +57,7 @@ func planFrom(stories []story, r *rand.Rand) plan {
 		drift:     r.IntN(2) == 0,
 		oneSeed:   r.IntN(3) == 0,
 		dark:      r.IntN(3) == 0,
-		visitors:  pick(r, 0, 0, 0, 1, 2),
+		numGuests: pick(r, 0, 0, 0, 1, 2),
 		cache:     pick(r, 1, 2, 100),
 		textbook:  pick(r, 0, 0, 0, 0, 1, 2),
 		window:    pick(r, 0, 0, 0, 8),
@@ -93,7 +93,7 @@ func planFrom(stories []story, r *rand.Rand) plan {
 	if p.story.adjust != nil {
 		p.story.adjust(&p, r)
 	}
-	p.hosting = p.visitors > 0
+	p.hosting = p.numGuests > 0
 	return p
 }
 

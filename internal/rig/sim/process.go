@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/guests/guest"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	pure "github.com/peerlock/peerlock/internal/core/node"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -23,10 +23,10 @@ type process struct {
 	closing  bool
 	closed   time.Duration // Since when.
 
-	locker   locker
-	watching *look
-	guest    *guests.Guest // Nil in a member, which has all the rest.
-	lines    []*line
+	locker     locker
+	watching   *look
+	guest      *guest.Machine // Nil in a member, which has all the rest.
+	guestConns []*guestConn
 
 	core       *pure.Node
 	members    *membership.Machine
@@ -67,7 +67,7 @@ func newProcess(n *node) *process {
 	w.shortest = min(w.shortest, cfg.Lease)
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Disk, cfg.Marks = n.name, n.addr, w.wall, n.durable, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
-	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: w.hosting, NewsItems: min(w.window, 1), Locks: locks.Config{
+	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: w.hosting, MaxUpdates: min(w.window, 1), Locks: locks.Config{
 		Textbook: w.oneIn(w.textbook), Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog, Slots: 3,
 	}}, n.saved, 0)
@@ -232,11 +232,11 @@ func (p *process) stepLocks(input func()) {
 }
 
 func (p *process) tracer() func(locks.Event) {
-	if p.w.Log == nil && p.w.visitors == 0 {
+	if p.w.Log == nil && p.w.numGuests == 0 {
 		return nil
 	}
 	return func(e locks.Event) {
-		if e.Kind == locks.Granted && p.w.visitors > 0 {
+		if e.Kind == locks.Granted && p.w.numGuests > 0 {
 			p.noteGrant(e)
 		}
 		if p.w.Log != nil && (e.Kind == locks.Sent || e.Kind == locks.Received) {

@@ -29,13 +29,13 @@ var stories = slices.Concat([]story{
 	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
 	{name: "one fault", fewest: 3, tell: tellOneFault},
 	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
-	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.visitors = 1, 2 }},
-	{name: "guests in trouble", tell: tellGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 3 }},
-	{name: "bequests", fewest: 2, tell: tellBequests, adjust: func(p *plan, _ *rand.Rand) { p.visitors, p.longest = 3, 4*p.lease }},
+	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.numGuests = 1, 2 }},
+	{name: "guests in trouble", tell: tellGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 3 }},
+	{name: "handoffs", fewest: 2, tell: tellHandoffs, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest = 3, 4*p.lease }},
 	{name: "absence", fewest: 5, tell: tellAbsence},
 	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
 	{name: "rollout", fewest: 2, tell: tellRollout},
-	{name: "contention", fewest: 2, tell: tellContention, adjust: func(p *plan, _ *rand.Rand) { p.visitors = 0 }},
+	{name: "contention", fewest: 2, tell: tellContention, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 0 }},
 	{name: "slow report", fewest: 4, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook, p.cache = 1, 1 }},
 	{name: "missed views", fewest: 5, tell: tellMissedViews},
 	bystanderStory,
@@ -220,7 +220,7 @@ func tellRollout(w *world) {
 	old := w.views.inUse
 	lease := max(pick(w.rand, w.lease/4, w.lease, 2*w.lease), wire.MinLease)
 	algorithm := pick(w.rand, wire.RicartAgrawala, wire.TokenRing)
-	w.homely = true
+	w.guestsSafe = true
 	for _, n := range w.nodes {
 		if v := w.views.inUse; v.Lease != old.Lease || v.Algorithm != old.Algorithm {
 			w.fail("progress", "the settings changed while %s still ran the old ones", n.name)
@@ -237,7 +237,7 @@ func tellRollout(w *world) {
 	if v := w.views.inUse; v.Lease != lease || v.Algorithm != algorithm {
 		w.fail("progress", "the settings did not change when all asked for it")
 	}
-	if w.homely = false; w.oneIn(2) { // Old leases may still be running.
+	if w.guestsSafe = false; w.oneIn(2) { // Old leases may still be running.
 		w.rage(2*w.lease, isolate, isolate)
 		w.mustHeal()
 	} else if !w.runUntil(2*w.lease, func() bool { return w.views.inUse.Wait == lease }) {

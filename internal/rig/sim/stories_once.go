@@ -16,7 +16,7 @@ var (
 )
 
 func planOnce(p *plan, r *rand.Rand) {
-	p.expect, p.founders, p.visitors = p.size, p.size, pick(r, 0, 2)
+	p.expect, p.founders, p.numGuests = p.size, p.size, pick(r, 0, 2)
 }
 
 // beginOnceStory forms a cluster in which the story makes all the calls.
@@ -58,8 +58,8 @@ func tellOnceWithFaults(w *world) {
 	for round := range 4 {
 		w.callAgain(round + 1)
 		w.run(w.upTo(pick(w.rand, 4*w.latency, 12*w.latency)))
-		if w.visitors > 0 && w.oneIn(3) {
-			pick(w.rand, resetLines, goAway, goAway, pause, kill)(w, pick(w.rand, w.guests...))
+		if w.numGuests > 0 && w.oneIn(3) {
+			pick(w.rand, resetConns, cutOffGuest, cutOffGuest, pause, kill)(w, pick(w.rand, w.guests...))
 		} else {
 			pick(w.rand, closeDown, crash, bounce, isolate, isolate, pause)(w, w.anyNode())
 		}

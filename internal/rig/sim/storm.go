@@ -46,7 +46,7 @@ func (w *world) rage(span time.Duration, extra ...fault) {
 	for end := w.now + span; w.now < end; {
 		w.run(w.upTo(w.storm.calm))
 		pick(r, w.storm.faults...)(w, w.anyNode())
-		w.troubleGuests()
+		w.faultGuests()
 		for _, n := range w.nodes {
 			if n.proc == nil {
 				w.after(w.upTo(w.storm.absence), n.start)

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -97,7 +96,7 @@ func (p *process) memberAt(addr string) int {
 }
 
 // must stops the history if the codec refuses what an honest node wrote.
-func must[T wire.Batch | wire.Control | wire.State | guests.Ask | guests.News](value T, err error) T {
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}

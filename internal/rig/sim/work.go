@@ -124,7 +124,7 @@ func (w *world) drain(nodes algo.Set) {
 	w.idle = true
 	defer func() { w.idle = false }()
 	w.logf(nil, "the work stops")
-	w.sendOffStrays(nodes)
+	w.killCutOffGuests(nodes)
 	for _, n := range slices.Concat(w.nodes, w.guests) {
 		if p := n.proc; p != nil {
 			for _, c := range p.calls {

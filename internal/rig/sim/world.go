@@ -30,26 +30,26 @@ func (v *Violation) Error() string { return v.Promise + ": " + v.Detail }
 type world struct {
 	plan
 	Options
-	rand     *rand.Rand
-	now      time.Duration
-	events   queue
-	atOnce   int           // Events since time last moved.
-	shortest time.Duration // The shortest lease that a process has asked for.
-	nodes    []*node
-	guests   []*node
-	grants   map[grant]origin
-	promises map[uint64]time.Duration // By session, the end of the latest that its guest has received.
-	net      network
-	storm    storm
-	platform platform
-	views    viewChecker
-	holds    holdChecker
-	once     onceChecker
+	rand       *rand.Rand
+	now        time.Duration
+	events     queue
+	atOnce     int           // Events since time last moved.
+	shortest   time.Duration // The shortest lease that a process has asked for.
+	nodes      []*node
+	guests     []*node
+	grants     map[grant]origin
+	guaranteed map[uint64]time.Duration // guaranteed has, for each session, the latest time until which a host has said that it keeps the names.
+	net        network
+	storm      storm
+	platform   platform
+	views      viewChecker
+	holds      holdChecker
+	once       onceChecker
 
 	renamed int // How many new names nodes have been given.
 
 	idle        bool          // The programs start nothing new.
-	homely      bool          // Nothing happens that may cost a guest a hold.
+	guestsSafe  bool          // Nothing happens that may cost a guest a hold.
 	clocksReset bool          // Every wall clock says 1970.
 	clocksLag   time.Duration // How far every wall clock is behind.
 }
@@ -87,7 +87,7 @@ func newWorld(p plan, r *rand.Rand, options Options) *world {
 	for i := range p.size {
 		w.nodes = append(w.nodes, w.newNode(i))
 	}
-	w.inviteGuests()
+	w.addGuests()
 	return w
 }
 

@@ -9,52 +9,51 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
-	"google.golang.org/grpc"
 
-	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/guests/guest"
 	"github.com/peerlock/peerlock/internal/shell/discovery"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/transport"
 )
 
-// A guest is a Node that locks through a member.
-type guest struct {
+// A guestRole is the Role of a node that locks through a member.
+type guestRole struct {
 	*Node
-	machine  *guests.Guest
-	standing atomic.Pointer[wire.Standing]
-	dial     func(context.Context, string) (*grpc.ClientConn, error)
-	lines    map[*guests.Line]*line // Under the node's mutex.
-	command  bool
+	machine  *guest.Machine
+	standing atomic.Pointer[wire.Standing] // standing is the machine's, for readers that take no lock.
 
-	life context.Context // Every line ends with it.
-	end  context.CancelFunc
+	ctx    context.Context // ctx ends when the node stops. Its connections and look-ups end with it.
+	cancel context.CancelFunc
 }
 
 // StartGuest starts a guest.
 func StartGuest(cfg Config) (*Node, error) {
-	g := &guest{Node: newNode(&cfg), lines: map[*guests.Line]*line{}, command: cfg.Machine.Command}
+	g := &guestRole{Node: newNode(&cfg)}
 	cfg.Transport.Site = new(atomic.Uint64)
-	var err error
-	if g.dial, err = transport.Dialer(cfg.Transport); err != nil {
+	dial, err := transport.Dialer(cfg.Transport)
+	if err != nil {
 		return nil, err
 	}
-	seeds, err := discovery.NewGuestLookup(cfg.Machine.Network, transport.DefaultPort, cfg.Join, cfg.Discover, cfg.Roster)
+	lookup, err := discovery.NewGuestLookup(cfg.Machine.Network, transport.DefaultPort, cfg.Join, cfg.Discover, cfg.Roster)
 	if err != nil {
 		return nil, err
 	}
 	g.baptise(cmp.Or(cfg.Name, ProcessName(os.Getpid())), cfg.Logger)
-	setup := guests.Config{Name: g.Name, Lease: cfg.Lease, Command: g.command, Network: g, Rand: newRand()}
-	if g.command {
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+
+	network := &guestNetwork{ctx: g.ctx, node: g.Node, dial: dial, streams: map[*guest.Conn]guestStream{}}
+	setup := guest.Config{Name: g.Name, Lease: cfg.Lease, Command: cfg.Machine.Command, Network: network, Rand: newRand()}
+	if setup.Command {
 		setup.First = cfg.Join[0]
 	}
-	g.machine = guests.NewGuest(setup)
+	g.machine = guest.New(setup)
+	network.machine = g.machine
 	g.standing.Store(g.machine.Standing())
-	g.life, g.end = context.WithCancel(context.Background())
 	g.run(g, g.machine, cfg.Lease)
-	if g.command { // It dials an address as it was typed, since a certificate may hold that name.
+	if setup.Command { // The command dials each address as it was typed, since a certificate may hold that name.
 		g.discovered(cfg.Join, nil)
 	} else {
-		g.running.Go(func() { seeds.Run(g.life, cfg.Transport.Site, g.homeless, g.discovered) })
+		g.running.Go(func() { lookup.Run(g.ctx, cfg.Transport.Site, g.lacksHost, g.discovered) })
 	}
 	return g.Node, nil
 }
@@ -65,9 +64,9 @@ func ProcessName(pid int) string {
 	return fmt.Sprintf("%.100s/%d", machine, pid)
 }
 
-func (g *guest) homeless() bool { return g.Now() >= g.Standing().Notice }
+func (g *guestRole) lacksHost() bool { return g.Now() >= g.Standing().Notice }
 
-func (g *guest) discovered(addrs []string, err error) {
+func (g *guestRole) discovered(addrs []string, err error) {
 	problem := ""
 	if err != nil {
 		problem = err.Error()
@@ -78,30 +77,30 @@ func (g *guest) discovered(addrs []string, err error) {
 	g.Exit()
 }
 
-func (g *guest) Addr() string { return "" }
+func (g *guestRole) Addr() string { return "" }
 
-func (g *guest) Guests() int { return 0 }
+func (g *guestRole) Guests() int { return 0 }
 
-func (g *guest) Standing() *wire.Standing { return g.standing.Load() }
+func (g *guestRole) Standing() *wire.Standing { return g.standing.Load() }
 
-func (g *guest) Report() wire.Report {
+func (g *guestRole) Report() wire.Report {
 	g.Enter()
 	defer g.Exit()
-	if g.life.Err() != nil {
+	if g.ctx.Err() != nil {
 		return wire.Report{Why: "this node is closed"}
 	}
 	return g.machine.Report()
 }
 
-func (g *guest) Recover(context.Context) error {
+func (g *guestRole) Recover(context.Context) error {
 	return errors.New("cannot recover: a guest has no vote; call Recover on a member, or run peerlock recover")
 }
 
-func (g *guest) denied() bool { return g.machine.Denial() != "" }
+func (g *guestRole) denied() bool { return g.machine.Denied() }
 
-func (g *guest) begin(now wire.Time) { g.machine.Advance(now) }
+func (g *guestRole) begin(now wire.Time) { g.machine.Advance(now) }
 
-func (g *guest) exit() {
+func (g *guestRole) exit() {
 	deadline := g.machine.Settle()
 	if s := g.machine.Standing(); s != g.standing.Load() {
 		g.standing.Store(s)
@@ -112,10 +111,10 @@ func (g *guest) exit() {
 	g.finish(deadline)
 }
 
-func (g *guest) leave() { g.machine.Close() }
+func (g *guestRole) leave() { g.machine.Close() }
 
-func (g *guest) stop() error {
-	g.end()
+func (g *guestRole) stop() error {
+	g.cancel()
 	g.endGoroutines()
 	return nil
 }

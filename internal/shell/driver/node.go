@@ -26,7 +26,7 @@ var (
 	ErrClosed   = errors.New("node closed")
 )
 
-// A Locker is a locks.Machine, or the guests.Guest that stands in for one.
+// A Locker is a locks.Machine, or the guest.Machine that stands in for one.
 type Locker interface {
 	Acquire(*locks.Request, locks.Spec)
 	Release(*locks.Request) locks.State

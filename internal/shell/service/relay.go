@@ -10,12 +10,12 @@ import (
 	"github.com/peerlock/peerlock/internal/format/pb"
 )
 
-// relay copies a guest's line to its host at addr and back, until either end hangs up. First is sent before the rest.
-func (s *server) relay(guest pb.Host_VisitServer, addr string, first guests.Ask) error {
-	if err := s.relays.take(); err != nil {
+// relay connects to the guest's host at addr, sends first, and then copies messages both ways until either end closes (G5).
+func (s *hostServer) relay(guest pb.Host_ConnectServer, addr string, first guests.Request) error {
+	if err := s.relays.acquire(); err != nil {
 		return err
 	}
-	defer s.relays.leave()
+	defer s.relays.release()
 	ctx, cancel := context.WithCancel(guest.Context())
 	defer cancel()
 	conn, err := s.node.Dial(ctx, addr)
@@ -23,26 +23,26 @@ func (s *server) relay(guest pb.Host_VisitServer, addr string, first guests.Ask)
 		return err
 	}
 	defer conn.Close()
-	host, err := pb.NewHostClient(conn).Visit(ctx)
+	host, err := pb.NewHostClient(conn).Connect(ctx)
 	if err != nil {
 		return err
 	}
 	s.node.Go(func() {
-		for ask, err := codec.FromAsk(first), error(nil); err == nil; ask, err = guest.Recv() {
-			if host.Send(ask) != nil {
-				return // The host's last News may still be unread, so Recv is left to end the line.
+		for req, err := codec.FromGuestRequest(first), error(nil); err == nil; req, err = guest.Recv() {
+			if host.Send(req) != nil {
+				return // The host's last message may still be unread, so the loop below ends the connection.
 			}
 		}
 		cancel()
 	})
 	for {
-		news, err := host.Recv()
+		msg, err := host.Recv()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if err := guest.Send(news); err != nil {
+		if err := guest.Send(msg); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,29 @@
+package guest
+
+import (
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// A guestLease is the time for which a session's holds are certain, by the guest's clock (G2). Both of its times only
+// move forward. The zero value has ended.
+type guestLease struct {
+	// end is when the session's holds are lost. The host keeps their names for at least a tenth of a lease more.
+	end wire.Time
+	// failoverAt is when the session's waits move to another member (G3). It is a quarter of a lease before end, but a
+	// new session is given some time to get its first guest lease.
+	failoverAt wire.Time
+}
+
+// renew extends the guest lease by a response, and reports whether the response had a renewal.
+//
+// The guest cannot know how long the response was under way. So it counts from Echo, when it sent its own request,
+// which is before the host began to count.
+func (l *guestLease) renew(now wire.Time, resp *guests.Response) bool {
+	if resp.GuestLease <= 0 || resp.Echo > now {
+		return false
+	}
+	l.end = max(l.end, resp.Echo+resp.GuestLease-maxDrift(resp.GuestLease))
+	l.failoverAt = max(l.failoverAt, l.end-resp.Lease/4)
+	return true
+}

@@ -1,0 +1,31 @@
+package guest
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Report describes the guest's contact with the members to people.
+func (m *Machine) Report() wire.Report {
+	r := wire.Report{Peers: m.dir.peers()}
+	var unreachable string
+	for i := range r.Peers {
+		if p := &r.Peers[i]; m.pool.connectedTo(p.Addr) {
+			p.Heard, p.Leased, p.RoundTrip = true, m.CanGrant(), m.pool.roundTrip
+		} else if p.Problem != "" && unreachable == "" {
+			unreachable = fmt.Sprintf("this guest reaches no member (%s: %s); check Join", p.Addr, p.Problem)
+		}
+	}
+	switch {
+	case m.CanGrant():
+	case m.Denied():
+		r.Why = m.dir.denial()
+	case m.hostProblem != "" && !m.dir.allFailed():
+		r.Why = "this guest's host cannot grant: " + m.hostProblem
+	default:
+		r.Why = cmp.Or(m.lookupProblem, unreachable, "this guest is connecting to a member")
+	}
+	return r
+}

@@ -1,0 +1,62 @@
+package guest
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/core/locks"
+)
+
+func TestWaitsFailOverAndHoldsStay(t *testing.T) {
+	f := newFixture(t, "a:1")
+	hold := f.hold("a:1", "x")
+	wait, nested := f.acquire(locks.Spec{Name: "y"}), f.acquire(locks.Spec{Name: "z", Within: hold})
+	old := f.pool.current
+
+	f.stepTo(lease / 6) // The guest pings, and the host never answers.
+	f.stepTo(lease/6 + lease/4 - 1)
+	require.Same(t, old, f.sessionOf(wait))
+	f.stepTo(lease/6 + lease/4)
+	require.NotEqual(t, "a:1", f.sessionOf(wait).link.host)
+	require.Same(t, old, f.sessionOf(nested))
+	require.Equal(t, locks.Held, hold.State())
+
+	f.stepTo(f.Certain(hold))
+	require.Equal(t, locks.Lost, hold.State())
+	require.Equal(t, []*session{f.sessionOf(nested)}, f.pool.sessions)
+}
+
+func TestAClosedGuestSaysByeOnceItsHoldsAreReleased(t *testing.T) {
+	f := newFixture(t, "a:1")
+	hold := f.hold("a:1", "x")
+	f.Close()
+	f.stepTo(lease / 6)
+	require.False(t, f.serve("a:1").Bye)
+	f.Release(hold)
+	f.stepTo(f.now)
+	require.True(t, f.serve("a:1").Bye)
+	require.False(t, f.Done())
+	f.stepTo(f.now + lease/4)
+	require.True(t, f.Done())
+}
+
+func TestAGuestBeginsAtTheFirstAddressAndThenTriesEachOther(t *testing.T) {
+	join := []string{"a:1", "b:1", "c:1"}
+	for _, first := range join {
+		conns := fakeNetwork{}
+		m := New(Config{Lease: lease, First: first, Network: conns, Rand: newRand()})
+		m.Discover(join, "")
+		var tried []string
+		for range join {
+			m.Settle()
+			tried = slices.AppendSeq(tried, maps.Keys(conns))
+			m.Advance(m.now + time.Second)
+		}
+		require.Equal(t, first, tried[0])
+		require.ElementsMatch(t, join, tried)
+	}
+}

@@ -1,0 +1,39 @@
+package guest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/locks"
+)
+
+func TestAGrantIsDeliveredOnlyUnderAGuestLease(t *testing.T) {
+	f := newFixture(t, "a:1")
+	r, conn := f.acquire(locks.Spec{Name: "x"}), f.conns["a:1"]
+	f.Pull(conn)
+	f.Receive(conn, &guests.Response{Lease: lease, Updates: []guests.Update{{ID: 1, Snapshot: locks.Snapshot{State: locks.Held, Fence: 5}}}})
+	require.Equal(t, locks.Waiting, r.State())
+	f.serve("a:1")
+	require.Equal(t, locks.Held, r.State())
+	require.EqualValues(t, 5, r.Fence())
+}
+
+func TestACallThatOnlyTheHostHasIsReleased(t *testing.T) {
+	f := newFixture(t, "a:1")
+	f.serve("a:1")
+	f.Receive(f.conns["a:1"], &guests.Response{Lease: lease, Updates: []guests.Update{{ID: 7}}, Answer: &guests.Answer{ID: 8}})
+	require.Equal(t, []uint64{7, 8}, f.serve("a:1").Releases)
+}
+
+func TestACallOfOnceWaitsForAGuestLeaseAndIsWithdrawnBeforeItsRelease(t *testing.T) {
+	f := newFixture(t, "a:1")
+	r := f.acquire(locks.Spec{Name: "x", Try: true, Window: time.Hour, Caller: 3})
+	require.Empty(t, f.serve("a:1").Calls)
+	require.Len(t, f.serve("a:1").Calls, 1)
+	f.Release(r)
+	require.Equal(t, guests.Request{Withdrawals: []guests.Withdrawal{{Name: "x", Caller: 3, Window: time.Hour}}}, f.serve("a:1"))
+	require.Equal(t, []uint64{1}, f.serve("a:1").Releases)
+}

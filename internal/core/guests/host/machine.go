@@ -1,0 +1,199 @@
+package host
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// Config sets up a Machine.
+type Config struct {
+	AllowGuests bool // AllowGuests admits every guest. Without it, only "peerlock run" is served.
+	MaxUpdates  int  // MaxUpdates lets the simulator lower the number of updates in a response. Zero means guests.MaxItems.
+	Marks       algo.Marks
+}
+
+// An env is what all parts of a Machine share.
+type env struct {
+	locks *locks.Machine
+	now   wire.Time
+	marks algo.Marks
+}
+
+// A Machine serves a member's guests. In each step its driver advances the lock machine, calls Advance, gives it any
+// inputs, and calls Settle.
+type Machine struct {
+	env
+	cfg      Config
+	sessions sessionTable
+	shutdown shutdown
+}
+
+// New returns a host with no guests. It is the locks.Successor of the lock machine that Attach then gives it.
+func New(cfg Config) *Machine {
+	m := &Machine{env: env{marks: cfg.Marks}, cfg: cfg}
+	m.sessions = sessionTable{env: &m.env, byID: map[uint64]*session{}}
+	m.shutdown = shutdown{env: &m.env, sessions: &m.sessions, deadline: wire.Never}
+	return m
+}
+
+// Attach gives the host its lock machine. It is called once, before any other method.
+func (m *Machine) Attach(l *locks.Machine) { m.locks = l }
+
+// Check returns an error if an invariant is broken.
+func (m *Machine) Check() error { return m.sessions.check() }
+
+// Guests returns the number of sessions.
+func (m *Machine) Guests() int { return m.sessions.len() }
+
+// Advance sets the time, and ends the sessions that have expired.
+func (m *Machine) Advance(now wire.Time) {
+	m.now = max(m.now, now)
+	m.sessions.expire()
+}
+
+// Settle ends a step. After Close, it takes the shutdown as far as it can go.
+func (m *Machine) Settle() { m.shutdown.step() }
+
+// Deadline returns when the machine must next be stepped, even without an input.
+func (m *Machine) Deadline() wire.Time { return min(m.sessions.nextExpiry(), m.shutdown.deadline) }
+
+// Close begins the shutdown (G4). It is called together with the lock machine's Close.
+func (m *Machine) Close() { m.shutdown.begin() }
+
+// Done reports whether the shutdown is over. No guest then depends on this member's lease, so the member may leave.
+func (m *Machine) Done() bool { return m.shutdown.phase == done }
+
+// Receive handles a request. It returns how long the driver must wait before it reads the next one from conn.
+func (m *Machine) Receive(conn *Conn, req guests.Request) time.Duration {
+	if req.Hello != nil && conn.isNew() {
+		m.greet(conn, req.Hello)
+	}
+	s := conn.session
+	if s == nil {
+		return 0
+	}
+	s.settleWindows(&req)
+	if req.Bye {
+		m.sessions.end(s, guests.Close{Reason: guests.SessionEnded})
+		return 0
+	}
+	m.sessions.heardFrom(s)
+	conn.echo = req.Sent
+	for _, id := range req.Releases {
+		if c := s.calls[id]; c != nil {
+			s.release(c)
+		}
+	}
+	cost := baseCost(&req, len(s.calls))
+	for _, c := range req.Calls {
+		if repeated := s.calls[c.ID] != nil; !repeated && m.shutdown.phase.acceptsCalls() {
+			cost += c.Op.Weight()
+			s.start(c)
+		}
+	}
+	if req.Ping && s.conn != nil {
+		conn.oweResponse()
+	}
+	return s.rate.charge(m.now, cost)
+}
+
+// greet attaches a new connection to the session that its Hello opens or resumes, or closes the connection.
+func (m *Machine) greet(conn *Conn, hello *guests.Hello) {
+	switch s := m.served(hello.Session); {
+	case !m.cfg.AllowGuests && !hello.Command:
+		conn.close(guests.Close{Reason: guests.GuestsNotAllowed})
+	case s != nil:
+		m.marks.Hit("host: a session is resumed")
+		s.attach(conn, hello.Holds)
+	case hello.Resume || m.shutdown.phase != serving:
+		conn.close(guests.Close{Reason: guests.UnknownSession})
+	case !m.HasCapacity() && !m.sessions.evictIdle():
+		conn.close(guests.Close{Reason: guests.HostFull})
+	default:
+		m.sessions.open(hello.Session, &locks.Guest{Name: hello.Name}).attach(conn, hello.Holds)
+	}
+}
+
+// served returns the session with the given ID, or nil if this host does not have it or has handed it off.
+func (m *Machine) served(id uint64) *session {
+	if m.shutdown.phase.handedOff() {
+		return nil
+	}
+	return m.sessions.byID[id]
+}
+
+// Pull returns the next message for conn, or nil. After a *guests.Close, the driver closes the connection.
+func (m *Machine) Pull(conn *Conn) guests.HostMessage {
+	if last := conn.unsentClose; last != nil {
+		conn.unsentClose = nil
+		return last
+	}
+	s := conn.session
+	if s == nil || m.shutdown.phase.handedOff() || !conn.responseDue() {
+		return nil
+	}
+	resp := &guests.Response{Echo: conn.echo, Lease: m.locks.Lease(), Clock: m.now}
+	resp.Updates, resp.Answer = s.dirty.take(cmp.Or(m.cfg.MaxUpdates, guests.MaxItems))
+	if !s.dirty.empty() { // An unsent update may report a loss, and no renewal may overtake it (G2).
+		conn.oweResponse()
+		return resp
+	}
+	conn.owesResponse = false
+	if standing := m.locks.Standing(); standing != nil {
+		if conn.sentView != standing.View.ViewID {
+			resp.View, resp.Host, conn.sentView = standing.View, m.addr(), standing.View.ViewID
+		}
+		resp.GuestLease = s.renew(standing)
+	}
+	return resp
+}
+
+// Disconnected reports that conn has broken. Its session stays, and may be resumed (G3).
+func (m *Machine) Disconnected(conn *Conn) { conn.detach() }
+
+// Relay decides whether a connection belongs at another member (G5). The driver calls it with the first request of each
+// connection, before Receive. If ok is true, the driver connects to addr, sends onward, and then copies messages both
+// ways. This machine sees none of them. The added delay is safe, because a guest lease counts from the guest's request.
+//
+// A connection is relayed only to a member of the view, and only once.
+func (m *Machine) Relay(first guests.Request) (addr string, onward guests.Request, ok bool) {
+	hello := first.Hello
+	if hello == nil || !hello.Resume || m.served(hello.Session) != nil {
+		return "", guests.Request{}, false
+	}
+	if !m.locks.View().HasAddr(hello.Host) || hello.Host == m.addr() {
+		return "", guests.Request{}, false
+	}
+	first.Hello = new(*hello)
+	first.Hello.Host = ""
+	return hello.Host, first, true
+}
+
+// addr returns this member's own address, or "" while it has no lease.
+func (m *Machine) addr() string {
+	if standing := m.locks.Standing(); standing != nil {
+		return standing.View.Members[standing.Self].Addr
+	}
+	return ""
+}
+
+// HasCapacity reports whether the host has room for another session. It is part of locks.Successor.
+func (m *Machine) HasCapacity() bool { return m.sessions.len() < guests.MaxGuests }
+
+// Adopt takes over a session from a member that is closing, and reports whether it did. It is part of locks.Successor.
+// A member offers to be a successor before it knows how many sessions will come, so the limit is twice the usual one.
+func (m *Machine) Adopt(h *locks.Handoff) bool {
+	if !m.shutdown.phase.acceptsCalls() || m.sessions.byID[h.Session] != nil || m.sessions.len() >= 2*guests.MaxGuests {
+		return false
+	}
+	s := m.sessions.open(h.Session, h.Guest)
+	for _, hold := range h.Holds {
+		s.add(hold.ID, hold.Names()).observe(hold.Request)
+	}
+	return true
+}
