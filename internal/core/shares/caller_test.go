@@ -56,13 +56,15 @@ func TestAPartGoesOnlyToACallerWhoseCountIncludesIt(t *testing.T) {
 	eachSeed(t, 5, func(w *world) {
 		s := w.share()
 		s.joinInTurn(1, 4)
-		s.joinInTurn(2, 6)
-		require.Equal(t, []int{2, 2, 2}, s.loads())
-		first := s.runner(5)
-		s.fails = func(c *simCaller, part int) bool { return c == first && part == 5 }
-		first.attempts[5].end()
-		w.run(lease)
-		require.Equal(t, 6, s.running, "the substitute cannot run the part")
+		s.joinInTurn(2, 8)
+		require.Equal(t, []int{2, 3, 3}, s.loads())
+		for part := 4; part < 8; part++ {
+			owner := s.runner(part)
+			s.fails = func(c *simCaller, failing int) bool { return c == owner && failing == part }
+			owner.attempts[part].end()
+			w.run(lease)
+			require.Equal(t, 8, s.running, "the substitute cannot run the part")
+		}
 	})
 }
 
