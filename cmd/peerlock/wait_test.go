@@ -24,7 +24,7 @@ func TestVerbsWaitForANodeThatIsStarting(t *testing.T) {
 	time.Sleep(listenTimeout / 10)
 	a := startAlone(t, "--bind="+addr)
 	require.Contains(t, run.Exits(0), "held")
-	require.Contains(t, others[0].Exits(1), "cannot grant: waiting for old leases to run out", "status came while the cluster formed")
+	require.Contains(t, others[0].Exits(0), "can grant", "status did not wait for the cluster to form")
 	for _, p := range others {
 		<-p.Exited
 		require.NotContains(t, p.Err.String(), "check that a node runs there")
