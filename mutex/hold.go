@@ -247,9 +247,9 @@ func (h *Hold) ended(state locks.State) {
 		}
 		return
 	case locks.CloseTimedOut:
-		h.extras().lost = fmt.Errorf("%w: %w, and %s", ErrLost, ErrClosed, state.Why())
+		h.extras().lost = fmt.Errorf("%w: %w, and %w", ErrLost, ErrClosed, locks.EndCause(state))
 	default:
-		h.extras().lost = fmt.Errorf("%w: %s", ErrLost, state.Why())
+		h.extras().lost = fmt.Errorf("%w: %w", ErrLost, locks.EndCause(state))
 	}
 	h.cancel(ErrLost)
 }

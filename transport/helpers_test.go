@@ -149,7 +149,7 @@ func control(ballot uint64) wire.Control {
 func batch(first uint64, names ...string) wire.Batch {
 	b := wire.Batch{View: wire.ViewID{Cluster: 1, Epoch: 1}, To: 1, First: first}
 	for _, name := range names {
-		b.Messages = append(b.Messages, algo.Message{Kind: algo.Request, Name: name})
+		b.Messages = append(b.Messages, wire.Message{Message: algo.Message{Kind: algo.Request, Name: name}})
 	}
 	return b
 }

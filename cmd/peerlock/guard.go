@@ -1,10 +1,11 @@
 package main
 
 import (
-	"strings"
+	"errors"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
+	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -59,23 +60,21 @@ func (r *runner) extend(hold *mutex.Hold) {
 // lossError returns an error if the lock did not last for as long as the command needed it.
 func (r *runner) lossError(hold *mutex.Hold, outcome supervise.Outcome, late time.Duration) error {
 	if late > 0 && hold.Err() != nil {
-		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), roundDuration(late), r.reason(hold))
+		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), roundDuration(late), reason(hold))
 	}
 	if outcome.Abandoned {
 		return failf(outcome.Code, "run was killed, so its command was killed too")
 	}
 	if outcome.Stopped {
-		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(r.name), r.reason(hold))
+		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(r.name), reason(hold))
 	}
 	return nil
 }
 
 // reason says why a hold has ended, or is about to.
-func (r *runner) reason(hold *mutex.Hold) string {
-	if err := hold.Err(); err != nil {
-		if _, why, _ := strings.Cut(r.withoutLockName(err), mutex.ErrLost.Error()+": "); !strings.Contains(why, "lease ran out") {
-			return why
-		}
+func reason(hold *mutex.Hold) string {
+	if cause, ok := errors.AsType[locks.EndCause](hold.Err()); ok && locks.State(cause) != locks.Lost {
+		return cause.Error()
 	}
 	return "the node did not renew it in time"
 }

@@ -134,7 +134,7 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 			return hold, nil
 		case hold.Err() == nil:
 		case r.try && r.once == 0: // The window of --once stays this call's, so nobody else would run the command.
-			return nil, failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), r.reason(hold))
+			return nil, failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), reason(hold))
 		default:
 			_, hold = hold.Unlock(), nil
 			go r.request(ctx, 0, results)

@@ -6,13 +6,8 @@ import (
 	"github.com/peerlock/peerlock/lamport"
 )
 
-// A Kind says what a Message means. The numbers are part of the wire format. Those from 32 to 63 are
-// for the node's own messages, which no algorithm sees, as are those from 96 up. Ricart-Agrawala also has
-// 64 to 79, and the token ring 80 to 95.
+// A Kind says what a Message means. The numbers are part of the wire format.
 type Kind uint8
-
-// ForNode reports whether k is one of the node's own kinds, or one that no algorithm has.
-func (k Kind) ForNode() bool { return k >= 32 && k < 64 || k >= 96 }
 
 // The messages of Ricart-Agrawala.
 const (

@@ -19,7 +19,7 @@ const (
 	MaxWireName = MaxLockName + 64 // MaxWireName also allows for the prefix of an internal name.
 
 	MaxBatchMessages = 1024      // MaxBatchMessages limits the messages in a Batch.
-	MaxBatchBytes    = 256 << 10 // MaxBatchBytes limits the bytes of names in a Batch.
+	MaxBatchBytes    = 256 << 10 // MaxBatchBytes limits the sum of Message.Size in a Batch.
 
 	MaxWindow = 366 * 24 * time.Hour // MaxWindow limits the window of Once.
 

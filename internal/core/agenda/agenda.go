@@ -1,4 +1,4 @@
-// Package agenda holds what a pure machine means to do at later times.
+// Package agenda has the timers of a pure machine. It reads no clock: the machine says what time it is.
 package agenda
 
 import (
@@ -10,21 +10,24 @@ import (
 // A Timer is one entry of an Agenda.
 type Timer struct {
 	at    wire.Time
-	index int // In the heap, or -1.
+	index int // index is the position in the heap, or -1 once the timer has run or been stopped.
 	run   func()
 }
+
+// At returns the time for which the timer was started.
+func (t *Timer) At() wire.Time { return t.at }
 
 // An Agenda runs functions when it is told that their time has come. The zero value is empty.
 type Agenda struct{ timers timers }
 
-// Start has run called at the given time.
+// Start returns a timer that calls run at the given time.
 func (a *Agenda) Start(at wire.Time, run func()) *Timer {
 	t := &Timer{at: at, run: run}
 	heap.Push(&a.timers, t)
 	return t
 }
 
-// Stop takes back a timer, unless it is nil or has run.
+// Stop cancels a timer. It does nothing if the timer is nil or has run.
 func (a *Agenda) Stop(t *Timer) {
 	if t != nil && t.index >= 0 {
 		heap.Remove(&a.timers, t.index)
@@ -46,9 +49,9 @@ func (a *Agenda) Fire(now wire.Time) {
 	}
 }
 
-// FireSome is like Fire, but runs so many timers at most. It reports whether more are due.
-func (a *Agenda) FireSome(now wire.Time, most int) bool {
-	for ; most > 0 && a.Next() <= now; most-- {
+// FireSome is like Fire, but runs at most limit timers. It reports whether more are due.
+func (a *Agenda) FireSome(now wire.Time, limit int) bool {
+	for ; limit > 0 && a.Next() <= now; limit-- {
 		heap.Pop(&a.timers).(*Timer).run()
 	}
 	return a.Next() <= now

@@ -91,7 +91,7 @@ func (ls *Links) Install(view *wire.View, self, backlog int) []wire.Batch {
 
 // Send queues m for another member. After a queue overflows, that member gets no further message in this view, and
 // Needs asks for a new view. This is safe because the member cannot tell it from a long delay.
-func (ls *Links) Send(now wire.Time, to int, m algo.Message) {
+func (ls *Links) Send(now wire.Time, to int, m wire.Message) {
 	l := &ls.links[to]
 	if len(l.queue) >= ls.backlog || ls.overflowed.Has(to) {
 		ls.cfg.Marks.Hit("delivery: a queue overflows")
@@ -112,7 +112,7 @@ func (ls *Links) SpareCapacity(to int) int { return max(ls.backlog/2-len(ls.link
 
 // Receive returns the messages of a batch that are next in order. An invalid batch causes an error, and changes
 // nothing.
-func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]algo.Message, error) {
+func (ls *Links) Receive(now wire.Time, b wire.Batch) ([]wire.Message, error) {
 	if ls.view == nil || b.View != ls.view.ViewID {
 		if ls.view != nil && b.View.Cluster == ls.view.Cluster && b.View.Epoch < ls.view.Epoch {
 			ls.cfg.Marks.Hit("delivery: a batch of an older view")

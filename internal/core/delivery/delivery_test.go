@@ -36,7 +36,7 @@ func pair(t *testing.T, window, backlog int) (a, b *end) {
 
 func (e *end) send(now wire.Time, count int) {
 	for range count {
-		e.Send(now, e.peer, algo.Message{Name: strconv.FormatUint(e.sent, 10)})
+		e.Send(now, e.peer, wire.Message{Message: algo.Message{Name: strconv.FormatUint(e.sent, 10)}})
 		e.sent++
 	}
 }
@@ -155,7 +155,7 @@ func TestBatchesKeepToTheLimits(t *testing.T) {
 	for name, perBatch := range map[string]int{"n": wire.MaxBatchMessages, strings.Repeat("n", wire.MaxWireName): wire.MaxBatchBytes / wire.MaxWireName} {
 		a, _ := pair(t, 0, 10_000)
 		for range 2*perBatch + 1 {
-			a.Send(0, 1, algo.Message{Name: name})
+			a.Send(0, 1, wire.Message{Message: algo.Message{Name: name}})
 		}
 		batches := a.pull()
 		require.Len(t, batches, 3)
@@ -234,7 +234,7 @@ func TestNothingFollowsAnOverflow(t *testing.T) {
 func TestBatchesOfOtherViewsAreDroppedOrWait(t *testing.T) {
 	a, _ := pair(t, 0, 100)
 	in := func(cluster, epoch uint64) wire.Batch {
-		return wire.Batch{View: wire.ViewID{Cluster: cluster, Epoch: epoch}, From: 1, Messages: []algo.Message{{Name: "0"}}}
+		return wire.Batch{View: wire.ViewID{Cluster: cluster, Epoch: epoch}, From: 1, Messages: []wire.Message{{Message: algo.Message{Name: "0"}}}}
 	}
 	a.receive(0, in(7, 1), in(7, 5), in(7, 3), in(7, 4), in(8, 2), in(8, 3))
 	require.Zero(t, a.got)
@@ -246,7 +246,7 @@ func TestBatchesOfOtherViewsAreDroppedOrWait(t *testing.T) {
 
 func TestTheWaitingRoomIsBounded(t *testing.T) {
 	a, _ := pair(t, 0, 100)
-	large := []algo.Message{{Name: strings.Repeat("n", 1<<20)}}
+	large := []wire.Message{{Message: algo.Message{Name: strings.Repeat("n", 1<<20)}}}
 	for first := range uint64(100) {
 		a.receive(0, wire.Batch{View: view(3).ViewID, From: 1, First: first, Messages: large})
 	}
@@ -259,7 +259,7 @@ func TestASenselessBatchChangesNothing(t *testing.T) {
 	a, b := pair(t, 0, 100)
 	a.send(0, 1)
 	for _, bad := range []wire.Batch{{From: 0}, {From: -1}, {From: 2}, {From: 1, To: 1}, {From: 1, Ack: 1}} {
-		bad.View, bad.Messages = view(2).ViewID, []algo.Message{{Name: "bad"}}
+		bad.View, bad.Messages = view(2).ViewID, []wire.Message{{Message: algo.Message{Name: "bad"}}}
 		messages, err := a.Receive(0, bad)
 		require.Error(t, err, "%+v", bad)
 		require.Empty(t, messages)

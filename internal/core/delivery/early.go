@@ -60,7 +60,7 @@ func (w *earlyBatches) take(view wire.ViewID) (current []wire.Batch) {
 func memorySize(b wire.Batch) int {
 	bytes := overhead
 	for i := range b.Messages {
-		bytes += overhead + size(&b.Messages[i])
+		bytes += overhead + b.Messages[i].Size()
 	}
 	return bytes
 }

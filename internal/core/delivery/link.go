@@ -3,7 +3,6 @@ package delivery
 import (
 	"time"
 
-	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -14,7 +13,7 @@ const minQueueCapacity = 64
 // satisfy acked <= sent <= maxSent <= acked + len(queue).
 type link struct {
 	// queue holds the messages from position acked on. Batches share its array, so elements are never overwritten.
-	queue []algo.Message
+	queue []wire.Message
 	// oversized is true if the queue's array is larger than an idle link should keep.
 	oversized bool
 	// acked is how many messages the member has acknowledged.
@@ -43,9 +42,9 @@ type link struct {
 	repeatedAt wire.Time
 }
 
-func (l *link) push(m algo.Message) {
+func (l *link) push(m wire.Message) {
 	if n := len(l.queue); n == cap(l.queue) {
-		l.queue = append(make([]algo.Message, 0, max(minQueueCapacity, 2*n)), l.queue...)
+		l.queue = append(make([]wire.Message, 0, max(minQueueCapacity, 2*n)), l.queue...)
 		l.oversized = n > wire.MaxBatchMessages
 	}
 	l.queue = append(l.queue, m)
@@ -54,11 +53,11 @@ func (l *link) push(m algo.Message) {
 func (l *link) unsent() int { return len(l.queue) - int(l.sent-l.acked) }
 
 // next returns as many unsent messages as fit in the window and in a batch, and counts them as sent.
-func (l *link) next(window int) []algo.Message {
+func (l *link) next(window int) []wire.Message {
 	start := int(l.sent - l.acked)
 	end, limit := start, min(len(l.queue), window, start+wire.MaxBatchMessages)
 	for bytes := 0; end < limit; end++ {
-		if bytes += size(&l.queue[end]); bytes > wire.MaxBatchBytes {
+		if bytes += l.queue[end].Size(); bytes > wire.MaxBatchBytes {
 			break
 		}
 	}
@@ -81,6 +80,3 @@ func (l *link) acknowledge(ack uint64) {
 func (l *link) noteProgress(now wire.Time, lease time.Duration) {
 	l.progressAt, l.redialAt = now, now+lease/2
 }
-
-// size is what a message counts towards wire.MaxBatchBytes.
-func size(m *algo.Message) int { return len(m.Name) }

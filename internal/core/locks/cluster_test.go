@@ -43,7 +43,7 @@ type node struct {
 	name     string
 	standing *wire.Standing
 	needs    wire.Needs
-	deaf     bool // What is sent to it stays in flight.
+	stalled  bool // stalled is true while the batches for the node stay in flight.
 }
 
 type flight struct {
@@ -162,7 +162,7 @@ func (n *node) do(input func()) {
 func (c *cluster) heads() (heads []int) {
 	for i, f := range c.flights {
 		sameLink := func(h int) bool { return c.flights[h].from == f.from && c.flights[h].to == f.to }
-		if !f.to.deaf && !slices.ContainsFunc(heads, sameLink) {
+		if !f.to.stalled && !slices.ContainsFunc(heads, sameLink) {
 			heads = append(heads, i)
 		}
 	}
@@ -218,9 +218,9 @@ func (c *cluster) run(d time.Duration) {
 // drain releases everything, and checks that nothing stays held or queued.
 func (c *cluster) drain() {
 	for _, n := range c.nodes {
-		n.deaf = false
+		n.stalled = false
 		n.do(func() {
-			all := n.requests()
+			all := n.holds.allRequests()
 			for _, waits := range []bool{true, false} {
 				for _, r := range all {
 					if waits == (r.State() == Waiting) {
@@ -234,8 +234,8 @@ func (c *cluster) drain() {
 	for _, n := range c.nodes {
 		require.Empty(c.t, n.table.all, "locks left on %s", n.name)
 		require.Equal(c.t, wire.Never, n.timers.Next(), "timers left on %s", n.name)
-		require.Empty(c.t, n.surveys, "surveys left on %s", n.name)
-		require.Zero(c.t, n.detector.waits.Len(), "suspects left on %s", n.name)
+		require.Equal(c.t, len(n.watcher.watches), n.client.Len(), "queries left on %s", n.name)
+		require.Empty(c.t, n.waits.tracked.elements, "tracked waits left on %s", n.name)
 		require.Zero(c.t, n.Meter().Held, "holds counted on %s", n.name)
 		require.Zero(c.t, n.Meter().Waiting, "waits counted on %s", n.name)
 	}
@@ -309,11 +309,11 @@ func (r *call) Changed() {
 		holders := slices.DeleteFunc(c.holders[subject], func(h *call) bool { return h.State() != Held })
 		holders = append(holders, r)
 		c.holders[subject] = holders
-		room := 1
+		capacity := 1
 		for _, h := range holders {
-			room = max(room, h.spec.Limit)
+			capacity = max(capacity, h.spec.Limit)
 		}
-		if len(holders) > room && slices.ContainsFunc(holders, func(h *call) bool { return !h.spec.Shared }) {
+		if len(holders) > capacity && slices.ContainsFunc(holders, func(h *call) bool { return !h.spec.Shared }) {
 			c.t.Fatalf("%q has %d holders", subject, len(holders))
 		}
 		f := c.fences[subject]

@@ -10,27 +10,22 @@ import (
 
 // A wait is a waiting request of any member, as a search sees it.
 type wait struct {
+	WaitItem
 	member int
-	id     uint64 // Of its ticket.
-	key    string
-	mode   algo.Mode
-	limit  int  // It needs any one of this many slots, if key is a gate.
-	nested bool // It has a Within.
-	keeps  []algo.Claim
-	guest  string
+	keeps  []KeptItem
 }
 
-// findCycles returns cycles, each beginning with its victim. Without the victims no wait is stuck.
+// findCycles returns cycles, each of which begins with its victim. Without the victims, no wait is stuck.
 //
-// It takes the waits in an order on which all members agree, and a victim is one that completes a
-// deadlock among those before it. So members that see the same cycle choose the same victim. Waits
-// that are not nested come first: they take names in one order, and so complete none.
+// It adds the waits to a graph in an order on which all members agree. A victim is a wait that completes a deadlock among
+// those before it, so members that see the same cycle choose the same victim. Waits that are not nested come first. They take
+// their names in one order, and so complete no deadlock.
 func findCycles(waits []*wait) (cycles [][]*wait) {
 	slices.SortFunc(waits, func(a, b *wait) int {
 		switch {
-		case a.nested == b.nested:
-			return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.member, b.member))
-		case a.nested:
+		case a.Nested == b.Nested:
+			return cmp.Or(cmp.Compare(a.Ticket, b.Ticket), cmp.Compare(a.member, b.member))
+		case a.Nested:
 			return 1
 		default:
 			return -1
@@ -52,45 +47,46 @@ type graph map[string][]keeper
 
 type keeper struct {
 	*wait
-	as algo.Mode
+	keptAs algo.Mode
 }
 
 func (g graph) add(w *wait) {
 	for _, c := range w.keeps {
-		g[c.Name] = append(g[c.Name], keeper{w, c.Mode})
+		g[c.Key] = append(g[c.Key], keeper{w, c.Mode})
 	}
 }
 
 func (g graph) removeLast(w *wait) {
 	for _, c := range w.keeps {
-		g[c.Name] = g[c.Name][:len(g[c.Name])-1]
+		g[c.Key] = g[c.Key][:len(g[c.Key])-1]
 	}
 }
 
-// choices yields the keys of which any one would end a wait.
-func (w *wait) choices() iter.Seq[string] {
+// alternatives yields the keys of which any one would end a wait. That is the key itself if limit is zero. Otherwise it is each
+// slot of the semaphore with the key's name.
+func alternatives(key string, limit int) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if w.limit == 0 {
-			yield(w.key)
+		if limit == 0 {
+			yield(key)
 		}
-		for slot := 0; slot < w.limit && yield(slotKey(nameOf(w.key), slot)); {
+		for slot := 0; slot < limit && yield(slotKey(nameOf(key), slot)); {
 			slot++
 		}
 	}
 }
 
-// reach returns the waits that first waits for, directly or not, nearest first and after itself. It
-// also returns from which wait it came to each, and to first if it did. It passes only those allowed.
+// reach searches breadth first for the allowed waits that first waits for, directly or not. It returns first and those waits
+// in the order of the search, and the wait from which it reached each. That includes first itself if it is in a cycle.
 func (g graph) reach(first *wait, allowed func(*wait) bool) (order []*wait, from map[*wait]*wait) {
 	order, from = []*wait{first}, map[*wait]*wait{}
 	for i := 0; i < len(order); i++ {
 		w := order[i]
-		for key := range w.choices() {
+		for key := range alternatives(w.Key, w.Limit) {
 			if len(g[key]) == 0 {
-				break // It has a way out, so what else it waits for does not matter.
+				break // One alternative is free, so the others do not matter.
 			}
 			for _, k := range g[key] {
-				if from[k.wait] == nil && k.as.Conflicts(w.mode) && allowed(k.wait) {
+				if from[k.wait] == nil && k.keptAs.Conflicts(w.Mode) && allowed(k.wait) {
 					if from[k.wait] = w; k.wait != first {
 						order = append(order, k.wait)
 					}
@@ -101,9 +97,9 @@ func (g graph) reach(first *wait, allowed func(*wait) bool) (order []*wait, from
 	return order, from
 }
 
-// stuck returns the waits that can never end, among those that w reaches. It supposes that all are
-// stuck, and strikes out those with a way out until none has. The graph had no stuck wait before w
-// was added, so it has one now only if w reaches itself.
+// stuck returns the waits that can never end, among those that w reaches. It assumes that all are stuck, and then strikes out
+// those that can proceed until no more can. The graph had no stuck wait before w was added, so it has one only if w reaches
+// itself.
 func (g graph) stuck(w *wait) map[*wait]bool {
 	order, from := g.reach(w, func(*wait) bool { return true })
 	if from[w] == nil {
@@ -116,7 +112,7 @@ func (g graph) stuck(w *wait) map[*wait]bool {
 	for changed := true; changed; {
 		changed = false
 		for _, v := range slices.Backward(order) {
-			if stuck[v] && g.hasWayOut(v, stuck) {
+			if stuck[v] && g.canProceed(v, stuck) {
 				stuck[v], changed = false, true
 			}
 		}
@@ -124,16 +120,16 @@ func (g graph) stuck(w *wait) map[*wait]bool {
 	return stuck
 }
 
-func (g graph) hasWayOut(w *wait, stuck map[*wait]bool) bool {
-	for key := range w.choices() {
-		if !slices.ContainsFunc(g[key], func(k keeper) bool { return stuck[k.wait] && k.as.Conflicts(w.mode) }) {
+func (g graph) canProceed(w *wait, stuck map[*wait]bool) bool {
+	for key := range alternatives(w.Key, w.Limit) {
+		if !slices.ContainsFunc(g[key], func(k keeper) bool { return stuck[k.wait] && k.keptAs.Conflicts(w.Mode) }) {
 			return true
 		}
 	}
 	return false
 }
 
-// cycle returns a shortest way from a victim back to itself through stuck waits.
+// cycle returns a shortest path from a victim back to itself through stuck waits.
 func (g graph) cycle(victim *wait, stuck map[*wait]bool) []*wait {
 	_, from := g.reach(victim, func(w *wait) bool { return stuck[w] })
 	cycle := []*wait{victim}

@@ -2,102 +2,112 @@ package locks
 
 import (
 	"cmp"
-	"container/list"
 	"iter"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/queries"
 )
 
 const (
-	searchPause    = 150 * time.Millisecond // Between searches, and the age at which a wait calls for one.
-	searchPatience = 500 * time.Millisecond // How long a search waits for a silent member.
+	// searchPause is the time between two searches, and the age at which a wait causes one.
+	searchPause = 150 * time.Millisecond
+	// searchTimeout is how long a search waits for a silent member.
+	searchTimeout = 500 * time.Millisecond
 )
 
-// A Link is one waiter in a cycle. It keeps the name that the link before it wants.
+// A Link is one wait in a cycle. It keeps the name that the link before it wants.
 type Link struct {
-	Node  string // Empty for this node while it is in no view.
+	Node  string // Node is empty for this node while it is in no view.
 	Keeps string
 	Wants string
 }
 
-// Cycle returns the cycle of a request whose state is Deadlock, beginning with that request.
+// Cycle returns the cycle of a request whose state is Deadlock. The cycle begins with that request.
 //
-// A wait keeps the holds that it is Within, directly or not, and those of its Names that it has got.
-// Waits that each need a name which the next one keeps are a cycle; a wait at a semaphore counts only
-// if every one of its slots is kept for good. One wait of each cycle fails, always one with a Within,
-// and normally within half a second. A request for a name that it is Within fails at once, even if
-// both only read.
+// A wait keeps the holds that it is Within, directly or not, and those of its Names that it already has. Waits form a cycle
+// if each needs a name that the next one keeps. A wait at a semaphore counts only if every slot is kept for good. One wait of
+// each cycle fails, normally within half a second. That wait always has a Within. A request for a name that it is Within
+// fails at once, even if both requests only read.
 //
-// A wait fails only if its whole cycle stood at one instant during the latest search. Another wait
-// of the cycle may of course be cancelled between that instant and the failure.
+// A wait fails only if its whole cycle existed at one instant during the latest search. Another wait of the cycle may be
+// cancelled between that instant and the failure.
 //
-// These cycles are not seen:
+// These cycles are not found:
 //
-//   - those that pass through anything but Within, such as a channel, or a hold that is not named as one;
-//   - those in which a request waits only for its turn: a reader behind a waiting writer;
-//   - those that pass through a lost hold, or through a member that takes over half a second to answer;
-//   - those with a wait that does not fit in its member's answer, which has room for the oldest two
-//     thousand or so that keep a wanted name.
+//   - a cycle through anything other than Within, such as a channel, or an outer hold that the request does not name;
+//   - a cycle in which a request waits only for its turn, such as a reader behind a waiting writer;
+//   - a cycle through a lost hold, or through a member that takes over half a second to answer;
+//   - a cycle with a wait that does not fit in its member's answer. An answer has about the oldest two thousand waits that
+//     keep a wanted name.
 func (r *Request) Cycle() []Link {
-	if r.more == nil {
+	if r.outcome == nil {
 		return nil
 	}
-	return r.more.cycle
+	return r.outcome.cycle
 }
 
-// A detector searches for cycles for as long as some wait of this node has a Within.
+// A detector searches for cycles of waits, for as long as some wait of this node has a Within. Each member that finds a cycle
+// picks the same victim, and fails it if it is that member's own.
 //
-// Members answer at different moments, so their answers could add up to a cycle that never stood.
-// Each is therefore asked only about the tickets that it had issued by its previous answer. A wait
-// that it reports then began before the question was sent, and lasted until after; and what a wait
-// keeps can only shrink. So all that is reported was true together, at the moment of asking.
+// Its invariant is that all the waits which one search combines existed together. Members answer at different moments, so
+// their answers could add up to a cycle that never existed. Each member is therefore asked only about the tickets that it had
+// issued by its previous answer. A wait that it reports began before the question was sent and lasted until afterwards, and
+// what a wait keeps can only shrink.
 type detector struct {
-	waits   list.List               // The waiting requests that may keep something, oldest first.
-	running bool                    // A search, or the pause before one, is under way.
-	newest  [algo.MaxMembers]uint64 // Each member's newest ticket at some earlier time in this view.
+	*env
+	table  *table
+	runner *runner
+	waits  *waits
+	client *queries.Client
+
+	running bool                    // running is true during a search, and during the pause before one.
+	newest  [algo.MaxMembers]uint64 // newest has the id of each member's newest ticket as of its last answer in this view.
 }
 
-// enclosing yields the holds that cannot end while r waits. Release breaks the chain.
-func (r *Request) enclosing() iter.Seq[*Request] {
-	return func(yield func(*Request) bool) {
-		for h := r.more.within; h != nil && yield(h) && h.more != nil; {
-			h = h.more.within
+// reset forgets the members of a view that is over.
+func (d *detector) reset() { clear(d.newest[:]) }
+
+// failIfReentrant fails a new request that could only wait for a hold that it is within, and reports whether it did.
+func (d *detector) failIfReentrant(r *Request) bool {
+	name, found := d.reentered(r)
+	if found {
+		d.mark("locks: a request is within a hold of its own name")
+		link := Link{Keeps: name, Wants: name}
+		if d.view != nil {
+			link.Node = cmp.Or(r.guestName(), d.memberName(d.self))
 		}
+		r.outcome = &outcome{awaited: name, cycle: []Link{link}}
+		d.waits.fail(r, Deadlock)
 	}
+	return found
 }
 
-// reenters returns a name for which a new request could only wait for itself, if there is one.
-func (m *Machine) reenters(r *Request) (name string, found bool) {
-	x := r.more
-	switch {
-	case x.limit > 0:
-		for slot := range x.limit {
-			if !m.enclosedBy(r, slotKey(r.name, slot)) {
-				return "", false
-			}
-		}
-		return r.name, true
-	case x.keys != nil:
-		for _, key := range x.keys {
-			if m.enclosedBy(r, key) {
+func (d *detector) reentered(r *Request) (name string, found bool) {
+	if k := r.multiLock(); k != nil {
+		for _, key := range k.keys {
+			if d.outerHoldHas(r, key) {
 				return nameOf(key), true
 			}
 		}
 		return "", false
-	default:
-		return r.name, m.enclosedBy(r, lockKey(r.name))
 	}
+	for key := range alternatives(lockKey(r.name), r.limit()) {
+		if !d.outerHoldHas(r, key) {
+			return "", false
+		}
+	}
+	return r.name, true
 }
 
-// enclosedBy reports whether a hold round r keeps local callers from key.
-func (m *Machine) enclosedBy(r *Request, key string) bool {
-	if !m.busy(key) {
+// outerHoldHas reports whether a hold that r is within keeps local callers from a key.
+func (d *detector) outerHoldHas(r *Request, key string) bool {
+	if !d.table.busy(key) {
 		return false
 	}
-	for h := range r.enclosing() {
-		for t := range h.tickets() {
-			if t.lock.key == key && !h.lingers() {
+	for outer := r.within(); outer != nil; outer = outer.within() {
+		for t := range outer.tickets() {
+			if t.lock.key == key && !outer.reserved {
 				return true
 			}
 		}
@@ -105,163 +115,160 @@ func (m *Machine) enclosedBy(r *Request, key string) bool {
 	return false
 }
 
-func (m *Machine) failReentry(r *Request, name string) {
-	m.cfg.Marks.Hit("locks: a request is within a hold of its own name")
-	link := Link{Keeps: name, Wants: name}
-	if m.view != nil {
-		link.Node = cmp.Or(r.label().guest, m.view.Members[m.self].Name)
+// track makes searches consider a waiting request, if it can keep anything while it waits.
+func (d *detector) track(r *Request) {
+	nested := r.within() != nil
+	if nested || r.multiLock() != nil {
+		d.waits.tracked.add(r)
 	}
-	r.more.cycle, r.more.awaits = []Link{link}, lockKey(name)
-	m.fail(r, Deadlock)
-}
-
-// suspect puts a waiting request where searches find it.
-func (m *Machine) suspect(r *Request) {
-	d := &m.detector
-	r.more.suspected = d.waits.PushBack(r)
-	if r.more.within != nil && !d.running {
-		m.pauseSearch()
+	if nested && !d.running {
+		d.searchLater()
 	}
 }
 
-func (m *Machine) acquit(r *Request) {
-	if r.more != nil && r.more.suspected != nil {
-		m.detector.waits.Remove(r.more.suspected)
-		r.more.suspected = nil
+func (d *detector) searchLater() {
+	d.running = true
+	d.timers.Start(d.now+searchPause, d.search)
+}
+
+// search asks the members for their waits, if this node's oldest nested wait has lasted for searchPause.
+func (d *detector) search() {
+	switch oldest := d.oldestNested(); {
+	case oldest == nil:
+		d.running = false
+	case d.view == nil || d.now-oldest.since < searchPause:
+		d.searchLater()
+	default:
+		own := WaitsQuestion{UpTo: d.table.newestTicket}
+		q := &queries.Query{Question: func(member int) queries.Question { return WaitsQuestion{UpTo: d.newest[member]} }}
+		q.Done = func() {
+			d.searchLater()
+			d.failVictims(findCycles(d.gather(q.Results, own)))
+		}
+		d.client.Start(q, searchTimeout)
 	}
 }
 
-func (m *Machine) suspects() iter.Seq[*Request] {
-	return func(yield func(*Request) bool) {
-		for e := m.detector.waits.Front(); e != nil && yield(e.Value.(*Request)); {
-			e = e.Next()
+func (d *detector) oldestNested() *Request {
+	for r := range d.waits.tracked.all() {
+		if r.within() != nil {
+			return r
 		}
 	}
+	return nil
 }
 
-func (m *Machine) pauseSearch() {
-	m.detector.running = true
-	m.timers.Start(m.now+searchPause, m.search)
-}
-
-// search asks the members for their waits, if one of ours that has a Within has lasted a while.
-func (m *Machine) search() {
-	d := &m.detector
-	d.running = false
-	for r := range m.suspects() {
+// gather returns the waits of the members that have answered, and those of this node.
+func (d *detector) gather(results queries.Results, own WaitsQuestion) (all []*wait) {
+	for member, a := range results.Answers {
 		switch {
-		case r.more.within == nil:
-			continue
-		case m.view == nil || m.now-r.since < searchPause:
-			m.pauseSearch()
-		default:
-			d.running = true
-			m.startSurvey(&survey{question: m.waitsQuestion, finish: m.endSearch}, searchPatience)
-		}
-		return
-	}
-}
-
-func (m *Machine) waitsQuestion(member int) question {
-	return question{waits: true, upTo: m.detector.newest[member]}
-}
-
-// endSearch fails those of the victims that are ours. The other members fail theirs.
-func (m *Machine) endSearch(s *survey) {
-	m.pauseSearch()
-	var waits []*wait
-	for member, a := range s.answers {
-		switch {
-		case member == m.self:
-			// Tickets and surveys take their ids from one counter, so these are older than the question.
-			a = m.waitsUpTo(s.id, maxRows)
-		case s.silent.Has(member):
+		case member == d.self:
+			a = d.answer(own, queries.MaxItems)
+		case results.Silent.Has(member):
 			continue
 		default:
-			m.detector.newest[member] = a.newest
+			d.newest[member] = a.Version
 		}
-		for _, w := range a.waits {
-			w.member, waits = member, append(waits, w)
+		var latest *wait
+		for _, item := range a.Items {
+			switch item := item.(type) {
+			case WaitItem:
+				latest = &wait{WaitItem: item, member: member}
+				all = append(all, latest)
+			case KeptItem:
+				if latest != nil {
+					latest.keeps = append(latest.keeps, item)
+				}
+			}
 		}
 	}
-	cycles := map[uint64][]Link{}
-	for _, cycle := range findCycles(waits) {
-		if victim := cycle[0]; victim.member == m.self && victim.nested {
-			cycles[victim.id] = m.spell(cycle)
+	return all
+}
+
+// failVictims fails the victims that are this node's requests. The other members fail theirs.
+func (d *detector) failVictims(cycles [][]*wait) {
+	byTicket := map[uint64][]Link{}
+	for _, cycle := range cycles {
+		if victim := cycle[0]; victim.member == d.self && victim.Nested {
+			byTicket[victim.Ticket] = d.describe(cycle)
 		}
 	}
 	var victims []*Request
-	for r := range m.suspects() {
-		if r.more.cycle = cycles[r.awaited().id]; r.more.cycle != nil {
+	for r := range d.waits.tracked.all() {
+		if cycle := byTicket[r.awaitedTicket().id]; cycle != nil {
+			r.outcome = &outcome{awaited: r.awaitedName(), cycle: cycle}
 			victims = append(victims, r)
 		}
 	}
 	for _, r := range victims {
-		m.cfg.Marks.Hit("locks: a wait in a cycle fails")
-		m.fail(r, Deadlock)
+		d.mark("locks: a wait in a cycle fails")
+		d.waits.fail(r, Deadlock)
 	}
 }
 
-func (m *Machine) spell(cycle []*wait) []Link {
+func (d *detector) describe(cycle []*wait) []Link {
 	links := make([]Link, len(cycle))
 	before := cycle[len(cycle)-1]
 	for i, w := range cycle {
-		links[i] = Link{Node: cmp.Or(w.guest, m.view.Members[w.member].Name), Keeps: nameOf(before.key), Wants: nameOf(w.key)}
+		links[i] = Link{Node: cmp.Or(w.Guest, d.memberName(w.member)), Keeps: nameOf(before.Key), Wants: nameOf(w.Key)}
 		before = w
 	}
 	return links
 }
 
-// waitsUpTo lists the waits, up to the given ticket, that keep something which others may want.
-func (m *Machine) waitsUpTo(newest uint64, room int) (a answer) {
-	for r := range m.suspects() {
-		at := r.awaited()
-		if at.id > newest {
+// answer lists this node's waits that keep a key which another request may want.
+func (d *detector) answer(q WaitsQuestion, limit int) queries.Answer {
+	a := queries.Answer{Version: d.table.newestTicket}
+	for r := range d.waits.tracked.all() {
+		awaited, listed := r.awaitedTicket(), false
+		if awaited.id > q.UpTo {
 			continue
 		}
-		var w *wait
-		for t := range r.kept() {
-			if !m.mayBeWanted(t) {
+		for t := range r.keptTickets() {
+			if !d.mayBeWanted(t) {
 				continue
 			}
-			if w == nil && a.reserve(room) {
-				w = &wait{id: at.id, key: at.lock.key, mode: at.asked(), limit: r.more.limit, nested: r.more.within != nil, guest: r.label().guest}
-				a.waits = append(a.waits, w)
+			if !listed {
+				listed = a.Add(WaitItem{
+					Ticket: awaited.id, Key: awaited.lock.key, Mode: awaited.requestedMode(),
+					Limit: r.limit(), Nested: r.within() != nil, Guest: r.guestName(),
+				}, limit)
 			}
-			if !a.reserve(room) {
+			if !a.Add(KeptItem{Key: t.lock.key, Mode: t.mode}, limit) {
 				return a
 			}
-			w.keeps = append(w.keeps, algo.Claim{Name: t.lock.key, Mode: t.mode})
 		}
 	}
 	return a
 }
 
-// mayBeWanted keeps answers short. Only the exclusive holder of a name hears of every wait for it.
-func (m *Machine) mayBeWanted(t *ticket) bool {
+// mayBeWanted keeps answers short. It can rule out only the exclusive holder of a name, which hears of every wait for it.
+func (d *detector) mayBeWanted(t *ticket) bool {
 	l := t.lock
-	return t.role() == Slot || t.mode == algo.Shared || l.waiters.first != nil || m.algorithm.Contended(l.key)
+	return t.role() == Slot || t.mode == algo.Shared || l.waiters.first != nil || d.runner.algorithm.Contended(l.key)
 }
 
-// awaited returns the ticket that stands for a request's wait. At a semaphore it is the gate's.
-func (r *Request) awaited() *ticket {
-	if x := r.more; x.keys != nil {
-		return x.parts[len(x.parts)-1]
+// awaitedTicket returns the ticket that stands for a request's wait. At a semaphore, it is the gate's ticket.
+func (r *Request) awaitedTicket() *ticket {
+	if k := r.multiLock(); k != nil {
+		return k.last()
 	}
 	return &r.ticket
 }
 
-// kept yields the tickets that go on holding for as long as r waits.
-func (r *Request) kept() iter.Seq[*ticket] {
+// keptTickets yields the tickets that stay admitted for as long as r waits. The release of an outer hold ends the chain.
+func (r *Request) keptTickets() iter.Seq[*ticket] {
 	return func(yield func(*ticket) bool) {
-		for _, t := range r.more.parts {
-			if r.more.keys != nil && t.place == holding && !yield(t) {
-				return
+		if k := r.multiLock(); k != nil {
+			for _, t := range k.tickets {
+				if t.state == admitted && !yield(t) {
+					return
+				}
 			}
 		}
-		for h := range r.enclosing() {
-			for t := range h.tickets() {
-				if h.State() == Held && !yield(t) {
+		for outer := r.within(); outer != nil; outer = outer.within() {
+			for t := range outer.tickets() {
+				if outer.State() == Held && !yield(t) {
 					return
 				}
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -30,11 +31,11 @@ func noneFails(c *cluster, waiters ...*call) {
 
 func TestOnePhilosopherGivesUp(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
-		for _, table := range []struct{ nodes, seats int }{{1, 2}, {1, 5}, {2, 2}, {3, 2}, {3, 7}, {5, 5}, {3, 100}} {
+		for _, table := range []struct{ nodes, size int }{{1, 2}, {1, 5}, {2, 2}, {3, 2}, {3, 7}, {5, 5}, {3, 100}} {
 			c := newCluster(t, kind, table.nodes, Config{})
-			fork := func(i int) string { return fmt.Sprint("fork", i%table.seats) }
+			fork := func(i int) string { return fmt.Sprint("fork", i%table.size) }
 			var left, right []*call
-			for i := range table.seats {
+			for i := range table.size {
 				left = append(left, c.nodes[i%table.nodes].lock(fork(i)))
 			}
 			c.jitter = 50 * time.Millisecond
@@ -43,17 +44,17 @@ func TestOnePhilosopherGivesUp(t *testing.T) {
 				right = append(right, r.lock(fork(i+1)))
 			}
 			victim := oneFails(c, right...)
-			seat := slices.Index(right, victim)
+			position := slices.Index(right, victim)
 			var want []Link
-			for i := seat; i < seat+table.seats; i++ {
-				want = append(want, Link{Node: left[i%table.seats].node.name, Keeps: fork(i), Wants: fork(i + 1)})
+			for i := position; i < position+table.size; i++ {
+				want = append(want, Link{Node: left[i%table.size].node.name, Keeps: fork(i), Wants: fork(i + 1)})
 			}
 			require.Equal(t, want, victim.Cycle())
 			require.EqualValues(t, 1, victim.node.Meter().Deadlocks)
 
-			left[seat].release()
+			left[position].release()
 			c.run(time.Second)
-			are(t, Held, right[(seat+table.seats-1)%table.seats])
+			are(t, Held, right[(position+table.size-1)%table.size])
 			c.drain()
 		}
 	})
@@ -81,7 +82,7 @@ func TestAHoldThatHasEndedIsNotReentered(t *testing.T) {
 
 		x.leaseFor(lease)
 		evicted := x.lock("c")
-		x.do(func() { x.Evict() })
+		x.do(func() { x.Evict(Target{}) })
 		are(t, Waiting, evicted.lock("c"))
 	})
 }
@@ -189,12 +190,12 @@ func TestAnswersFromDifferentMomentsMakeNoCycle(t *testing.T) {
 		x.lock("a")
 		waiter, gone := a.lock("b"), b.lock("c")
 		c.run(time.Second)
-		z.deaf = true
+		z.stalled = true
 		c.run(searchPause)
-		require.Len(t, x.surveys, 1)
+		require.Equal(t, 1, x.client.Len())
 		gone.release()
 		late := third.lock("a")
-		z.deaf = false
+		z.stalled = false
 		noneFails(c, waiter, late)
 	})
 }
@@ -211,13 +212,13 @@ func TestAWaitYoungerThanTheSearchMakesNoCycle(t *testing.T) {
 			x.lock("busy").release()
 		}
 		c.run(time.Second)
-		z.deaf = true
+		z.stalled = true
 		c.run(searchPause)
-		require.Len(t, x.surveys, 1)
+		require.Equal(t, 1, x.client.Len())
 		gone.release()
 		x.lock("a")
 		late := a.lock("b")
-		z.deaf = false
+		z.stalled = false
 		noneFails(c, late)
 	})
 }
@@ -236,14 +237,14 @@ func TestAMembersNewestTicketIsForgottenWithTheView(t *testing.T) {
 		y.lock("b")
 		waiter := a.lock("b")
 		c.run(time.Second)
-		z.deaf = true
+		z.stalled = true
 		c.run(searchPause)
-		require.Len(t, x.surveys, 1)
+		require.Equal(t, 1, x.client.Len())
 		c.changeView(x, z, y)
 		gone.release()
 		z.lock("c")
 		late := third.lock("a")
-		z.deaf = false
+		z.stalled = false
 		noneFails(c, waiter, late)
 	})
 }
@@ -258,7 +259,7 @@ func TestACycleIsFoundDespiteTrouble(t *testing.T) {
 	})
 	onThree(t, func(_ *testing.T, c *cluster, x, _, z *node) {
 		a, b := x.lock("a"), x.lock("b")
-		z.deaf = true
+		z.stalled = true
 		oneFails(c, a.lock("b"), b.lock("a"))
 	})
 }
@@ -266,7 +267,7 @@ func TestACycleIsFoundDespiteTrouble(t *testing.T) {
 func TestWaitsThatKeepNothingWantedDoNotHideACycle(t *testing.T) {
 	onThree(t, func(_ *testing.T, c *cluster, x, y, z *node) {
 		z.lock("hot")
-		for i := range maxRows {
+		for i := range queries.MaxItems {
 			x.lock(fmt.Sprint(i)).lock("hot")
 		}
 		a, b := x.lock("a"), y.lock("b")

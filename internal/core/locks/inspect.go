@@ -1,245 +1,196 @@
 package locks
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/core/windows"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // InspectTimeout is how long an inspection waits for a member's answer.
 const InspectTimeout = time.Second
 
-// MaxEntries is how many entries each member adds to a Report at most. It leaves out waiters first.
-const MaxEntries = 1000
+// bystanderTimeout is how much longer an inspection waits for the members that cannot hold its name. They may have a lost
+// hold, or a wait that no other member has heard of.
+const bystanderTimeout = 40 * time.Millisecond
 
-// A EntryState says what a request has to do with a name. The numbers are part of the wire format.
-type EntryState uint8
-
-// The stances.
-const (
-	Holds    EntryState = iota
-	Reserves            // It keeps the name taken with no hold: after its end, or while it waits for more names.
-	Blocks              // Its hold is lost, and keeps out the callers of its own node until it is released.
-	Waits
-)
-
-func (s EntryState) String() string {
-	return [...]string{Holds: "held", Reserves: "reserved", Blocks: "lost", Waits: "waiting"}[s]
+// Inspect asks every member who holds and who waits for a name, or for any name if it is empty. It takes no lock. The query
+// ends when all members have answered or the timeout has passed, perhaps during the call. A query for one name also ends
+// soon after all members that may hold the name have answered.
+func (m *Machine) Inspect(q *Query, name string, timeout time.Duration) {
+	m.inspector.start(q, ListQuestion{Name: name, Prefix: q.Prefix}, timeout)
 }
 
-// An Entry is one request at one name.
-type Entry struct {
-	Node      string // Empty for this node while it is in no view.
-	Guest     string // The guest of Node that made the request, if any.
-	Note      string
-	Name      string
-	Semaphore bool // Name is that of a semaphore, which has nothing to do with the lock of that name.
-	Mode      algo.Mode
-	State     EntryState
-	For       time.Duration // Since it was granted or, if it has not been, since it was made.
-	Fence     int64         // Zero if it has not been granted.
+// An inspector lists the requests of this node, and gathers those of the other members. It changes no lock.
+type inspector struct {
+	*env
+	table   *table
+	runner  *runner
+	windows *windows.Store
+	client  *queries.Client
 }
 
-// Who returns the node that made the request, and its host if that is a guest.
-func (e *Entry) Who() (node, host string) {
-	if e.Guest != "" {
-		return e.Guest, e.Node
+func (in *inspector) start(q *Query, question ListQuestion, timeout time.Duration) {
+	query := &queries.Query{Question: func(int) queries.Question { return question }}
+	query.Done = func() { q.Answer(in.report(query.Results, question)) }
+	if began := in.now; question.Name != "" && !q.Thorough {
+		query.Waiting = func() { in.shortenIfHoldersAnswered(query, question.Name, began) }
 	}
-	return e.Node, ""
+	q.end = func() { in.client.Finish(query) }
+	in.client.Start(query, timeout)
 }
 
-// A Report is what the members said, each at a moment of its own. So a name that changed hands
-// meanwhile may show no holder, or two: the one with the higher fence is the later.
-type Report struct {
-	Alone   bool     // The node is in no view, and so could ask nobody.
-	Entries []Entry  // By name, then by stance. Holders by falling fence, and others oldest first.
-	Silent  []string // The members that did not answer.
-	Cut     bool     // Some member had more entries than it sent.
-	Denial  string   // Why a guest was not served.
+// shortenIfHoldersAnswered ends an inspection soon, once the holders and a quorum have answered. The members may be far
+// apart, so the rest get as much time again as those answers took.
+func (in *inspector) shortenIfHoldersAnswered(q *queries.Query, name string, began wire.Time) {
+	if q.Shortened() || !in.view.Quorum(in.view.Everyone()&^q.Silent) {
+		return
+	}
+	q.Answers[in.self].Parties = in.parties(name, true)
+	if allHoldersAnswered(in.view, q.Results) {
+		in.client.Shorten(q, in.now+(in.now-began)+bystanderTimeout)
+	}
 }
 
-// Within returns the report with as many entries as fit in a message of about that many bytes.
-func (r Report) Within(bytes int) Report {
-	for i, e := range r.Entries {
-		const overhead = 64
-		if bytes -= len(e.Name) + len(e.Node) + len(e.Guest) + len(e.Note) + overhead; bytes < 0 {
-			r.Entries, r.Cut = r.Entries[:i], true
-			break
+// allHoldersAnswered reports whether the answers so far include that of every holder (I1). They must include this node's own.
+func allHoldersAnswered(view *wire.View, results queries.Results) bool {
+	var named, witnesses algo.Set
+	hasCustodian := false
+	for member, a := range results.Answers {
+		if results.Silent.Has(member) {
+			continue
+		}
+		named |= a.Parties.Named
+		hasCustodian = hasCustodian || a.Parties.Basis == algo.Custody
+		if a.Parties.Basis == algo.Witness {
+			witnesses = witnesses.With(member)
 		}
 	}
-	return r
+	allAreNamed := hasCustodian || view.Quorum(witnesses)
+	return results.Silent == 0 || allAreNamed && named&results.Silent == 0
 }
 
-// A Query is one caller's inspection. It is used once.
-type Query struct {
-	Observer Observer // Optional. It learns of each report.
-	Prefix   string   // Optional. Inspect lists only the names that begin with it.
-	Thorough bool     // Inspect waits even for the members that cannot hold the name.
-
-	survey survey
-	watch  *watch
-	report *Report
-}
-
-// Report returns the result or, of a watch, the latest. It is nil until there is one.
-func (q *Query) Report() *Report { return q.report }
-
-// Inspect asks every member who holds and waits for name, or for any name if it is empty. It takes no
-// lock. The query is done once all have answered or patience has run out, perhaps during the call; or, for one
-// name, soon after all that may hold it have answered.
-func (m *Machine) Inspect(q *Query, name string, patience time.Duration) {
-	q.survey.question = func(int) question { return question{name: name, prefix: q.Prefix} }
-	q.survey.finish = func(s *survey) { q.Answer(m.report(s, name, q.Prefix)) }
-	if began := m.now; !q.Thorough {
-		q.survey.heard = func() { m.hasten(&q.survey, name, began) }
+// parties returns what this node knows about who else may hold the lock of a name and, if asked, its semaphore. A node
+// without a lease knows nothing, because its view may be over.
+func (in *inspector) parties(name string, semaphore bool) (p algo.Parties) {
+	if !in.leased || name == "" {
+		return p
 	}
-	m.startSurvey(&q.survey, patience)
-}
-
-// EndQuery ends a query with the answers that it has so far, unless it is done already.
-func (m *Machine) EndQuery(q *Query) *Report {
-	if q.watch != nil {
-		m.endWatch(q.watch)
-	} else if q.report == nil {
-		m.endSurvey(&q.survey)
+	algorithm := in.runner.algorithm
+	if p = algorithm.Parties(lockKey(name)); p.Basis == algo.Hearsay {
+		p.Named = 0 // Another member knows better.
 	}
-	return q.report
+	if semaphore {
+		p.Named |= algorithm.Parties(gateKey(name)).Named
+		for slot := range in.cfg.Slots {
+			p.Named |= algorithm.Parties(slotKey(name, slot)).Named
+		}
+	}
+	return p
 }
 
-func (m *Machine) report(s *survey, name, prefix string) *Report {
-	r, own := &Report{Alone: m.view == nil}, m.entries(name, prefix, MaxEntries)
-	if m.view == nil {
+func (in *inspector) report(results queries.Results, q ListQuestion) *Report {
+	r, own := &Report{Alone: in.view == nil}, in.list(q, MaxEntries)
+	if in.view == nil {
 		r.add("", own)
 	}
-	for i, a := range s.answers {
-		switch node := m.view.Members[i].Name; {
-		case i == m.self:
+	for member, a := range results.Answers {
+		switch node := in.memberName(member); {
+		case member == in.self:
 			r.add(node, own)
-		case s.silent.Has(i):
+		case results.Silent.Has(member):
 			r.Silent = append(r.Silent, node)
 		default:
 			r.add(node, a)
 		}
 	}
-	m.addWindows(r, name, prefix)
+	in.addWindows(r, q)
 	r.sort()
 	return r
 }
 
-// addWindows lists the open windows whose holds are over, from this node's own records.
-func (m *Machine) addWindows(r *Report, name, prefix string) {
-	open := m.windows.AllOpen()
-	if name != "" {
-		w, _ := m.windows.Find(lockKey(name))
-		if !m.windows.Reserved(w.Name) {
+// addWindows adds the open windows whose holds are over, from this node's own records.
+func (in *inspector) addWindows(r *Report, q ListQuestion) {
+	open := in.windows.AllOpen()
+	if q.Name != "" {
+		w, _ := in.windows.Find(lockKey(q.Name))
+		if !in.windows.Reserved(w.Name) {
 			return
 		}
 		open = slices.Values([]*windows.Record{&w})
 	}
-	listed, room := map[int64][]string{}, MaxEntries // The names that have an entry, by fence.
+	listedByFence, limit := map[int64][]string{}, len(r.Entries)+MaxEntries
 	for _, e := range r.Entries {
 		if e.State <= Reserves {
-			listed[e.Fence] = append(listed[e.Fence], e.Name)
+			listedByFence[e.Fence] = append(listedByFence[e.Fence], e.Name)
 		}
 	}
 	for w := range open {
 		name := nameOf(w.Name)
-		if !strings.HasPrefix(name, prefix) || slices.Contains(listed[w.Fence], name) {
+		if !strings.HasPrefix(name, q.Prefix) || slices.Contains(listedByFence[w.Fence], name) {
 			continue
 		}
-		if room--; room < 0 {
+		if len(r.Entries) == limit {
 			r.Cut = true
 			return
 		}
 		r.Entries = append(r.Entries, Entry{
 			Node: w.Owner.Node, Guest: w.Owner.Guest, Note: w.Owner.Note, Name: name,
-			Mode: algo.Exclusive, State: Reserves, For: m.now - w.Start, Fence: w.Fence,
+			Mode: algo.Exclusive, State: Reserves, For: in.now - w.Start, Fence: w.Fence,
 		})
 	}
 }
 
-func (r *Report) sort() {
-	slices.SortStableFunc(r.Entries, func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.State, b.State),
-			cmp.Compare(b.Fence, a.Fence), cmp.Compare(b.For, a.For))
-	})
+// answer answers another member's inspection.
+func (in *inspector) answer(q ListQuestion, limit int) queries.Answer {
+	a := in.list(q, min(limit, MaxEntries))
+	a.Parties = in.parties(q.Name, true)
+	return a
 }
 
-func (r *Report) add(node string, a answer) {
-	r.Cut = r.Cut || a.cut
-	for _, e := range a.entries {
-		name, role, _ := ParseKey(e.key)
-		r.Entries = append(r.Entries, Entry{
-			Node: node, Guest: e.guest, Note: e.note, Name: name, Semaphore: role != Plain,
-			Mode: e.mode, State: e.stance, For: e.age, Fence: e.fence,
-		})
-	}
-}
-
-// An entry is an Entry as a member tells it.
-type entry struct {
-	key    string
-	mode   algo.Mode
-	stance EntryState
-	age    time.Duration
-	fence  int64
-	label
-}
-
-// A label says whose a request is, and what for.
-type label struct{ guest, note string }
-
-func (r *Request) label() (l label) {
-	if g := r.guest(); g != nil {
-		l.guest = g.Name
-	}
-	if r.more != nil {
-		l.note = r.more.note
-	}
-	return l
-}
-
-func (m *Machine) entryOf(t *ticket, stance EntryState) entry {
-	return entry{t.lock.key, t.asked(), stance, m.now - t.request.since, t.request.fence, t.request.label()}
-}
-
-// entries lists this node's requests at name, or at every name with the prefix if it is empty.
-func (m *Machine) entries(name, prefix string, room int) (a answer) {
-	add := func(t *ticket, stance EntryState) bool {
-		if !strings.HasPrefix(nameOf(t.lock.key), prefix) {
-			return true
+// holders answers a watch. Each grant has a higher fence than the last, so the sum of the fences serves as the version.
+func (in *inspector) holders(key string) queries.Answer {
+	a := queries.Answer{Parties: in.parties(nameOf(key), false), Version: 1}
+	if l := in.table.find(key); l != nil {
+		for t := l.holders.first; t != nil && !a.Truncated; t = t.next {
+			if t.request.State() == Held && a.Add(in.item(t, Holds), MaxEntries) {
+				a.Version += uint64(t.request.fence)
+			}
 		}
-		if !a.reserve(room) {
-			return false
-		}
-		a.entries = append(a.entries, m.entryOf(t, stance))
-		return true
 	}
-	locks := m.table.all
-	if name != "" {
-		locks = m.locksNamed(name)
+	return a
+}
+
+// list returns this node's requests that match a question, with the waiters last.
+func (in *inspector) list(q ListQuestion, limit int) (a queries.Answer) {
+	add := func(t *ticket, state EntryState) bool {
+		return !strings.HasPrefix(nameOf(t.lock.key), q.Prefix) || a.Add(in.item(t, state), limit)
+	}
+	locks := in.table.all
+	if q.Name != "" {
+		locks = in.locksNamed(q.Name)
 	}
 	for _, l := range locks {
 		for t := l.holders.first; t != nil; t = t.next {
-			if stance := t.stance(); stance != Waits && !add(t, stance) {
+			if state := t.entryState(); state != Waits && !add(t, state) {
 				return a
 			}
 		}
 	}
 	for _, l := range locks {
-		var lines []line
+		var lists []ticketList
 		switch _, role, _ := ParseKey(l.key); role {
 		case Plain:
-			lines = []line{l.waiters}
-		case Gate: // Whoever waits anywhere in a semaphore is listed here.
-			lines = []line{l.holders, l.waiters}
+			lists = []ticketList{l.waiters}
+		case Gate: // Every request that waits anywhere in a semaphore has a ticket at its gate.
+			lists = []ticketList{l.holders, l.waiters}
 		}
-		for _, q := range lines {
-			for t := q.first; t != nil; t = t.next {
+		for _, waiters := range lists {
+			for t := waiters.first; t != nil; t = t.next {
 				if !add(t, Waits) {
 					return a
 				}
@@ -249,23 +200,30 @@ func (m *Machine) entries(name, prefix string, room int) (a answer) {
 	return a
 }
 
-// locksNamed returns the lock of a name and those of its semaphore, as far as they are in use.
-func (m *Machine) locksNamed(name string) []*lock {
-	locks := []*lock{m.table.find(lockKey(name)), m.table.find(gateKey(name))}
-	for slot := range m.widest {
-		locks = append(locks, m.table.find(slotKey(name, slot)))
+// locksNamed returns the lock of a name, and the gate and the slots of its semaphore, as far as they are in use.
+func (in *inspector) locksNamed(name string) []*lock {
+	locks := []*lock{in.table.find(lockKey(name)), in.table.find(gateKey(name))}
+	for slot := range in.table.maxSlots {
+		locks = append(locks, in.table.find(slotKey(name, slot)))
 	}
 	return slices.DeleteFunc(locks, func(l *lock) bool { return l == nil })
 }
 
-// stance returns that of a ticket among the holders.
-func (t *ticket) stance() EntryState {
+func (in *inspector) item(t *ticket, state EntryState) RequestItem {
+	r := t.request
+	return RequestItem{
+		Key: t.lock.key, Mode: t.requestedMode(), State: state, Age: in.now - r.since, Fence: r.fence, Guest: r.guestName(), Note: r.note(),
+	}
+}
+
+// entryState returns the state to report for a ticket that is among the holders.
+func (t *ticket) entryState() EntryState {
 	switch r := t.request; {
 	case r.State() == Held:
 		return Holds
 	case r.State() == Lost:
 		return Blocks
-	case r.State() == Waiting && r.more.limit > 0:
+	case r.State() == Waiting && r.limit() > 0:
 		return Waits
 	default:
 		return Reserves

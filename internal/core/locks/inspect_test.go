@@ -23,7 +23,7 @@ func (n *node) inspect(name string) *Query {
 	return q
 }
 
-// summary returns each entry as its node, stance and name.
+// summary returns each entry as its node, state and name.
 func summary(q *Query) (lines []string) {
 	for _, e := range q.Report().Entries {
 		lines = append(lines, e.Node+[]string{" holds ", " reserves ", " blocks ", " waits for "}[e.State]+e.Name)
@@ -81,13 +81,13 @@ func TestInspectNamesWhoDidNotAnswer(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		y.read("a")
 		z.read("a")
-		z.deaf = true
+		z.stalled = true
 		patient, hasty := x.inspect("a"), x.inspect("a")
 		x.do(func() { x.EndQuery(hasty) })
 		c.run(time.Second - tick)
 		require.Nil(t, patient.Report())
 		c.run(tick)
-		z.deaf = false
+		z.stalled = false
 		c.deliver()
 		for _, q := range []*Query{patient, hasty} {
 			require.Equal(t, []string{"z"}, x.EndQuery(q).Silent)
@@ -100,23 +100,23 @@ func TestInspectNamesWhoDidNotAnswer(t *testing.T) {
 func TestOnlyAThoroughInspectionWaitsForAMemberThatCannotHoldTheName(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		y.lock("a")
-		z.deaf = true
+		z.stalled = true
 		quick, thorough := x.inspect("a"), &Query{Thorough: true}
 		x.do(func() { x.Inspect(thorough, "a", InspectTimeout) })
 		c.run(InspectTimeout / 2)
 		require.Equal(t, []string{"z"}, quick.Report().Silent)
 		require.Nil(t, thorough.Report())
-		z.deaf = false
+		z.stalled = false
 		c.deliver()
 		require.Empty(t, thorough.Report().Silent)
 		require.Equal(t, []string{"y holds a"}, summary(thorough))
 	})
 }
 
-func TestInspectRidesOutAViewChange(t *testing.T) {
+func TestInspectOutlastsAViewChange(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		y.lock("a")
-		z.deaf = true
+		z.stalled = true
 		q := x.inspect("a")
 		c.changeView(y, x)
 		require.Empty(t, q.Report().Silent)
@@ -128,7 +128,7 @@ func TestInspectInNoViewListsOnlyThisNode(t *testing.T) {
 	onThree(t, func(t *testing.T, _ *cluster, x, y, _ *node) {
 		y.lock("a")
 		x.lock("a")
-		y.deaf = true
+		y.stalled = true
 		before := x.inspect("a")
 		x.stand(func(s *wire.Standing) { s.View = nil })
 		for _, q := range []*Query{before, x.inspect("a")} {
@@ -162,12 +162,12 @@ func TestInspectingNeverOverflowsAQueue(t *testing.T) {
 			y.lock(fmt.Sprint(i))
 		}
 		c.run(time.Second)
-		x.deaf = true
+		x.stalled = true
 		first := x.inspect("")
 		for range 50 {
 			x.inspect("")
 		}
-		x.deaf = false
+		x.stalled = false
 		c.run(2 * time.Second)
 		require.True(t, first.Report().Cut)
 		require.NotEmpty(t, first.Report().Entries)

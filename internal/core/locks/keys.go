@@ -1,8 +1,7 @@
 package locks
 
-// A key is a name as algorithms see it. It is the caller's name as a rule; a byte that no text has
-// sets apart the hidden locks of semaphores, and the rare name that itself begins with that byte.
-// Keys are part of the wire format.
+// A key is a name as the algorithms see it. It is usually the caller's name. The hidden keys of semaphores begin with a byte
+// that no text has, and so does the key of the rare name that itself begins with that byte. Keys are part of the wire format.
 const (
 	escape          = 0xff
 	lockPrefix      = "\xffl"
@@ -17,11 +16,11 @@ type Role uint8
 
 // The roles of keys.
 const (
-	Plain     Role = iota // The lock of that name.
-	Gate                  // The gate of the semaphore of that name.
-	Slot                  // One of that semaphore's slots.
-	Queue                 // Its queue for the callers with one limit.
-	Turnstile             // Its turnstile.
+	Plain     Role = iota // The key is the lock of the name.
+	Gate                  // The key is the gate of the name's semaphore.
+	Slot                  // The key is one slot of the name's semaphore.
+	Queue                 // The key is the semaphore's queue for the callers with one limit.
+	Turnstile             // The key is the semaphore's turnstile.
 )
 
 func lockKey(name string) string {

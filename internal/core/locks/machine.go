@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/core/delivery"
+	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/core/windows"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/lamport"
@@ -19,108 +19,63 @@ const (
 	defaultBacklog = 1 << 17
 )
 
-// Config sets up a Machine. Only Lease is needed; the sizes are for a simulator to shrink.
+// Config sets up a Machine. Only Lease is required.
 type Config struct {
-	Lease     time.Duration // Paces the timers while there is no view.
-	Textbook  bool
-	Trace     func(Event) // Called inside the machine, which it must not call.
-	Successor Successor   // Nil if this node inherits nothing.
-	Marks     algo.Marks
+	Lease     time.Duration // Lease paces the timers while the node is in no view.
+	Textbook  bool          // Textbook turns off the algorithm's caching and shortcuts.
+	Trace     func(Event)   // Trace is called from inside the machine, which it must not call.
+	Successor Successor     // Successor is nil if this node takes over no guests.
+	// OnEvict is optional, and is called like Trace after each eviction at this node, with the number of holds that ended.
+	OnEvict func(target Target, holds int)
+	Marks   algo.Marks
 
-	Cache      int    // How many idle names the algorithm remembers.
-	FenceRange uint64 // How many of a view's fences to use, at most wire.FenceRange.
-	Window     int    // How many messages may be on their way to one member.
-	Backlog    int    // How many may be queued for it, beyond what a view's start takes.
-	Slots      int    // How many of a semaphore's slots an inspection looks into, at most MaxLimit.
-	NoYield    bool   // No caller gives way, for a test whose clock stands still.
+	// The remaining fields are for tests and the simulator. Zero stands for the default.
 
-	Windows windows.Limits
+	Cache      int    // Cache is how many idle names the algorithm remembers.
+	FenceRange uint64 // FenceRange is how many of a view's fences to use. It is at most wire.FenceRange.
+	Window     int    // Window is how many messages may be in flight to one member.
+	Backlog    int    // Backlog is how many messages may be queued for one member, beyond those that start a view.
+	Slots      int    // Slots is how many of a semaphore's slots an inspection looks at. It is at most MaxLimit.
+	NoYield    bool   // NoYield turns yielding off, for a test whose clock stands still.
+	Windows    windows.Limits
 }
 
-// A Machine is one node's locks.
+// A Machine is one member's locking. It routes each input to the part that handles it. The package comment lists the parts.
 type Machine struct {
-	cfg      Config
-	now      wire.Time
-	standing *wire.Standing
-	leased   bool      // Holds are valid (L2).
-	quiet    wire.Time // Until then nothing is sent or granted. Zero once it has passed.
-	timers   agenda.Agenda
-	meter    Meter
-	closeBy  wire.Time // When Close ends the holds that are left. Never before it is called.
-	pinned   int       // This process's holds, and the requests that keep their names after their end.
+	env
+	guard     guard
+	table     table
+	runner    runner
+	scheduler scheduler
+	yielder   yielder
+	waits     waits
+	holds     holds
+	once      onceLocks
 
-	// What lives for one view. All are zero outside a view, and while resting in one.
-	view      *wire.View
-	self      int
-	algorithm algo.Algorithm
-	ticks     [algo.NumTimers]*agenda.Timer // The algorithm's timers. Nil unless they run.
-	clock     lamport.Clock
-	confused  bool // A member's message was refused, so the two may disagree from then on.
+	client    *queries.Client
+	server    *queries.Server
+	inspector inspector
+	watcher   watcher
+	detector  detector
+	evictor   evictor
 
-	links   *delivery.Links
-	effects algo.Effects
-	problem error
-	output  Output
+	sender   handoffSender
+	receiver handoffReceiver
 
-	table  table
-	dirty  []*lock // Locks that may be able to move.
-	serial uint64  // The latest id of a ticket or a survey.
-	widest int     // The highest limit of any semaphore so far.
-
-	bequest
-	watching
-	courtesy courtesy
-	surveys  map[uint64]*survey
-	prefixes [algo.MaxMembers]string // Of the question that each member is sending.
-	detector detector
-
-	windows    *windows.Store
-	windowLink windowLink
+	problem error // problem is the next Output.Problem.
+	// diverged is true if a message was refused in this view. Its sender may disagree with this node until the next view.
+	diverged bool
+	output   Output
 }
 
-// Check returns an invariant that the machine breaks between two inputs, or nil. It changes nothing,
-// and its cost grows with the requests.
-func (m *Machine) Check() error {
-	for _, l := range m.table.all {
-		if l.claim != algo.None && m.view == nil || l.valid > 0 && !m.leased {
-			return fmt.Errorf("lock %q is claimed without a view, or held without a lease", l.key)
-		}
-	}
-	var held, waits, pinned int
-	for _, r := range m.requests() {
-		if r.lingers() || r.State() == Held && r.guest() == nil {
-			pinned++
-		}
-		switch r.State() {
-		case Held:
-			held++
-		case Waiting:
-			waits++
-		}
-	}
-	switch {
-	case held != m.meter.Held || waits != m.meter.Waiting:
-		return fmt.Errorf("%d requests hold and %d wait, but %d and %d are counted", held, waits, m.meter.Held, m.meter.Waiting)
-	case pinned != m.pinned:
-		return fmt.Errorf("%d requests would hold up Close, but %d are counted", pinned, m.pinned)
-	case m.detector.waits.Len() > waits:
-		return errors.New("a request that does not wait is suspected of a deadlock")
-	case (m.view == nil) != (m.algorithm == nil):
-		return errors.New("the view and its algorithm do not come and go together")
-	case len(m.dirty) > 0 || len(m.stirred) > 0 || len(m.effects.Sent) > 0:
-		return errors.New("an input has left work undone")
-	}
-	return cmp.Or(m.table.check(), m.windows.Check(), m.links.Check())
-}
-
-// Output is what a Machine wants of its driver. Members are indices in View.
+// Output is what a Machine asks of its driver. Members are indices in View.
 type Output struct {
 	View     *wire.View
-	Due      algo.Set // Members for which Pull may have something new.
-	Redial   algo.Set // Members whose connections seem dead.
+	Due      algo.Set // Due holds the members for which Pull may have a new batch.
+	Redial   algo.Set // Redial holds the members whose connections seem dead.
 	Needs    wire.Needs
-	Deadline wire.Time
-	Problem  error // The first senseless message since the previous Output.
+	Deadline wire.Time // Deadline is when Advance must next be called.
+	Problem  error     // Problem is about the first invalid message since the previous Output.
 }
 
 // New returns a machine that is in no view.
@@ -129,187 +84,300 @@ func New(cfg Config) *Machine {
 	cfg.FenceRange = cmp.Or(cfg.FenceRange, wire.FenceRange)
 	cfg.Backlog = cmp.Or(cfg.Backlog, defaultBacklog)
 	cfg.Slots = cmp.Or(cfg.Slots, MaxLimit)
-	m := &Machine{
-		cfg:      cfg,
-		standing: &wire.Standing{},
-		closeBy:  wire.Never,
-		links:    delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks}),
-		table:    table{byKey: map[string]*lock{}},
-		surveys:  map[uint64]*survey{},
-		watching: watching{watches: map[uint64]*watch{}, posts: map[string][]post{}},
-	}
-	m.windowLink.m = m
-	m.windows = windows.New(&m.windowLink, cfg.Windows, cfg.Marks)
+
+	m := &Machine{}
+	e, guard, table := &m.env, &m.guard, &m.table
+	e.cfg, e.standing = cfg, &wire.Standing{}
+	e.links = delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks})
+	store := windows.New(driver{e, table}, cfg.Windows, cfg.Marks)
+	m.client, m.server = queries.New(driver{e, table}, answers{&m.inspector, &m.detector, &m.evictor}, cfg.Marks)
+
+	m.guard.env = e
+	m.table.byKey = map[string]*lock{}
+	m.runner = runner{env: e, table: table, windows: store}
+	m.yielder = yielder{env: e, table: table}
+	m.scheduler = scheduler{guard: guard, table: table, runner: &m.runner, yielder: &m.yielder, requests: &m.waits, windows: &m.once}
+	m.holds = holds{env: e, guard: guard, table: table, server: m.server, closeBy: wire.Never}
+	m.waits = waits{env: e, table: table, holds: &m.holds, yielder: &m.yielder}
+	m.once = onceLocks{env: e, guard: guard, table: table, waits: &m.waits, store: store}
+	m.inspector = inspector{env: e, table: table, runner: &m.runner, windows: store, client: m.client}
+	m.watcher = watcher{env: e, client: m.client, watches: map[uint64]*watch{}}
+	m.detector = detector{env: e, table: table, runner: &m.runner, waits: &m.waits, client: m.client}
+	m.evictor = evictor{env: e, holds: &m.holds, windows: store, client: m.client}
+	m.sender = handoffSender{env: e, guard: guard, server: m.server}
+	m.receiver = handoffReceiver{env: e, guard: guard, holds: &m.holds}
 	return m
 }
 
-// Advance brings the machine up to date. It comes before every other input.
+// Check returns an error if an invariant is broken between two inputs. It changes nothing. Its cost grows with the
+// number of requests.
+func (m *Machine) Check() error {
+	if len(m.table.dirty) > 0 || m.server.Dirty() {
+		return errors.New("an input has left work undone")
+	}
+	requests := m.holds.allRequests()
+	return cmp.Or(m.table.check(), m.runner.check(), m.waits.check(requests), m.holds.check(requests), m.once.store.Check(), m.links.Check())
+}
+
+// Advance brings the machine up to date. It must be called before every other input.
 func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	m.now = max(m.now, now)
 	if s == m.standing && m.now < m.deadline() {
 		return
 	}
-	couldGrant, before := m.CanGrant(), m.standing
-	m.standing = s
+	couldGrant, wasLeased, before := m.guard.canGrant(), m.leased, m.standing
 	view := s.View
-	if m.bequeathed && !sameView(view, m.view) { // G4
+	if m.guard.handedOff && !sameView(view, m.view) { // The successor has the holds in later views (G4).
 		view = nil
 	}
-
-	wasLeased := m.leased
-	m.leased = view != nil && m.now < s.Notice
+	m.standing, m.leased = s, view != nil && m.now < s.Notice
 	if wasLeased && (!m.leased || s.Term != before.Term) {
-		m.loseAll(before.Until)
+		m.loseLease(before.Until)
 	}
-	if m.now >= m.quiet {
-		m.quiet = 0
-	}
-	m.links.PauseSending(m.now, m.quiet != 0)
+	m.guard.advance()
 
-	// Timers come first, so that an expired hold is not carried into a new view.
+	// Timers fire first, so that an expired hold is not carried into a new view.
 	m.timers.Fire(m.now)
-	m.windows.Advance()
+	m.once.store.Advance()
 	switch {
 	case !sameView(view, m.view):
 		m.install(view, s.Self)
-	case !couldGrant && m.CanGrant():
-		m.touchAll()
+	case !couldGrant && m.guard.canGrant():
+		m.table.markAllDirty()
 	}
 	m.links.Advance(m.now)
-	m.confirmWills()
+	m.receiver.acknowledge()
 	if m.leased != wasLeased {
-		m.eachWatch(m.publish)
+		m.watcher.publishAll()
 	}
 	m.settle()
 }
 
-// Output returns what has gathered since the previous Output. It is valid until the next.
+// loseLease ends every hold, because the lease that runs to until can no longer be counted on.
+func (m *Machine) loseLease(until wire.Time) {
+	for _, r := range m.holds.allRequests() {
+		if r.State() == Waiting {
+			m.waits.loseLease(r)
+		} else {
+			m.holds.loseLease(r, until)
+		}
+	}
+}
+
+// install starts every part on a new view, which may be nil. The new algorithm knows only the valid holds, so the waiters
+// make their claims again.
+func (m *Machine) install(view *wire.View, self int) {
+	last := m.view
+	m.view, m.self, m.clock, m.diverged = view, self, lamport.Clock{}, false
+	m.holds.insertInherited()
+	m.sender.reset()
+	m.receiver.reset()
+	m.detector.reset()
+	m.once.reopenWindows()
+	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+m.once.store.Backlog())
+	m.once.store.Install(view, self)
+	m.runner.install(last)
+	m.client.Install(view, self)
+	for _, b := range early {
+		m.Receive(b)
+	}
+	m.table.markAllDirty()
+}
+
+// settle finishes an input. It takes every step that the input has made possible.
+func (m *Machine) settle() {
+	m.scheduler.run()
+	if m.server.Dirty() {
+		m.server.Flush()
+	}
+	if m.holds.closing() && m.holds.closeBlockers == 0 { // The local holders have finished, so O4 can begin.
+		m.once.store.Leave(max(m.holds.closeBy, m.now+m.lease()/4))
+	}
+}
+
+func (m *Machine) deadline() wire.Time {
+	return min(m.timers.Next(), m.links.Deadline(), m.once.store.Deadline(), m.guard.deadline())
+}
+
+// Output returns what has gathered since the previous Output. The result is valid until the next.
 func (m *Machine) Output() *Output {
-	m.windows.Pump()
+	m.once.store.Pump()
 	out := &m.output
-	if out.View != m.view || out.Problem != nil || m.problem != nil { // Most steps are spared the write barriers.
+	if out.View != m.view || out.Problem != nil || m.problem != nil { // The test spares most steps the write barriers.
 		out.View, out.Problem, m.problem = m.view, m.problem, nil
 	}
 	out.Needs = m.links.Needs()
-	out.Needs.NewView = out.Needs.NewView || m.confused || m.clock.Now() >= m.cfg.FenceRange/2
+	out.Needs.NewView = out.Needs.NewView || m.diverged || m.clock.Now() >= m.cfg.FenceRange/2
 	out.Due, out.Redial = m.links.Take()
 	out.Deadline = m.deadline()
 	return out
 }
 
+// Receive handles a batch from another node. An invalid message is reported in Output.Problem.
+func (m *Machine) Receive(b wire.Batch) {
+	messages, err := m.links.Receive(m.now, b)
+	if err != nil && m.problem == nil {
+		m.problem = err
+	}
+	m.yielder.receiving = true
+	for i := range messages {
+		if err := m.route(b.From, &messages[i]); err != nil {
+			m.diverged = true
+			if m.problem == nil {
+				m.problem = fmt.Errorf("from %q: %w", m.memberName(b.From), err)
+			}
+		}
+		m.settle()
+	}
+	if m.yielder.peerWasAnswered() {
+		m.yielder.resume()
+		m.settle()
+	}
+	m.yielder.receiving = false
+}
+
+// route passes a message to the part that handles it.
+func (m *Machine) route(from int, message *wire.Message) error {
+	switch msg := message.Node.(type) {
+	case nil:
+		return m.runner.receive(from, &message.Message)
+	case windows.Message:
+		return m.once.receive(from, msg)
+	case queries.Request:
+		m.server.Receive(from, msg)
+	case queries.Response:
+		m.client.Receive(from, msg)
+	case HolderProbe:
+		m.once.onProbe(from, msg)
+	case HolderFound:
+		m.once.onHolderFound(msg)
+	case SuccessorRequest, HandoffStart, HandoffEntry, HandoffKey, HandoffEnd:
+		m.receiver.receive(from, msg)
+	case SuccessorOffer, HandoffAck:
+		m.sender.receive(from, msg)
+	default:
+		return fmt.Errorf("a message has the unknown type %T", msg)
+	}
+	return nil
+}
+
+// Pull returns the next batch for a member of View, if there is one.
+func (m *Machine) Pull(member int) (wire.Batch, bool) { return m.links.Pull(member) }
+
+// Reconnected records that the batches which were pulled for a member of View so far may have been lost.
+func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
+
+// Acquire starts r, which may be granted or fail during the call.
+func (m *Machine) Acquire(r *Request, spec Spec) {
+	r.init(&spec, m.now)
+	r.kind = m.newKind(r, &spec)
+	m.meter.Begin()
+	switch {
+	case m.holds.closing() && spec.Guest == nil:
+		m.waits.fail(r, Aborted)
+	case r.within() != nil && !spec.Try && m.detector.failIfReentrant(r):
+	default:
+		m.waits.start(r, &spec)
+	}
+	m.settle()
+	switch {
+	case r.State() != Waiting:
+	case spec.Try:
+		m.waits.limitTry(r, m.lease()*19/10)
+	default:
+		m.detector.track(r)
+	}
+}
+
+// newKind returns the kind of lock that a spec asks for, or nil for a plain lock.
+func (m *Machine) newKind(r *Request, spec *Spec) kind {
+	switch {
+	case spec.Names != nil:
+		return newMultiLock(&m.waits, r, spec.Names)
+	case spec.Limit > 0:
+		return newSemaphore(&m.waits, r, spec.Limit)
+	case spec.Window > 0:
+		return newOnceCall(&m.once, r, spec)
+	}
+	return nil
+}
+
+// Release ends r, whether it waits or holds, and returns the state that it was in. For a guest's request, it means that the
+// guest has released the hold or that the guest lease has run out.
+func (m *Machine) Release(r *Request) State {
+	was := r.State()
+	if was == Waiting {
+		m.waits.fail(r, Released)
+	} else {
+		m.holds.release(r)
+	}
+	if r.origin != nil {
+		r.origin.within = nil // The outer holds no longer wait for the requests within r.
+	}
+	m.settle()
+	return was
+}
+
+// ExpireAt ends a hold at the given time, in place of any earlier limit. The end frees the local queue too.
+func (m *Machine) ExpireAt(r *Request, at wire.Time) {
+	if r.State() == Held {
+		m.holds.expireAt(r, at)
+		m.timers.Fire(m.now)
+		m.settle()
+	}
+}
+
+// Revoke ends a guest's hold. Its names stay reserved until the guest releases it or the guest lease runs out.
+func (m *Machine) Revoke(r *Request) {
+	if r.State() == Held {
+		m.holds.end(r, HostClosed, 0)
+		m.settle()
+	}
+}
+
+// Close begins to close the node (V3). It fails this program's waits, notifies its holders, and gives them a lease to
+// finish. Guests are still served.
+func (m *Machine) Close() {
+	m.holds.beginClose()
+	for _, r := range m.holds.allRequests() {
+		switch {
+		case r.guest() != nil:
+		case r.State() == Waiting:
+			m.waits.fail(r, Aborted)
+		case r.State() == Held:
+			m.holds.notifyClosing(r)
+		}
+	}
+	m.settle()
+}
+
+// Drained reports, after Close, whether the node has handed over its windows and only guests still count on its names.
+func (m *Machine) Drained() bool {
+	return m.holds.closeBlockers == 0 && !m.guard.paused() && m.once.store.Left()
+}
+
+// CanGrant reports whether the node may grant a hold now.
+func (m *Machine) CanGrant() bool { return m.guard.canGrant() }
+
+// Certain returns the time up to which a hold is certain as of the latest Advance, or zero.
+func (m *Machine) Certain(r *Request) wire.Time { return r.Certain(m.standing) }
+
+// Holder returns this program's request that holds name exclusively, or nil. The hold may be lost, and may have other names.
+func (m *Machine) Holder(name string) *Request { return m.table.localWriter(lockKey(name)) }
+
 // View returns the view whose lock messages the machine handles, or nil.
 func (m *Machine) View() *wire.View { return m.view }
 
-// peers returns the other members of the view, if there is one.
-func (m *Machine) peers() algo.Set {
-	if m.view == nil {
-		return 0
+// Lease returns the length of the lease that is in force.
+func (m *Machine) Lease() time.Duration { return m.lease() }
+
+// Standing returns the standing as of the latest Advance, or nil if holds are not valid.
+func (m *Machine) Standing() *wire.Standing {
+	if !m.leased {
+		return nil
 	}
-	return m.view.Everyone().Without(m.self)
+	return m.standing
 }
 
-// CanGrant reports whether the node may hand out a hold now.
-func (m *Machine) CanGrant() bool {
-	return m.leased && m.quiet == 0 && !m.bequeathed && m.clock.Now()+1 < m.cfg.FenceRange
-}
-
-// hush makes the node send and grant nothing until the given time.
-func (m *Machine) hush(until wire.Time) {
-	if until > m.now {
-		m.quiet = max(m.quiet, until)
-		m.links.PauseSending(m.now, true)
-	}
-}
-
-// Lease returns the lease that is in force.
-func (m *Machine) Lease() time.Duration {
-	if v := m.standing.View; v != nil {
-		return v.Lease
-	}
-	return m.cfg.Lease
-}
-
-func (m *Machine) deadline() wire.Time {
-	at := min(m.timers.Next(), m.links.Deadline(), m.windows.Deadline())
-	if m.leased {
-		at = min(at, m.standing.Notice)
-	}
-	if m.quiet != 0 {
-		at = min(at, m.quiet)
-	}
-	return at
-}
-
-// loseAll ends every hold, because the lease that ran to until is over. The algorithm lets go of
-// the names at once, but nobody learns of that before until: the holders need time to stop.
-func (m *Machine) loseAll(until wire.Time) {
-	for _, r := range m.requests() {
-		if g := r.guest(); g != nil && r.State() == Held {
-			m.hush(g.LeaseEnd)
-		} else if r.more != nil {
-			m.hush(r.more.promised)
-		}
-		switch {
-		case r.State() == Held:
-			m.cfg.Marks.Hit("locks: a hold is lost")
-			m.hush(until)
-			m.lose(r)
-		case r.State() == Waiting && r.more != nil && r.holdsPart():
-			m.cfg.Marks.Hit("locks: a part is lost before the whole is granted")
-			m.dropTickets(r)
-			m.begin(r)
-		case r.lingers():
-			m.hush(until)
-			m.disarm(r)
-			m.dropTickets(r)
-		}
-	}
-}
-
-// install starts a new algorithm that knows only the valid holds. The waiters ask again.
-func (m *Machine) install(view *wire.View, self int) {
-	last := m.view
-	m.view, m.self, m.algorithm, m.clock, m.confused = view, self, nil, lamport.Clock{}, false
-	m.enterEstate()
-	m.reopenWindows()
-	m.stopTicks()
-	held := make([]algo.Claim, 0, len(m.table.all))
-	for _, l := range m.table.all {
-		l.contended = false
-		if l.valid > 0 {
-			m.cfg.Marks.Hit("locks: a hold is carried into a new view")
-			held = append(held, algo.Claim{Name: l.key, Mode: l.claim})
-		} else {
-			l.claim, l.granted = algo.None, false
-		}
-	}
-	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+m.windows.Backlog())
-	clear(m.detector.newest[:])
-	clear(m.prefixes[:])
-	m.windowLink.install(view)
-	m.windows.Install(view, self)
-	if view != nil {
-		m.startAlgorithm(held, view.Admitted(last))
-	}
-	m.askAgain()
-	clear(m.posts)
-	m.eachWatch(m.beginWatch)
-	for _, b := range early {
-		m.Receive(b)
-	}
-	m.touchAll()
-}
-
-func (m *Machine) startAlgorithm(held []algo.Claim, fresh algo.Set) {
-	m.meter.Views++
-	m.trace(Event{Kind: Installed})
-	m.algorithm = newAlgorithm(m.view.Algorithm, algo.Config{
-		Self: m.self, Members: m.view.Names(), Clock: &m.clock, Held: held, Fresh: fresh,
-		Cache: m.cfg.Cache, Textbook: m.cfg.Textbook, Out: &m.effects, Marks: m.cfg.Marks, Queued: m.queued,
-	})
-	m.absorb()
-}
-
-func sameView(a, b *wire.View) bool {
-	return a == b || a != nil && b != nil && a.ViewID == b.ViewID
-}
+// Meter returns the machine's counters, which it goes on changing.
+func (m *Machine) Meter() *Meter { return &m.meter }

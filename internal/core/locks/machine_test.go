@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/queries"
+	"github.com/peerlock/peerlock/internal/core/windows"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/lamport"
 )
@@ -59,11 +61,11 @@ func TestAGrantThatComesWithoutALeaseIsPassedOn(t *testing.T) {
 	})
 }
 
-func TestAQuietNodeNeitherGrantsNorAnswers(t *testing.T) {
+func TestAPausedNodeNeitherGrantsNorAnswers(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		x.lock("a").release()
 		x.lock("b").release()
-		x.do(func() { x.hush(c.now + lease) })
+		x.do(func() { x.guard.pauseSending(c.now + lease) })
 		waiters := []*call{x.lock("a"), y.lock("b")}
 		c.run(lease / 2)
 		c.changeView(x, y, z)
@@ -106,7 +108,7 @@ func TestNothingIsGrantedBeyondTheRangeOfFences(t *testing.T) {
 	})
 }
 
-func TestAnOverflowIsCuredByANewView(t *testing.T) {
+func TestANewViewEndsAnOverflow(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 2, Config{Backlog: 8, Window: 4})
 		x := c.nodes[1] // The oldest of two is a quorum, and need ask nobody.
@@ -122,43 +124,43 @@ func TestAnOverflowIsCuredByANewView(t *testing.T) {
 	})
 }
 
-func TestTheTraceTellsTheStoryOfAHold(t *testing.T) {
+func TestTheTraceHasEachStepOfAHold(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 2, Config{Textbook: true})
 		x := c.nodes[0]
 		c.nodes[1].lock("a")
-		var story []EventKind
+		var kinds []EventKind
 		var latest uint64
 		x.cfg.Trace = func(e Event) {
 			require.GreaterOrEqual(t, e.Lamport, latest)
-			story, latest = append(story, e.Kind), e.Lamport
+			kinds, latest = append(kinds, e.Kind), e.Lamport
 		}
 		r := x.lock("a")
 		c.grants[0].release()
 		r.end()
-		require.Equal(t, []EventKind{Sent, Received, Granted, Unlocked}, story[:4])
+		require.Equal(t, []EventKind{Sent, Received, Granted, Unlocked}, kinds[:4])
 	})
 }
 
-// receive gives x the next batch from member 1, and returns what that makes it say.
-func receive(x *node, first uint64, messages ...algo.Message) Output {
-	x.Receive(wire.Batch{View: x.view.ViewID, From: 1, First: first, Messages: messages})
+// receive gives x the first message from member 1, and returns its output.
+func receive(x *node, msg algo.Message) Output {
+	x.Receive(wire.Batch{View: x.view.ViewID, From: 1, Messages: []wire.Message{{Message: msg}}})
 	return *x.Output()
 }
 
-// lonely returns the first node of three, which has heard nothing from the others.
-func lonely(t testing.TB, kind wire.Algorithm) *node {
+// isolated returns the first node of three, which has heard nothing from the others.
+func isolated(t testing.TB, kind wire.Algorithm) *node {
 	c := newCluster(t, kind, 3, Config{})
 	c.nextView(c.nodes...)
 	c.nodes[0].installView()
 	return c.nodes[0]
 }
 
-func TestASenselessMessageAsksForANewView(t *testing.T) {
+func TestAnInvalidMessageAsksForANewView(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		for _, msg := range []algo.Message{{Kind: algo.Request}, {Kind: 31, Name: "a"}, {Kind: algo.Cancel, Name: "a", Stamp: lamport.Stamp{Time: 1, Node: 1}, Time: 1 << 60}} {
-			x := lonely(t, kind)
-			out := receive(x, 0, msg)
+			x := isolated(t, kind)
+			out := receive(x, msg)
 			require.ErrorContains(t, out.Problem, `from "y"`)
 			require.True(t, out.Needs.NewView)
 			require.True(t, x.CanGrant())
@@ -167,16 +169,27 @@ func TestASenselessMessageAsksForANewView(t *testing.T) {
 	})
 }
 
-func TestANewerNodesMessageIsIgnored(t *testing.T) {
-	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
-		x := lonely(t, kind)
-		before := x.Output()
-		out := receive(x, 0, algo.Message{Kind: willWithin + 1, Name: "a"}, algo.Message{Kind: 255, Time: 1 << 60})
-		require.NoError(t, out.Problem)
-		require.Equal(t, before.Needs, out.Needs)
-		require.Zero(t, out.Due)
-		require.True(t, x.CanGrant())
-	})
+// anyNodeMessage returns one of the node messages, with fields that are taken from a script.
+func anyNodeMessage(s []byte, key string, id uint64) wire.NodeMessage {
+	mode, n := algo.Shared+algo.Mode(s[4]%2), uint64(s[5]%4)
+	messages := []wire.NodeMessage{
+		queries.Ask{ID: id, Question: ListQuestion{Name: key}},
+		queries.Ask{ID: id, Question: WaitsQuestion{UpTo: uint64(s[5])}},
+		queries.Ask{ID: id, Question: Target{Name: "b"}},
+		queries.Subscribe{ID: id, Key: key, Known: n},
+		queries.Unsubscribe{ID: id, Key: key},
+		queries.Part{ID: id, Item: RequestItem{Key: key, Mode: mode, State: EntryState(n), Fence: int64(s[6])}},
+		queries.Part{ID: id, Item: WaitItem{Ticket: uint64(s[6]), Key: key, Mode: mode, Limit: int(n), Nested: s[4] > 100}},
+		queries.Part{ID: id, Item: KeptItem{Key: key, Mode: mode}},
+		queries.Part{ID: id, Item: EvictedItem{Holds: 1}},
+		queries.End{ID: id, Version: uint64(s[6]), Parties: algo.Parties{Named: algo.Set(s[4]), Basis: algo.Basis(n % 3)}},
+		windows.Copy{Name: key, Caller: 1 + n, Fence: int64(s[6]), Flags: windows.Flags(s[4]) & windows.AllFlags, Length: time.Second},
+		windows.SetOwner{Node: key}, windows.Summary{}, windows.Complete{}, windows.Flush{}, windows.Stored{}, windows.Leaving{},
+		HolderProbe{Key: key, Ticket: n}, HolderFound{Key: key, Ticket: uint64(s[6])},
+		SuccessorRequest{}, SuccessorOffer{}, HandoffStart{Session: n}, HandoffEntry{ID: n, Key: key, Mode: mode, Within: n},
+		HandoffKey{Key: key}, HandoffEnd{}, HandoffAck{Count: int(n)},
+	}
+	return messages[int(s[2])%len(messages)]
 }
 
 // FuzzReceive gives a busy node arbitrary messages. It may be misled, but must neither panic nor leak.
@@ -200,9 +213,13 @@ func FuzzReceive(f *testing.F) {
 		within := &x.lock("a").Request
 		c.nextView(c.nodes...)
 		x.installView()
-		specs := []Spec{{Name: "b", Within: within}, {Name: "c", Shared: true}, {Name: "d", Try: true}, {Names: []string{"b", "c"}}, {Name: "s", Limit: 2, Within: within}}
+		specs := []Spec{
+			{Name: "b", Within: within}, {Name: "c", Shared: true}, {Name: "d", Try: true}, {Names: []string{"b", "c"}}, {Name: "s", Limit: 2, Within: within},
+			{Name: "d", Try: true, Window: time.Second, Caller: 1},
+		}
 		var requests []*Request
 		var received [3]uint64
+		var queryID uint64
 		for ; len(script) >= 8; script = script[8:] {
 			s := script
 			c.now += time.Duration(s[0]%4) * 20 * time.Millisecond
@@ -216,20 +233,26 @@ func FuzzReceive(f *testing.F) {
 					x.Release(requests[int(s[2])%len(requests)])
 				}
 			case 3:
-				x.Inspect(new(Query), keys[int(s[2])%len(keys)], time.Second)
+				queryID++
+				if name := keys[int(s[2])%len(keys)]; s[3]%4 == 0 {
+					x.Watch(new(Query), name)
+				} else {
+					x.Inspect(new(Query), name, time.Second)
+				}
 			case 4:
 				x.Receive(wire.Batch{View: c.view.ViewID, From: int(s[2]%5) - 1, To: int(s[3] % 2), First: uint64(s[4]), Ack: uint64(s[5] % 8)})
 			default:
 				from := 1 + int(s[0]>>7)
 				msg := algo.Message{
-					Kind: algo.Kind(s[2]) % (20 + askPrefix - askEntries + 1), Name: keys[int(s[3])%len(keys)], Mode: algo.Mode(s[4] % 3), Try: s[4] > 200,
+					Kind: algo.Kind(s[2]) % 20, Name: keys[int(s[3])%len(keys)], Mode: algo.Mode(s[4] % 3), Try: s[4] > 200,
 					Set: algo.Set(s[5] >> (s[5] % 16)), Time: uint64(s[5] % 3),
 				}
 				msg.Stamp.Node, msg.Stamp.Time = int(s[6]%4), x.clock.Now()-uint64(s[7]%8)
-				if msg.Kind >= 20 {
-					msg.Kind, msg.Stamp.Time = msg.Kind-20+askEntries, x.serial-uint64(s[7]%2)
+				message := wire.Message{Message: msg}
+				if s[1] >= 128 {
+					message = wire.Message{Node: anyNodeMessage(s, msg.Name, queryID+uint64(s[7]%3))}
 				}
-				x.Receive(wire.Batch{View: c.view.ViewID, From: from, First: received[from], Messages: []algo.Message{msg}})
+				x.Receive(wire.Batch{View: c.view.ViewID, From: from, First: received[from], Messages: []wire.Message{message}})
 				received[from]++
 			}
 		}

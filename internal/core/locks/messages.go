@@ -1,119 +1,161 @@
 package locks
 
 import (
-	"fmt"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/wire"
-	"github.com/peerlock/peerlock/ricartagrawala"
-	"github.com/peerlock/peerlock/tokenring"
+	"github.com/peerlock/peerlock/internal/core/queries"
 )
 
-// maxTime is a Lamport time that no honest member reaches. Clocks do run past the range of fences
-// while a new view is agreed on, but one near its end would wrap round.
-const maxTime = 1 << 48
+// This file declares the package's node messages, and its questions and items for package queries. Package codec encodes
+// them, and checks their ranges.
 
-func newAlgorithm(kind wire.Algorithm, cfg algo.Config) algo.Algorithm {
-	if kind == wire.TokenRing {
-		return tokenring.New(cfg)
-	}
-	return ricartagrawala.New(cfg)
+// answers implements queries.Source. It passes each question to the part that answers it.
+type answers struct {
+	inspector *inspector
+	detector  *detector
+	evictor   *evictor
 }
 
-// Receive handles a batch from another node. What makes no sense ends up in Output.Problem.
-func (m *Machine) Receive(b wire.Batch) {
-	messages, err := m.links.Receive(m.now, b)
-	if err != nil && m.problem == nil {
-		m.problem = err
+func (a answers) Answer(q queries.Question, limit int) queries.Answer {
+	switch q := q.(type) {
+	case ListQuestion:
+		return a.inspector.answer(q, limit)
+	case WaitsQuestion:
+		return a.detector.answer(q, limit)
+	case Target:
+		return a.evictor.answer(q)
 	}
-	m.courtesy.receiving = true
-	for i := range messages {
-		if err := m.handle(b.From, &messages[i]); err != nil {
-			m.confused = true
-			if m.problem == nil {
-				m.problem = fmt.Errorf("from %q: %w", m.view.Members[b.From].Name, err)
-			}
-		}
-		m.settle()
-	}
-	if c := &m.courtesy; c.waits != nil && c.sent != m.meter.Sent { // The peer has had its answer.
-		m.endCourtesy()
-		m.settle()
-	}
-	m.courtesy.receiving = false
+	return queries.Answer{}
 }
 
-// Pull returns the next batch for a member of View, if there is one.
-func (m *Machine) Pull(member int) (wire.Batch, bool) { return m.links.Pull(member) }
+func (a answers) Current(key string) queries.Answer { return a.inspector.holders(key) }
 
-// Reconnected records that what was pulled for a member of View so far may have been lost.
-func (m *Machine) Reconnected(member int) { m.links.Reconnected(member) }
+// A ListQuestion asks who holds and who waits for Name. If Name is empty, it asks about every name that begins with Prefix.
+// The answer consists of RequestItems.
+type ListQuestion struct{ Name, Prefix string }
 
-func (m *Machine) handle(from int, msg *algo.Message) error {
-	if msg.Kind >= windowCopy && msg.Kind <= isHeld {
-		return m.handleWindow(from, msg)
-	}
-	if msg.Kind.ForNode() {
-		m.handleOwn(from, msg)
-		return nil
-	}
-	if msg.Time > maxTime {
-		return fmt.Errorf("a message has the impossible Lamport time %d", msg.Time)
-	}
-	m.clock.Observe(msg.Time)
-	m.meter.Received++
-	if m.cfg.Trace != nil {
-		m.trace(Event{Kind: Received, Peer: from, Name: msg.Name, Message: *msg})
-	}
-	err := m.algorithm.Receive(from, *msg)
-	m.absorb()
-	return err
+// A RequestItem describes one request at one key. It becomes an Entry of a Report.
+type RequestItem struct {
+	Key         string
+	Mode        algo.Mode
+	State       EntryState
+	Age         time.Duration
+	Fence       int64
+	Guest, Note string
 }
 
-// send stamps a message with a time above that of every grant so far, which is what makes fences rise.
-func (m *Machine) send(to int, msg algo.Message) {
-	m.windows.Precede(to, msg.Name)
-	msg.Time = m.clock.Tick()
-	m.meter.Sent++
-	if m.cfg.Trace != nil {
-		m.trace(Event{Kind: Sent, Peer: to, Name: msg.Name, Message: msg})
-	}
-	m.links.Send(m.now, to, msg)
+// A WaitsQuestion asks for the waits that keep other requests waiting, among those whose tickets have an id up to UpTo. The
+// answer consists of WaitItems and KeptItems. Its version is the id of the member's newest ticket.
+type WaitsQuestion struct{ UpTo uint64 }
+
+// A WaitItem describes one waiting request.
+type WaitItem struct {
+	Ticket uint64
+	Key    string
+	Mode   algo.Mode
+	Limit  int  // Limit is not zero if Key is the gate of a semaphore. The wait then needs any one of that many slots.
+	Nested bool // Nested is true if the request has a Spec.Within.
+	Guest  string
 }
 
-// absorb empties the effects of one call to the algorithm. It must follow each call at once: later,
-// a grant could be taken for that of a newer claim.
-func (m *Machine) absorb() {
-	e := &m.effects
-	for i := range e.Sent {
-		m.send(e.Sent[i].To, e.Sent[i].Message)
-	}
-	for _, key := range e.Granted {
-		l := m.table.find(key)
-		l.granted = true
-		m.touch(l)
-	}
-	for _, key := range e.Refused {
-		l := m.table.find(key)
-		l.claim, l.refused = algo.None, true
-		m.touch(l)
-	}
-	for _, key := range e.Contended {
-		if l := m.table.find(key); l != nil {
-			l.contended = m.algorithm.Contended(key)
-			m.touch(l) // Its holders are wanted, or readers whom a writer kept out may join after all.
-		}
-	}
-	if e.Started != 0 {
-		m.startTicks()
-	}
-	e.Sent, e.Granted, e.Refused, e.Contended = emptied(e.Sent), e.Granted[:0], e.Refused[:0], e.Contended[:0]
+// A KeptItem is a key that stays held for as long as the latest WaitItem waits.
+type KeptItem struct {
+	Key  string
+	Mode algo.Mode
 }
 
-// emptied returns s with no elements, and without its array if a burst has made that large.
-func emptied[T any](s []T) []T {
-	if cap(s) > 4096 {
-		return nil
-	}
-	return s[:0]
+// An EvictedItem is the whole answer to a Target.
+type EvictedItem struct{ Holds int }
+
+// A HolderProbe asks whether a key has a holder, for a call of Once whose try has failed. A member that has no holder does
+// not respond, so the sender keeps no state for a probe.
+type HolderProbe struct {
+	Key    string
+	Ticket uint64 // Ticket is the id of the call's ticket.
 }
+
+// A HolderFound is the response to a HolderProbe, and repeats its fields.
+type HolderFound HolderProbe
+
+// A SuccessorRequest asks whether the receiver would take over guests of the sender, which is closing.
+type SuccessorRequest struct{}
+
+// A SuccessorOffer says that the sender would. A member that would not does not respond.
+type SuccessorOffer struct{}
+
+// A HandoffStart begins a Handoff.
+type HandoffStart struct {
+	Session   uint64
+	Guest     string
+	LeaseLeft time.Duration // LeaseLeft is the rest of the guest lease when the message is queued.
+}
+
+// A HandoffEntry adds a hold, with its first key, to the Handoff that is being sent.
+type HandoffEntry struct {
+	ID    uint64
+	Key   string
+	Mode  algo.Mode
+	Fence int64
+	Age   time.Duration
+	Note  string
+	// Caller is zero unless the hold has a window, and its grant may not have reached the guest.
+	Caller uint64
+	// Within is the ID of the earlier hold of the handoff that this hold is nested in, or zero.
+	Within uint64
+}
+
+// A HandoffKey adds another key to the latest HandoffEntry.
+type HandoffKey struct{ Key string }
+
+// A HandoffEnd completes a Handoff.
+type HandoffEnd struct{}
+
+// A HandoffAck says that the sender has adopted the first Count handoffs that it was sent in this view, and that its lease
+// outlasts their guest leases.
+type HandoffAck struct{ Count int }
+
+// Size implements wire.NodeMessage.
+func (m ListQuestion) Size() int { return len(m.Name) + len(m.Prefix) }
+
+// Size implements wire.NodeMessage.
+func (m RequestItem) Size() int { return len(m.Key) + len(m.Guest) + len(m.Note) }
+
+// Size implements wire.NodeMessage.
+func (WaitsQuestion) Size() int { return 0 }
+
+// Size implements wire.NodeMessage.
+func (m WaitItem) Size() int { return len(m.Key) + len(m.Guest) }
+
+// Size implements wire.NodeMessage.
+func (m KeptItem) Size() int { return len(m.Key) }
+
+// Size implements wire.NodeMessage.
+func (EvictedItem) Size() int { return 0 }
+
+// Size implements wire.NodeMessage.
+func (m HolderProbe) Size() int { return len(m.Key) }
+
+// Size implements wire.NodeMessage.
+func (m HolderFound) Size() int { return len(m.Key) }
+
+// Size implements wire.NodeMessage.
+func (SuccessorRequest) Size() int { return 0 }
+
+// Size implements wire.NodeMessage.
+func (SuccessorOffer) Size() int { return 0 }
+
+// Size implements wire.NodeMessage.
+func (m HandoffStart) Size() int { return len(m.Guest) }
+
+// Size implements wire.NodeMessage.
+func (m HandoffEntry) Size() int { return len(m.Key) + len(m.Note) }
+
+// Size implements wire.NodeMessage.
+func (m HandoffKey) Size() int { return len(m.Key) }
+
+// Size implements wire.NodeMessage.
+func (HandoffEnd) Size() int { return 0 }
+
+// Size implements wire.NodeMessage.
+func (HandoffAck) Size() int { return 0 }

@@ -8,28 +8,25 @@ import (
 
 // A Meter counts what becomes of requests.
 type Meter struct {
-	Waiting, Held int // Requests, now.
+	Waiting, Held int // Waiting and Held count the requests that are in those states.
 
-	Refusals  uint64 // Tries that found their name taken.
-	Losses    uint64 // Holds that ended before they were released.
+	Refusals  uint64 // Refusals counts the tries that found their name taken.
+	Losses    uint64 // Losses counts the holds that ended before they were released.
 	Deadlocks uint64
-	Sent      uint64 // Messages, each once however often it is repeated.
+	Sent      uint64 // Sent counts the algorithm's messages. A message that is repeated counts once.
 	Received  uint64
 	Views     uint64
 
 	Waits, Holds Histogram
-	Loss         Loss // Since its reader last cleared it.
+	Loss         Loss // Loss covers the time since the meter's reader last cleared it.
 }
 
-// A Loss sums up holds that have ended before they were released.
+// A Loss sums up holds that ended before they were released.
 type Loss struct {
 	Count int
-	Name  string // Of the first.
-	Why   State
+	Name  string   // Name is that of the first such hold.
+	Cause EndCause // Cause says why the first such hold ended.
 }
-
-// Meter returns the machine's own meter.
-func (m *Machine) Meter() *Meter { return &m.meter }
 
 // Begin counts a new request.
 func (m *Meter) Begin() { m.Waiting++ }
@@ -41,7 +38,7 @@ func (m *Meter) Grant(waited time.Duration) {
 	m.Waits.add(waited)
 }
 
-// Fail counts a wait that ends without one.
+// Fail counts a wait that ends without a hold.
 func (m *Meter) Fail(why State) {
 	m.Waiting--
 	switch why {
@@ -61,11 +58,11 @@ func (m *Meter) End(name string, why State, lasted time.Duration) {
 	}
 	m.Losses++
 	if m.Loss.Count++; m.Loss.Count == 1 {
-		m.Loss.Name, m.Loss.Why = name, why
+		m.Loss.Name, m.Loss.Cause = name, EndCause(why)
 	}
 }
 
-// Bounds are those of a Histogram.
+// Bounds are the upper bounds of the buckets of a Histogram.
 var Bounds = [...]time.Duration{
 	10 * time.Microsecond, 100 * time.Microsecond, 300 * time.Microsecond,
 	time.Millisecond, 3 * time.Millisecond, 10 * time.Millisecond, 30 * time.Millisecond,

@@ -34,7 +34,7 @@ func (c *cluster) delay(from, to *node, d time.Duration) {
 // restart replaces a node's machine by one that remembers nothing.
 func (n *node) restart() {
 	n.loseFlights()
-	n.Machine, n.deaf = New(n.cfg), false
+	n.Machine, n.stalled = New(n.cfg), false
 	n.standing = &wire.Standing{Until: forever, Notice: forever}
 }
 
@@ -42,7 +42,7 @@ func (n *node) restart() {
 func startOpening(t *testing.T, spec Spec, x *node) *call {
 	x.lock(spec.Name).release()
 	r := x.start(spec)
-	for !r.opening() {
+	for !r.onceCall().opening() {
 		require.True(t, x.c.step(), "the call did not come to have the lock")
 	}
 	return r
@@ -80,9 +80,9 @@ func TestAWindowKeepsAPlainLockWaiting(t *testing.T) {
 func TestOnlyEvictionByNameEndsAWindow(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		x.request(hourly).release()
-		x.do(func() { require.Zero(t, x.Evict()+x.EvictOnly(Target{Name: "other"})) })
+		x.do(func() { require.Zero(t, x.Evict(Target{})+x.Evict(Target{Name: "other"})) })
 		are(t, Refused, y.request(hourly))
-		z.do(func() { require.Equal(t, 1, z.EvictOnly(Target{Name: "job"})) })
+		z.do(func() { require.Equal(t, 1, z.Evict(Target{Name: "job"})) })
 		c.run(tick)
 		are(t, Held, y.request(hourly))
 	})
@@ -92,7 +92,7 @@ func TestAWindowOutlastsItsWinner(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		x.request(hourly).release()
 		x.leaseFor(0)
-		x.deaf = true
+		x.stalled = true
 		c.changeView(y, z)
 		c.run(time.Hour - tick)
 		are(t, Refused, y.request(hourly), z.request(hourly))
@@ -101,13 +101,25 @@ func TestAWindowOutlastsItsWinner(t *testing.T) {
 	})
 }
 
+// The clock of a winner that is cut off may run 1% slower than those of the other members.
+func TestACopyOfAWindowAllowsForASlowerClock(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
+		x.request(hourly).release()
+		x.leaseFor(0)
+		x.stalled = true
+		c.changeView(y, z)
+		c.run(time.Hour + time.Hour/100)
+		are(t, Refused, y.request(hourly))
+	})
+}
+
 func TestAWindowIsGrantedOnlyOnceAMajorityHasIt(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		r := startOpening(t, hourly, x)
-		y.deaf, z.deaf = true, true
+		y.stalled, z.stalled = true, true
 		c.run(lease / 4)
 		are(t, Waiting, r)
-		z.deaf = false
+		z.stalled = false
 		c.deliver()
 		are(t, Held, r)
 	})
@@ -131,13 +143,13 @@ func TestANodeThatClosesHandsOverItsWindows(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		c.changeView(x)
 		x.request(hourly).release()
-		y.deaf = true
+		y.stalled = true
 		c.changeView(x, y)
 		x.leaseFor(lease)
 		x.do(x.Close)
 		c.run(lease / 4)
 		require.False(t, x.Drained(), "the only copy would be lost")
-		y.deaf = false
+		y.stalled = false
 		c.deliver()
 		require.True(t, x.Drained())
 		c.changeView(y)
@@ -149,10 +161,10 @@ func TestAWindowCountsFromItsCall(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		once := Spec{Name: "job", Try: true, Window: 59 * time.Second}
 		y.lock("job").release()
-		y.deaf, z.deaf = true, true
+		y.stalled, z.stalled = true, true
 		slow := x.request(once)
 		c.run(2 * time.Second)
-		y.deaf, z.deaf = false, false
+		y.stalled, z.stalled = false, false
 		c.deliver()
 		require.Equal(t, Held, slow.release())
 		c.run(57*time.Second - tick)
@@ -171,7 +183,7 @@ func TestATryWithinAWindowIsRefusedHoweverLateItsAnswer(t *testing.T) {
 		c.run(time.Second)
 		are(t, Held, x.request(everySecond))
 		x.leaseFor(0)
-		x.deaf = true
+		x.stalled = true
 		c.run(time.Second + tick)
 		c.changeView(y, z)
 		are(t, Refused, late)
@@ -179,7 +191,7 @@ func TestATryWithinAWindowIsRefusedHoweverLateItsAnswer(t *testing.T) {
 }
 
 // A name can reach a node that hears nothing from the winner of its window.
-func TestAWindowTravelsWithItsName(t *testing.T) {
+func TestAWindowIsSentAheadOfItsName(t *testing.T) {
 	c := newCluster(t, wire.TokenRing, 3, Config{})
 	x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
 	r := startOpening(t, everySecond, x)
@@ -198,11 +210,11 @@ func TestAWindowTravelsWithItsName(t *testing.T) {
 func TestARivalThatGivesUpRefusesNobody(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		first := startOpening(t, hourly, x)
-		x.deaf = true
+		x.stalled = true
 		second := y.request(hourly)
 		c.run(lease / 4)
 		first.end()
-		x.deaf = false
+		x.stalled = false
 		c.run(lease / 4)
 		are(t, Held, second)
 		are(t, Refused, z.request(hourly))
@@ -212,12 +224,12 @@ func TestARivalThatGivesUpRefusesNobody(t *testing.T) {
 func TestACallKeepsTheLockWhileAViewInterruptsItsWindow(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		first := startOpening(t, hourly, x)
-		x.deaf = true
+		x.stalled = true
 		c.deliver()
 		c.changeView(x, y, z)
 		second := y.request(hourly)
 		c.run(lease / 4)
-		x.deaf = false
+		x.stalled = false
 		c.deliver()
 		are(t, Held, first)
 		c.run(lease / 4)
@@ -239,12 +251,12 @@ func TestACallerWhoseGrantWasLostGetsItsWindowAgain(t *testing.T) {
 func TestACallerThatMayHaveAWindowWaitsForAQuorum(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		r := startOpening(t, hourly, x)
-		x.deaf = true
+		x.stalled = true
 		x.leaseFor(0)
 		c.changeView(y, z)
 		c.run(10 * lease)
 		are(t, Waiting, r)
-		x.deaf = false
+		x.stalled = false
 		x.leaseFor(forever)
 		c.changeView(x, y, z)
 		c.run(lease)
@@ -265,11 +277,11 @@ func TestAFullTableFailsNewNamesAndForgetsNothingEarly(t *testing.T) {
 		require.Contains(t, extra.Snapshot().Why, "limit of 250000 windows")
 		are(t, Refused, y.request(once(0)))
 		c.run(time.Minute)
-		require.Equal(t, Held, y.request(once(0)).release(), "a name that has a record needs no more room")
+		require.Equal(t, Held, y.request(once(0)).release(), "a name that has a record needs no more capacity")
 		c.run((windows.RetentionLeases + 1) * lease)
 		are(t, Held, y.request(once(5)))
 		c.drain()
-		require.Zero(t, x.windows.Len())
+		require.Zero(t, x.once.store.Len())
 	})
 }
 
@@ -310,7 +322,7 @@ func TestAHundredThousandWindowsCostInLineWithTheirNumber(t *testing.T) {
 		c.changeView(y, x, z)
 		join = c.messages
 		c.changeView(z)
-		require.Equal(t, count, z.windows.Len())
+		require.Equal(t, count, z.once.store.Len())
 		are(t, Refused, z.request(Spec{Name: "0", Try: true, Window: time.Hour}))
 		return opening, view, join
 	}

@@ -81,7 +81,7 @@ func blocks(stuck []*worker, r *call) bool {
 				if h == r || h.State() != Waiting || h.spec.Names == nil {
 					continue
 				}
-				names = names[:len(h.more.parts)-1]
+				names = names[:len(h.multiLock().tickets)-1]
 			}
 			if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(r.subjects(), name) }) && (!h.spec.Shared || !r.spec.Shared) {
 				inside++
@@ -114,7 +114,7 @@ func (w *workload) pass() {
 	for _, k := range w.workers {
 		if r := k.top(); r != nil && r.State() == Deadlock {
 			at, was := w.stuckAt[r]
-			require.True(w.t, was && w.now-at <= searchPatience+40*time.Millisecond, "a phantom: %v", r.Cycle())
+			require.True(w.t, was && w.now-at <= searchTimeout+40*time.Millisecond, "a cycle that never existed: %v", r.Cycle())
 			w.failed++
 			k.pop()
 		}

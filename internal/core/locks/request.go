@@ -1,42 +1,42 @@
 package locks
 
 import (
-	"container/list"
 	"iter"
 	"sync/atomic"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A Spec says what a Request asks for. The driver has checked names and limits.
+// A Spec says what a Request asks for. The driver has checked its names and limits.
 type Spec struct {
 	Name   string
-	Shared bool          // Read Name.
-	Try    bool          // Take Name exclusively only if it is free.
-	Window time.Duration // With Try: if granted, no other try with a Window is that is made before this has passed.
-	Names  []string      // Take all of these exclusively, instead of Name.
-	Limit  int           // Take one of this many places at the semaphore Name, up to MaxLimit.
-	Within *Request      // A hold of this machine that cannot end while this request waits. See Request.Cycle.
-	Note   string        // What Inspect shows beside it.
+	Shared bool          // Shared asks to read Name.
+	Try    bool          // Try asks for Name exclusively, and only if it is free.
+	Window time.Duration // Window goes with Try. After a grant, calls with a Window are refused until it has passed.
+	Names  []string      // Names asks for all of these names exclusively, instead of Name.
+	Limit  int           // Limit asks for one of this many slots of the semaphore Name. It is at most MaxLimit.
+	Within *Request      // Within is a hold of this machine that cannot end while the request waits. See Request.Cycle.
+	Note   string        // Note is the text that Inspect shows beside the request.
+	Guest  *Guest        // Guest is the guest that makes the request, or nil if this program does.
 
-	Guest *Guest // The process that it is made for, if that is not this one.
+	// The remaining fields go with a Window.
 
-	// These go with a Window.
-	Caller               uint64        // A random number other than zero, which is the same in each request for one call.
-	Again                bool          // An earlier request for the call may have opened its window.
+	Caller               uint64        // Caller is a random number, not zero, that all requests for one call share.
+	Again                bool          // Again is true if an earlier request for the call may have opened its window.
 	Elapsed, Uncertainty time.Duration // The call was made between Elapsed and Elapsed + Uncertainty ago.
 }
 
-// A Guest is another process, which cannot be told of a loss at once. So it is told in advance how long its
-// holds are safe, and however they end their names are kept until then, unless it lets go.
+// A Guest is another process, which cannot be told of a loss at once. So it is told in advance how long its holds are
+// certain. However a hold ends, its names stay reserved until LeaseEnd, unless the guest releases it.
 type Guest struct {
 	Name     string
 	LeaseEnd wire.Time
 }
 
-// A State is how far a Request has come. It only moves down this list. The numbers are part of the wire format.
+// A State says how far a Request has come. A request only moves down the list. The numbers are part of the wire format.
 type State uint32
 
 // The states of a Request.
@@ -44,28 +44,32 @@ const (
 	Waiting State = iota
 	Held
 
-	// A hold that has ended, and has yet to be released.
-	Lost    // The lease is over. It still keeps local callers out.
-	Expired // It reached the limit that ExpireAt set.
-	Evicted
-	CloseTimedOut // It was not released within a lease of Close.
-	HostClosed    // It was a guest's, whose host closed with no heir.
+	// In the next states, the hold has ended and its caller has yet to release it.
 
-	// The end.
-	Released // Or cancelled.
+	Lost          // The node's lease ran out. The hold still keeps local callers out.
+	Expired       // The hold reached the limit that ExpireAt set.
+	Evicted       // An operator ended the hold.
+	CloseTimedOut // The hold was not released within a lease of Close.
+	HostClosed    // The hold was a guest's, and its host closed without a successor.
+
+	// The remaining states are final.
+
+	Released // The caller released the hold or cancelled the wait.
 	Refused  // A try found the name taken.
 	NoQuorum // A try found that the node cannot grant.
-	Deadlock // It waited in a cycle.
-	Aborted  // Its node is closing.
+	Deadlock // The request waited in a cycle.
+	Aborted  // The node is closing.
 	Denied   // A guest is not served or asks for too much, or a window cannot be opened. Snapshot.Why says which.
 )
 
-// Ended reports whether s is that of a hold which ended before it was released.
+// Ended reports whether s is the state of a hold that ended before it was released.
 func (s State) Ended() bool { return s >= Lost && s < Released }
 
-// Why says how a hold came to end in state s.
-func (s State) Why() string {
-	switch s {
+// An EndCause is an error that says why a hold ended before it was released. Its value is the State of that hold.
+type EndCause State
+
+func (c EndCause) Error() string {
+	switch State(c) {
 	case Expired:
 		return "it reached the limit set by ExpireAfter"
 	case Evicted:
@@ -78,45 +82,60 @@ func (s State) Why() string {
 	return "this node's lease ran out"
 }
 
-// An Observer learns of each change to a Request, from inside the machine, which it must not call.
+// An Observer learns of each change to a Request or a Query. It is called from inside the machine, which it must not call.
 type Observer interface{ Changed() }
 
 // A Request is one caller's wait, and then its hold. It is used once, and must not be copied.
 type Request struct {
-	Observer Observer // Optional.
+	Observer Observer // Observer is optional.
 
 	state   atomic.Uint32
 	wanted  bool
 	closing bool
-	expires atomic.Int64 // A wire.Time, or zero.
+	// reserved is true while the request keeps its names after the end of its hold.
+	reserved bool
+	// expires is the wire.Time at which the hold ends at the latest, or zero.
+	expires atomic.Int64
 	name    string
-	since   wire.Time // When it began to wait, and then to hold.
-	term    uint64
+	since   wire.Time
+	term    uint64 // term is the term of the lease under which the request was granted.
 	fence   int64
-	ticket  ticket  // Its only ticket, or the one at a semaphore's gate.
-	more    *extras // Nil in a plain request, which is kept small.
+
+	// ticket is the only ticket of a plain request. Other kinds may use it too.
+	ticket ticket
+	// timer ends a try, a hold or a reservation, whichever the request's state calls for. It may be nil.
+	timer *agenda.Timer
+
+	// The remaining fields are nil in the usual request, which so needs no allocation.
+
+	kind    kind
+	origin  *origin
+	outcome *outcome
 }
 
-type extras struct {
-	parts    []*ticket
-	keys     []string // Sorted, if it takes several names,
-	awaits   string   // and the last that it came to.
-	limit    int
-	guessing bool // It has tried only one slot.
-	timer    *agenda.Timer
+// An origin says who made a request, and why.
+type origin struct {
+	guest  *Guest
+	note   string
+	within *Request // within is Spec.Within, until the request is released.
+}
 
-	once *onceState
+// An outcome has the details of a failure. In a guest's request, it has those that the host last sent.
+type outcome struct {
+	awaited string
+	cycle   []Link
+	why     string
+}
 
-	promised wire.Time // Its tickets stay until then, even if it ends earlier.
-	kept     bool      // It has ended, and its tickets stay.
-
-	guest *Guest
-	note  string
-	why   string // Of a denial.
-
-	within    *Request
-	suspected *list.Element // Its place among the detector's waits.
-	cycle     []Link
+func (r *Request) init(spec *Spec, now wire.Time) {
+	r.name, r.since = spec.Name, now
+	within := spec.Within
+	if within != nil && within.State() == Waiting {
+		within = nil
+	}
+	if spec.Guest != nil || spec.Note != "" || within != nil {
+		r.origin = &origin{guest: spec.Guest, note: spec.Note, within: within}
+	}
 }
 
 // State returns the state as of the machine's latest input. It is safe for concurrent use.
@@ -125,35 +144,39 @@ func (r *Request) State() State { return State(r.state.Load()) }
 // Name returns Spec.Name, or the first of Spec.Names.
 func (r *Request) Name() string { return r.name }
 
-// Awaited returns the name at which a request waits, or did when it failed.
+// Awaited returns the name that a request waits for, or was waiting for when it failed.
 func (r *Request) Awaited() string {
-	if r.more != nil && r.more.awaits != "" {
-		return nameOf(r.more.awaits)
+	if name := r.awaitedName(); name != "" {
+		return name
 	}
 	return r.name
 }
 
-// Since returns when the request was granted, or when it was made if it has not been.
+// awaitedName is like Awaited, but may return "" in place of the request's own name.
+func (r *Request) awaitedName() string {
+	if r.outcome != nil {
+		return r.outcome.awaited
+	}
+	if k := r.multiLock(); k != nil {
+		return nameOf(k.awaited)
+	}
+	return ""
+}
+
+// Since returns when the request was granted, or when it was made if it has not been granted.
 func (r *Request) Since() wire.Time { return r.since }
 
 // Fence returns the fence of a request that has been granted.
 func (r *Request) Fence() int64 { return r.fence }
 
-// Wanted reports whether somebody is known to have waited for a hold, here or elsewhere.
+// Wanted reports whether a caller of any node is known to have waited for the hold.
 func (r *Request) Wanted() bool { return r.wanted }
 
 // Closing reports whether the node has begun to close during the hold.
 func (r *Request) Closing() bool { return r.closing }
 
-func (r *Request) guest() *Guest {
-	if r.more == nil {
-		return nil
-	}
-	return r.more.guest
-}
-
-// Certain returns the time up to which a granted request holds, going by s, or zero. If that is not
-// in the future, Advance has the last word: s may be stale. It is safe for concurrent use.
+// Certain returns the time up to which a granted request holds according to s, or zero. The standing may be stale, so only
+// Advance can confirm a result that is not in the future. Certain is safe for concurrent use.
 func (r *Request) Certain(s *wire.Standing) wire.Time {
 	until := s.Notice
 	if limit := wire.Time(r.expires.Load()); limit != 0 {
@@ -165,31 +188,52 @@ func (r *Request) Certain(s *wire.Standing) wire.Time {
 	return until
 }
 
-func (r *Request) set(s State) {
-	r.state.Store(uint32(s))
-	r.changed()
+func (r *Request) guest() *Guest {
+	if r.origin == nil {
+		return nil
+	}
+	return r.origin.guest
 }
 
-func (r *Request) changed() {
+func (r *Request) guestName() string {
+	if g := r.guest(); g != nil {
+		return g.Name
+	}
+	return ""
+}
+
+func (r *Request) note() string {
+	if r.origin == nil {
+		return ""
+	}
+	return r.origin.note
+}
+
+func (r *Request) within() *Request {
+	if r.origin == nil {
+		return nil
+	}
+	return r.origin.within
+}
+
+func (r *Request) setState(s State) {
+	r.state.Store(uint32(s))
+	r.notify()
+}
+
+func (r *Request) notify() {
 	if r.Observer != nil {
 		r.Observer.Changed()
 	}
 }
 
-func (r *Request) extras() *extras {
-	if r.more == nil {
-		r.more = new(extras)
-	}
-	return r.more
-}
-
-// tickets yields the request's tickets, which are all in some line.
+// tickets yields the request's tickets, each of which is among the waiters or the holders of some lock.
 func (r *Request) tickets() iter.Seq[*ticket] {
 	return func(yield func(*ticket) bool) {
-		if r.ticket.place != nowhere && !yield(&r.ticket) || r.more == nil {
+		if r.ticket.state != unqueued && !yield(&r.ticket) || r.kind == nil {
 			return
 		}
-		for _, t := range r.more.parts {
+		for _, t := range r.kind.parts().tickets {
 			if !yield(t) {
 				return
 			}
@@ -202,4 +246,15 @@ func (r *Request) firstTicket() *ticket {
 		return t
 	}
 	return nil
+}
+
+// heldKeys returns the keys of a hold, and their mode.
+func (r *Request) heldKeys() (keys []string, mode algo.Mode) {
+	if k, ok := r.kind.(*inheritedHold); ok { // It has no tickets until the next view.
+		return k.keys, k.mode
+	}
+	for t := range r.tickets() {
+		keys, mode = append(keys, t.lock.key), t.mode
+	}
+	return keys, mode
 }

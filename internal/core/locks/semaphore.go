@@ -6,86 +6,117 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 )
 
-// A semaphore is a row of exclusive slots. A request takes three more hidden locks on its way to one:
-//
-//   - The gate, shared, for all of its wait. It keeps nobody out. It is the one ticket that stands for the wait, so
-//     inspections and the search for deadlocks find the waiter there, and other members know to ask its node.
-//   - The queue of its limit. That keeps the order, and leaves one request of each limit to ask for slots.
-//   - The turnstile, while it tries the slots and when it is granted. That makes the fences rise.
-//     Nobody waits for a slot in there, so nobody keeps out a caller with a higher limit.
-//
-// The gate's ticket is the request's own, and the queue's is the first of its parts.
-
-// MaxLimit is the size of the largest semaphore. A wait at a full one claims each of its slots.
+// MaxLimit is the size of the largest semaphore. A wait at a full semaphore claims each of its slots.
 const MaxLimit = 1024
 
-// nextSlot takes on a request at a semaphore, from a ticket that has come to hold.
-func (m *Machine) nextSlot(r *Request, t *ticket) {
-	x := r.more
-	switch role := t.role(); {
+// A semaphore is a request for one slot of a semaphore. Each slot is an exclusive lock with a hidden key. The request takes
+// three more hidden locks on its way to a slot.
+//
+//   - It shares the gate for all of its wait. The gate keeps nobody out. Its ticket stands for the wait, so inspections and
+//     the deadlock detector find the waiter there, and other members know to ask this node.
+//   - It takes the queue of its limit. The queue keeps the order, and lets one request of each limit ask for slots.
+//   - It takes the turnstile while it tries the slots, and when it is granted. The turnstile makes the fences rise. Nobody
+//     waits for a slot while holding it, so nobody keeps out a caller with a higher limit.
+//
+// Its invariants are that the gate's ticket is Request.ticket, and that the queue's ticket is the first part.
+type semaphore struct {
+	partList
+	waits    *waits
+	request  *Request
+	limit    int
+	guessing bool // guessing is true while the request has tried only one slot.
+}
+
+func newSemaphore(w *waits, r *Request, limit int) *semaphore {
+	w.table.maxSlots = max(w.table.maxSlots, limit)
+	return &semaphore{waits: w, request: r, limit: limit}
+}
+
+// limit returns Spec.Limit, which is zero unless the request is for a semaphore.
+func (r *Request) limit() int {
+	if s, ok := r.kind.(*semaphore); ok {
+		return s.limit
+	}
+	return 0
+}
+
+func (s *semaphore) start() {
+	r := s.request
+	s.waits.table.enqueue(&r.ticket, r, gateKey(r.name), algo.Shared, false)
+}
+
+func (s *semaphore) admitted(t *ticket) {
+	switch name, role := s.request.name, t.role(); {
 	case role == Gate:
-		m.addPart(r, queueKey(r.name, x.limit), false)
+		s.waitFor(queueKey(name, s.limit))
 	case role == Queue:
-		m.addPart(r, turnstileKey(r.name), false)
-	case role == Turnstile && x.parts[1] == t:
-		m.guessSlot(r)
-	case role == Turnstile:
-		m.takeSlot(r, x.parts[1])
-	case t.try:
-		m.takeSlot(r, t)
+		s.waitFor(turnstileKey(name))
+	case role == Turnstile && s.tickets[1] == t: // The request has no slot yet.
+		s.guessSlot()
+	case role == Turnstile: // The request has waited for its slot.
+		s.takeSlot(s.tickets[1])
+	case t.try: // The request has found a free slot, and still has the turnstile.
+		s.takeSlot(t)
 	default:
-		m.keepParts(r, x.parts[0], t)
-		m.addPart(r, turnstileKey(r.name), false)
+		s.keepOnly(s.waits.table, s.tickets[0], t)
+		s.waitFor(turnstileKey(name))
 	}
 }
 
-// guessSlot tries one slot, which is cheaper than trying all. Members begin at different ones.
-func (m *Machine) guessSlot(r *Request) {
-	x := r.more
-	start := m.self * x.limit / len(m.view.Members)
-	for i := range x.limit {
-		if key := slotKey(r.name, (start+i)%x.limit); !m.busy(key) {
-			x.guessing = true
-			m.addPart(r, key, true)
+// refused tries all other slots after a wrong guess, and waits only when every try has failed. To wait earlier would tell
+// the holders that they are wanted, although a slot may be free.
+func (s *semaphore) refused(t *ticket) {
+	if s.guessing {
+		s.guessing = false
+		for slot := range s.limit {
+			s.trySlot(slot)
+		}
+	}
+	s.waits.table.remove(t)
+	s.tickets = slices.DeleteFunc(s.tickets, func(other *ticket) bool { return other == t })
+	if s.last().role() == Turnstile {
+		s.waitForAnySlot()
+	}
+}
+
+// guessSlot tries one slot, which is cheaper than trying all. Each member begins at a different slot.
+func (s *semaphore) guessSlot() {
+	first := s.waits.self * s.limit / len(s.waits.view.Members)
+	for i := range s.limit {
+		if s.trySlot((first + i) % s.limit) {
+			s.guessing = true
 			return
 		}
 	}
-	m.awaitSlots(r)
+	s.waitForAnySlot()
 }
 
-// slotRefused tries the other slots after a wrong guess. To wait for them would tell their holders
-// that they are wanted, though one may be free.
-func (m *Machine) slotRefused(r *Request, t *ticket) {
-	x := r.more
-	if x.guessing {
-		x.guessing = false
-		for slot := range x.limit {
-			if key := slotKey(r.name, slot); !m.busy(key) {
-				m.addPart(r, key, true)
-			}
-		}
+// trySlot queues a try for a slot and returns true, unless a local request holds or waits for that slot.
+func (s *semaphore) trySlot(slot int) bool {
+	key := slotKey(s.request.name, slot)
+	if s.waits.table.busy(key) {
+		return false
 	}
-	m.leave(t)
-	x.parts = slices.DeleteFunc(x.parts, func(other *ticket) bool { return other == t })
-	if x.parts[len(x.parts)-1].role() == Turnstile {
-		m.awaitSlots(r)
-	}
+	s.add(s.waits.table, s.request, key, true)
+	return true
 }
 
-// awaitSlots waits for every slot at once, so that none is free while somebody waits.
-func (m *Machine) awaitSlots(r *Request) {
-	m.cfg.Marks.Hit("locks: a wait for any slot")
-	m.keepParts(r, r.more.parts[0])
-	for slot := range r.more.limit {
-		m.addPart(r, slotKey(r.name, slot), false)
+// waitForAnySlot leaves the turnstile and waits for every slot at once, so that no slot is free while a request waits.
+func (s *semaphore) waitForAnySlot() {
+	s.waits.mark("locks: a wait for any slot")
+	s.keepOnly(s.waits.table, s.tickets[0])
+	for slot := range s.limit {
+		s.waitFor(slotKey(s.request.name, slot))
 	}
 }
 
-// takeSlot grants a request that is in the turnstile. The others hear of that only after the fence is taken.
-func (m *Machine) takeSlot(r *Request, slot *ticket) {
-	m.leave(&r.ticket)
-	m.keepParts(r, slot)
-	m.grant(r)
+func (s *semaphore) waitFor(key string) { s.add(s.waits.table, s.request, key, false) }
+
+// takeSlot grants a request that holds the turnstile. The scheduler releases the other claims only after the fence is taken.
+func (s *semaphore) takeSlot(slot *ticket) {
+	s.waits.table.remove(&s.request.ticket)
+	s.keepOnly(s.waits.table, slot)
+	s.waits.grant(s.request, s.waits.nextFence())
 }
 
 func (t *ticket) role() Role {
@@ -93,8 +124,8 @@ func (t *ticket) role() Role {
 	return role
 }
 
-// asked returns the mode that a ticket's caller asked for, which at a gate is not the ticket's own.
-func (t *ticket) asked() algo.Mode {
+// requestedMode returns the mode that a ticket's caller asked for. At a gate, that is not the ticket's own mode.
+func (t *ticket) requestedMode() algo.Mode {
 	if t.role() == Gate {
 		return algo.Exclusive
 	}

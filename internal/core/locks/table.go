@@ -9,138 +9,34 @@ import (
 // maxSpare is how many unused locks a table keeps, so that locking allocates none.
 const maxSpare = 256
 
-// A lock is the local state of a name that some caller holds or waits for.
-type lock struct {
-	key     string
-	index   int // In table.all.
-	waiters line
-	holders line // All in one mode. Lost holds stay until they are released.
-	valid   int  // How many of the holders are not lost. While there are any, the claim is granted.
-
-	claim     algo.Mode // None if the algorithm has no claim.
-	claimant  uint64    // The ticket that the claim was made for.
-	asked     uint64    // The newest ticket that existed then.
-	granted   bool
-	refused   bool
-	contended bool // Another member waits for the claim.
-	untold    bool // Some holder has yet to learn that somebody waits.
-	dirty     bool
-}
-
-// flaw returns an invariant that a lock breaks between two inputs, or "".
-func (l *lock) flaw() string {
-	valid := 0
-	for t := l.holders.first; t != nil; t = t.next {
-		switch state := t.request.State(); {
-		case t.lock != l || t.place < holding:
-			return "a holder's ticket is out of place"
-		case t.prev != nil && t.mode.Conflicts(t.prev.mode) && (t.prev.place == holding || t.request.guest() == nil): // An heir may have lost the name.
-			return "its holders conflict"
-		case (t.place == stale) != (state == Lost):
-			return "a ticket and its request disagree on whether it is lost"
-		case t.place == holding && (!l.granted || l.claim != t.mode):
-			return "a holder has no granted claim"
-		case t.request.lingers() && (t.request.more == nil || t.request.more.timer == nil):
-			return "it is kept for ever after its hold"
-		case t.place == holding:
-			valid++
-		}
-	}
-	for t := l.waiters.first; t != nil; t = t.next {
-		overtaken := t.prev != nil && t.prev.id >= t.id && t.prev.request.once() == nil
-		if t.lock != l || t.place != waiting || t.request.State() != Waiting || overtaken {
-			return "a waiter's ticket is out of place"
-		}
-	}
-	switch {
-	case valid != l.valid:
-		return "its holders are miscounted"
-	case l.idle() || l.dirty || l.refused || l.granted && valid == 0:
-		return "it has not settled"
-	case l.contended && !l.granted:
-		return "it is contended without holding"
-	case l.claim != algo.None && !l.granted && (l.waiters.first == nil || l.waiters.first.id != l.claimant):
-		return "its claim is for nobody"
-	}
-	return ""
-}
-
-// A ticket is a request's place at one lock.
-type ticket struct {
-	request    *Request
-	lock       *lock // Nil when it is in no line.
-	prev, next *ticket
-	id         uint64
-	mode       algo.Mode
-	try        bool
-	place      place
-}
-
-type place uint8
-
-const (
-	nowhere place = iota
-	waiting
-	holding
-	stale // Among the holders, but lost.
-)
-
-// A line is a queue that tickets can leave at any point.
-type line struct{ first, last *ticket }
-
-func (q *line) push(t *ticket) {
-	if t.prev = q.last; q.last == nil {
-		q.first = t
-	} else {
-		q.last.next = t
-	}
-	q.last = t
-}
-
-func (q *line) pushFront(t *ticket) {
-	if t.next = q.first; q.first == nil {
-		q.last = t
-	} else {
-		q.first.prev = t
-	}
-	q.first = t
-}
-
-func (q *line) remove(t *ticket) {
-	if t.prev == nil {
-		q.first = t.next
-	} else {
-		t.prev.next = t.next
-	}
-	if t.next == nil {
-		q.last = t.prev
-	} else {
-		t.next.prev = t.prev
-	}
-	t.prev, t.next = nil, nil
-}
-
-// A table holds the locks in use, in an order that depends on their history alone.
+// A table holds the locks that have a ticket. Its methods only move tickets and mark locks as dirty. The scheduler does the
+// rest.
+//
+// Its invariant is that byKey has exactly the locks of all, and the parked lock.
 type table struct {
-	byKey  map[string]*lock
-	all    []*lock
-	spare  []*lock
-	recent *lock // The latest to be opened, which is most often the next to be looked for.
-	parked *lock // The latest to be closed. It stays in byKey, so that locking it again spares the map.
+	byKey map[string]*lock
+	all   []*lock // The order of all depends only on the table's history, never on that of a map.
+	dirty []*lock // dirty lists the locks at which the scheduler may have a step to take.
+
+	newestTicket uint64 // newestTicket is the id of the latest ticket.
+	maxSlots     int    // Every slot of a semaphore that has had a ticket has a number below maxSlots.
+
+	spare  []*lock // spare lists unused locks.
+	recent *lock   // recent is the lock that was opened last. It is most often the next to be looked for.
+	parked *lock   // parked is the lock that was closed last. It stays in byKey, so opening it again leaves the map alone.
 }
 
-// check reports a broken invariant.
 func (tb *table) check() error {
-	filed := len(tb.byKey)
+	indexed := len(tb.byKey)
 	if tb.parked != nil {
-		filed--
+		indexed--
 	}
-	if filed != len(tb.all) {
-		return fmt.Errorf("%d locks are in use, but %d are filed", len(tb.all), filed)
+	if indexed != len(tb.all) {
+		return fmt.Errorf("%d locks are in use, but %d are indexed", len(tb.all), indexed)
 	}
 	for i, l := range tb.all {
 		if l.index != i || tb.byKey[l.key] != l {
-			return fmt.Errorf("lock %q is misfiled", l.key)
+			return fmt.Errorf("lock %q is indexed wrongly", l.key)
 		}
 		if flaw := l.flaw(); flaw != "" {
 			return fmt.Errorf("lock %q: %s", l.key, flaw)
@@ -149,6 +45,7 @@ func (tb *table) check() error {
 	return nil
 }
 
+// find returns the lock of a key, or nil if it is not in use.
 func (tb *table) find(key string) *lock {
 	if l := tb.recent; l != nil && l.key == key {
 		return l
@@ -159,6 +56,7 @@ func (tb *table) find(key string) *lock {
 	return nil
 }
 
+// open returns the lock of a key, and adds it to the table if it is not in use.
 func (tb *table) open(key string) *lock {
 	l := tb.parked
 	if l != nil && l.key == key {
@@ -177,6 +75,7 @@ func (tb *table) open(key string) *lock {
 	return l
 }
 
+// close removes an idle lock.
 func (tb *table) close(l *lock) {
 	if old := tb.parked; old != nil {
 		delete(tb.byKey, old.key)
@@ -192,4 +91,128 @@ func (tb *table) close(l *lock) {
 		tb.byKey, tb.all = map[string]*lock{l.key: l}, nil // A map never shrinks.
 	}
 	*l, tb.parked, tb.recent = lock{key: l.key}, l, nil
+}
+
+// busy reports whether a local request holds or waits for a key.
+func (tb *table) busy(key string) bool {
+	l := tb.find(key)
+	return l != nil && !l.idle()
+}
+
+// hasWaiter reports whether a local request waits for a key.
+func (tb *table) hasWaiter(key string) bool {
+	l := tb.find(key)
+	return l != nil && l.waiters.first != nil
+}
+
+// localWriter returns this program's request that holds a key exclusively, or nil. The hold may be lost.
+func (tb *table) localWriter(key string) *Request {
+	l := tb.find(key)
+	if l == nil || l.holders.first == nil || l.holders.first.mode != algo.Exclusive {
+		return nil
+	}
+	if r := l.holders.first.request; r.guest() == nil && (r.State() == Held || r.State() == Lost) {
+		return r
+	}
+	return nil
+}
+
+// appendRequests appends each request that has a ticket, once.
+func (tb *table) appendRequests(requests []*Request) []*Request {
+	for _, l := range tb.all {
+		for _, t := range []*ticket{l.holders.first, l.waiters.first} {
+			for ; t != nil; t = t.next {
+				if t == t.request.firstTicket() {
+					requests = append(requests, t.request)
+				}
+			}
+		}
+	}
+	return requests
+}
+
+// enqueue puts t at the back of a key's queue, as a ticket of r.
+func (tb *table) enqueue(t *ticket, r *Request, key string, mode algo.Mode, try bool) {
+	l := tb.open(key)
+	tb.newestTicket++
+	*t = ticket{request: r, lock: l, id: tb.newestTicket, mode: mode, try: try, state: queued}
+	l.waiters.push(t)
+	tb.markDirty(l)
+}
+
+// insertHolder returns a new ticket of r that holds a key at once. It is only for the start of a view, when the new
+// algorithm is about to be told of every valid hold.
+func (tb *table) insertHolder(r *Request, key string, mode algo.Mode) *ticket {
+	if _, role, slot := ParseKey(key); role == Slot {
+		tb.maxSlots = max(tb.maxSlots, slot+1)
+	}
+	l := tb.open(key)
+	tb.newestTicket++
+	t := &ticket{request: r, lock: l, id: tb.newestTicket, mode: mode}
+	l.addHolder(t)
+	l.claim, l.claimant, l.granted, l.unwanted = mode, t.id, true, true
+	return t
+}
+
+// remove takes a ticket away from its lock, if it has one.
+func (tb *table) remove(t *ticket) {
+	l := t.lock
+	switch t.state {
+	case unqueued:
+		return
+	case queued:
+		l.waiters.remove(t)
+	case admitted:
+		l.valid--
+		l.holders.remove(t)
+	case lost:
+		l.holders.remove(t)
+	}
+	t.lock, t.state = nil, unqueued
+	tb.markDirty(l)
+}
+
+// removeAll removes every ticket of a request.
+func (tb *table) removeAll(r *Request) {
+	tb.remove(&r.ticket)
+	if r.kind != nil {
+		r.kind.parts().keepOnly(tb)
+	}
+}
+
+// markLost makes an admitted ticket stop backing the claim. The ticket stays among the holders.
+func (tb *table) markLost(t *ticket) {
+	t.state = lost
+	t.lock.valid--
+	tb.markDirty(t.lock)
+}
+
+// resetClaims forgets the claims of a view that is over, and returns those that valid holds carry into the next.
+func (tb *table) resetClaims() []algo.Claim {
+	held := make([]algo.Claim, 0, len(tb.all))
+	for _, l := range tb.all {
+		l.contended = false
+		if l.valid > 0 {
+			held = append(held, algo.Claim{Name: l.key, Mode: l.claim})
+		} else {
+			l.claim, l.granted = algo.None, false
+		}
+	}
+	return held
+}
+
+func (tb *table) markDirty(l *lock) {
+	if !l.dirty {
+		l.dirty = true
+		tb.dirty = append(tb.dirty, l)
+	}
+}
+
+// markAllDirty leaves out the locks that are only held. They have no step to take, and there may be millions of them.
+func (tb *table) markAllDirty() {
+	for _, l := range tb.all {
+		if l.valid == 0 || l.waiters.first != nil || l.holders.first.request.State() == Waiting {
+			tb.markDirty(l)
+		}
+	}
 }

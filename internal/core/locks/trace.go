@@ -8,14 +8,14 @@ import (
 // An EventKind says what an Event is about.
 type EventKind uint8
 
-// The kinds of Event.
+// The kinds of Event. A hold has one event for each of its keys.
 const (
-	Installed EventKind = iota // A view's algorithm has started, and Lamport time with it.
-	Sent                       // Peer, Name and Message.
-	Received                   // Peer, Name and Message. The sender and Message.Time match it to its Sent.
-	Granted                    // Name, Mode and Fence, once for each name of the hold.
-	Unlocked                   // The same.
-	HoldEnded                  // The same: the hold was lost, expired or was evicted.
+	Installed EventKind = iota // The algorithm of a view has started, and Lamport time with it.
+	Sent                       // The node sent Message about Name to Peer.
+	Received                   // The node received Message about Name from Peer. Peer and Message.Time identify its Sent.
+	Granted                    // A hold of Name began, with Mode and Fence.
+	Unlocked                   // The holder released such a hold.
+	HoldEnded                  // Such a hold was lost, expired or was evicted.
 )
 
 // An Event is one step of the protocol.
@@ -23,27 +23,24 @@ type Event struct {
 	Kind    EventKind
 	At      wire.Time
 	Lamport uint64
-	View    *wire.View // Never nil.
+	View    *wire.View // View is never nil.
 	Self    int
 	Peer    int
-	Name    string // A key: see ParseKey.
+	Name    string // Name is a key, which ParseKey takes apart.
 	Mode    algo.Mode
 	Fence   int64
 	Message algo.Message
 }
 
-func (m *Machine) trace(e Event) {
-	if m.cfg.Trace != nil {
-		e.At, e.Lamport, e.View, e.Self = m.now, m.clock.Now(), m.view, m.self
-		m.cfg.Trace(e)
+func (e *env) trace(event Event) {
+	if e.cfg.Trace != nil {
+		event.At, event.Lamport, event.View, event.Self = e.now, e.clock.Now(), e.view, e.self
+		e.cfg.Trace(event)
 	}
 }
 
-func (m *Machine) traceHold(kind EventKind, r *Request) {
-	if m.cfg.Trace == nil {
-		return
-	}
-	for t := range r.tickets() {
-		m.trace(Event{Kind: kind, Name: t.lock.key, Mode: t.mode, Fence: r.fence})
+func (e *env) traceMessage(kind EventKind, peer int, msg *algo.Message) {
+	if e.cfg.Trace != nil {
+		e.trace(Event{Kind: kind, Peer: peer, Name: msg.Name, Message: *msg})
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -16,22 +18,22 @@ func (n *node) watch(name string) *Query {
 	return q
 }
 
-func TestAQuietWatchSendsNothingAndLeavesNothing(t *testing.T) {
+func TestAnIdleWatchSendsNothingAndLeavesNothing(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		y.lock("a")
 		q := x.watch("a")
 		c.run(5 * time.Second)
-		y.deaf = true
-		room := x.links.SpareCapacity(y.self)
+		y.stalled = true
+		capacity := x.links.SpareCapacity(y.self)
 		c.run(5 * time.Second)
-		require.Equal(t, room, x.links.SpareCapacity(y.self))
+		require.Equal(t, capacity, x.links.SpareCapacity(y.self))
 		require.EqualValues(t, 1, *q.Observer.(*counter))
-		y.deaf = false
+		y.stalled = false
 		x.do(func() { x.EndQuery(q) })
 		c.deliver()
 		for _, n := range c.nodes {
-			require.Empty(t, n.posts)
-			require.Empty(t, n.watches)
+			require.False(t, n.server.HasSubscribers())
+			require.Empty(t, n.watcher.watches)
 		}
 	})
 }
@@ -40,14 +42,14 @@ func TestABusyNameHasOneAnswerOnItsWay(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		y.lock("a").release()
 		q := x.watch("a")
-		x.deaf = true
-		room := y.links.SpareCapacity(x.self)
+		x.stalled = true
+		capacity := y.links.SpareCapacity(x.self)
 		for range 100 {
 			y.lock("a").release()
 		}
 		last := y.lock("a")
-		require.GreaterOrEqual(t, y.links.SpareCapacity(x.self), room-3)
-		x.deaf = false
+		require.GreaterOrEqual(t, y.links.SpareCapacity(x.self), capacity-3)
+		x.stalled = false
 		c.deliver()
 		require.Equal(t, last.Fence(), q.Report().Entries[0].Fence)
 	})
@@ -56,23 +58,29 @@ func TestABusyNameHasOneAnswerOnItsWay(t *testing.T) {
 func TestAWatchNeverGoesBackToAnEarlierHolder(t *testing.T) {
 	onThree(t, func(t *testing.T, _ *cluster, x, y, z *node) {
 		q := x.watch("a")
-		tell := func(from *node, entries ...entry) {
-			x.do(func() { x.onChange(q.watch, from.self, answer{entries: entries}) })
+		answer := func(from *node, fences ...int64) {
+			x.do(func() {
+				const id = 1 // The watch is the node's first subscription.
+				for _, fence := range fences {
+					x.client.Receive(from.self, queries.Part{ID: id, Item: RequestItem{Key: "a", Mode: algo.Exclusive, Fence: fence}})
+				}
+				x.client.Receive(from.self, queries.End{ID: id})
+			})
 		}
-		tell(y, entry{key: "a", mode: 2, fence: 1})
-		tell(z, entry{key: "a", mode: 2, fence: 2})
+		answer(y, 1)
+		answer(z, 2)
 		require.Equal(t, []string{"z holds a"}, summary(q))
-		tell(z)
+		answer(z)
 		require.Empty(t, summary(q))
 	})
 }
 
-func TestAnAnswerWaitsForRoom(t *testing.T) {
+func TestAnAnswerWaitsForCapacity(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 2, Config{Backlog: 16, Window: 4})
 		x, y := c.nodes[0], c.nodes[1]
 		var readers []*call
-		for range 5 {
+		for range 10 {
 			readers = append(readers, y.read("a"))
 		}
 		q := x.watch("a")
@@ -91,10 +99,10 @@ func TestInspectWaitsForALateHolderOfASemaphore(t *testing.T) {
 	x, z := c.nodes[0], c.nodes[2]
 	z.enter("s", MaxLimit)
 	c.run(5 * time.Second)
-	z.deaf = true
+	z.stalled = true
 	q := x.inspect("s")
 	c.run(300 * time.Millisecond)
-	z.deaf = false
+	z.stalled = false
 	c.deliver()
 	require.Equal(t, []string{"z holds s"}, summary(q))
 }

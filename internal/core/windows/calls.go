@@ -25,7 +25,7 @@ const (
 	Proposed                // The call was made within a window whose caller may have taken it, or may yet give up.
 	Revoked                 // The call's own window has been withdrawn.
 	TooOld                  // The call may have been made within a window of which no record is left.
-	Full                    // The table has no room for the call's window.
+	Full                    // The table has no capacity for the call's window.
 )
 
 // Judge returns the verdict on a call. It is final only if the Store is Ready and the node has the lock of the name.

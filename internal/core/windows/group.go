@@ -55,8 +55,8 @@ func (g *group) review() {
 // Ready reports whether this node has the records of earlier views, and may open windows.
 func (s *Store) Ready() bool { return s.group.ready && !s.handover.begun }
 
-// Backlog returns the most messages that Install and Pump queue for one member. A record takes up to four.
-func (s *Store) Backlog() int { return 4 + 5*min(s.Len(), s.limits.InFlight) }
+// Backlog returns the most messages that Install and Pump queue for one member. A record takes up to three.
+func (s *Store) Backlog() int { return 4 + 3*min(s.Len(), s.limits.InFlight) }
 
 // Install starts on a view, which may be nil. The records stay.
 func (s *Store) Install(view *wire.View, self int) {
@@ -94,7 +94,9 @@ func (s *Store) Receive(from int, m Message) error {
 	g := &s.group
 	switch p := &g.peers[from]; m := m.(type) {
 	case Copy:
-		s.learn(from, m.recordAt(s.driver.Now()))
+		s.learn(from, m.recordAt(s.driver.Now(), p.receivedOwner))
+	case SetOwner:
+		p.receivedOwner = Owner(m)
 	case Summary:
 		if p.summarized && s.handover.begun {
 			p.final = true

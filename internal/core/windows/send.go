@@ -8,7 +8,9 @@ type peer struct {
 	before     Place
 	summarized bool // Its first Summary of this view has come.
 
-	news []item // Records that this node has written. They go ahead of a transfer.
+	sentOwner, receivedOwner Owner // These are the latest SetOwner in each direction.
+
+	written []item // written lists the records that this node has written. They go ahead of a transfer.
 
 	compared     bool     // A transfer has begun in this view.
 	transferring bool     // A Complete is owed.
@@ -34,7 +36,7 @@ type chunk struct {
 	final    bool // It ends the transfer with which this node leaves.
 }
 
-func (p *peer) busy() bool { return len(p.news) > 0 || p.transferring }
+func (p *peer) busy() bool { return len(p.written) > 0 || p.transferring }
 
 // weight makes a record with long texts count as several.
 func (e *entry) weight() int { return 1 + (len(e.Name)+len(e.Owner.Note))/128 }
@@ -46,7 +48,7 @@ func (s *Store) broadcast(e *entry, awaited bool) {
 		it.awaited = e.Fence
 	}
 	for member := range g.others().All() {
-		g.peers[member].news = append(g.peers[member].news, it)
+		g.peers[member].written = append(g.peers[member].written, it)
 	}
 	g.due |= g.others()
 }
@@ -78,6 +80,10 @@ func (s *Store) tell(to int, e *entry) (weight int) {
 	for _, e := range [...]*entry{s.withdrawal(e), e} {
 		if e != nil && e.index >= 0 && !s.current(e).told.Has(to) {
 			e.told = e.told.With(to)
+			if p := &s.group.peers[to]; p.sentOwner != e.Owner {
+				p.sentOwner = e.Owner
+				s.driver.Send(to, SetOwner(e.Owner))
+			}
 			s.driver.Send(to, e.copyAt(s.driver.Now()))
 			weight += e.weight()
 		}
@@ -85,7 +91,7 @@ func (s *Store) tell(to int, e *entry) (weight int) {
 	return weight
 }
 
-// Pump sends what is queued, as far as there is room. It ends each step.
+// Pump sends what is queued, up to Limits.InFlight. It ends each step.
 func (s *Store) Pump() {
 	if s.group.due == 0 {
 		return
@@ -100,22 +106,22 @@ func (s *Store) Pump() {
 
 func (s *Store) sendChunk(to int, p *peer) {
 	var c chunk
-	room := max(s.limits.InFlight/4, 1)
-	for ; len(p.news) > 0 && c.weight < room; p.news = p.news[1:] {
-		it := p.news[0]
+	limit := max(s.limits.InFlight/4, 1)
+	for ; len(p.written) > 0 && c.weight < limit; p.written = p.written[1:] {
+		it := p.written[0]
 		if c.weight += s.tell(to, it.entry); it.awaited != 0 {
 			c.awaited = append(c.awaited, it)
 		}
 	}
-	if len(p.news) == 0 {
-		p.news = nil
+	if len(p.written) == 0 {
+		p.written = nil
 	}
-	for p.transferring && (c.weight < room || len(p.rest) == 0 && p.buckets == 0) {
+	for p.transferring && (c.weight < limit || len(p.rest) == 0 && p.buckets == 0) {
 		if e := p.next(&s.table); e != nil {
 			c.weight, c.transfer = c.weight+s.tell(to, e), true
 			continue
 		}
-		s.driver.Send(to, Complete{Forgotten: min(s.driver.Now()-s.forgotten, -longAgo)})
+		s.driver.Send(to, Complete{Forgotten: age(s.forgotten, s.driver.Now())})
 		p.transferring, c.final = false, p.final
 	}
 	if c.weight > 0 || c.awaited != nil || c.final {

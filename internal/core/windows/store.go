@@ -27,7 +27,7 @@ const (
 type Driver interface {
 	Now() wire.Time
 	Lease() time.Duration
-	Send(to int, m Message)
+	Send(to int, m wire.NodeMessage)
 	// Changed says that the answers about a name may have changed.
 	Changed(name string)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Batches are on the path of every grant, so they skip the generated structs and their allocations.
-// The tests hold this file to the generated code. These are the tags of pb.Batch and pb.Message.
+// Only a node message inside a batch uses them. The tests hold this file to the generated code. These are the tags of pb.Batch and pb.Message.
 const (
 	tagCluster  = 1<<3 | uint64(protowire.Fixed64Type)
 	tagEpoch    = 2 << 3
@@ -28,6 +28,7 @@ const (
 	tagStampNode = 6 << 3
 	tagSet       = 7 << 3
 	tagTime      = 8 << 3
+	tagNode      = 9<<3 | uint64(protowire.BytesType)
 )
 
 // AppendBatch appends b to data as a pb.Batch.
@@ -45,7 +46,10 @@ func AppendBatch(data []byte, b wire.Batch) []byte {
 	return data
 }
 
-func appendMessage(data []byte, m *algo.Message) []byte {
+func appendMessage(data []byte, m *wire.Message) []byte {
+	if m.Node != nil {
+		return protowire.AppendBytes(append(data, byte(tagNode)), marshal(fromNodeMessage(m.Node)))
+	}
 	data = appendNumber(data, tagKind, uint64(m.Kind))
 	data = appendNumber(data, tagMode, uint64(m.Mode))
 	data = appendNumber(data, tagTry, protowire.EncodeBool(m.Try))
@@ -65,8 +69,8 @@ func appendNumber(data []byte, tag byte, n uint64) []byte {
 	return protowire.AppendVarint(append(data, tag), n)
 }
 
-// DecodeBatch reads a pb.Batch. It allocates once for the messages and once for each name. Indices
-// are below algo.MaxMembers; only the receiver knows whether its view is that large.
+// DecodeBatch reads a pb.Batch. It allocates once for the algorithm's messages and once for each of their names.
+// Indices are below algo.MaxMembers; only the receiver knows whether its view is that large.
 func DecodeBatch(data []byte) (wire.Batch, error) {
 	var c checker
 	var b wire.Batch
@@ -101,21 +105,21 @@ func DecodeBatch(data []byte) (wire.Batch, error) {
 	return b, nil
 }
 
-func (c *checker) messages(batch []byte, count int) []algo.Message {
-	messages := make([]algo.Message, 0, count)
-	names := 0
+func (c *checker) messages(batch []byte, count int) []wire.Message {
+	messages := make([]wire.Message, 0, count)
+	size := 0
 	for f := (fields{rest: batch}); f.next(c); {
 		if f.tag == tagMessages {
 			m := c.message(f.bytes)
-			names += len(m.Name)
+			size += m.Size()
 			messages = append(messages, m)
 		}
 	}
-	c.require(names <= wire.MaxBatchBytes, "the names in a batch are too long")
+	c.require(size <= wire.MaxBatchBytes, "the names in a batch are too long")
 	return messages
 }
 
-func (c *checker) message(data []byte) (m algo.Message) {
+func (c *checker) message(data []byte) (m wire.Message) {
 	for f := (fields{rest: data}); f.next(c); {
 		switch f.tag {
 		case tagKind:
@@ -137,9 +141,16 @@ func (c *checker) message(data []byte) (m algo.Message) {
 			m.Set = algo.Set(f.number)
 		case tagTime:
 			m.Time = c.count(f.number)
+		case tagNode:
+			c.require(m.Node == nil, "a lock message has two node messages")
+			m.Node = c.decodeNodeMessage(f.bytes)
 		}
 	}
-	c.require(m.Kind != 0, "a lock message has no kind")
+	if m.Node == nil {
+		c.require(m.Kind != 0, "a lock message has no kind")
+	} else {
+		c.require(m.Message == algo.Message{}, "a node message has fields of the algorithm")
+	}
 	return m
 }
 

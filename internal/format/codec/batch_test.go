@@ -14,6 +14,10 @@ import (
 func generated(b wire.Batch) *pb.Batch {
 	out := &pb.Batch{Cluster: b.View.Cluster, Epoch: b.View.Epoch, From: uint32(b.From), To: uint32(b.To), First: b.First, Ack: b.Ack}
 	for _, m := range b.Messages {
+		if m.Node != nil {
+			out.Messages = append(out.Messages, &pb.Message{Node: fromNodeMessage(m.Node)})
+			continue
+		}
 		out.Messages = append(out.Messages, &pb.Message{
 			Kind: uint32(m.Kind), Mode: uint32(m.Mode), Try: m.Try, Name: []byte(m.Name),
 			StampTime: m.Stamp.Time, StampNode: uint32(m.Stamp.Node), Set: uint64(m.Set), Time: m.Time,
@@ -40,7 +44,7 @@ func FuzzBatchAgainstGeneratedCode(f *testing.F) {
 }
 
 func TestBatchesAreEncodedAsByGeneratedCode(t *testing.T) {
-	for _, b := range []wire.Batch{sampleBatch(), largestBatch()} {
+	for _, b := range []wire.Batch{sampleBatch(), largestBatch(), batchOf(sampleNodeMessages()...)} {
 		assert.Equal(t, marshal(generated(b)), encodeBatch(b))
 	}
 }

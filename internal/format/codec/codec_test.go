@@ -107,6 +107,11 @@ func (f format[V]) fuzz(fuzzer *testing.F) {
 
 // assertSet fails when package wire gains a field that the sample, and so perhaps the codec, lacks.
 func assertSet(t *testing.T, path string, v reflect.Value) {
+	if m, ok := v.Interface().(wire.Message); ok { // A message has only one of its two parts.
+		if v = reflect.ValueOf(m.Node); m.Node == nil {
+			v = reflect.ValueOf(m.Message)
+		}
+	}
 	if !assert.False(t, v.IsZero(), path) {
 		return
 	}

@@ -55,9 +55,9 @@ func sampleState() wire.State {
 func sampleBatch() wire.Batch {
 	return wire.Batch{
 		View: wire.ViewID{Cluster: 0xc1, Epoch: 3}, From: 1, To: 2, First: 300, Ack: 4,
-		Messages: []algo.Message{
-			{Kind: algo.Request, Mode: algo.Exclusive, Try: true, Name: "x\x00\xff", Stamp: lamport.Stamp{Time: 5, Node: 1}, Set: 1 << 63, Time: 6},
-			{Kind: 200},
+		Messages: []wire.Message{
+			{Message: algo.Message{Kind: algo.Request, Mode: algo.Exclusive, Try: true, Name: "x\x00\xff", Stamp: lamport.Stamp{Time: 5, Node: 1}, Set: 1 << 63, Time: 6}},
+			{Message: algo.Message{Kind: 200}},
 		},
 	}
 }
@@ -103,10 +103,10 @@ func largestBatch() wire.Batch {
 	const last = algo.MaxMembers - 1
 	b := wire.Batch{View: largestView().ViewID, From: last, To: last, First: maxCount, Ack: maxCount}
 	for range wire.MaxBatchMessages {
-		b.Messages = append(b.Messages, algo.Message{
+		b.Messages = append(b.Messages, wire.Message{Message: algo.Message{
 			Kind: math.MaxUint8, Mode: algo.Exclusive, Try: true, Name: strings.Repeat("n", wire.MaxBatchBytes/wire.MaxBatchMessages),
 			Stamp: lamport.Stamp{Time: maxCount, Node: last}, Set: math.MaxUint64, Time: maxCount,
-		})
+		}})
 	}
 	return b
 }

@@ -728,10 +728,10 @@ func (x *Batch) GetMessages() []*Message {
 	return nil
 }
 
-// Message is what members say to each other about a name.
+// Message is either a message of the lock algorithm about a name, or has only the field node.
 type Message struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // 1 to 255. Ricart-Agrawala has 1 to 4 and 64 to 79: see docs/formats.md.
+	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // 1 to 255: see docs/formats.md.
 	Mode          uint32                 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"` // 0: none. 1: shared. 2: exclusive.
 	Try           bool                   `protobuf:"varint,3,opt,name=try,proto3" json:"try,omitempty"`
 	Name          []byte                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
@@ -739,6 +739,7 @@ type Message struct {
 	StampNode     uint32                 `protobuf:"varint,6,opt,name=stamp_node,json=stampNode,proto3" json:"stamp_node,omitempty"`
 	Set           uint64                 `protobuf:"varint,7,opt,name=set,proto3" json:"set,omitempty"` // One bit for each member of the view.
 	Time          uint64                 `protobuf:"varint,8,opt,name=time,proto3" json:"time,omitempty"`
+	Node          *NodeMessage           `protobuf:"bytes,9,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -829,6 +830,13 @@ func (x *Message) GetTime() uint64 {
 	return 0
 }
 
+func (x *Message) GetNode() *NodeMessage {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
 type RosterStatus_Instance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Addr          []byte                 `protobuf:"bytes,1,opt,name=addr,proto3" json:"addr,omitempty"`
@@ -885,7 +893,7 @@ var File_peerlock_v1_peer_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x16peerlock/v1/peer.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\x05\n" +
+	"\x16peerlock/v1/peer.proto\x12\vpeerlock.v1\x1a\x17peerlock/v1/locks.proto\x1a\x16peerlock/v1/view.proto\"\x05\n" +
 	"\x03End\"\xd3\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\fR\acluster\x12\x1f\n" +
@@ -955,7 +963,7 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\x02to\x18\x04 \x01(\rR\x02to\x12\x14\n" +
 	"\x05first\x18\x05 \x01(\x04R\x05first\x12\x10\n" +
 	"\x03ack\x18\x06 \x01(\x04R\x03ack\x120\n" +
-	"\bmessages\x18\a \x03(\v2\x14.peerlock.v1.MessageR\bmessages\"\xbb\x01\n" +
+	"\bmessages\x18\a \x03(\v2\x14.peerlock.v1.MessageR\bmessages\"\xe9\x01\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x10\n" +
@@ -966,7 +974,8 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"stamp_node\x18\x06 \x01(\rR\tstampNode\x12\x10\n" +
 	"\x03set\x18\a \x01(\x04R\x03set\x12\x12\n" +
-	"\x04time\x18\b \x01(\x04R\x04time2o\n" +
+	"\x04time\x18\b \x01(\x04R\x04time\x12,\n" +
+	"\x04node\x18\t \x01(\v2\x18.peerlock.v1.NodeMessageR\x04node2o\n" +
 	"\x04Peer\x124\n" +
 	"\bControls\x12\x14.peerlock.v1.Control\x1a\x10.peerlock.v1.End(\x01\x121\n" +
 	"\aBatches\x12\x12.peerlock.v1.Batch\x1a\x10.peerlock.v1.End(\x01B6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"
@@ -998,6 +1007,7 @@ var file_peerlock_v1_peer_proto_goTypes = []any{
 	(*Proposal)(nil),              // 10: peerlock.v1.Proposal
 	(*Member)(nil),                // 11: peerlock.v1.Member
 	(*Memory)(nil),                // 12: peerlock.v1.Memory
+	(*NodeMessage)(nil),           // 13: peerlock.v1.NodeMessage
 }
 var file_peerlock_v1_peer_proto_depIdxs = []int32{
 	4,  // 0: peerlock.v1.Control.from:type_name -> peerlock.v1.Status
@@ -1009,15 +1019,16 @@ var file_peerlock_v1_peer_proto_depIdxs = []int32{
 	12, // 6: peerlock.v1.Status.memory:type_name -> peerlock.v1.Memory
 	8,  // 7: peerlock.v1.RosterStatus.silent:type_name -> peerlock.v1.RosterStatus.Instance
 	7,  // 8: peerlock.v1.Batch.messages:type_name -> peerlock.v1.Message
-	2,  // 9: peerlock.v1.Peer.Controls:input_type -> peerlock.v1.Control
-	6,  // 10: peerlock.v1.Peer.Batches:input_type -> peerlock.v1.Batch
-	0,  // 11: peerlock.v1.Peer.Controls:output_type -> peerlock.v1.End
-	0,  // 12: peerlock.v1.Peer.Batches:output_type -> peerlock.v1.End
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	13, // 9: peerlock.v1.Message.node:type_name -> peerlock.v1.NodeMessage
+	2,  // 10: peerlock.v1.Peer.Controls:input_type -> peerlock.v1.Control
+	6,  // 11: peerlock.v1.Peer.Batches:input_type -> peerlock.v1.Batch
+	0,  // 12: peerlock.v1.Peer.Controls:output_type -> peerlock.v1.End
+	0,  // 13: peerlock.v1.Peer.Batches:output_type -> peerlock.v1.End
+	12, // [12:14] is the sub-list for method output_type
+	10, // [10:12] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_peer_proto_init() }
@@ -1025,6 +1036,7 @@ func file_peerlock_v1_peer_proto_init() {
 	if File_peerlock_v1_peer_proto != nil {
 		return
 	}
+	file_peerlock_v1_locks_proto_init()
 	file_peerlock_v1_view_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

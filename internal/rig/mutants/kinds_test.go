@@ -6,7 +6,7 @@ func TestSemaphores(t *testing.T) {
 	check(t, []mutant{
 		{
 			name:     "a waiter has the gate to itself",
-			file:     "internal/core/locks/compound.go",
+			file:     "internal/core/locks/semaphore.go",
 			old:      "gateKey(r.name), algo.Shared",
 			new:      "gateKey(r.name), algo.Exclusive",
 			caughtBy: breaks("semaphore"),
@@ -14,8 +14,8 @@ func TestSemaphores(t *testing.T) {
 		{
 			name:     "all limits share one queue",
 			file:     "internal/core/locks/semaphore.go",
-			old:      "queueKey(r.name, x.limit)",
-			new:      "queueKey(r.name, 0)",
+			old:      "queueKey(name, s.limit)",
+			new:      "queueKey(name, 0)",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAWaiterKeepsOutNobodyWithAHigherLimit", says: "is waiting"},
 		},
 		{
@@ -23,14 +23,14 @@ func TestSemaphores(t *testing.T) {
 			file:     "internal/core/locks/semaphore.go",
 			old:      "case t.try:",
 			new:      "case true:",
-			caughtBy: catcher{pkg: "internal/core/locks", test: "TestNobodyWaitsWhileAPlaceWithinItsLimitIsFree", says: "has the fence"},
+			caughtBy: catcher{pkg: "internal/core/locks", test: "TestNobodyWaitsWhileASlotWithinItsLimitIsFree", says: "has the fence"},
 		},
 		{
 			name:     "a wrong guess leads to a wait",
 			file:     "internal/core/locks/semaphore.go",
-			old:      "x.guessing = true",
+			old:      "s.guessing = true",
 			new:      "",
-			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAPlaceIsWantedOnlyAtAFullSemaphore", says: "wanted while one is free"},
+			caughtBy: catcher{pkg: "internal/core/locks", test: "TestASlotIsWantedOnlyAtAFullSemaphore", says: "wanted while one is free"},
 		},
 	})
 }
@@ -39,8 +39,8 @@ func TestLockInvariants(t *testing.T) {
 	check(t, []mutant{
 		{
 			name:     "a ticket that leaves is still counted",
-			file:     "internal/core/locks/queue.go",
-			old:      "l.valid--",
+			file:     "internal/core/locks/table.go",
+			old:      "\t\tl.valid--\n",
 			new:      "",
 			caughtBy: breaks("invariant"),
 		},
@@ -58,22 +58,22 @@ func TestWanted(t *testing.T) {
 	check(t, []mutant{
 		{
 			name:     "a waiter elsewhere goes unnoticed",
-			file:     "internal/core/locks/messages.go",
-			old:      "l.contended = m.algorithm.Contended(key)",
+			file:     "internal/core/locks/runner.go",
+			old:      "l.contended = rn.algorithm.Contended(key)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAHoldIsWantedOnceSomebodyHasWaited", says: "is not wanted"},
 		},
 		{
 			name:     "a waiter that left before the grant counts",
-			file:     "internal/core/locks/messages.go",
-			old:      "l.contended = m.algorithm.Contended(key)",
+			file:     "internal/core/locks/runner.go",
+			old:      "l.contended = rn.algorithm.Contended(key)",
 			new:      "l.contended = true",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAHoldIsWantedByWhoeverWaitsAtItsGrant", says: "had gone"},
 		},
 		{
 			name:     "a waiter for an earlier name of LockAll goes unnoticed",
-			file:     "internal/core/locks/acquire.go",
-			old:      "m.touch(t.lock)",
+			file:     "internal/core/locks/holds.go",
+			old:      "h.table.markDirty(t.lock)",
 			new:      "",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAHoldIsWantedByWhoeverWaitsAtItsGrant", says: "is not wanted"},
 		},
@@ -87,7 +87,7 @@ func TestWanted(t *testing.T) {
 		{
 			name:     "LockAll blames its first name",
 			file:     "internal/core/locks/request.go",
-			old:      "return nameOf(r.more.awaits)",
+			old:      "return nameOf(k.awaited)",
 			new:      "return r.name",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestLockAllSaysWhichNameItAwaited", says: "Not equal"},
 		},

@@ -3,7 +3,7 @@ package mutants
 import "testing"
 
 func TestOnce(t *testing.T) {
-	const dir, once, guest = "internal/core/windows/", "internal/core/locks/once.go", hostDir + "session.go"
+	const dir, guest = "internal/core/windows/", hostDir + "session.go"
 	unit := func(test, says string) catcher { return catcher{pkg: "internal/core/locks", test: test, says: says} }
 	check(t, []mutant{
 		{
@@ -12,14 +12,14 @@ func TestOnce(t *testing.T) {
 			caughtBy: inAside("once with faults", "once"),
 		},
 		{
-			name: "O1 a call opens no window again in a new view", file: once,
-			old: "t.request.once().fence = 0", new: "",
+			name: "O1 a call opens no window again in a new view", file: "internal/core/locks/once.go",
+			old: "c.fence = 0", new: "",
 			caughtBy: unit("TestACallKeepsTheLockWhileAViewInterruptsItsWindow", "is waiting"),
 		},
 		{
 			name: "O2 a window is not passed on with its name", file: dir + "send.go",
 			old: "s.tell(to, e)\n\t}\n}", new: "_ = e\n\t}\n}",
-			caughtBy: unit("TestAWindowTravelsWithItsName", "is held"),
+			caughtBy: unit("TestAWindowIsSentAheadOfItsName", "is held"),
 		},
 		{
 			name: "O3 a member judges before it has the records", file: dir + "group.go",
@@ -42,8 +42,8 @@ func TestOnce(t *testing.T) {
 			caughtBy: inAside("once with faults", "once"),
 		},
 		{
-			name: "O5 a member that gives up leaves its window", file: once,
-			old: "m.windows.Withdraw(o.Name, o.Caller, o.Length)", new: "",
+			name: "O5 a member that gives up leaves its window", file: "internal/core/locks/once_call.go",
+			old: "c.locks.store.Withdraw(c.Name, c.Caller, c.Length)", new: "",
 			caughtBy: inAside("once each tick", "once"),
 		},
 		{
@@ -52,19 +52,24 @@ func TestOnce(t *testing.T) {
 			caughtBy: inAside("once each tick", "once"),
 		},
 		{
-			name: "O5 a caller that may have won gives up without a quorum", file: once,
-			old: "o.recorded && m.now < o.Latest+o.Length", new: "false",
+			name: "O5 a caller that may have won gives up without a quorum", file: "internal/core/locks/once_call.go",
+			old: "c.recorded && c.locks.now < c.Latest+c.Length", new: "false",
 			caughtBy: inAside("once with faults", "once"),
 		},
 		{
-			name: "a rival that only asks refuses a call", file: once,
-			old: "r.once() != nil && !r.once().taken", new: "false",
+			name: "a rival that only asks refuses a call", file: "internal/core/locks/once.go",
+			old: "c != nil && !c.confirmed", new: "false && c != nil",
 			caughtBy: unit("TestARivalThatGivesUpRefusesNobody", "is refused"),
 		},
 		{
 			name: "O6 a window counts from its grant", file: dir + "calls.go",
 			old: "Start: c.Latest,", new: "Start: s.driver.Now(),",
 			caughtBy: unit("TestAWindowCountsFromItsCall", "is refused"),
+		},
+		{
+			name: "O6 a copy allows for no drift", file: dir + "record.go",
+			old: "r.Start + r.Length + drift(r.Length)", new: "r.Start + r.Length",
+			caughtBy: unit("TestACopyOfAWindowAllowsForASlowerClock", "is held"),
 		},
 		{
 			name: "O7 a call older than a forgotten window is granted", file: dir + "calls.go",

@@ -193,7 +193,7 @@ func TestRicartAgrawala(t *testing.T) {
 		},
 		{
 			name:     "W4 a newcomer is named until its ready",
-			file:     "internal/core/locks/machine.go",
+			file:     "internal/core/locks/runner.go",
 			old:      "view.Admitted(last)",
 			new:      "view.Admitted(last)&0",
 			caughtBy: bystanders,

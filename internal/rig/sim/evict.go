@@ -26,7 +26,7 @@ func evict(w *world, n *node) {
 				c.evicting()
 				c.evicted = c.State() != locks.Waiting
 			}
-			p.locks.Evict()
+			p.locks.Evict(locks.Target{})
 		})
 	})
 }
@@ -60,7 +60,7 @@ func (p *process) evictOne() {
 			victim.evicting()
 			victim.evicted = true
 		}
-		ended := p.locks.EvictOnly(locks.Target{Name: pick(w.rand, victim.names()...), Fences: []int64{victim.Fence()}})
+		ended := p.locks.Evict(locks.Target{Name: pick(w.rand, victim.names()...), Fences: []int64{victim.Fence()}})
 		if ended > 0 && victim.done && victim.Window > 0 {
 			w.Marks.Hit("sim: a window is evicted")
 		}

@@ -154,7 +154,7 @@ func (n *Node) finish(deadline wire.Time) {
 	lost := n.meter.Loss
 	n.meter.Loss = locks.Loss{}
 	n.mu.Unlock()
-	n.Log.Warn("holds lost", zap.Int("count", lost.Count), zap.String("first", lost.Name), zap.String("error", "hold lost: "+lost.Why.Why()))
+	n.Log.Warn("holds lost", zap.Int("count", lost.Count), zap.String("first", lost.Name), zap.String("error", "hold lost: "+lost.Cause.Error()))
 }
 
 // Ready waits until the node can grant. If it can, Ready returns nil even if ctx is done.

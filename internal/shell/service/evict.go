@@ -44,7 +44,7 @@ func (e evictor) evictMember(ctx context.Context, name string) (*admin.EvictResp
 // evictLocal ends the holds at this member that match the target.
 func (e evictor) evictLocal(target locks.Target) *admin.EvictResponse {
 	e.node.Enter()
-	count := e.node.Core.Locks.EvictOnly(target)
+	count := e.node.Core.Locks.Evict(target)
 	e.node.Exit()
 	if count > 0 || target.Guest == "" {
 		e.node.Noise.Write(zap.WarnLevel, "evicted by an operator", zap.Int("holds", count), zap.String("lock", target.Name), zap.String("guest", target.Guest))

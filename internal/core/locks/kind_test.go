@@ -106,7 +106,7 @@ func TestAWaiterKeepsOutNobodyWithAHigherLimit(t *testing.T) {
 	}
 }
 
-func TestNobodyWaitsWhileAPlaceWithinItsLimitIsFree(t *testing.T) {
+func TestNobodyWaitsWhileASlotWithinItsLimitIsFree(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, _, _, _ *node) {
 		var calls []*call
 		for range 1000 {
@@ -144,7 +144,7 @@ func TestTheSlotsOfADroppedNodeComeBack(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		are(t, Held, z.enter("s", 3), z.enter("s", 3), y.enter("s", 3))
 		waiters := []*call{x.enter("s", 3), y.enter("s", 3), x.enter("s", 3)}
-		z.deaf = true
+		z.stalled = true
 		z.leaseFor(0)
 		c.changeView(x, y)
 		require.Len(t, having(Held, waiters), 2)

@@ -36,7 +36,7 @@ func TestEvictionKeepsNamesForAsLongAsTheyWereCertain(t *testing.T) {
 		holders := []*call{x.lock("a"), x.lockAll("b", "c")}
 		waiters := []*call{x.lock("a"), y.lock("c")}
 		certain := holders[0].Certain(x.standing)
-		x.do(func() { require.Equal(t, 2, x.Evict()) })
+		x.do(func() { require.Equal(t, 2, x.Evict(Target{})) })
 		x.leaseFor(forever)
 		are(t, Evicted, holders...)
 		holders[0].release()
@@ -52,7 +52,7 @@ func TestEvictionGivesNoticeHoweverLittleLeaseIsLeft(t *testing.T) {
 		x.lock("a")
 		waiter := y.lock("a")
 		x.leaseFor(lease/10 + tick)
-		x.do(func() { require.Equal(t, 1, x.Evict()) })
+		x.do(func() { require.Equal(t, 1, x.Evict(Target{})) })
 		x.leaseFor(forever)
 		c.run(lease/10 - tick)
 		are(t, Waiting, waiter)
@@ -65,7 +65,7 @@ func TestEvictionByFenceSparesTheOtherReaders(t *testing.T) {
 	onThree(t, func(t *testing.T, _ *cluster, x, _, _ *node) {
 		x.leaseFor(lease) // An evicted hold keeps its name for as long as that.
 		first, second := x.request(Spec{Name: "a", Shared: true}), x.request(Spec{Name: "a", Shared: true})
-		x.do(func() { x.EvictOnly(Target{Name: "a", Fences: []int64{first.Fence()}}) })
+		x.do(func() { x.Evict(Target{Name: "a", Fences: []int64{first.Fence()}}) })
 		x.leaseFor(forever)
 		are(t, Evicted, first)
 		are(t, Held, second)
@@ -78,14 +78,14 @@ func TestEvictionClearsLostHolds(t *testing.T) {
 		x.leaseFor(lease)
 		c.run(lease)
 		x.leaseFor(forever)
-		x.do(func() { require.Equal(t, 1, x.Evict()) })
+		x.do(func() { require.Equal(t, 1, x.Evict(Target{})) })
 		c.deliver()
 		require.Equal(t, Lost, holder.release())
 		are(t, Held, next)
 	})
 }
 
-func TestAGuestsPromiseOutlastsItsHoldUntilItLetsGo(t *testing.T) {
+func TestAGuestsNamesStayReservedUntilItReleasesThem(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
 		until := x.standing.Notice
@@ -110,7 +110,7 @@ func TestAGuestsPromiseOutlastsItsHoldUntilItLetsGo(t *testing.T) {
 	})
 }
 
-func TestAPromiseOutlastsALeaseThatIsCutShort(t *testing.T) {
+func TestAGuestLeaseOutlastsALeaseThatIsCutShort(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
 		until := x.standing.Notice
@@ -165,7 +165,7 @@ func TestAHoldIsWantedByWhoeverWaitsAtItsGrant(t *testing.T) {
 	}
 }
 
-func TestAPlaceIsWantedOnlyAtAFullSemaphore(t *testing.T) {
+func TestASlotIsWantedOnlyAtAFullSemaphore(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, _, _, _ *node) {
 		for range 20 {
 			var holders []*call
@@ -175,7 +175,7 @@ func TestAPlaceIsWantedOnlyAtAFullSemaphore(t *testing.T) {
 			}
 			c.deliver()
 			are(t, Held, holders...)
-			require.False(t, slices.ContainsFunc(holders, (*call).Wanted), "a place is wanted while one is free")
+			require.False(t, slices.ContainsFunc(holders, (*call).Wanted), "a slot is wanted while one is free")
 			c.nodes[c.random.IntN(3)].enter("s", 6).release()
 			for _, h := range holders {
 				require.True(t, h.Wanted())
@@ -252,6 +252,6 @@ func TestNoHoldOutlivesItsTerm(t *testing.T) {
 		require.Zero(t, holder.Certain(&next))
 		x.stand(func(s *wire.Standing) { *s = next })
 		are(t, Lost, holder)
-		require.Equal(t, c.now+lease, x.quiet)
+		require.Equal(t, c.now+lease, x.guard.pausedUntil)
 	})
 }

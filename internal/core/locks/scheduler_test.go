@@ -155,10 +155,10 @@ func TestOneOfSimultaneousTriesWins(t *testing.T) {
 	})
 }
 
-func TestATryRidesOutAViewChange(t *testing.T) {
+func TestATryOutlastsAViewChange(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		z.lock("a").release()
-		z.deaf = true
+		z.stalled = true
 		try := x.try("a")
 		c.run(3 * lease)
 		are(t, Waiting, try)
@@ -219,7 +219,7 @@ func TestTheNextWaiterOutlivesACancelledOne(t *testing.T) {
 	})
 }
 
-func TestAbortEndsOnlyWaits(t *testing.T) {
+func TestCloseFailsOnlyWaits(t *testing.T) {
 	onThree(t, func(t *testing.T, _ *cluster, x, y, _ *node) {
 		holder := x.lock("b")
 		waiters := []*call{x.lock("b"), x.lockAll("a", "b")}

@@ -9,8 +9,8 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Its heir carries the hold into the next view, and no two members may.
-func TestAHostThatHasBequeathedSitsOutLaterViews(t *testing.T) {
+// Its successor carries the hold into the next view, and no two members may.
+func TestAHostThatHasHandedOffJoinsNoLaterView(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 3, Config{})
 		x, z := c.nodes[0], c.nodes[2]
@@ -52,5 +52,21 @@ func TestASuccessorFindsADeadlockThroughAnOuterHold(t *testing.T) {
 
 		rival, adopted := z.lock("other"), successor.handoff
 		oneFails(c, y.request(Spec{Name: "other", Guest: adopted.Guest, Within: adopted.Holds[1].Request}), rival.lock("outer"))
+	})
+}
+
+func TestInspectFindsAnInheritedSlot(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
+		guest := &Guest{LeaseEnd: time.Minute}
+		c := newCluster(t, kind, 3, Config{Successor: &adopter{}})
+		x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
+		hold := x.request(Spec{Name: "s", Limit: 3, Guest: guest})
+		x.do(x.Close)
+		x.do(func() {
+			require.True(t, x.HandOff(1, Handoff{Session: 1, Guest: guest, Holds: []HandoffHold{{ID: 1, Request: &hold.Request}}}))
+		})
+		c.deliver()
+		c.changeView(y, z)
+		require.Equal(t, []string{"y holds s"}, summary(z.inspect("s")))
 	})
 }

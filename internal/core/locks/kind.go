@@ -1,0 +1,53 @@
+package locks
+
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/algo"
+)
+
+// A kind is the state and the logic of one request for more than a plain lock. It queues the tickets that the request needs,
+// and ends the wait by calling waits.grant or waits.fail. From the grant on, all kinds are alike: the hold consists of the
+// tickets that the request has at that moment.
+//
+// The kinds are multiLock, semaphore, onceCall and inheritedHold. Each embeds a partList.
+type kind interface {
+	// start queues the first ticket. It is called again, with no tickets left, if the lease ends while the request holds
+	// some of them.
+	start()
+	// admitted is called when one of the tickets has become a holder. The node can grant during the call.
+	admitted(t *ticket)
+	// refused is called when the try of one of the tickets has failed.
+	refused(t *ticket)
+	// failed is called when the wait ends without a grant, before the tickets are removed.
+	failed()
+	// parts returns the request's tickets other than Request.ticket.
+	parts() *partList
+}
+
+// A partList has the tickets of a request other than Request.ticket, oldest first. It gives a kind default methods for the
+// events that the kind does not care about.
+type partList struct{ tickets []*ticket }
+
+func (p *partList) parts() *partList { return p }
+func (*partList) refused(*ticket)    {}
+func (*partList) failed()            {}
+
+// add queues another exclusive ticket for r.
+func (p *partList) add(tb *table, r *Request, key string, try bool) {
+	t := new(ticket)
+	p.tickets = append(p.tickets, t)
+	tb.enqueue(t, r, key, algo.Exclusive, try)
+}
+
+// keepOnly removes all of the tickets but the given ones.
+func (p *partList) keepOnly(tb *table, keep ...*ticket) {
+	for _, t := range p.tickets {
+		if !slices.Contains(keep, t) {
+			tb.remove(t)
+		}
+	}
+	p.tickets = keep
+}
+
+func (p *partList) last() *ticket { return p.tickets[len(p.tickets)-1] }

@@ -1,0 +1,110 @@
+package locks
+
+import "github.com/peerlock/peerlock/internal/algo"
+
+// A ticketHandler learns what the scheduler decides about tickets.
+type ticketHandler interface {
+	// admitted is called when a ticket has become a holder. The node can grant during the call.
+	admitted(t *ticket)
+	// refused is called when the algorithm has refused the try of a ticket, which is still first in its queue.
+	refused(t *ticket)
+}
+
+// A windowPolicy applies the windows of Once to the locks.
+type windowPolicy interface {
+	// step takes one step that a window calls for at a lock, and reports whether there was one to take.
+	step(l *lock) bool
+	// keepsOut reports whether the first ticket of a queue must not be admitted yet.
+	keepsOut(head *ticket) bool
+}
+
+// A scheduler makes and releases the node's claims, and admits tickets in the order of their queues. Its only state is in
+// the table.
+//
+// Its invariant is that after run no lock is dirty, idle or able to take a step.
+type scheduler struct {
+	guard    *guard
+	table    *table
+	runner   *runner
+	yielder  *yielder
+	requests ticketHandler
+	windows  windowPolicy
+}
+
+// run takes every possible step at each dirty lock. A step may make more locks dirty.
+func (s *scheduler) run() {
+	tb := s.table
+	for i := 0; i < len(tb.dirty); i++ {
+		l := tb.dirty[i]
+		for s.windows.step(l) || s.step(l) {
+		}
+		l.dirty = false
+		if l.idle() {
+			tb.close(l)
+		} else {
+			l.notifyWanted()
+		}
+	}
+	tb.dirty = emptied(tb.dirty)
+}
+
+// step takes one step at a lock, and reports whether there was one to take.
+func (s *scheduler) step(l *lock) bool {
+	head, hasClaimant := l.waiters.first, l.hasClaimant()
+	switch {
+	case l.refused:
+		l.refused = false
+		if hasClaimant {
+			s.requests.refused(head)
+		}
+
+	case l.granted && s.mayAdmit(head) && (hasClaimant || s.mayJoin(l, head)):
+		l.waiters.remove(head)
+		l.addHolder(head)
+		s.requests.admitted(head)
+
+	case l.claim != algo.None && l.valid == 0 && (l.granted || !hasClaimant):
+		if hasClaimant {
+			s.guard.mark("locks: a grant arrives when none may be handed out")
+		}
+		l.claim, l.granted, l.contended = algo.None, false, false
+		if !s.guard.handedOff { // For the rest of the view, the algorithm must count a successor's holds as this node's (G4).
+			s.runner.release(l.key)
+		}
+
+	case l.claim == algo.None && head != nil && s.mayClaim(l, head):
+		l.claim, l.claimant, l.newestAtClaim = head.mode, head.id, s.table.newestTicket
+		s.runner.acquire(l.key, head.mode, head.try)
+
+	default:
+		return false
+	}
+	return true
+}
+
+// mayAdmit reports whether the head of a queue, which may be nil, may become a holder once the claim is granted.
+func (s *scheduler) mayAdmit(head *ticket) bool {
+	return head != nil && s.guard.canGrant() && !s.windows.keepsOut(head)
+}
+
+// mayClaim reports whether the node may make a claim for the head of a queue.
+func (s *scheduler) mayClaim(l *lock, head *ticket) bool {
+	if !s.guard.canGrant() || l.keepsOut(head.mode) || l == s.yielder.delayed {
+		return false
+	}
+	// A request that waits for a window to end makes one claim all the same, so that the window's holder is wanted.
+	return !s.windows.keepsOut(head) || head.request.onceCall() == nil && head.id != l.claimant
+}
+
+// mayJoin reports whether a reader may share the claim of the local readers. Once another node waits, only the readers that
+// were queued when the claim was made may do so.
+func (s *scheduler) mayJoin(l *lock, t *ticket) bool {
+	if l.valid == 0 || l.claim != algo.Shared || t.mode != algo.Shared || l.keepsOut(t.mode) {
+		return false
+	}
+	if t.id > l.newestAtClaim && s.runner.algorithm.Contended(l.key) {
+		s.guard.mark("locks: a writer elsewhere keeps a new reader out")
+		return false
+	}
+	return true
+}
