@@ -77,6 +77,30 @@ func TestTheJobIsDeadBeforeTheNextHolderStartsThoughRunIsKilled(t *testing.T) {
 	}
 }
 
+// Ctrl-C may end the job and the guardian before run can pass its own SIGINT on. Run must still die of that signal,
+// or else the script that started it goes on.
+func TestRunDiesOfASIGINTThatComesTooLateForTheGuardian(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	awaitState := func(pid int, state string) {
+		procs.Eventually(t, fmt.Sprint(pid, " is in the state ", state), func() bool {
+			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			require.NoError(t, err)
+			return strings.Contains(string(status), "State:\t"+state)
+		})
+	}
+	j := startAlone(t).startJob("exec " + lingerer)
+	j.Signal(syscall.SIGSTOP)
+	awaitState(j.Process.Pid, "T")
+	require.NoError(t, syscall.Kill(j.lingerer, syscall.SIGINT))
+	awaitState(j.guardian, "Z")
+	j.Signal(syscall.SIGINT)
+	j.Signal(syscall.SIGCONT)
+	j.Exits(-1)
+}
+
 // Run may not signal this job, just as a user may not signal what sudo has started.
 func TestAJobThatCannotBeKilledKeepsItsLockAfterRunIsKilled(t *testing.T) {
 	t.Parallel()

@@ -21,6 +21,8 @@ type parent struct {
 	watcher  watcher        // watcher has work only if the guardian dies before the command.
 	guardian int
 	reports  *os.File
+
+	forwardedInterrupt bool
 }
 
 // RunGuardian runs this program again as a guardian, with the same arguments and open files, and waits for it.
@@ -40,9 +42,15 @@ func (s *Signals) RunGuardian() (Outcome, error) {
 	if last.Running {
 		p.killCommand(int(last.Group))
 	}
-	s.interrupted.Store(last.Interrupted || status.Signaled() && status.Signal() == unix.SIGINT)
+	s.interrupted.Store(last.Interrupted || p.endedByInterrupt(status))
 	s.missed.Store(int64(last.Missed))
 	return Outcome{Code: exitCode(status), Abandoned: last.Running}, nil
+}
+
+// endedByInterrupt reports whether SIGINT ended the guardian or its command, even if the guardian could not report that.
+// A SIGINT that the parent passes on may arrive after the guardian's last report.
+func (p *parent) endedByInterrupt(status syscall.WaitStatus) bool {
+	return exitCode(status) == interruptCode && (status.Signaled() || p.forwardedInterrupt)
 }
 
 // start starts the guardian. The guardian's end of the socket keeps its descriptor number, so that it replaces no file
@@ -94,6 +102,7 @@ func (p *parent) forward() {
 	select {
 	case <-p.children:
 	case s := <-p.signals.C:
+		p.forwardedInterrupt = p.forwardedInterrupt || s == unix.SIGINT
 		if !suspends(s) {
 			_ = unix.Kill(p.guardian, s.(syscall.Signal))
 		}
