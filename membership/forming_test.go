@@ -112,6 +112,20 @@ func TestASeedThatOnlyVotedFoundsNothingWithOthers(t *testing.T) {
 	b.run(3*testLease, b.neverGrants(t, b.nodes[2:]...))
 }
 
+func TestNewSeedsAreBoundByAListThatOneOfThemRemembers(t *testing.T) {
+	b := formed(t, "a", "b", "c")
+	c := b.nodes[2]
+	b.isolate("a", "b")
+	b.add("d", 3, "c")
+	b.add("e", 3, "c", "d")
+	b.run(testLease)
+	b.run(4*testLease, b.neverGrants(t, b.nodes[2:]...))
+	b.requireGranting(t, b.nodes[:2]...)
+
+	b.start(c, c.cfg, c.saved, "d", "e")
+	b.run(4*testLease, b.neverGrants(t, b.nodes[2:]...))
+}
+
 func TestFoundersWithNoMemoryMustOutnumberTheRestOfJoin(t *testing.T) {
 	b := newBench(3, "a", "b", "c", "d", "e", "f")
 	b.isolate("a", "b", "c")

@@ -38,6 +38,18 @@ func TestOfTwoNodesOnlyTheOlderGoesOnAlone(t *testing.T) {
 	assert.Contains(t, b.nodes[1].Report(b.now).Why, "Recover")
 }
 
+func TestAMemberThatMovesGetsAViewWithItsNewAddress(t *testing.T) {
+	b := formed(t, "a", "b", "c")
+	c := b.nodes[2]
+	term := c.last.Standing.Term
+	c.Discover(b.now, wire.Hints{Self: "elsewhere", Seeds: []string{"a", "b"}})
+	b.step(c)
+	b.run(testLease)
+	v := b.nodes[0].view()
+	assert.Equal(t, "elsewhere", v.Members[v.Index(c.incarnation)].Addr)
+	assert.Equal(t, term, c.last.Standing.Term, "it lost its holds")
+}
+
 func TestANodeThatLeavesIsNotWaitedFor(t *testing.T) {
 	b := formed(t, "a", "b", "c")
 	b.need(b.nodes[0], wire.Needs{Leave: true})

@@ -48,6 +48,19 @@ func TestAMemberThatIsUnlistedLeaves(t *testing.T) {
 	b.requireGranting(t, c)
 }
 
+func TestASurvivorFoundsAClusterWithTheReplacementsOfTheDead(t *testing.T) {
+	b := rosterBench("a", "b", "c")
+	b.run(3 * testLease)
+	b.nodes, b.roster = b.nodes[:1], []string{"a", "d", "e"}
+	for _, name := range b.roster[1:] {
+		n := b.add(name, 0)
+		n.cfg.Roster = true
+		b.start(n, n.cfg, nil)
+	}
+	b.run(4 * testLease)
+	b.requireGranting(t, b.nodes...)
+}
+
 func TestEveryNodeNamesAListedInstanceThatDoesNotAnswer(t *testing.T) {
 	b := rosterBench("a", "b")
 	b.roster = []string{"a", "b", "x"}

@@ -44,7 +44,7 @@ func TestForming(t *testing.T) {
 			file:     "membership/census.go",
 			old:      " || c.bound() ||",
 			new:      " ||",
-			caughtBy: inStory("seeds take turns", "exclusion"),
+			caughtBy: ownTest("membership", "TestNewSeedsAreBoundByAListThatOneOfThemRemembers"),
 		},
 		{
 			name:     "S2 a first start needs only most seeds",

@@ -52,7 +52,7 @@ func TestViews(t *testing.T) {
 			file:     "membership/member.go",
 			old:      "return m.moved() || m.acceptor.accepted",
 			new:      "return m.acceptor.accepted",
-			caughtBy: inStory("new address", "progress"),
+			caughtBy: ownTest("membership", "TestAMemberThatMovesGetsAViewWithItsNewAddress"),
 		},
 		{
 			name:     "V3 a node consents to its drop and keeps its lease",

@@ -72,7 +72,7 @@ func TestRoster(t *testing.T) {
 			file:     "membership/forming.go",
 			old:      "f.roster != nil && f.roster.anyComplete()",
 			new:      "false",
-			caughtBy: inStory("replacement", "progress"),
+			caughtBy: ownTest("membership", "TestASurvivorFoundsAClusterWithTheReplacementsOfTheDead"),
 		},
 	})
 }
