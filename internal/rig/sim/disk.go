@@ -26,11 +26,11 @@ func (p *process) save(state *wire.State) {
 	}
 	p.later(took, func() {
 		var err error
-		if torn {
+		if torn && w.storm.raging { // After the storm nothing crashes, and the write only fails.
 			w.Marks.Hit("sim: torn write")
 			p.crash()
 			return
-		} else if failed {
+		} else if torn || failed {
 			err = errDisk
 		}
 		w.logf(p.node, "has written %+v: %v", state.Memory, err)

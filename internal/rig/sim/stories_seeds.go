@@ -19,7 +19,7 @@ var seedStories = []story{
 	{name: "seeds take turns", fewest: 3, tell: tellSeedsTakeTurns, adjust: func(p *plan, r *rand.Rand) {
 		p.expect, p.founders = 1+r.IntN(p.size-1), p.size
 	}},
-	{name: "too many seeds with disks", fewest: 3, tell: tellTooManySeeds, adjust: func(p *plan, r *rand.Rand) {
+	{name: "too many seeds with disks", fewest: 3, tell: tellTooManySeeds, adjust: func(p *plan, _ *rand.Rand) {
 		p.expect, p.founders, p.disks, p.keepsDisks = p.size/2+1, p.size, 1, true
 	}},
 }
