@@ -200,8 +200,9 @@ func explain(err error) wire.Fault {
 		err = op.Err // The rest repeats the address.
 	}
 	detail := err.Error() + "; check that a node runs there"
+	timedOut := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
 	switch {
-	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
+	case timedOut:
 		detail = "no answer; check that the node runs, and that no firewall blocks its port"
 	case errors.Is(err, errNoHello):
 		detail = "what answers is not a peerlock node; check the port"
@@ -210,5 +211,5 @@ func explain(err error) wire.Fault {
 	}
 	const refusedOnWindows = syscall.Errno(10061)
 	vacant := errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, refusedOnWindows)
-	return wire.Fault{Kind: wire.Unreachable, Vacant: vacant, Detail: detail}
+	return wire.Fault{Kind: wire.Unreachable, Vacant: vacant, TimedOut: timedOut, Detail: detail}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -34,6 +35,8 @@ type client struct {
 	addr string // addr is the address of the member that answered.
 	admin.AdminClient
 	conn *grpc.ClientConn
+
+	guestReport func() wire.Report // guestReport describes the guest that startGuest has started.
 }
 
 func (c *client) addFlags(flags *pflag.FlagSet) {
@@ -45,6 +48,7 @@ func (c *client) addFlags(flags *pflag.FlagSet) {
 func (c *client) startGuest(given transport.Config, m host.Machine) (*mutex.Node, error) {
 	join := slices.Insert(slices.DeleteFunc(slices.Clone(c.addrs), func(addr string) bool { return addr == c.addr }), 0, c.addr)
 	cfg := mutex.Config{Guest: true, Name: c.name, Join: join, Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure}
+	m.GuestStarted = func(report func() wire.Report) { c.guestReport = report }
 	host.Attach(&cfg, m)
 	node, err := mutex.Start(cfg)
 	return node, withCode(exitUsage, err)

@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -16,30 +16,28 @@ type hostMonitor struct {
 	guest  *mutex.Node
 
 	mutex.Status                 // Status is the guest's status at the last refresh.
+	report         wire.Report   // report has the guest's peers and problems at the last refresh.
 	answered       bool          // answered says that some member has answered.
 	unreachableFor time.Duration // unreachableFor is how long all members have been unreachable.
 	sawFailure     bool          // sawFailure says that an address of --addr has failed in that time, other than by silence.
 }
 
 func (c *hostMonitor) refresh() {
-	c.Status = c.guest.Status()
+	c.Status, c.report = c.guest.Status(), c.client.guestReport()
 	c.answered = c.answered || c.heard() || c.Epoch != 0
 }
 
 func (c *hostMonitor) heard() bool {
-	return slices.ContainsFunc(c.Peers, func(p mutex.Peer) bool { return p.Heard })
+	return slices.ContainsFunc(c.report.Peers, func(p wire.PeerReport) bool { return p.Heard })
 }
 
 // allFailed reports whether the guest has tried every member without success.
 func (c *hostMonitor) allFailed() bool {
-	return !slices.ContainsFunc(c.Peers, func(p mutex.Peer) bool { return p.Problem == "" })
+	return !slices.ContainsFunc(c.report.Peers, func(p wire.PeerReport) bool { return p.Problem == "" })
 }
 
 // why returns the host's reason for being unable to grant, or "" if the host has given none.
-func (c *hostMonitor) why() string {
-	_, why, _ := strings.Cut(c.Why, "host cannot grant: ")
-	return why
-}
+func (c *hostMonitor) why() string { return c.report.HostProblem }
 
 // watch must be called once every pollInterval. It returns an error when it is time to give up. It counts its calls and
 // does not read a clock, so that a pause of this process is not blamed on the node.
@@ -49,10 +47,10 @@ func (c *hostMonitor) watch(hasTimeout bool) error {
 		return nil
 	}
 	c.unreachableFor += pollInterval
-	failed := func(p mutex.Peer) bool {
-		return slices.Contains(c.client.addrs, p.Addr) && !strings.HasPrefix(p.Problem, "no answer")
+	failed := func(p wire.PeerReport) bool {
+		return slices.Contains(c.client.addrs, p.Addr) && !slices.Contains(c.report.TimedOut, p.Addr)
 	}
-	if !c.sawFailure && slices.ContainsFunc(c.Peers, failed) {
+	if !c.sawFailure && slices.ContainsFunc(c.report.Peers, failed) {
 		c.sawFailure = true
 		go printError("lost touch with the node at %s; asking again when it is back", c.client.addr)
 	}
@@ -60,8 +58,8 @@ func (c *hostMonitor) watch(hasTimeout bool) error {
 	case !c.sawFailure && c.unreachableFor > answerTimeout:
 		return c.client.explain(context.DeadlineExceeded)
 	case !hasTimeout && c.unreachableFor > restartTimeout:
-		i := max(slices.IndexFunc(c.Peers, failed), 0)
-		return failf(exitUnavailable, "node %q: %s", c.Peers[i].Addr, c.Peers[i].Problem)
+		i := max(slices.IndexFunc(c.report.Peers, failed), 0)
+		return failf(exitUnavailable, "node %q: %s", c.report.Peers[i].Addr, c.report.Peers[i].Problem)
 	}
 	return nil
 }

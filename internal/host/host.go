@@ -30,6 +30,9 @@ type Machine struct {
 
 	// Command is true if the process is "peerlock run". Members serve it as a guest even without AllowGuests.
 	Command bool
+	// GuestStarted, if set, is given a guest's report function when the guest starts. A report has causes as values,
+	// where mutex.Status has only text.
+	GuestStarted func(report func() wire.Report)
 }
 
 // A Seam stores a Machine in the struct that embeds it, without adding to that struct's exported API.

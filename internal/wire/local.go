@@ -58,9 +58,10 @@ var ErrUnlisted = errors.New("this instance is no longer listed")
 
 // A Fault says why a connection to an address failed.
 type Fault struct {
-	Kind   FaultKind
-	Vacant bool   // Vacant says that the machine has answered that no node is there. Silence does not show that.
-	Detail string // Detail is a short phrase for people, with the remedy if there is one.
+	Kind     FaultKind
+	Vacant   bool   // Vacant says that the machine has answered that no node is there. Silence does not show that.
+	TimedOut bool   // TimedOut says that the address has been silent for too long.
+	Detail   string // Detail is a short phrase for people, with the remedy if there is one.
 }
 
 func (f Fault) Error() string { return f.Detail }
@@ -87,6 +88,10 @@ type Report struct {
 	Peers   []PeerReport // Peers is sorted by address.
 
 	Warnings []string // Warnings lists problems that need not stop the node from granting, each with its remedy.
+
+	// Only a guest sets these two.
+	HostProblem string   // HostProblem is the host's reason for being unable to grant, if that is why the guest cannot.
+	TimedOut    []string // TimedOut has the addresses of the Peers whose problem is silence.
 }
 
 // A PeerReport describes one address that a node pings.

@@ -55,6 +55,9 @@ func StartGuest(cfg Config) (*Node, error) {
 	} else {
 		g.running.Go(func() { lookup.Run(g.ctx, cfg.Transport.Site, g.lacksHost, g.discovered) })
 	}
+	if started := cfg.Machine.GuestStarted; started != nil {
+		started(g.Report)
+	}
 	return g.Node, nil
 }
 

@@ -12,7 +12,11 @@ func (m *Machine) Report() wire.Report {
 	r := wire.Report{Peers: m.dir.peers()}
 	var unreachable string
 	for i := range r.Peers {
-		if p := &r.Peers[i]; m.pool.connectedTo(p.Addr) {
+		p := &r.Peers[i]
+		if m.dir.faults[p.Addr].TimedOut {
+			r.TimedOut = append(r.TimedOut, p.Addr)
+		}
+		if m.pool.connectedTo(p.Addr) {
 			p.Heard, p.Leased, p.RoundTrip = true, m.CanGrant(), m.pool.roundTrip
 		} else if p.Problem != "" && unreachable == "" {
 			unreachable = fmt.Sprintf("this guest reaches no member (%s: %s); check Join", p.Addr, p.Problem)
@@ -23,7 +27,7 @@ func (m *Machine) Report() wire.Report {
 	case m.Denied():
 		r.Why = m.dir.denial()
 	case m.hostProblem != "" && !m.dir.allFailed():
-		r.Why = "this guest's host cannot grant: " + m.hostProblem
+		r.Why, r.HostProblem = "this guest's host cannot grant: "+m.hostProblem, m.hostProblem
 	default:
 		r.Why = cmp.Or(m.lookupProblem, unreachable, "this guest is connecting to a member")
 	}

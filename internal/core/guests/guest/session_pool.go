@@ -170,7 +170,7 @@ func (p *sessionPool) maintainSession(s *session) {
 	if conn := link.conn; conn != nil && p.now >= conn.timeoutAt {
 		p.marks.Hit("guest: a host does not answer")
 		p.demote(s)
-		p.disconnected(conn, wire.Fault{Detail: "no answer"})
+		p.disconnected(conn, wire.Fault{TimedOut: true, Detail: "no answer"})
 	}
 	if p.now >= link.fallback.due() {
 		link.dialFallback()
