@@ -132,6 +132,16 @@ func TestTheCommandWaitsEvenForAMemberThatCannotHoldTheName(t *testing.T) {
 	})
 }
 
+// A name that is too long for the wire must not reach a link, where the receiver would refuse every batch from then on.
+func TestEvictingAnImpossibleGuestLeavesLockingAlone(t *testing.T) {
+	onCluster(t, func(t *cluster) {
+		_, err := t.client(t.a).Evict(t.patiently(), &admin.EvictRequest{Node: []byte(strings.Repeat("g", 200))})
+		require.ErrorContains(t, err, "no node is called")
+		t.unlock(t.lock(t.a, "job"))
+		t.unlock(t.lock(t.b, "job"))
+	})
+}
+
 func TestListingFitsAMessage(t *testing.T) {
 	onCluster(t, func(t *cluster) {
 		for _, node := range []*mutex.Node{t.a, t.b, t.c} {

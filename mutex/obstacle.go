@@ -10,45 +10,45 @@ import (
 	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
-// peekAhead is how long before its deadline a wait asks who is in its way, so that its error need not wait for that.
-const peekAhead = 500 * time.Millisecond
+// queryAhead is how long before its deadline a wait asks who is in its way, so that its error need not wait for that.
+const queryAhead = 500 * time.Millisecond
 
 // await waits until the request has moved on or ctx has ended. If that was by its deadline, it may return who was in its way.
 func (h *Hold) await(ctx context.Context, spec *locks.Spec) (obstacle string) {
-	var peek <-chan time.Time
+	var queryDue <-chan time.Time
 	if deadline, ok := ctx.Deadline(); ok {
 		left := time.Until(deadline)
-		timer := time.NewTimer(left - min(left/2, peekAhead))
+		timer := time.NewTimer(left - min(left/2, queryAhead))
 		defer timer.Stop()
-		peek = timer.C
+		queryDue = timer.C
 	}
 	select {
 	case <-h.woken:
 		return ""
 	case <-ctx.Done():
 		return ""
-	case <-peek:
-		return h.awaitAndPeek(ctx, spec)
+	case <-queryDue:
+		return h.awaitAndQuery(ctx, spec)
 	}
 }
 
-func (h *Hold) awaitAndPeek(ctx context.Context, spec *locks.Spec) (obstacle string) {
+func (h *Hold) awaitAndQuery(ctx context.Context, spec *locks.Spec) (obstacle string) {
 	awaited := func() string {
 		h.node.d.Enter()
 		defer h.node.d.Exit()
 		return cmp.Or(h.request.Awaited(), spec.Name)
 	}
 	name := awaited()
-	peek := h.node.d.Peek(name, spec.Limit > 0)
-	if peek != nil {
-		defer peek.Stop()
+	query := h.node.d.QueryObstacles(name, spec.Limit > 0)
+	if query != nil {
+		defer query.Stop()
 		deadline, _ := ctx.Deadline()
 		select {
 		case <-h.woken:
 			return ""
 		case <-ctx.Done():
 		case <-time.After(time.Until(deadline) / 2):
-			peek.LookCloser()
+			query.Inspect()
 		}
 	}
 	select {
@@ -56,10 +56,10 @@ func (h *Hold) awaitAndPeek(ctx context.Context, spec *locks.Spec) (obstacle str
 		return ""
 	case <-ctx.Done():
 	}
-	if peek == nil || awaited() != name {
+	if query == nil || awaited() != name {
 		return ""
 	}
-	return describe(peek.Obstacles())
+	return describe(query.Obstacles())
 }
 
 // describe names the oldest of some requests, from a report of the given age, and counts the others.

@@ -106,6 +106,15 @@ func TestOnceRunsOnceUntilItsWindowIsEvicted(t *testing.T) {
 	})
 }
 
+func TestAWindowOfRunOutlastsTheAgentThatGrantedIt(t *testing.T) {
+	t.Parallel()
+	a, b, _ := startCluster(t, "ricart-agrawala")
+	require.Equal(t, "ran\n", a.ask("run", "--once=1h", "job", "--", "echo", "ran").Exits(0))
+	a.Signal(syscall.SIGKILL)
+	b.ask("run", "another", "--", "true").Exits(0)
+	b.ask("run", "--once=1h", "job", "--", "true").Exits(exitBusy)
+}
+
 func TestEvictEndsJustWhatItIsTold(t *testing.T) {
 	t.Parallel()
 	a, b, c := startCluster(t, "token-ring")

@@ -56,7 +56,7 @@ func (m *Machine) Evict(target Target) int {
 }
 
 // EvictAt runs Evict at several members, which may include this node. The eviction is done when they have all answered or the
-// timeout has passed, perhaps during the call.
+// timeout has passed, perhaps during the call. The caller has checked each target against the limits of package wire.
 func (m *Machine) EvictAt(e *Eviction, timeout time.Duration) {
 	m.evictor.start(e, timeout)
 	m.settle()

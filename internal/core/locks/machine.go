@@ -96,7 +96,7 @@ func New(cfg Config) *Machine {
 	m.table.byKey = map[string]*lock{}
 	m.runner = runner{env: e, table: table, windows: store}
 	m.yielder = yielder{env: e, table: table}
-	m.scheduler = scheduler{guard: guard, table: table, runner: &m.runner, yielder: &m.yielder, requests: &m.waits, windows: &m.once}
+	m.scheduler = scheduler{guard: guard, table: table, runner: &m.runner, yielder: &m.yielder, waits: &m.waits, once: &m.once}
 	m.holds = holds{env: e, guard: guard, table: table, server: m.server, closeBy: wire.Never}
 	m.waits = waits{env: e, table: table, holds: &m.holds, yielder: &m.yielder}
 	m.once = onceLocks{env: e, guard: guard, table: table, waits: &m.waits, store: store}

@@ -21,8 +21,8 @@ func (m *Machine) WithdrawWindow(name string, caller uint64, window time.Duratio
 	m.settle()
 }
 
-// The onceLocks of a node apply the windows of Once to its locks. They implement windowPolicy. The store has the records,
-// and each onceCall has the state of one call.
+// The onceLocks of a node apply the windows of Once to its locks. The store has the records, and each
+// onceCall has the state of one call.
 //
 // Their invariant is that a request without a window is not admitted to a lock whose name has an open window.
 type onceLocks struct {
@@ -33,6 +33,15 @@ type onceLocks struct {
 	store *windows.Store
 }
 
+// concerns reports whether step could have anything to do at a lock. It spares a plain lock the cost of that call.
+func (o *onceLocks) concerns(l *lock) bool {
+	return o.store.Len() > 0 || l.holders.first.hasKind() || l.waiters.first.hasKind()
+}
+
+// hasKind reports whether a ticket, which may be nil, belongs to a request for more than a plain lock.
+func (t *ticket) hasKind() bool { return t != nil && t.request.kind != nil }
+
+// step takes one step that a window calls for at a lock, and reports whether there was one to take.
 func (o *onceLocks) step(l *lock) bool {
 	if c := l.openingCall(); c != nil {
 		return c.commit()
@@ -56,6 +65,7 @@ func (o *onceLocks) step(l *lock) bool {
 	return true
 }
 
+// keepsOut reports whether the first ticket of a queue must not be admitted yet.
 func (o *onceLocks) keepsOut(head *ticket) bool {
 	if c := head.request.onceCall(); c != nil {
 		return c.paused || !o.store.Ready()

@@ -295,27 +295,32 @@ func TestACallOlderThanAForgottenWindowFails(t *testing.T) {
 	})
 }
 
+// openWindows has n open windows of an hour for the names 0 to count-1, a thousand at a time, and release their holds.
+func openWindows(n *node, count int) {
+	for first := 0; first < count; first += 1000 {
+		requests := make([]Request, 1000)
+		n.do(func() {
+			for i := range requests {
+				n.Acquire(&requests[i], Spec{Name: fmt.Sprint(first + i), Try: true, Window: time.Hour, Caller: 1})
+			}
+		})
+		n.c.deliver()
+		n.do(func() {
+			for i := range requests {
+				require.Equal(n.c.t, Held, n.Release(&requests[i]))
+			}
+		})
+	}
+	n.c.deliver()
+}
+
 // The cost is counted in messages, which are the same on any machine.
 func TestAHundredThousandWindowsCostInLineWithTheirNumber(t *testing.T) {
 	cost := func(count int) (opening, view, join int) {
 		c := newCluster(t, wire.RicartAgrawala, 3, Config{})
 		x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
 		c.changeView(x, y)
-		for first := 0; first < count; first += 1000 {
-			requests := make([]Request, 1000)
-			x.do(func() {
-				for i := range requests {
-					x.Acquire(&requests[i], Spec{Name: fmt.Sprint(first + i), Try: true, Window: time.Hour, Caller: 1})
-				}
-			})
-			c.deliver()
-			x.do(func() {
-				for i := range requests {
-					require.Equal(t, Held, x.Release(&requests[i]))
-				}
-			})
-		}
-		c.deliver()
+		openWindows(x, count)
 		opening, c.messages = c.messages, 0
 		c.changeView(y, x)
 		view, c.messages = c.messages, 0

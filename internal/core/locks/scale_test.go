@@ -116,7 +116,7 @@ func BenchmarkCachedLock(b *testing.B) {
 	}
 }
 
-// BenchmarkViewChange times the work of all three nodes, with encoding, until a new name is granted.
+// BenchmarkViewChange times the work of all three nodes, without encoding, until a new name is granted.
 func BenchmarkViewChange(b *testing.B) {
 	for _, a := range algorithms {
 		for _, count := range []int{100_000, 1_000_000} {
@@ -133,5 +133,22 @@ func BenchmarkViewChange(b *testing.B) {
 				require.Equal(b, count, c.nodes[0].Meter().Held)
 			})
 		}
+	}
+}
+
+// BenchmarkWindows times the work of all three nodes, without encoding, to open many windows of Once.
+func BenchmarkWindows(b *testing.B) {
+	for _, count := range []int{10_000, 100_000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			for b.Loop() {
+				before := heapInUse()
+				c := newCluster(b, wire.RicartAgrawala, 3, Config{})
+				openWindows(c.nodes[0], count)
+				b.ReportMetric(float64(c.messages)/float64(count), "messages/window")
+				c.run(time.Minute) // The algorithm forgets its idle names.
+				b.ReportMetric(float64(heapInUse()-before)/float64(3*count), "B/window/node")
+				require.Equal(b, count, c.nodes[2].once.store.Len())
+			}
+		})
 	}
 }

@@ -2,33 +2,17 @@ package locks
 
 import "github.com/peerlock/peerlock/internal/algo"
 
-// A ticketHandler learns what the scheduler decides about tickets.
-type ticketHandler interface {
-	// admitted is called when a ticket has become a holder. The node can grant during the call.
-	admitted(t *ticket)
-	// refused is called when the algorithm has refused the try of a ticket, which is still first in its queue.
-	refused(t *ticket)
-}
-
-// A windowPolicy applies the windows of Once to the locks.
-type windowPolicy interface {
-	// step takes one step that a window calls for at a lock, and reports whether there was one to take.
-	step(l *lock) bool
-	// keepsOut reports whether the first ticket of a queue must not be admitted yet.
-	keepsOut(head *ticket) bool
-}
-
 // A scheduler makes and releases the node's claims, and admits tickets in the order of their queues. Its only state is in
 // the table.
 //
 // Its invariant is that after run no lock is dirty, idle or able to take a step.
 type scheduler struct {
-	guard    *guard
-	table    *table
-	runner   *runner
-	yielder  *yielder
-	requests ticketHandler
-	windows  windowPolicy
+	guard   *guard
+	table   *table
+	runner  *runner
+	yielder *yielder
+	waits   *waits
+	once    *onceLocks
 }
 
 // run takes every possible step at each dirty lock. A step may make more locks dirty.
@@ -36,7 +20,7 @@ func (s *scheduler) run() {
 	tb := s.table
 	for i := 0; i < len(tb.dirty); i++ {
 		l := tb.dirty[i]
-		for s.windows.step(l) || s.step(l) {
+		for s.once.concerns(l) && s.once.step(l) || s.step(l) {
 		}
 		l.dirty = false
 		if l.idle() {
@@ -55,13 +39,13 @@ func (s *scheduler) step(l *lock) bool {
 	case l.refused:
 		l.refused = false
 		if hasClaimant {
-			s.requests.refused(head)
+			s.waits.refused(head)
 		}
 
 	case l.granted && s.mayAdmit(head) && (hasClaimant || s.mayJoin(l, head)):
 		l.waiters.remove(head)
 		l.addHolder(head)
-		s.requests.admitted(head)
+		s.waits.admitted(head)
 
 	case l.claim != algo.None && l.valid == 0 && (l.granted || !hasClaimant):
 		if hasClaimant {
@@ -84,7 +68,7 @@ func (s *scheduler) step(l *lock) bool {
 
 // mayAdmit reports whether the head of a queue, which may be nil, may become a holder once the claim is granted.
 func (s *scheduler) mayAdmit(head *ticket) bool {
-	return head != nil && s.guard.canGrant() && !s.windows.keepsOut(head)
+	return head != nil && s.guard.canGrant() && !s.once.keepsOut(head)
 }
 
 // mayClaim reports whether the node may make a claim for the head of a queue.
@@ -93,7 +77,7 @@ func (s *scheduler) mayClaim(l *lock, head *ticket) bool {
 		return false
 	}
 	// A request that waits for a window to end makes one claim all the same, so that the window's holder is wanted.
-	return !s.windows.keepsOut(head) || head.request.onceCall() == nil && head.id != l.claimant
+	return !s.once.keepsOut(head) || head.request.onceCall() == nil && head.id != l.claimant
 }
 
 // mayJoin reports whether a reader may share the claim of the local readers. Once another node waits, only the readers that

@@ -56,7 +56,7 @@ func (w *waits) start(r *Request, spec *Spec) {
 	w.yielder.consider(r)
 }
 
-// admitted implements ticketHandler.
+// admitted continues a request whose ticket has become a holder. The node can grant during the call.
 func (w *waits) admitted(t *ticket) {
 	if r := t.request; r.kind != nil {
 		r.kind.admitted(t)
@@ -65,7 +65,7 @@ func (w *waits) admitted(t *ticket) {
 	}
 }
 
-// refused implements ticketHandler.
+// refused continues a request whose try the algorithm has refused. The ticket is still first in its queue.
 func (w *waits) refused(t *ticket) {
 	if r := t.request; r.kind != nil {
 		r.kind.refused(t)

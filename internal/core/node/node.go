@@ -1,13 +1,14 @@
-// Package node composes a member's machines into one: views and leases, locks with their delivery, and the host of
-// its guests. The shell and the simulator both drive this, and only do its I/O.
+// Package node composes the machines of a member: membership, locks, and the host of its guests. Both the driver and the
+// simulator run a Node, and only do its I/O.
 //
-// A Node has two halves, which may be stepped at once by two goroutines: views, and locking. They share nothing
-// but one atomic value each way, so that no amount of locking holds up the lease.
+// A Node has two halves, which two goroutines may step at the same time. The views half keeps the view and the lease. The
+// locking half serves requests and guests. The halves share only one atomic value in each direction, so no amount of locking
+// delays the renewal of the lease.
 //
-//   - A step of views is any inputs to Views, and then StepViews.
-//   - A step of locking is Begin, any inputs to Locks, Guests or the Node, and then End.
+//   - A step of the views half is any inputs to Views, and then StepViews.
+//   - A step of the locking half is Begin, any inputs to Locks, Guests or the Node, and then End.
 //
-// Each half is stepped at its deadline too, and soon after the other half has asked for that.
+// Each half must also be stepped at its deadline, and soon after the other half has asked for a step.
 package node
 
 import (
@@ -29,17 +30,17 @@ type Config struct {
 	MaxUpdates  int // See host.Config.
 }
 
-// A Node is all the decisions of one member.
+// A Node makes all the decisions of one member.
 type Node struct {
 	Views  *membership.Machine
 	Locks  *locks.Machine
 	Guests *host.Machine
 
-	standing atomic.Pointer[wire.Standing] // From views to locking.
-	needs    atomic.Pointer[wire.Needs]    // From locking to views.
+	standing atomic.Pointer[wire.Standing] // The views half writes standing, and the locking half reads it.
+	needs    atomic.Pointer[wire.Needs]    // The locking half writes needs, and the views half reads it.
 }
 
-// New returns the Node of a process that has just started. Saved is what it last stored, or nil.
+// New returns the Node of a process that has just started. The saved state is nil if the node has none.
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
 	n := &Node{Guests: host.New(host.Config{AllowGuests: cfg.AllowGuests, MaxUpdates: cfg.MaxUpdates, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Successor = cfg.Views.Lease, cfg.Views.Marks, n.Guests
@@ -54,7 +55,7 @@ func New(cfg Config, saved *wire.State, now wire.Time) *Node {
 func (n *Node) Standing() *wire.Standing { return n.standing.Load() }
 
 // StepViews ends a step of views, and reports whether locking is to be stepped. The standing is published before
-// the messages are returned, since one may give up a lease that holders must know to be over.
+// the messages are returned. A message may give up the lease, and the holders must know that first.
 func (n *Node) StepViews(now wire.Time) (step wire.Step, changed bool) {
 	n.Views.Need(now, *n.needs.Load())
 	step = n.Views.Step(now)
@@ -71,7 +72,7 @@ func (n *Node) Begin(now wire.Time) {
 	n.Guests.Advance(now)
 }
 
-// End finishes it, and reports whether views are to be stepped. The output is valid until the next Begin.
+// End finishes a step of locking, and reports whether views must be stepped. The output is valid until the next Begin.
 func (n *Node) End() (out *locks.Output, changed bool) {
 	n.Guests.Settle()
 	out = n.Locks.Output()
@@ -82,13 +83,15 @@ func (n *Node) End() (out *locks.Output, changed bool) {
 	return out, changed
 }
 
-// Close begins V3: the holders finish, the guests move on, and then the node leaves. Step.Left marks the end.
+// Close begins to close the node (V3). The local holders finish, the guests are handed off, and then the node leaves the view.
+// Step.Left marks the end.
 func (n *Node) Close() {
 	n.Locks.Close()
 	n.Guests.Close()
 }
 
-// Pull returns the next batch for an address, if there is one. Fresh means that earlier ones may have been lost.
+// Pull returns the next batch for an address, if there is one. The argument fresh is true on a new connection,
+// since earlier batches may have been lost.
 func (n *Node) Pull(addr string, fresh bool) (wire.Batch, bool) {
 	member := n.MemberAt(addr)
 	if fresh {
@@ -105,5 +108,5 @@ func (n *Node) MemberAt(addr string) int {
 	return -1
 }
 
-// CheckLocking returns an error if an invariant of that half is broken.
+// CheckLocking returns an error if an invariant of the locking half is broken.
 func (n *Node) CheckLocking() error { return cmp.Or(n.Locks.Check(), n.Guests.Check()) }

@@ -10,15 +10,15 @@ import (
 
 // A group is what a Store knows of the members of one view.
 type group struct {
-	count uint64 // How many views the Store has installed.
+	count uint64 // count is how many views the Store has installed.
 	view  *wire.View
 	self  int
-	peers []peer   // By member. This node's own has only a place.
-	due   algo.Set // The members for which Pump may have work.
+	peers []peer   // peers is indexed by member. Of this node's own element, only before is used.
+	due   algo.Set // due holds the members for which Pump may have work.
 
-	complete algo.Set // The members whose records this node has.
-	ready    bool     // Those are enough (O3).
-	leaving  algo.Set
+	complete algo.Set // complete holds the members whose records this node has.
+	ready    bool     // ready is true once complete has enough members (O3).
+	leaving  algo.Set // leaving holds the members that have said that they are closing.
 }
 
 func (g *group) check() error {

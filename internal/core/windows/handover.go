@@ -5,11 +5,11 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A handover is O4: a node that closes makes sure that its records stay behind.
+// A handover makes sure that the records of a closing node stay in the cluster (O4).
 type handover struct {
 	begun, done bool
-	deadline    wire.Time // When the node gives up. It is Never unless the handover is under way.
-	takers      algo.Set  // The members of this view that stored all of the records before they were leaving.
+	deadline    wire.Time // deadline is when the node gives up. It is Never unless the handover is under way.
+	takers      algo.Set  // takers holds the members of this view that stored all of the records before they were leaving.
 }
 
 // Leave begins the handover, unless it has begun. It is given up at the deadline, or half a lease after a member
@@ -32,7 +32,7 @@ func (s *Store) announceLeaving() {
 	s.reviewHandover()
 }
 
-// noteHandover takes in a chunk that a member which is not leaving has stored.
+// noteHandover records that a member which is not leaving has stored a chunk.
 func (s *Store) noteHandover(member int, c chunk) {
 	h := &s.handover
 	if !h.begun || h.done {

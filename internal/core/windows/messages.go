@@ -34,8 +34,8 @@ type Summary struct {
 
 // A Place is what a member was in the view just before this one. It is zero if the member did not install that view.
 type Place struct {
-	Size  int  // How many members that view had.
-	Ready bool // It had all the records of the views before that one.
+	Size  int  // Size is how many members that view had.
+	Ready bool // Ready is true if the member had all the records of the views before that one.
 }
 
 // Complete follows the last of the records that a Summary has asked for.

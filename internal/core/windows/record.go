@@ -27,12 +27,12 @@ const (
 // A Record is a window, or the withdrawal of one. Its times are by this node's clock.
 type Record struct {
 	Name   string
-	Caller uint64 // The random number of one call. It is never zero.
-	Fence  int64  // The fence of the grant. It is zero in a withdrawal.
+	Caller uint64 // Caller is the random number of one call. It is never zero.
+	Fence  int64  // Fence is that of the grant. It is zero in a withdrawal.
 	Flags  Flags
-	Start  wire.Time // When the call was made.
+	Start  wire.Time // Start is when the call was made.
 	Length time.Duration
-	Prior  wire.Time // The earlier windows of the name had ended by then. This counts if the window is withdrawn.
+	Prior  wire.Time // Prior is a time by which the name's earlier windows had ended. It matters if this one is withdrawn.
 	Owner  Owner
 }
 
@@ -58,10 +58,10 @@ func (r Record) merge(other Record) Record {
 	return r
 }
 
-// A key is what a record is filed under. A name has one window, and one withdrawal for each caller that gave up.
+// A key is what a record is indexed by. A name has one window, and one withdrawal for each caller that gave up.
 type key struct {
 	name      string
-	withdrawn uint64 // The caller of a withdrawal, or zero for a window.
+	withdrawn uint64 // withdrawn is the caller of a withdrawal, or zero for a window.
 }
 
 func (r *Record) key() key {

@@ -2,38 +2,38 @@ package windows
 
 import "slices"
 
-// A peer is the records that are on their way to one member. They go in chunks, each of which ends with a Flush, and
-// only so many are unanswered at a time. So a lock message never queues behind more than a few of them.
+// A peer has the state of the records that are sent to one member. They go in chunks, each of which ends with a Flush.
+// Limits.InFlight bounds the unanswered chunks, so a lock message never queues behind many records.
 type peer struct {
 	before     Place
-	summarized bool // Its first Summary of this view has come.
+	summarized bool // summarized is true once the member's first Summary of this view has come.
 
 	sentOwner, receivedOwner Owner // These are the latest SetOwner in each direction.
 
 	written []item // written lists the records that this node has written. They go ahead of a transfer.
 
-	compared     bool     // A transfer has begun in this view.
-	transferring bool     // A Complete is owed.
-	final        bool     // The transfer is the one with which this node leaves.
-	buckets      uint64   // The buckets that the transfer has yet to begin, as bits.
-	rest         []*entry // What is left of the bucket that it has begun.
+	compared     bool     // compared is true once a transfer has begun in this view.
+	transferring bool     // transferring is true while a Complete is owed.
+	final        bool     // final is true if the transfer is the one with which this node leaves.
+	buckets      uint64   // buckets has a bit for each bucket that the transfer has yet to begin.
+	rest         []*entry // rest is what is left of the bucket that the transfer has begun.
 
-	chunks   []chunk // Those that are unanswered, oldest first.
-	inFlight int     // Their weight.
+	chunks   []chunk // chunks lists the unanswered chunks, oldest first.
+	inFlight int     // inFlight is the sum of their weights.
 }
 
 // An item is an entry that is to be sent.
 type item struct {
 	*entry
-	awaited int64 // The fence of the window, if a call waits until it is stored.
+	awaited int64 // awaited is the fence of the window, if a call waits until it is stored.
 }
 
 // A chunk is the records between two Flushes.
 type chunk struct {
 	weight   int
 	awaited  []item
-	transfer bool // It has a part of a transfer.
-	final    bool // It ends the transfer with which this node leaves.
+	transfer bool // transfer is true if the chunk has a part of a transfer.
+	final    bool // final is true if the chunk ends the transfer with which this node leaves.
 }
 
 func (p *peer) busy() bool { return len(p.written) > 0 || p.transferring }
@@ -71,12 +71,12 @@ func (s *Store) Precede(to int, name string) {
 		return
 	}
 	if e := s.window(name); e != nil {
-		s.tell(to, e)
+		s.sendRecord(to, e)
 	}
 }
 
-// tell sends a member a record that it lacks, after any withdrawal that cancels it. It returns the weight sent.
-func (s *Store) tell(to int, e *entry) (weight int) {
+// sendRecord sends a member a record that it lacks, after any withdrawal that cancels it. It returns the weight sent.
+func (s *Store) sendRecord(to int, e *entry) (weight int) {
 	for _, e := range [...]*entry{s.withdrawal(e), e} {
 		if e != nil && e.index >= 0 && !s.current(e).told.Has(to) {
 			e.told = e.told.With(to)
@@ -109,7 +109,7 @@ func (s *Store) sendChunk(to int, p *peer) {
 	limit := max(s.limits.InFlight/4, 1)
 	for ; len(p.written) > 0 && c.weight < limit; p.written = p.written[1:] {
 		it := p.written[0]
-		if c.weight += s.tell(to, it.entry); it.awaited != 0 {
+		if c.weight += s.sendRecord(to, it.entry); it.awaited != 0 {
 			c.awaited = append(c.awaited, it)
 		}
 	}
@@ -118,7 +118,7 @@ func (s *Store) sendChunk(to int, p *peer) {
 	}
 	for p.transferring && (c.weight < limit || len(p.rest) == 0 && p.buckets == 0) {
 		if e := p.next(&s.table); e != nil {
-			c.weight, c.transfer = c.weight+s.tell(to, e), true
+			c.weight, c.transfer = c.weight+s.sendRecord(to, e), true
 			continue
 		}
 		s.driver.Send(to, Complete{Forgotten: age(s.forgotten, s.driver.Now())})
@@ -146,7 +146,7 @@ func (p *peer) next(t *table) *entry {
 	return e
 }
 
-// stored takes in the answer to the oldest chunk.
+// stored handles the answer to the oldest chunk.
 func (s *Store) stored(from int) {
 	g := &s.group
 	p := &g.peers[from]
@@ -156,7 +156,7 @@ func (s *Store) stored(from int) {
 	if p.busy() {
 		g.due = g.due.With(from)
 	}
-	if g.leaving.Has(from) { // O4
+	if g.leaving.Has(from) { // What a closing member stores does not count (O4).
 		return
 	}
 	for _, it := range c.awaited {

@@ -18,7 +18,7 @@ const (
 
 	defaultInFlight = 2048
 
-	// When many windows end at once, one step takes so many of them, and the next step comes after the pause.
+	// When many windows end at once, one step handles timersPerStep of them, and the next comes after timersPause.
 	timersPerStep = 1024
 	timersPause   = time.Millisecond
 )
@@ -34,9 +34,9 @@ type Driver interface {
 
 // Limits are for a simulator to shrink. A zero field stands for the default.
 type Limits struct {
-	Records   int // The default is MaxRecords.
-	Retention int // In leases. The default is RetentionLeases.
-	InFlight  int // How many short records may be on their way to one member, besides those of O2.
+	Records   int // Records defaults to MaxRecords.
+	Retention int // Retention is in leases, and defaults to RetentionLeases.
+	InFlight  int // InFlight is how many short records may be on their way to one member, besides those of O2.
 }
 
 // A Store is one node's records, and its part in keeping the other members' up to date.
@@ -47,8 +47,8 @@ type Store struct {
 
 	table     table
 	timers    agenda.Agenda
-	resume    wire.Time // No timer runs before this.
-	forgotten wire.Time // The latest end of any window that this node, or one that it has heard from, has forgotten.
+	resume    wire.Time // resume is the time before which no timer runs.
+	forgotten wire.Time // forgotten is the latest end of any window that this node, or one that it has heard from, has forgotten.
 
 	group    group
 	handover handover
@@ -101,7 +101,7 @@ func (s *Store) isOpen(e *entry) bool {
 	return e != nil && s.driver.Now() < e.end() && s.withdrawal(e) == nil
 }
 
-// write files a new version of a record, which no other member is known to have.
+// write stores a new version of a record, which no other member is known to have.
 func (s *Store) write(r Record) *entry {
 	e := s.table.put(r)
 	s.current(e).told = 0
@@ -109,7 +109,7 @@ func (s *Store) write(r Record) *entry {
 	return e
 }
 
-// replace files a record that has nothing in common with the one before it under that key.
+// replace stores a record that has nothing in common with the one before it under that key.
 func (s *Store) replace(r Record, own bool) *entry {
 	e := s.write(r)
 	e.own, e.learned, e.stored = own, s.driver.Now(), 0
@@ -125,7 +125,7 @@ func (s *Store) raise(e *entry, flag Flags) {
 	}
 }
 
-// learn takes in another member's record.
+// learn merges in another member's record.
 func (s *Store) learn(from int, r Record) {
 	e := s.table.byKey[r.key()]
 	switch {

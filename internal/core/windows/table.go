@@ -17,17 +17,17 @@ const Buckets = 64
 // An entry is a record with what this node alone knows of it.
 type entry struct {
 	Record
-	own     bool      // This node opened the window, so its clock decides the end.
-	learned wire.Time // When Start was last set.
+	own     bool      // own is true if this node opened the window, so that its clock decides the end.
+	learned wire.Time // learned is when Start was last set.
 	timer   *agenda.Timer
 
 	bucket uint8
-	index  int    // The entry's position in its bucket, or -1 once it is forgotten.
-	digest uint64 // The entry's share of its bucket's digest.
+	index  int    // index is the entry's position in its bucket, or -1 once it is forgotten.
+	digest uint64 // digest is the entry's share of its bucket's digest.
 
-	view   uint64   // The count of views at which the next two fields were set. In a later view they are empty.
-	told   algo.Set // The members that have this version, or to which it is on its way.
-	stored algo.Set // The members that have stored a window that this node has opened, and that were not leaving.
+	view   uint64   // view is the group.count at which told and stored were set. In a later view they count as empty.
+	told   algo.Set // told holds the members that have this version, or to which it is on its way.
+	stored algo.Set // stored holds the members that have stored this node's own window, and were not leaving.
 }
 
 // end is Record.end, but needs no allowance for drift on the node that opened the window.
@@ -47,7 +47,7 @@ func (e *entry) covers(call wire.Time) bool {
 	return call < e.end()+drift(e.learned-call)
 }
 
-// A table files entries by key, and keeps a digest of each bucket. Two buckets with equal digests have the same
+// A table indexes entries by key, and keeps a digest of each bucket. Two buckets with equal digests have the same
 // records with the same flags. The order within a bucket depends on its history alone.
 type table struct {
 	byKey   map[key]*entry
@@ -61,7 +61,7 @@ func (t *table) check() error {
 		var digest uint64
 		for i, e := range entries {
 			if t.byKey[e.key()] != e || e.index != i || int(e.bucket) != b || e.timer == nil {
-				return fmt.Errorf("the window of %q is misfiled, or would never be forgotten", e.Name)
+				return fmt.Errorf("the window of %q is indexed wrongly, or would never be forgotten", e.Name)
 			}
 			digest += e.digest
 		}
@@ -75,7 +75,7 @@ func (t *table) check() error {
 	return nil
 }
 
-// put files r in place of any record with the same key.
+// put stores r in place of any record with the same key.
 func (t *table) put(r Record) *entry {
 	e := t.byKey[r.key()]
 	if e == nil {

@@ -382,13 +382,10 @@ func (x *EvictRequest) GetLocal() bool {
 	return false
 }
 
-// EvictHoldsRequest has a name or a guest.
 type EvictHoldsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Fences        []int64                `protobuf:"varint,2,rep,packed,name=fences,proto3" json:"fences,omitempty"` // An empty list means any fence.
-	Guest         []byte                 `protobuf:"bytes,3,opt,name=guest,proto3" json:"guest,omitempty"`
-	Local         bool                   `protobuf:"varint,4,opt,name=local,proto3" json:"local,omitempty"` // Do not pass the request on.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,20 +432,6 @@ func (x *EvictHoldsRequest) GetFences() []int64 {
 		return x.Fences
 	}
 	return nil
-}
-
-func (x *EvictHoldsRequest) GetGuest() []byte {
-	if x != nil {
-		return x.Guest
-	}
-	return nil
-}
-
-func (x *EvictHoldsRequest) GetLocal() bool {
-	if x != nil {
-		return x.Local
-	}
-	return false
 }
 
 type EvictResponse struct {
@@ -619,12 +602,10 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x04note\x18\t \x01(\fR\x04note\"8\n" +
 	"\fEvictRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
-	"\x05local\x18\x02 \x01(\bR\x05local\"k\n" +
+	"\x05local\x18\x02 \x01(\bR\x05local\"?\n" +
 	"\x11EvictHoldsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
-	"\x06fences\x18\x02 \x03(\x03R\x06fences\x12\x14\n" +
-	"\x05guest\x18\x03 \x01(\fR\x05guest\x12\x14\n" +
-	"\x05local\x18\x04 \x01(\bR\x05local\"?\n" +
+	"\x06fences\x18\x02 \x03(\x03R\x06fences\"?\n" +
 	"\rEvictResponse\x12\x14\n" +
 	"\x05holds\x18\x01 \x01(\x04R\x05holds\x12\x18\n" +
 	"\adropped\x18\x02 \x01(\bR\adropped\"*\n" +

@@ -18,7 +18,7 @@ func TestOnce(t *testing.T) {
 		},
 		{
 			name: "O2 a window is not passed on with its name", file: dir + "send.go",
-			old: "s.tell(to, e)\n\t}\n}", new: "_ = e\n\t}\n}",
+			old: "s.sendRecord(to, e)\n\t}\n}", new: "_ = e\n\t}\n}",
 			caughtBy: unit("TestAWindowIsSentAheadOfItsName", "is held"),
 		},
 		{

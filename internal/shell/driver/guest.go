@@ -38,7 +38,7 @@ func StartGuest(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.baptise(cmp.Or(cfg.Name, ProcessName(os.Getpid())), cfg.Logger)
+	g.setName(cmp.Or(cfg.Name, ProcessName(os.Getpid())), cfg.Logger)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 
 	network := &guestNetwork{ctx: g.ctx, node: g.Node, dial: dial, streams: map[*guest.Conn]guestStream{}}

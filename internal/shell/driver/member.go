@@ -28,8 +28,8 @@ type Member struct {
 	viewing   viewing
 	transport *transport.Transport
 	discovery *discovery.Discovery
-	disk      *disk          // Nil without a DataDir.
-	tracer    *tracer.Tracer // Nil without a Trace.
+	disk      *disk          // disk is nil without a DataDir.
+	tracer    *tracer.Tracer // tracer is nil without a Trace.
 }
 
 // StartMember starts a member. Register adds the services that it offers to clients.
@@ -46,11 +46,11 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 	if cfg.Name == "" {
 		cfg.Name = discovery.DefaultName(m.transport.Gossip(), cfg.Join, m.joinPort(&cfg), cfg.Expect)
 	}
-	m.baptise(cfg.Name, cfg.Logger)
+	m.setName(cfg.Name, cfg.Logger)
 	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
 	m.viewing = viewing{
 		turn: make(chan struct{}, 1), asking: make(chan struct{}, 1),
-		nudge: background.NewSignal(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never,
+		wake: background.NewSignal(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never,
 	}
 	m.run(m, m.Core.Locks, cfg.Lease)
 	if err := m.serve(&cfg, register); err != nil {
@@ -68,7 +68,7 @@ func (m *Member) coreConfig(cfg *Config) node.Config {
 			Lease: cfg.Lease, RecoverAfter: cfg.RecoverAfter, Roster: cfg.Roster != nil, Disk: m.disk != nil,
 			Rand: newRand(), Wall: cfg.Machine.Wall,
 		},
-		Locks:       locks.Config{Textbook: cfg.Textbook},
+		Locks:       locks.Config{Textbook: cfg.Textbook, OnEvict: m.logEviction},
 		AllowGuests: cfg.AllowGuests,
 	}
 	if cfg.Trace != nil {
@@ -149,7 +149,7 @@ func (m *Member) begin(now wire.Time) { m.Core.Begin(now) }
 func (m *Member) exit() {
 	out, changed := m.Core.End()
 	if changed {
-		m.viewing.nudge.Notify()
+		m.viewing.wake.Notify()
 	}
 	if out.Due|out.Redial == 0 && out.Problem == nil {
 		m.finish(out.Deadline)

@@ -43,45 +43,51 @@ type Locker interface {
 // A Role is what a member and a guest do differently.
 type Role interface {
 	Addr() string
-	Standing() *wire.Standing // It takes no lock.
+	// Standing returns the latest view and lease. It takes no lock.
+	Standing() *wire.Standing
 	Report() wire.Report
 	Recover(context.Context) error
-	Guests() int // Within a step.
+	// Guests returns how many guests lock through the node. It is called within a step.
+	Guests() int
 
-	denied() bool // Within a step, it reports whether every member that answers turns this node away.
+	// denied reports whether every member that answers refuses this node. It is called within a step.
+	denied() bool
+	// begin brings the machine up to date at the start of a step.
 	begin(now wire.Time)
-	exit()       // It ends with finish.
-	leave()      // Within a step, it begins to close.
-	stop() error // Once it has left, it hangs up on everyone.
+	// exit does what the machine asks for at the end of a step. It must call Node.finish.
+	exit()
+	// leave begins to close the node. It is called within a step.
+	leave()
+	// stop closes every connection, once the node has left.
+	stop() error
 }
 
-// A Node is a running member or guest. Whoever has an input for its lock machine steps that there and then, between
-// Enter and Exit, since waking another goroutine would cost more than all the rest. Nothing between the two may
-// block or do I/O.
+// A Node is a running member or guest. A goroutine that has an input for the lock machine runs a step itself, between Enter
+// and Exit, since waking another goroutine would cost more than the step. Nothing within a step may block or do I/O.
 type Node struct {
 	Role
 	Name  string
 	Now   func() wire.Time
 	Log   *zap.Logger
-	Noise *quiet.Log // For what peers can cause at will.
+	Noise *quiet.Log // Noise is a rate-limited log, for events that peers can cause at will.
 
 	Sharing Sharing
 
+	// mu is held during a step, and guards the fields of this group.
 	mu        sync.Mutex
 	Locks     Locker
-	Time      wire.Time // When the current step began.
+	Time      wire.Time // Time is when the current step began.
 	meter     *locks.Meter
 	alarm     *time.Timer
 	alarmAt   wire.Time
-	ready     chan struct{} // If not nil, to be closed once the node can grant, or is denied.
-	peeks     map[target]*Peek
-	looksPaid wire.Time // When the inspections of peeks so far will have had their lookGap each.
+	ready     chan struct{} // ready is nil, or is to be closed once the node can grant or is denied.
+	obstacles obstacleQueries
 
 	spool   spool.Spool
-	nudge   background.Signal // Asks for a step.
-	closing chan struct{}     // Closed when Close begins.
-	left    background.Signal // Rung once leaving has run its course.
-	stopped chan struct{}     // Closed when the goroutines are to end.
+	wake    background.Signal // wake asks for a step.
+	closing chan struct{}     // closing is closed when Close begins.
+	left    background.Signal // left is notified once the node has left the cluster.
+	stopped chan struct{}     // stopped is closed when the goroutines are to end.
 	running sync.WaitGroup
 
 	closeCalled atomic.Bool
@@ -91,8 +97,9 @@ type Node struct {
 
 func newNode(cfg *Config) *Node {
 	n := &Node{
-		Now: cfg.Machine.Now, alarmAt: wire.Never, nudge: background.NewSignal(), left: background.NewSignal(),
-		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}), peeks: map[target]*Peek{},
+		Now: cfg.Machine.Now, alarmAt: wire.Never, wake: background.NewSignal(), left: background.NewSignal(),
+		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}),
+		obstacles: obstacleQueries{byTarget: map[target]*ObstacleQuery{}},
 	}
 	n.Sharing.Node = rand.Uint64()
 	cfg.Logger = n.spool.Wrap(cfg.Logger)
@@ -100,24 +107,24 @@ func newNode(cfg *Config) *Node {
 	return n
 }
 
-func (n *Node) baptise(name string, logger *zap.Logger) {
+func (n *Node) setName(name string, logger *zap.Logger) {
 	n.Name, n.Log = name, logger.With(zap.String("node", name))
 	n.Noise = quiet.New(n.Log)
 }
 
 func (n *Node) run(role Role, machine Locker, lease time.Duration) {
 	n.Role, n.Locks, n.meter, n.alarm = role, machine, machine.Meter(), time.NewTimer(wire.Never)
-	n.running.Go(n.keepTime)
+	n.running.Go(n.runTimer)
 	n.running.Go(func() { n.explainWaits(2 * lease) })
 }
 
-// keepTime steps the machine when time alone has changed something, or views have.
-func (n *Node) keepTime() {
+// runTimer runs a step at each deadline of the machine, and when the standing has changed.
+func (n *Node) runTimer() {
 	defer n.alarm.Stop()
 	for {
 		select {
 		case <-n.alarm.C:
-		case <-n.nudge:
+		case <-n.wake:
 		case <-n.stopped:
 			return
 		}
@@ -137,6 +144,7 @@ func (n *Node) Enter() {
 // Exit ends a step, and does what the machine asks for.
 func (n *Node) Exit() { n.exit() }
 
+// finish ends a step, and sets the alarm for the next.
 func (n *Node) finish(deadline wire.Time) {
 	// An alarm that is overdue may still be far off, since timers do not count a suspend.
 	if deadline < n.alarmAt || n.alarmAt <= n.Time {
@@ -188,7 +196,7 @@ func (n *Node) Ready(ctx context.Context) error {
 // NoQuorum explains a node that has been found unable to grant.
 func (n *Node) NoQuorum() error { return fmt.Errorf("%w: %s", ErrNoQuorum, WhyNot(n.Report())) }
 
-// WhyNot fills in the reason where it is the lock machine that holds back, and not the lease.
+// WhyNot says why a node cannot grant. A report has no reason if the lock machine is the cause, and not the lease.
 func WhyNot(r wire.Report) string {
 	if r.Why == "" {
 		return "this node is about to grant again, after a restart, a lost lease or a change of view"
@@ -213,40 +221,6 @@ func (n *Node) explainWaits(every time.Duration) {
 		wasReady = ready
 	}
 }
-
-// Inspect asks every member about a name, or about all. When ctx ends, it makes do with the answers that it has.
-func (n *Node) Inspect(ctx context.Context, name string) (*locks.Report, error) {
-	return n.Search(ctx, name, &locks.Query{})
-}
-
-// Search is Inspect, with the options of a query. Those are for a member.
-func (n *Node) Search(ctx context.Context, name string, query *locks.Query) (*locks.Report, error) {
-	answered := make(answered)
-	query.Observer = answered
-	n.Enter()
-	n.Locks.Inspect(query, name, locks.InspectTimeout)
-	n.Exit()
-	select {
-	case <-answered:
-	case <-ctx.Done():
-	case <-n.stopped:
-	}
-	n.Enter()
-	report := n.Locks.EndQuery(query)
-	n.Exit()
-	switch {
-	case !report.Alone:
-		return report, nil
-	case n.Closing():
-		return nil, ErrClosed
-	}
-	return nil, n.NoQuorum()
-}
-
-// answered is closed when a query is done.
-type answered chan struct{}
-
-func (a answered) Changed() { close(a) }
 
 // Closing reports whether Close has been called.
 func (n *Node) Closing() bool {

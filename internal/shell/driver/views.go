@@ -21,7 +21,7 @@ type viewing struct {
 	stopped bool
 	alarm   *time.Timer
 	alarmAt wire.Time
-	nudge   background.Signal // Locking needs something new.
+	wake    background.Signal // wake asks for a step, because locking needs something new.
 }
 
 // keepViewTime steps views at their deadlines, and when locking asks.
@@ -32,7 +32,7 @@ func (m *Member) keepViewTime() {
 		m.stepViews(func(*membership.Machine, wire.Time) { v.alarmAt = wire.Never })
 		select {
 		case <-v.alarm.C:
-		case <-v.nudge:
+		case <-v.wake:
 		case <-m.stopped:
 			return
 		}
@@ -66,7 +66,7 @@ func (m *Member) stepViews(input func(*membership.Machine, wire.Time)) {
 	<-v.turn
 
 	if changed {
-		m.nudge.Notify()
+		m.wake.Notify()
 	}
 	for _, e := range step.Events {
 		m.logEvent(e, missing)

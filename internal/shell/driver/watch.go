@@ -12,11 +12,11 @@ import (
 
 // A Watch follows the holders of a lock. It keeps only the latest report.
 type Watch struct {
-	News background.Signal // Rung at each report.
+	Updated background.Signal // Updated is notified at each report.
 
 	node  *Node
 	query locks.Query
-	at    wire.Time // When the report was made.
+	at    wire.Time // at is when the latest report was made.
 }
 
 // Watch starts a watch, which must be stopped.
@@ -27,16 +27,16 @@ func (n *Node) Watch(name string) *Watch {
 }
 
 func (n *Node) watch(name string) *Watch {
-	w := &Watch{News: background.NewSignal(), node: n}
+	w := &Watch{Updated: background.NewSignal(), node: n}
 	w.query.Observer = w
 	n.Locks.Watch(&w.query, name)
 	return w
 }
 
-// Changed is called from inside the machine.
+// Changed implements locks.Observer.
 func (w *Watch) Changed() {
 	w.at = w.node.Time
-	w.News.Notify()
+	w.Updated.Notify()
 }
 
 // Latest returns the latest report or nil, and how old it is.
@@ -49,7 +49,7 @@ func (w *Watch) Latest() (*locks.Report, time.Duration) {
 // Next waits for a report that it has not returned before.
 func (w *Watch) Next(ctx context.Context) (*locks.Report, time.Duration, error) {
 	select {
-	case <-w.News:
+	case <-w.Updated:
 	case <-ctx.Done():
 	case <-w.node.closing:
 	}
@@ -65,7 +65,7 @@ func (w *Watch) Next(ctx context.Context) (*locks.Report, time.Duration, error) 
 	}
 }
 
-// Stop ends the watch. Latest then has a report, if only of who is silent.
+// Stop ends the watch. Latest then has a report, even if that only lists the silent members.
 func (w *Watch) Stop() {
 	w.node.Enter()
 	defer w.node.Exit()

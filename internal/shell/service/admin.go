@@ -111,7 +111,7 @@ func (s *adminServer) Evict(ctx context.Context, request *admin.EvictRequest) (*
 	defer s.calls.release()
 	switch name := string(request.GetNode()); {
 	case name == s.node.Name:
-		return s.evictor.evictLocal(locks.Target{}), nil
+		return s.evictor.evictLocal(), nil
 	case request.GetLocal(): // Another member has forwarded the call to an address that is out of date.
 		return nil, status.Errorf(codes.NotFound, "its address now belongs to %q", s.node.Name)
 	case s.evictor.addrOf(name) == "":
@@ -121,19 +121,15 @@ func (s *adminServer) Evict(ctx context.Context, request *admin.EvictRequest) (*
 	}
 }
 
-// EvictHolds ends holds of one name. Between members, it also ends all the holds that a guest has at this member.
+// EvictHolds ends holds of one name.
 func (s *adminServer) EvictHolds(ctx context.Context, request *admin.EvictHoldsRequest) (*admin.EvictResponse, error) {
 	if err := s.calls.acquire(); err != nil {
 		return nil, err
 	}
 	defer s.calls.release()
-	target := targetOf(request)
-	needsName := target.Guest == "" || !request.GetLocal()
-	if err := checkName(target.Name); err != nil && needsName {
+	name := string(request.GetName())
+	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	if request.GetLocal() {
-		return s.evictor.evictLocal(target), nil
-	}
-	return s.evictor.evictName(ctx, target)
+	return s.evictor.evictName(ctx, name, request.GetFences())
 }
