@@ -3,15 +3,15 @@ package mutants
 import "testing"
 
 // inStory is breaks for the histories of one story, which is quicker where few others can show the bug.
-func inStory(story, promise string) catcher {
-	c := breaks(promise)
+func inStory(story, property string) catcher {
+	c := breaks(property)
 	c.args = append(c.args, "-story="+story)
 	return c
 }
 
-// inAside is for a story that every seed tells, once it is named.
-func inAside(story, promise string) catcher {
-	c := inStory(story, promise)
+// inTargetedStory is for a story that every seed tells, once it is named.
+func inTargetedStory(story, property string) catcher {
+	c := inStory(story, property)
 	c.args = append(c.args, "-histories=600")
 	return c
 }
@@ -45,7 +45,7 @@ func TestGuests(t *testing.T) {
 			file:     hostDir + "session.go",
 			old:      "min(standing.Notice-s.now, lease*7/10)",
 			new:      "lease * 7 / 10",
-			caughtBy: inAside("lagging successors", "guest lease"),
+			caughtBy: inTargetedStory("lagging successors", "guest lease"),
 		},
 		{
 			name:     "G2 a host forgets the guest lease",
@@ -115,7 +115,7 @@ func TestGuests(t *testing.T) {
 			file:     "internal/core/locks/handoff.go",
 			old:      " || rc.standing.Until < rc.neededLease",
 			new:      "",
-			caughtBy: inAside("lagging successors", "guest lease"),
+			caughtBy: inTargetedStory("lagging successors", "guest lease"),
 		},
 		{
 			name:     "G4 a host leaves with its handoffs unconfirmed",

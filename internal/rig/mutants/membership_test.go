@@ -2,11 +2,11 @@ package mutants
 
 import "testing"
 
-// breaks is the simulator, which must find a history that breaks the given promise.
-func breaks(promise string) catcher {
+// breaks is the simulator, which must find a history that breaks the given property.
+func breaks(property string) catcher {
 	return catcher{
-		pkg: "internal/rig/sim", test: "TestHistories", says: "broken promise: " + promise,
-		args: []string{"-histories=12000", "-promise=" + promise},
+		pkg: "internal/rig/sim", test: "TestHistories", says: "broken property: " + property,
+		args: []string{"-histories=12000", "-property=" + property},
 	}
 }
 

@@ -9,7 +9,7 @@ func TestOnce(t *testing.T) {
 		{
 			name: "O1 a window is granted before it is stored", file: dir + "calls.go",
 			old: "2*s.current(e).stored.Len() > len(s.group.peers)", new: "true",
-			caughtBy: inAside("once with faults", "once"),
+			caughtBy: inTargetedStory("once with faults", "once"),
 		},
 		{
 			name: "O1 a call opens no window again in a new view", file: "internal/core/locks/once.go",
@@ -29,7 +29,7 @@ func TestOnce(t *testing.T) {
 		{
 			name: "O3 a new view passes no records on", file: dir + "send.go",
 			old: "p.buckets |= 1 << b", new: "",
-			caughtBy: inAside("once in a rollout", "once"),
+			caughtBy: inTargetedStory("once in a rollout", "once"),
 		},
 		{
 			name: "O4 a node closes without handing over", file: dir + "handover.go",
@@ -39,22 +39,22 @@ func TestOnce(t *testing.T) {
 		{
 			name: "O5 a caller is refused its own window", file: dir + "calls.go",
 			old: "e.Caller != c.Caller && e.covers", new: "e.covers",
-			caughtBy: inAside("once with faults", "once"),
+			caughtBy: inTargetedStory("once with faults", "once"),
 		},
 		{
 			name: "O5 a member that gives up leaves its window", file: "internal/core/locks/once_call.go",
 			old: "c.locks.store.Withdraw(c.Name, c.Caller, c.Length)", new: "",
-			caughtBy: inAside("once each tick", "once"),
+			caughtBy: inTargetedStory("once each tick", "once"),
 		},
 		{
 			name: "O5 a guest that gives up leaves its window", file: guest,
 			old: "s.locks.WithdrawWindow(w.Name, w.Caller, w.Window)", new: "_ = w",
-			caughtBy: inAside("once each tick", "once"),
+			caughtBy: inTargetedStory("once each tick", "once"),
 		},
 		{
 			name: "O5 a caller that may have won gives up without a quorum", file: "internal/core/locks/once_call.go",
 			old: "c.recorded && c.locks.now < c.Latest+c.Length", new: "false",
-			caughtBy: inAside("once with faults", "once"),
+			caughtBy: inTargetedStory("once with faults", "once"),
 		},
 		{
 			name: "a rival that only asks refuses a call", file: "internal/core/locks/once.go",

@@ -3,7 +3,7 @@ package mutants
 import "testing"
 
 func TestGuestsBehindABalancer(t *testing.T) {
-	loses := inAside("balancer", "progress")
+	loses := inTargetedStory("balancer", "progress")
 	relayed := ownTest(hostDir, "TestAConnectionIsRelayedOnceAndOnlyToAnotherMember")
 	check(t, []mutant{
 		{

@@ -7,7 +7,7 @@ func TestRicartAgrawala(t *testing.T) {
 		return catcher{pkg: "internal/rig/explore", test: "TestRicartAgrawala/" + topic, says: says}
 	}
 	unit := func(test, says string) catcher { return catcher{pkg: "ricartagrawala", test: test, says: says} }
-	bystanders := catcher{pkg: "internal/rig/sim", test: "TestHistories", says: "bystanders:", args: []string{"-promise", "bystanders"}}
+	bystanders := catcher{pkg: "internal/rig/sim", test: "TestHistories", says: "bystanders:", args: []string{"-property", "bystanders"}}
 	check(t, []mutant{
 		{
 			name:     "R1 a permission to read lets a writer in",

@@ -244,7 +244,7 @@ func TestTokenRing(t *testing.T) {
 			file:     "tokenring/fetch.go",
 			old:      "(try || !onItsWay)",
 			new:      "(try || !onItsWay && false)",
-			caughtBy: inAside("bystanders on the ring", "bystanders"),
+			caughtBy: inTargetedStory("bystanders on the ring", "bystanders"),
 		},
 		{
 			name:     "T10 a single lap is streak enough",

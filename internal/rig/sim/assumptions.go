@@ -7,15 +7,15 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// assumptions watches for histories that break an assumption which the README states. Only a cluster that is founded
-// after that may grant beside another. Each test here is narrower than the README's sentence.
+// assumptions detects a history that breaks an assumption which the README states. Only a cluster that is founded after
+// that may grant beside another. Each condition here is narrower than the README's sentence.
 type assumptions struct {
-	vouched bool // The operator's word is good in this story, so no recovery is excused.
-	broken  bool // Lists of seeds may have come apart for good.
+	recoveryIsSafe bool // recoveryIsSafe says that this story calls Recover correctly, so no recovery is excused.
+	broken         bool // broken says that the seed lists may have diverged permanently.
 
-	tooManySeeds period // More seeds run at once than the lowest Expect among them.
-	twoFullSets  period // At least twice as many do, so that two groups with no memory could each found a cluster.
-	forgetful    bool   // Some node has lost its memory.
+	tooManySeeds period // tooManySeeds holds while more seeds run than the lowest Expect among them.
+	twoFullSets  period // twoFullSets holds while twice that many run, so that two groups with no memory could each found.
+	forgetful    bool   // forgetful says that some node has lost its memory.
 
 	acknowledged []lastLease
 }
@@ -55,7 +55,7 @@ func (a *assumptions) countSeeds(w *world) {
 	a.twoFullSets.set(seeds >= 2*lowest, w.now)
 }
 
-// died is told of each member that ends.
+// died records the end of a member's process.
 func (a *assumptions) died(p *process) {
 	if p.longest > 0 {
 		forgotten := p.w.rostered || p.saved == nil // Its DataDir may have been deleted while it ran.
@@ -63,7 +63,7 @@ func (a *assumptions) died(p *process) {
 	}
 }
 
-// forgot is told of each node that loses its memory.
+// forgot records that a node has lost its memory.
 func (a *assumptions) forgot(n *node) {
 	a.forgetful = true
 	for i, last := range a.acknowledged {
@@ -88,7 +88,7 @@ func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 	switch {
 	case a.broken:
 		return "an assumption was broken earlier"
-	case recovery && absent && !a.vouched:
+	case recovery && absent && !a.recoveryIsSafe:
 		a.broken = true
 		return "Recover gave up a node that was not gone for good"
 	case !w.joinListsAll() && twoFullSets, tooManySeeds && a.forgetful && !w.evenSplit:
@@ -101,4 +101,4 @@ func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 }
 
 // joinListsAll reports whether every node has all others in its Join.
-func (w *world) joinListsAll() bool { return !w.oneSeed }
+func (w *world) joinListsAll() bool { return !w.joinsOne }

@@ -13,10 +13,10 @@ var balancerAddrs = []string{"10.2.0.1:7946", "10.2.0.2:7946"}
 
 // A balancer is the only way in which guests reach the members. Its zero value means that there is none.
 type balancer struct {
-	addrs   int  // How many of balancerAddrs the guests are given.
-	down    int  // The number of the address that refuses connections, counting from 1; or zero.
-	sticky  bool // It sends a guest to the same member for as long as that one is up, and not to one at random.
-	rejects bool // A guest's dial of a member's own address is refused. Otherwise it goes unanswered.
+	addrs   int  // addrs is how many of balancerAddrs the guests are given.
+	down    int  // down is the number, counting from 1, of the address that refuses connections. It is zero if none does.
+	sticky  bool // sticky sends a guest to the same member while that one is up, and not to one at random.
+	rejects bool // rejects says that a guest's dial of a member's own address is refused, and not just unanswered.
 }
 
 func behindBalancer(p *plan, r *rand.Rand) {
@@ -25,13 +25,13 @@ func behindBalancer(p *plan, r *rand.Rand) {
 }
 
 var (
-	balancerStory = story{name: "balancer", fewest: 3, tell: tellBalancer, adjust: func(p *plan, r *rand.Rand) {
+	balancerStory = story{name: "balancer", minNodes: 3, script: runBalancer, adjust: func(p *plan, r *rand.Rand) {
 		behindBalancer(p, r)
 		p.size = min(p.size, 5)
 		p.expect, p.founders, p.latency = p.size, p.size, min(p.latency, p.lease/1000)
 	}}
-	balancerStormStory = story{name: "balancer in a storm", fewest: 2, adjust: behindBalancer, tell: func(w *world) {
-		pick(w.rand, tellStorm, tellHandoffs)(w)
+	balancerStormStory = story{name: "balancer in a storm", minNodes: 2, adjust: behindBalancer, script: func(w *world) {
+		pick(w.rand, runStormStory, runHandoffs)(w)
 	}}
 )
 
@@ -65,7 +65,7 @@ func (c *guestConn) route(req guests.Request) guests.Request {
 	}
 	w := c.host.w
 	switch n := w.net.owners[addr]; {
-	case n == nil || n.proc == nil && w.dark:
+	case n == nil || n.proc == nil && w.silentWhenDown:
 		c.broken = true
 	case n.proc == nil:
 		c.reset()
@@ -86,9 +86,9 @@ func (c *guestConn) linked() bool {
 	return c.guest.reaches(c.relay.node) && c.guest.w.net.links(c.relay.node, c.host.node)
 }
 
-// tellBalancer resets connections, reloads the balancer and restarts every member in turn. No guest may lose a hold,
+// runBalancer resets connections, reloads the balancer and restarts every member in turn. No guest may lose a hold,
 // and each must have a host again soon after every step.
-func tellBalancer(w *world) {
+func runBalancer(w *world) {
 	w.form()
 	w.run(2*w.lease + 2*time.Second)
 	w.guestsSafe = true

@@ -13,18 +13,18 @@ import (
 	"github.com/peerlock/peerlock/tokenring"
 )
 
-var bystanderStory = story{name: "bystanders", fewest: 3, tell: tellBystanders, adjust: func(p *plan, _ *rand.Rand) {
-	p.algorithm, p.textbook, p.cache, p.window, p.numGuests = wire.RicartAgrawala, 0, 100, 0, 0 // Nobody is named always (W5).
+var bystanderStory = story{name: "bystanders", minNodes: 3, script: runBystanders, adjust: func(p *plan, _ *rand.Rand) {
+	p.algorithm, p.textbook, p.cache, p.window, p.numGuests = wire.RicartAgrawala, 0, 100, 0, 0 // No member is asked about every name (W5).
 }}
 
-var ringBystanderStory = story{name: "bystanders on the ring", fewest: 3, tell: tellBystanders, adjust: func(p *plan, r *rand.Rand) {
+var ringBystanderStory = story{name: "bystanders on the ring", minNodes: 3, script: runBystanders, adjust: func(p *plan, r *rand.Rand) {
 	bystanderStory.adjust(p, r)
 	p.algorithm = wire.TokenRing
 }}
 
-// tellBystanders silences one node, whichever, while the others make calls of every kind, until it has been
-// dropped. Each call has a name to itself: a new one, or one that the victim has used, unless it has only just joined.
-func tellBystanders(w *world) {
+// runBystanders silences one node, the victim, while the others make calls of every kind until it has been dropped.
+// Each call has its own name. That name is either new or one that the victim has used.
+func runBystanders(w *world) {
 	const names = 24
 	w.idle = true
 	w.form()
@@ -36,14 +36,14 @@ func tellBystanders(w *world) {
 		})
 	}
 	w.run(3 * time.Second)
-	var tokensMade time.Duration // Until then a home sends its askers round the ring (T5).
+	var tokensMade time.Duration // Until this time, a home forwards requests around the ring (T5).
 	if w.oneIn(3) {
 		w.readmit(victim)
 		clear(used)
 		tokensMade = w.now + 2*w.latency
 	}
 
-	struck := w.now
+	faultAt := w.now
 	pick(w.rand, crash, isolate, func(w *world, n *node) { n.proc.pause(3 * w.lease) })(w, victim)
 	others := w.living().Without(victim.id)
 	var calls []*call
@@ -61,13 +61,19 @@ func tellBystanders(w *world) {
 			return true // A semaphore has several homes.
 		}
 		theirs := used[c.names()[0]]
-		return theirs != nil && c.Limit == 0 && (!c.Shared || !theirs.Shared || w.algorithm == wire.TokenRing) && (theirs.granted == 0 || theirs.granted > struck-memory)
+		if theirs == nil || c.Limit > 0 {
+			return false
+		}
+		conflicts := !c.Shared || !theirs.Shared || w.algorithm == wire.TokenRing
+		recent := theirs.granted == 0 || theirs.granted > faultAt-memory
+		return conflicts && recent
 	})
 	w.heal()
 	w.mustHeal()
 }
 
-// isHomeOf asks a new ring of all the nodes, in which each token is at home.
+// isHomeOf reports whether the node is the home of a name. It asks a new ring of all nodes, in which each token is at
+// its home.
 func (n *node) isHomeOf(name string) bool {
 	cfg := algo.Config{Self: n.id, Fresh: algo.Everyone(n.w.size), Clock: new(lamport.Clock), Out: new(algo.Effects)}
 	for _, member := range n.w.nodes[:n.w.size] {
@@ -76,18 +82,18 @@ func (n *node) isHomeOf(name string) bool {
 	return tokenring.New(cfg).Parties(name).Basis == algo.Custody
 }
 
-// readmit restarts a node once it has been dropped, and returns as soon as a member has a view with it, so
-// that it may have said nothing in that view.
+// readmit restarts a node once it has been dropped. It returns as soon as a member has a view that includes the node,
+// so the node may not have sent anything in that view yet.
 func (w *world) readmit(n *node) {
 	others := w.living().Without(n.id)
 	crash(w, n)
 	if !w.runUntil(2*w.lease, func() bool { return w.settledAs(others) }) {
-		w.fail("progress", "%s was not dropped\n%s", n.name, w.excuses())
+		w.fail("progress", "%s was not dropped\n%s", n.name, w.statusReport())
 	}
 	n.start()
 	for end := w.now + 10*w.lease; w.settledAs(others); w.run(w.latency / 4) {
 		if w.now > end {
-			w.fail("self-healing", "%s was not admitted\n%s", n.name, w.excuses())
+			w.fail("self-healing", "%s was not admitted\n%s", n.name, w.statusReport())
 		}
 	}
 	w.Marks.Hit("sim: a member is struck as it is admitted")
@@ -98,8 +104,8 @@ func (w *world) anySpec(name string) locks.Spec {
 		locks.Spec{Name: name, Try: true, Window: w.latency}, locks.Spec{Name: name, Limit: 2}, locks.Spec{Names: []string{name, name + "/2"}})
 }
 
-// checkBystanders demands that only a call on a name that a silent member has a part in waits for it. Any
-// other may be overdue once, which must teach its node to ask elsewhere (W6).
+// checkBystanders checks that a call waits for a silent member only if that member is involved in the call's name. Any
+// other call may be delayed once, after which its node must ask other members (W6).
 func checkBystanders(calls []*call, mayWait func(*call) bool) {
 	for _, c := range calls {
 		w := c.p.w
@@ -115,7 +121,8 @@ func checkBystanders(calls []*call, mayWait func(*call) bool) {
 		default:
 			w.Marks.Hit("sim: a bystander asks a silent member first")
 			for _, earlier := range calls {
-				if earlier.p == c.p && earlier.granted < c.began && earlier.granted-earlier.began > trips && !mayWait(earlier) {
+				wasDelayed := earlier.granted-earlier.began > trips && !mayWait(earlier)
+				if earlier.p == c.p && earlier.granted < c.began && wasDelayed {
 					w.fail("bystanders", "%s was held up on %v, and then again on %v", c.p.name, earlier, c)
 				}
 			}

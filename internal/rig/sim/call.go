@@ -13,35 +13,35 @@ import (
 type call struct {
 	locks.Request
 	locks.Spec
-	p     *process
-	stay  time.Duration // How long it holds, or wire.Never to hold until the work stops.
-	then  func()        // Runs once it is over.
-	inner *call         // The call nested in its hold, if any.
-	seen  locks.State
-	done  bool
+	p       *process
+	holdFor time.Duration // holdFor is how long the call holds. With wire.Never it holds until the workload stops.
+	then    func()        // then runs once the call is over.
+	inner   *call         // inner is the call that is nested in this one's hold, if any.
+	seen    locks.State
+	done    bool
 
 	began, granted time.Duration
 	origin
-	certain   wire.Time     // In a guest, how long it was certain before the current step.
-	told      time.Duration // When it learnt that it had lost its hold.
-	promised  wire.Time     // Until then, by its process's clock, it may act without asking.
-	noticed   wire.Time     // If it was evicted, its names stay taken at least until then, by the same clock.
+	certain   wire.Time     // certain is, in a guest, the time until which the hold was valid before the current step.
+	told      time.Duration // told is when the call learned that its hold had ended.
+	actsUntil wire.Time     // actsUntil is the time, by its process's clock, until which the holder may act without checking.
+	noticed   wire.Time     // noticed is the time, by the same clock, until which the names of an evicted hold stay taken.
 	evicted   bool
-	cut       bool    // An operator has ended its window, if it has one.
-	overtaken bool    // Somebody else has been granted one of its names since.
-	passedBy  []*call // By node, the first to be served while this call waited.
+	cut       bool    // cut says that an operator has ended the call's window, if it has one.
+	overtaken bool    // overtaken says that another call has since been granted one of its names.
+	passedBy  []*call // passedBy has, for each node, the first call that was served while this one waited.
 }
 
 // An origin is the member that made a grant, and its standing then.
 type origin struct {
-	keeper        *process
+	grantor       *process
 	term, cluster uint64
 	view          *wire.View
 }
 
 // begin makes a call. Its process must be running.
-func (p *process) begin(spec locks.Spec, stay time.Duration) *call {
-	c := &call{Spec: spec, p: p, stay: stay, began: p.w.now}
+func (p *process) begin(spec locks.Spec, holdFor time.Duration) *call {
+	c := &call{Spec: spec, p: p, holdFor: holdFor, began: p.w.now}
 	c.Observer = c
 	p.calls = append(p.calls, c)
 	if c.Window > 0 {
@@ -54,7 +54,7 @@ func (p *process) begin(spec locks.Spec, stay time.Duration) *call {
 	return c
 }
 
-// Changed is called from inside the lock machine, so whatever the program does about it comes later.
+// Changed is called from inside the lock machine. So the program's reaction is scheduled, and does not run at once.
 func (c *call) Changed() {
 	p, w, state := c.p, c.p.w, c.State()
 	if state == c.seen {
@@ -75,7 +75,7 @@ func (c *call) Changed() {
 	case state.Ended():
 		w.holds.ended(c)
 		p.later(w.upTo(pick(w.rand, 0, w.latency, w.lease)), c.end)
-	case state == locks.Deadlock && !w.reckless:
+	case state == locks.Deadlock && !w.anyOrder:
 		w.fail("deadlock", "%s was told that %v waits in a cycle, but all nest in one order", p.name, c)
 	case state == locks.Denied && c.Window > 0:
 		w.once.denied(c)

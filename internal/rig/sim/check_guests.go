@@ -79,7 +79,7 @@ func (c *guestConn) receiveFromHost(msg guests.HostMessage, g guarantee) {
 				p.name, hold, p.when(certain), c.host.name, c.host.when(g.until))
 		default:
 			p.w.guaranteed[c.session] = c.host.when(g.until)
-			hold.keeper, hold.term = c.host, g.term
+			hold.grantor, hold.term = c.host, g.term
 		}
 	}
 }

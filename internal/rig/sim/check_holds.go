@@ -8,24 +8,24 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A holdChecker watches the promises as a program sees them. A hold becomes valid only by a grant, so
-// checking each grant, and that a hold which was overtaken never revives, checks every instant.
+// A holdChecker checks exclusion, fencing, notice and fairness as a program sees them. A hold becomes valid only by a
+// grant. So it is enough to check each grant, and that a hold which was overtaken never becomes valid again.
 type holdChecker struct {
-	byName map[realmName]*record
+	byName map[domainName]*record
 	grants int
-	fair   bool // Nothing disturbs the view, and each node has one caller.
+	fair   bool // fair turns on the check of fairness. The view must be stable, and each node must have one caller.
 }
 
-type realmName struct {
-	realm     uint64
+type domainName struct {
+	domain    uint64
 	name      string
-	semaphore bool // It has nothing to do with the lock of the same name.
+	semaphore bool // A semaphore is independent of the lock with the same name.
 }
 
-// A record is the past of one name.
+// A record is the history of one name.
 type record struct {
-	holds         []*call // Those that have not been released, or still keep others out.
-	written, used int64   // The highest fence of an exclusive grant, and of any.
+	holds         []*call // holds has the calls that have not been released, or that still exclude others.
+	written, used int64   // written is the highest fence of an exclusive grant, and used is the highest of any grant.
 }
 
 func (h *holdChecker) granted(c *call) {
@@ -35,13 +35,13 @@ func (h *holdChecker) granted(c *call) {
 		w.fail("exclusion", "%s was granted %v without a lease", c.p.name, c)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.names()))) {
-		key := realmName{w.views.realm(c.cluster), name, c.Limit > 0}
+		key := domainName{w.views.domain(c.cluster), name, c.Limit > 0}
 		r := h.byName[key]
 		if r == nil {
 			r = &record{}
 			h.byName[key] = r
 		}
-		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool { return (other.p.dead || other.done) && !other.lingers() })
+		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool { return (other.p.dead || other.done) && !other.mayStillAct() })
 		r.checkFence(c)
 		if c.Limit > 0 {
 			r.checkLimit(c)
@@ -64,7 +64,7 @@ func (r *record) checkFence(c *call) {
 	if c.Shared {
 		floor = r.written
 	}
-	if c.Fence() <= floor && (c.Limit == 0 || c.p.guest == nil) { // Places exclude no one, so the news of one can be overtaken.
+	if c.Fence() <= floor && (c.Limit == 0 || c.p.guest == nil) { // A guest may hear of its slot after a later one was granted.
 		c.p.w.fail("fencing", "%s was granted %v with fence %d, after %d", c.p.name, c, c.Fence(), floor)
 	}
 	if r.used = max(r.used, c.Fence()); !c.Shared {
@@ -81,7 +81,7 @@ func (r *record) checkAlone(c *call) {
 			}
 			continue
 		}
-		if other.valid() || other.lingers() {
+		if other.valid() || other.mayStillAct() {
 			w.fail("exclusion", "%s was granted %v while %s holds %v", c.p.name, c, other.p.name, other)
 		}
 		if other.p == c.p && other.State() == locks.Lost && !other.evicted {
@@ -92,10 +92,10 @@ func (r *record) checkAlone(c *call) {
 	}
 }
 
-// checkWarned demands that a holder whose name has gone to another was told in good time, if it ran.
+// checkWarned checks that a holder whose name has gone to another was told in time, unless it was paused.
 func (c *call) checkWarned() {
 	p, w := c.p, c.p.w
-	warning := w.shortest / 10 * 98 / 100 // The notice, by a clock that may be fast.
+	warning := w.shortest / 10 * 98 / 100 // This is the notice period, by a clock that may be fast.
 	state := c.State()
 	switch {
 	case state != locks.Held && (state != locks.Lost || c.told+warning <= w.now):
@@ -122,16 +122,16 @@ func (r *record) checkLimit(c *call) {
 	}
 }
 
-// courtesy is how long a caller may give way before its node asks at all.
-const courtesy = time.Millisecond
+// maxYield is how long a caller may yield to other nodes before its own node sends a request.
+const maxYield = time.Millisecond
 
-// checkFair demands that once a wait is known everywhere, no other node is served twice before it. In
-// the ring a reader may read again until the token reaches the writer, which recalls its signature.
+// checkFair checks that once a wait is known everywhere, no other node is served twice before it. On the ring, a reader
+// may read again until the token reaches the writer.
 func checkFair(served *call) {
 	w := served.p.w
 	for _, n := range w.nodes {
 		for _, c := range n.proc.calls {
-			if c.State() != locks.Waiting || c.Shared && served.Shared || w.now < c.began+courtesy+w.propagation() {
+			if c.State() != locks.Waiting || c.Shared && served.Shared || w.now < c.began+maxYield+w.propagation() {
 				continue
 			}
 			if c.passedBy == nil {
@@ -147,7 +147,7 @@ func checkFair(served *call) {
 	}
 }
 
-// ended is told of a hold that ends before it is released.
+// ended records a hold that has ended before it was released.
 func (h *holdChecker) ended(c *call) {
 	p := c.p
 	c.told = p.w.now
@@ -160,19 +160,19 @@ func (h *holdChecker) ended(c *call) {
 	}
 }
 
-// releasing is told of a call that is about to end.
+// releasing records a call that is about to end.
 func (h *holdChecker) releasing(c *call) {
 	if c.p.guest != nil {
-		c.promised = 0 // It lets go.
+		c.actsUntil = 0 // The holder has stopped acting.
 	}
 	if c.overtaken && c.State() == locks.Held {
 		c.p.w.fail("exclusion", "%s holds %v again, after another was granted it", c.p.name, c)
 	}
 }
 
-// lingers reports whether a holder that cannot be told of the end may still be acting on what it was
-// promised. That outlasts its node, though not its cluster.
-func (c *call) lingers() bool {
+// mayStillAct reports whether a holder that could not be told of the end may still be acting on its hold. That time can
+// outlast the holder's node, but not its cluster.
+func (c *call) mayStillAct() bool {
 	views := &c.p.w.views
-	return c.promised != 0 && c.p.clock() < c.promised && c.cluster == views.realms[views.realm(c.cluster)].Cluster
+	return c.actsUntil != 0 && c.p.clock() < c.actsUntil && c.cluster == views.inUseByDomain[views.domain(c.cluster)].Cluster
 }

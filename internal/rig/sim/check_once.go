@@ -8,10 +8,10 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A onceChecker watches the two sentences of Once: a window is granted once, and a refusal means that someone was
-// granted it. It judges by what the programs saw, and never reads a node's records.
+// A onceChecker checks the contract of Once: a window is granted once, and a refusal means that someone was granted it.
+// It uses only what the programs saw, and never reads a node's records.
 type onceChecker struct {
-	calls   map[string][]*call // Every call with a window, by name.
+	calls   map[string][]*call // calls maps a name to all of its calls that have a window.
 	callers uint64
 
 	// strict is set by a story that has one fault at a time and lets the cluster recover from it. Then no window may
@@ -28,7 +28,7 @@ func (o *onceChecker) begin(c *call) {
 	c.Caller, o.calls[c.Spec.Name] = o.callers, append(o.calls[c.Spec.Name], c)
 }
 
-// granted demands that a call was made after the end of every window that was granted before it.
+// granted checks that a call was made after the end of every window that was granted before it.
 func (o *onceChecker) granted(c *call) {
 	w := c.p.w
 	for _, last := range o.calls[c.Spec.Name] {
@@ -53,7 +53,7 @@ func (w *world) quorumLasted(c *call, later *wire.View) bool {
 	return later.Cluster == c.view.Cluster && 2*survivors >= len(c.view.Members)
 }
 
-// denied demands that a call which cannot be judged has waited for as long as records are kept, or was evicted.
+// denied checks that a call which cannot be judged has waited for as long as records are kept, or was evicted.
 func (o *onceChecker) denied(c *call) {
 	w := c.p.w
 	evicted := slices.ContainsFunc(o.calls[c.Spec.Name], func(other *call) bool { return other.cut })
@@ -69,7 +69,7 @@ func (o *onceChecker) mayBeTooOld(c *call) bool {
 	return w.now-c.began >= (windows.RetentionLeases-1)*w.shortest || slices.ContainsFunc(o.calls[c.Spec.Name], (*call).gaveUp)
 }
 
-// ended demands, once no call for a name waits, that if any was refused then some call was granted. A caller that
+// ended checks, once no call for a name waits, that if any was refused then some call was granted. A caller that
 // died, or that gave up while it was cut off, may have been granted the window for all that its rivals can tell.
 func (o *onceChecker) ended(c *call) {
 	var refused *call

@@ -7,22 +7,22 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A viewChecker watches what exclusion and fencing rest on: views agree, a lease means a place in the newest view,
-// only one cluster has leases, and bases rise. It sees faults that would show in a hold only by bad luck.
+// A viewChecker checks what exclusion and fencing depend on. Views must agree, a node with a lease must be in the
+// newest view, only one cluster may have leases, and bases must rise. It finds faults that would seldom show in a hold.
 type viewChecker struct {
-	all    map[wire.ViewID]*wire.View
-	newest map[uint64]*wire.View // By cluster.
-	inUse  *wire.View            // The newest in which anyone has had a lease.
-	realms map[uint64]*wire.View // The same, by realm.
-	count  int
-	owed   []debt
+	all           map[wire.ViewID]*wire.View
+	newest        map[uint64]*wire.View // newest maps each cluster to its newest view.
+	inUse         *wire.View            // inUse is the newest view in which any node has had a lease.
+	inUseByDomain map[uint64]*wire.View // inUseByDomain is like inUse, for each domain.
+	count         int
+	abandoned     []abandonedLease
 
 	assumptions assumptions
-	rivals      map[uint64]bool // The clusters that were founded after an assumption was broken.
+	rivals      map[uint64]bool // rivals has the clusters that were founded after an assumption was broken.
 }
 
-// A debt is the rest of a lease that its process has given up or died with, on which its guests may count.
-type debt struct {
+// An abandonedLease is the rest of a lease whose process has died or left its view. Its guests may still rely on it.
+type abandonedLease struct {
 	view  *wire.View
 	until time.Duration
 }
@@ -30,20 +30,20 @@ type debt struct {
 func newViewChecker() viewChecker {
 	return viewChecker{
 		all: map[wire.ViewID]*wire.View{}, newest: map[uint64]*wire.View{},
-		realms: map[uint64]*wire.View{}, rivals: map[uint64]bool{},
+		inUseByDomain: map[uint64]*wire.View{}, rivals: map[uint64]bool{},
 	}
 }
 
-// realm names the clusters among which the promises hold. A rival is alone in its realm: of it and the
-// others, nothing is promised but that they merge.
-func (c *viewChecker) realm(cluster uint64) uint64 {
+// domain returns the id of the group of clusters among which the properties hold. A rival cluster is alone in its
+// domain. All that is checked between it and the others is that they merge.
+func (c *viewChecker) domain(cluster uint64) uint64 {
 	if c.rivals[cluster] {
 		return cluster
 	}
 	return 0
 }
 
-// chosen is told of each view that a node installs or passes on.
+// chosen checks a view that a node installs or passes on.
 func (c *viewChecker) chosen(n *node, v *wire.View) {
 	w := n.w
 	if known := c.all[v.ViewID]; known != nil {
@@ -77,39 +77,39 @@ func sameView(a, b *wire.View) bool {
 	return settings && slices.Equal(a.Members, b.Members) && slices.Equal(a.Seeds.Names, b.Seeds.Names)
 }
 
-// abandons is told of a member that ends, or leaves its view without closing.
+// abandons records a member that ends, or that leaves its view without closing.
 func (c *viewChecker) abandons(p *process) {
 	if p.leased() {
-		c.owed = append(c.owed, debt{p.standing.View, p.when(p.standing.Until)})
+		c.abandoned = append(c.abandoned, abandonedLease{p.standing.View, p.when(p.standing.Until)})
 	}
 }
 
-// published is told of each change of a process's standing.
+// published checks a change of a process's standing.
 func (c *viewChecker) published(p *process) {
 	w, v := p.w, p.standing.View
 	if !p.leased() {
 		return
 	}
 	c.checkListed(p)
-	for _, d := range c.owed {
-		if w.now < d.until && d.view.Cluster != v.Cluster && c.realm(d.view.Cluster) == c.realm(v.Cluster) {
+	for _, d := range c.abandoned {
+		if w.now < d.until && d.view.Cluster != v.Cluster && c.domain(d.view.Cluster) == c.domain(v.Cluster) {
 			w.fail("exclusion", "%s has a lease in %s, while guests of %s may count on theirs", p.name, describe(v), describe(d.view))
 		}
 	}
-	realm := c.realm(v.Cluster)
+	domain := c.domain(v.Cluster)
 	for _, n := range w.nodes {
 		if !n.proc.leased() {
 			continue
 		}
-		if other := n.proc.standing.View; other.Cluster != v.Cluster && c.realm(other.Cluster) == realm {
+		if other := n.proc.standing.View; other.Cluster != v.Cluster && c.domain(other.Cluster) == domain {
 			w.fail("exclusion", "%s has a lease in %s, and %s in %s", p.name, describe(v), n.name, describe(other))
 		}
 	}
-	if last := c.realms[realm]; last == nil || last.Cluster != v.Cluster || last.Epoch < v.Epoch {
+	if last := c.inUseByDomain[domain]; last == nil || last.Cluster != v.Cluster || last.Epoch < v.Epoch {
 		if last != nil && v.Base < last.Base+wire.FenceRange {
 			w.fail("fencing", "the base of %s is %d, after %d in %s", describe(v), v.Base, last.Base, describe(last))
 		}
-		c.realms[realm], c.inUse = v, v
+		c.inUseByDomain[domain], c.inUse = v, v
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 var errDisk = errors.New("input/output error")
 
-// save is the node's disk. A write that fails, or that a crash interrupts, may or may not have landed.
+// save writes a state to the node's disk. A write that fails, or that a crash interrupts, may or may not take effect.
 func (p *process) save(state *wire.State) {
 	w := p.w
 	if w.encode {
@@ -20,13 +20,13 @@ func (p *process) save(state *wire.State) {
 	if w.oneIn(w.storm.slow) {
 		took = w.upTo(pick(w.rand, w.lease/10, 2*w.lease))
 	}
-	torn, failed := w.oneIn(w.storm.tears), w.now < p.diskBroken
+	torn, failed := w.oneIn(w.storm.tornWrites), w.now < p.diskBroken
 	if !torn && !failed || w.oneIn(2) {
 		p.later(w.upTo(took), func() { p.saved = state })
 	}
 	p.later(took, func() {
 		var err error
-		if torn && w.storm.raging { // After the storm nothing crashes, and the write only fails.
+		if torn && w.storm.active { // After the storm nothing crashes, and the write only fails.
 			w.Marks.Hit("sim: torn write")
 			p.crash()
 			return

@@ -34,7 +34,7 @@ func evict(w *world, n *node) {
 // evicting notes for how long the names of a member's own call are to stay taken.
 func (c *call) evicting() {
 	p := c.p
-	c.promised = max(c.promised, c.Certain(p.standing))
+	c.actsUntil = max(c.actsUntil, c.Certain(p.standing))
 	if c.State() == locks.Held {
 		c.noticed = p.clock() + p.locks.Lease()/10
 	}
@@ -49,7 +49,7 @@ func (p *process) evictOne() {
 			grants = append(append(grants, n.proc.calls...), n.proc.ran)
 		}
 	}
-	if grants = slices.DeleteFunc(grants, func(c *call) bool { return c == nil || c.keeper != p }); len(grants) == 0 {
+	if grants = slices.DeleteFunc(grants, func(c *call) bool { return c == nil || c.grantor != p }); len(grants) == 0 {
 		return
 	}
 	victim := pick(w.rand, grants...)

@@ -60,7 +60,7 @@ func (g guestNetwork) Dial(end *guest.Conn) {
 			c.host.guestConns = append(c.host.guestConns, c)
 			c.hostEnd.Wake = func() { c.host.later(0, c.sendFromHost) }
 			c.sendRequests()
-		case !w.dark:
+		case !w.silentWhenDown:
 			c.notifyGuest()
 		}
 	})
@@ -151,7 +151,7 @@ func (c *guestConn) sendFromHost() {
 func (p *process) closeGuestConns() {
 	for _, c := range p.guestConns {
 		switch {
-		case !c.passes() || p.w.dark && !p.closing:
+		case !c.passes() || p.w.silentWhenDown && !p.closing:
 		case c.guest == p:
 			c.notifyHost()
 		default:

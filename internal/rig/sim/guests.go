@@ -11,9 +11,9 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// asides are stories that aim at one rule each. No seed picks them: they are told when Options names them.
-var asides = []story{
-	{name: "lagging successors", fewest: 3, tell: tellLaggingSuccessors, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest, p.window = 3, 4*p.lease, 8 }},
+// targetedStories each test one rule. No seed picks them. They run only when Options names them.
+var targetedStories = []story{
+	{name: "lagging successors", minNodes: 3, script: runLaggingSuccessors, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest, p.window = 3, 4*p.lease, 8 }},
 	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory, balancerStory, balancerStormStory,
 }
 
@@ -105,7 +105,7 @@ func (p *process) originOf(c *call) origin {
 func (c *call) endedInGuest() {
 	state := c.State()
 	if state == locks.Evicted || state == locks.HostClosed {
-		c.promised = c.certain
+		c.actsUntil = c.certain
 	}
 	if c.p.w.guestsSafe && (state == locks.Lost || state == locks.HostClosed) {
 		c.p.w.fail("progress", "the guest %s has lost %v for no good reason", c.p.name, c)
@@ -119,7 +119,7 @@ func (w *world) faultGuests() {
 		case n.proc == nil:
 			w.after(w.upTo(w.lease), n.startGuest)
 		case w.oneIn(3):
-			pick(w.rand, resetConns, resetConns, cutOffGuest, pause, suspend, closeDown, kill)(w, n)
+			pick(w.rand, resetConns, resetConns, cutOffGuest, pause, suspend, closeNode, kill)(w, n)
 		}
 	}
 }
@@ -154,9 +154,9 @@ func (w *world) killCutOffGuests(members algo.Set) {
 	w.run(2*w.lease + w.lease/10)
 }
 
-// tellGuestsInTrouble lets guests fail in a healthy cluster, which must cost the members nothing. In half of the
+// runGuestsInTrouble lets guests fail in a healthy cluster, which must cost the members nothing. In half of the
 // histories the only faults are resets of connections, which must cost the guests nothing either.
-func tellGuestsInTrouble(w *world) {
+func runGuestsInTrouble(w *world) {
 	w.form()
 	terms, views := w.terms(), w.views.count
 	w.guestsSafe = w.oneIn(2)
@@ -173,19 +173,19 @@ func tellGuestsInTrouble(w *world) {
 	}
 }
 
-// tellHandoffs closes one member after another, each with a fault close behind.
-func tellHandoffs(w *world) {
+// runHandoffs closes one member after another, each with a fault close behind.
+func runHandoffs(w *world) {
 	w.form()
 	w.run(w.upTo(3 * w.lease))
-	w.storm = storm{raging: true, slow: pick(w.rand, 0, 10, 100), resets: pick(w.rand, 0, 30)}
+	w.storm = storm{active: true, slow: pick(w.rand, 0, 10, 100), resets: pick(w.rand, 0, 30)}
 	for range 4 {
-		closeDown(w, w.anyNode())
+		closeNode(w, w.anyNode())
 		for range w.rand.IntN(3) {
 			w.run(w.upTo(pick(w.rand, 4*w.latency, 20*w.latency)))
-			pick(w.rand, closeDown, bounce, crash, cutLink, isolate, mute, pause, evict)(w, w.anyNode())
+			pick(w.rand, closeNode, restart, crash, cutLink, isolate, dropOutgoing, pause, evict)(w, w.anyNode())
 		}
 		w.faultGuests()
-		w.volley()
+		w.burst()
 		w.run(w.upTo(2 * w.lease))
 		w.heal()
 		w.startAll()
@@ -195,23 +195,23 @@ func tellHandoffs(w *world) {
 	w.mustHeal()
 }
 
-// tellLaggingSuccessors closes a member when another has gone a while without renewing its lease, so that
+// runLaggingSuccessors closes a member when another has gone a while without renewing its lease, so that
 // handoffs wait for their confirmation. A member that starts meanwhile changes the view.
 // Evictions give guests many losses at once.
-func tellLaggingSuccessors(w *world) {
+func runLaggingSuccessors(w *world) {
 	w.form()
 	for range 3 {
 		w.run(w.lease + w.upTo(w.lease))
 		evict(w, w.anyNode())
 		late := w.anyNode()
 		if w.oneIn(2) {
-			closeDown(w, late)
+			closeNode(w, late)
 		}
 		w.run(w.lease + w.upTo(w.lease))
-		deafen(w, w.anyNode())
+		dropIncoming(w, w.anyNode())
 		w.run(w.upTo(w.lease / 2))
 		w.heal()
-		closeDown(w, w.anyNode())
+		closeNode(w, w.anyNode())
 		w.after(w.upTo(w.lease/8), w.startAll)
 		w.run(w.lease)
 		w.startAll()

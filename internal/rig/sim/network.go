@@ -15,9 +15,9 @@ type network struct {
 	owners    map[string]*node
 	vacant    []string
 	issued    int
-	cut       []algo.Set // Whom each node's packets do not reach.
-	gossiping bool       // New hints are on their way.
-	controls  int        // How many were sent.
+	cut       []algo.Set // cut has, for each node, the nodes that its packets do not reach.
+	gossiping bool       // gossiping says that new hints are on their way.
+	controls  int        // controls counts the control messages that were sent.
 }
 
 func newNetwork(size int) network {
@@ -41,18 +41,18 @@ func (w *world) heal() {
 	w.gossip()
 }
 
-// latest is how many leases a message or its echo may take in a storm.
-const latest = 3
+// maxDelayLeases is how many leases a message or its duplicate may take in a storm.
+const maxDelayLeases = 3
 
 // delay returns how long one message takes.
 func (w *world) delay() time.Duration {
 	if w.oneIn(w.storm.slow) {
-		return w.upTo(pick(w.rand, w.lease/10, w.lease/2, latest*w.lease))
+		return w.upTo(pick(w.rand, w.lease/10, w.lease/2, maxDelayLeases*w.lease))
 	}
 	return w.latency/2 + w.upTo(w.latency/2)
 }
 
-// sendControl carries a message that may be lost, repeated or overtaken, even by a later process's.
+// sendControl sends a message that may be lost, repeated or overtaken, even by a message of a later process.
 func (w *world) sendControl(from *process, out *wire.Outgoing) {
 	w.net.controls++
 	to := w.net.owners[out.To]
@@ -64,8 +64,8 @@ func (w *world) sendControl(from *process, out *wire.Outgoing) {
 		out.Control = must(codec.DecodeControl(codec.EncodeControl(out.Control)))
 	}
 	w.events.push(w.now+w.delay(), event{to: to.proc, control: &out.Control})
-	if w.oneIn(w.storm.echoes) {
-		w.after(w.upTo(latest*w.lease), func() {
+	if w.oneIn(w.storm.duplicates) {
+		w.after(w.upTo(maxDelayLeases*w.lease), func() {
 			if to.proc != nil {
 				w.events.push(w.now, event{to: to.proc, control: &out.Control})
 			}
@@ -73,8 +73,8 @@ func (w *world) sendControl(from *process, out *wire.Outgoing) {
 	}
 }
 
-// connect tells a process what its transport would of the connection to an address: that it has been made,
-// has been refused, or has timed out. Whether messages arrive is decided apart from that.
+// connect tells a process what its transport would: that the connection to an address has been made, has been refused
+// or has timed out. Whether messages arrive is decided separately.
 func (p *process) connect(addr string, to *node) {
 	w := p.w
 	if linked, tried := p.connected[addr]; tried && (linked == nil || !linked.dead) {
@@ -91,7 +91,7 @@ func (p *process) connect(addr string, to *node) {
 		return
 	}
 	fault, after := wire.Fault{Detail: "no answer"}, w.lease/2
-	if reached && to.proc == nil && !w.dark {
+	if reached && to.proc == nil && !w.silentWhenDown {
 		fault, after = wire.Fault{Vacant: true, Detail: "connection refused"}, w.latency
 	}
 	p.later(after, func() {
@@ -123,14 +123,15 @@ func (w *world) gossip() {
 	})
 }
 
-// hints are right about who can be reached, by any path, but in a storm they bury the living too.
+// hints returns what discovery would tell a node. It is right about who can be reached by any path, except that in a
+// storm it also reports some live nodes as dead.
 func (w *world) hints(n *node) wire.Hints {
 	h := wire.Hints{Self: cmp.Or(n.pinned, n.addr)}
 	if n.config.Roster {
-		if w.oneSeed {
-			return h // The roster alone must do.
+		if w.joinsOne {
+			return h // The node must find its peers through the roster alone.
 		}
-	} else if !w.oneSeed {
+	} else if !w.joinsOne {
 		for _, other := range w.nodes {
 			if !other.retired || other.id < w.expect {
 				h.Seeds = append(h.Seeds, other.addr)
@@ -153,9 +154,9 @@ func (w *world) hints(n *node) wire.Hints {
 		}
 	}
 	for _, other := range w.nodes {
-		if slices.Contains(found, other) && !w.oneIn(w.storm.rumours) {
+		if slices.Contains(found, other) && !w.oneIn(w.storm.falseDeaths) {
 			h.Alive = append(h.Alive, other.addr)
-		} else if w.storm.raging {
+		} else if w.storm.active {
 			h.Dead = append(h.Dead, other.addr)
 		}
 	}

@@ -10,25 +10,25 @@ import (
 
 // A node is a machine, on which one process after another runs under the same name.
 type node struct {
-	leasedTill time.Duration // The latest end of any lease that it has had.
+	leasedTill time.Duration // leasedTill is the latest end of any lease that the node has had.
 
 	w        *world
 	id       int
 	name     string
 	addr     string
-	pinned   string // The address that it advertises whatever it has, if any.
+	pinned   string // pinned, if set, is the address that it advertises, whichever address it has.
 	config   membership.Config
-	drift    time.Duration // Parts per million.
-	retired  bool          // It is gone for good.
-	proc     *process      // Nil while it is down.
-	instance *instance     // Nil unless a platform runs it.
+	drift    time.Duration // drift is the error of its clock's rate, in parts per million.
+	retired  bool          // retired says that it is permanently gone.
+	proc     *process      // proc is nil while the node is down.
+	instance *instance     // instance is nil unless a platform runs the node.
 
-	near        *node         // Of a guest: the member whose part of the network it shares.
-	cutOffUntil time.Duration // Until then a guest reaches nobody.
+	near        *node         // near is, for a guest, the member whose part of the network it shares.
+	cutOffUntil time.Duration // cutOffUntil is, for a guest, the time until which it reaches nobody.
 
-	durable    bool        // It has a DataDir.
-	saved      *wire.State // What is in it.
-	diskBroken time.Duration
+	durable    bool          // durable says that it has a DataDir.
+	saved      *wire.State   // saved is the state in the DataDir.
+	diskBroken time.Duration // diskBroken is the time until which writes fail.
 }
 
 // maxDrift keeps any two clock rates just within 1% of each other.
@@ -64,7 +64,7 @@ func (n *node) move() {
 	net.owners[n.addr], net.owners[n.alias()] = n, n
 }
 
-// alias is a second address of the node's, such as a balancer's, which it does not advertise.
+// alias returns a second address of the node, such as a balancer's, which it does not advertise.
 func (n *node) alias() string { return fmt.Sprintf("10.1.0.%d:7946", n.id+1) }
 
 func (n *node) start() {

@@ -9,24 +9,24 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A platform runs instances and lists them, as Kubernetes does pods. An instance is listed some time after it
-// has started, and until some time after it is dead. Processes may come and go within it.
+// A platform runs instances and lists them, as Kubernetes does with pods. An instance is listed from some time after
+// its start until some time after its death. Processes may restart within an instance.
 type platform struct {
 	instances []*instance
 	reads     int
 
-	lag    time.Duration // The longest time for which the list is behind.
-	late   int           // One answer in so many takes leases; zero for none.
-	echoes int           // One in so many comes again, as late as any could.
-	down   bool          // Reads fail, at once or after a long time.
+	lag        time.Duration // lag is the longest time by which the list is behind.
+	late       int           // late delays one answer in this many by leases. Zero delays none.
+	duplicates int           // duplicates repeats one answer in this many, as late as any answer could come.
+	down       bool          // down makes reads fail, at once or after a long time.
 
-	distort func([]string) []string // What a wrong Roster makes of the list, if not nil.
+	distort func([]string) []string // distort, if not nil, changes the list as a wrong Roster would.
 }
 
 type instance struct {
 	addr    string
 	listed  bool
-	revoked bool // It has been removed, and the platform tells it only that.
+	revoked bool // revoked says that the instance has been removed, and that the platform tells it nothing else.
 }
 
 var (
@@ -88,13 +88,14 @@ func (p *process) readRoster(read uint64) {
 			p.stepMembers()
 		}
 		p.later(wait, answer)
-		if w.oneIn(w.platform.echoes) {
+		if w.oneIn(w.platform.duplicates) {
 			p.later(wait+w.upTo(8*w.lease), answer)
 		}
 	})
 }
 
-// list never lets an instance take the entry of a dead one, whose address it has got, for its own.
+// list returns the listed addresses. It fails for an unlisted instance that has the address of a dead, listed one, so
+// that the asker does not mistake that entry for its own.
 func (pl *platform) list(asker *instance) (addrs []string, err error) {
 	if asker.revoked {
 		return nil, errRevoked
@@ -113,11 +114,11 @@ func (pl *platform) list(asker *instance) (addrs []string, err error) {
 	return addrs, nil
 }
 
-// shakePlatform changes how well the platform works.
-func shakePlatform(w *world, _ *node) {
+// varyPlatform changes how well the platform works.
+func varyPlatform(w *world, _ *node) {
 	pl := &w.platform
 	pl.lag, pl.late, pl.down = pick(w.rand, 0, w.lease/4, 4*w.lease), pick(w.rand, 0, 1, 3), w.oneIn(4)
 	w.logf(nil, "the platform lags by %v, is late 1 in %d, is down: %v", pl.lag, pl.late, pl.down)
 }
 
-func (pl *platform) mend() { pl.lag, pl.late, pl.down, pl.distort = 0, 0, false, nil }
+func (pl *platform) repair() { pl.lag, pl.late, pl.down, pl.distort = 0, 0, false, nil }

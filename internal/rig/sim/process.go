@@ -11,42 +11,55 @@ import (
 	"github.com/peerlock/peerlock/membership"
 )
 
-// A process stands in for package driver: it connects a member's or a guest's machine to the world.
+// A process is one run of a member or a guest. It stands in for package driver, and connects the machines to the world.
 type process struct {
 	*node
-	booted   time.Duration
-	resumes  time.Duration // It is paused until then.
-	alert    time.Duration // Until then a pause may have delayed its timer.
-	alarm    time.Duration // When its timer fires, or wire.Never.
-	lateness time.Duration // Timers do not count a suspend, so the next one fires this late.
+	program
+	observed
+
+	booted   time.Duration // booted is when the process started.
+	resumes  time.Duration // resumes is the end of its latest pause.
+	alert    time.Duration // alert is the time until which a pause may have delayed its timer.
+	alarm    time.Duration // alarm is when its timer fires, or wire.Never.
+	lateness time.Duration // lateness is how late the timer next fires, since timers stop during a suspend.
+	locksDue wire.Time     // locksDue is when the lock machine or the guest next needs a step.
 	dead     bool
 	closing  bool
-	closed   time.Duration // Since when.
+	closed   time.Duration // closed is when Close was called.
 
-	locker     locker
-	watching   *look
-	guest      *guest.Machine // Nil in a member, which has all the rest.
+	guest      *guest.Machine // guest is nil in a member.
 	guestConns []*guestConn
 
-	core       *pure.Node
-	members    *membership.Machine
-	connected  map[string]*process // Whom its heartbeats have a connection to, or nil while one is being made.
-	standing   *wire.Standing
-	lease      time.Duration // The one that it asks for.
-	longest    time.Duration // The longest lease of a view that it has been in.
-	remembered time.Duration // The lease that it said it remembered, when it was last in no view.
-	freeSince  time.Duration // When it started, or last left a view.
-	expect     int
-	accepted   uint64 // The epoch and ballot of the last proposal that it was seen to accept.
-	voted      bool   // It has voted to found a cluster, and is in none yet.
-	recovering bool   // It leads a recovery, or has led one and has no lease yet.
-
+	// Only a member has these fields.
+	core     *pure.Node
+	members  *membership.Machine
 	locks    *locks.Machine
-	leaving  bool // It has drained.
+	standing *wire.Standing
+	lease    time.Duration // lease is the Lease of its Config.
+	expect   int
+	leaving  bool // leaving says that it is closing, and that all of its holds have ended.
 	streams  map[string]*stream
+
+	// connected maps an address to the process that heartbeats reach there. It has nil while the address is being dialled.
+	connected map[string]*process
+}
+
+// A program is the state of the code that uses a node.
+type program struct {
+	locker   locker
 	calls    []*call
-	ran      *call // The last to be granted a window.
-	locksDue wire.Time
+	ran      *call // ran is the latest call that was granted a window.
+	watching *query
+}
+
+// observed is what the simulator has seen a member do. The checkers use it, and so does the timing of faults.
+type observed struct {
+	longest    time.Duration // longest is the longest lease of any view that the member has been in.
+	remembered time.Duration // remembered is the lease that it reported remembering when it was last in no view.
+	freeSince  time.Duration // freeSince is when it started, or last left a view.
+	accepted   uint64        // accepted is the epoch and ballot of the last proposal that it accepted.
+	voted      bool          // voted says that it has voted to found a cluster, and is in none yet.
+	recovering bool          // recovering says that it leads a recovery, or has led one and has no lease yet.
 }
 
 // A locker is what a program uses of either kind of machine.
@@ -67,7 +80,7 @@ func newProcess(n *node) *process {
 	w.shortest = min(w.shortest, cfg.Lease)
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Disk, cfg.Marks = n.name, n.addr, w.wall, n.durable, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
-	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: w.hosting, MaxUpdates: min(w.window, 1), Locks: locks.Config{
+	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: w.allowGuests, MaxUpdates: min(w.window, 1), Locks: locks.Config{
 		Textbook: w.oneIn(w.textbook), Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog, Slots: 3,
 	}}, n.saved, 0)
@@ -82,7 +95,7 @@ func (p *process) clock() wire.Time {
 	return up + up*p.drift/1e6
 }
 
-// when returns the true time at which the process's clock will have reached t.
+// when returns the true time at which the process's clock reaches t.
 func (p *process) when(t wire.Time) time.Duration {
 	return p.booted + t - t*p.drift/(1e6+p.drift) + 2
 }
@@ -102,8 +115,8 @@ func (p *process) setAlarm(deadline wire.Time) {
 	}
 }
 
-// ring fires the process's timer, unless an earlier one has taken its place.
-func (p *process) ring() {
+// onTimer fires the process's timer, unless an earlier timer has replaced it.
+func (p *process) onTimer() {
 	if p.w.now < p.alarm {
 		return
 	}
@@ -137,7 +150,7 @@ func (p *process) stepMembers() {
 		if e.Kind == wire.Installed {
 			p.longest = max(p.longest, e.View.Wait)
 			w.views.chosen(p.node, e.View)
-			w.strike(p.node)
+			w.atTransition(p.node)
 		}
 	}
 	p.recovering = step.Recovering || p.recovering && !p.leased()
@@ -179,7 +192,8 @@ func (p *process) stepMembers() {
 	}
 }
 
-// observe tells the checker of a view that the process passes on, and may aim a fault at the moment of a vote.
+// observe notes a message that the process sends. It tells the checker about any view in it, and may time a fault to
+// follow a vote.
 func (p *process) observe(c *wire.Control) {
 	w, voted := p.w, c.From.Phase == wire.Voted
 	if c.View != nil {
@@ -190,13 +204,13 @@ func (p *process) observe(c *wire.Control) {
 	}
 	if voted && !p.voted {
 		w.logf(p.node, "votes for cluster %x", c.From.View.Cluster>>48)
-		w.strike(p.node)
+		w.atTransition(p.node)
 	}
 	if p.voted = voted; c.Kind == wire.Accept || c.Kind == wire.Accepted {
 		if accepted := c.From.View.Epoch<<32 | c.Ballot; accepted != p.accepted {
 			p.accepted = accepted
 			w.logf(p.node, "is in the second phase of ballot %d", c.Ballot)
-			w.strike(p.node)
+			w.atTransition(p.node)
 		}
 	}
 }
@@ -286,7 +300,7 @@ func (p *process) recover() {
 		err := p.members.Recover(p.clock())
 		p.w.logf(p.node, "is told to recover: %v", err)
 		p.stepMembers()
-		if err == nil && p.w.storm.raging && p.w.oneIn(3) {
+		if err == nil && p.w.storm.active && p.w.oneIn(3) {
 			p.later(p.w.upTo(p.w.lease+p.w.lease/4), p.giveUpRecovery)
 		}
 	})

@@ -6,16 +6,16 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// An event is something that will happen. Those of a process wait while it is paused, and die with it.
+// An event is something that will happen. The events of a process wait while it is paused, and are dropped if it dies.
 type event struct {
-	to      *process      // Nil for an event of the world's.
-	do      func()        // Nil for a message or an alarm.
-	control *wire.Control // An alarm has neither message.
+	to      *process      // to is nil for an event of the world.
+	do      func()        // do is nil for a message or an alarm.
+	control *wire.Control // An alarm has neither a control nor a batch.
 	batch   *wire.Batch
 }
 
-// A queue is a heap of events, by time and then by order of scheduling. It is the simulator's hot spot,
-// and container/heap would box every entry.
+// A queue is a heap of events, ordered by time and then by when they were scheduled. It is the simulator's hot spot, so
+// it avoids container/heap, which would allocate for every entry.
 type queue struct {
 	entries []entry
 	pushed  uint64

@@ -32,7 +32,7 @@ func TestCosts(t *testing.T) {
 	for algorithm, name := range []string{"Ricart-Agrawala", "token ring"} {
 		for _, size := range sizes {
 			for _, trip := range []time.Duration{time.Millisecond, 50 * time.Millisecond} {
-				w := calmWorld(wire.Algorithm(algorithm), size, trip)
+				w := faultlessWorld(wire.Algorithm(algorithm), size, trip)
 				before := w.net.controls
 				w.run(w.lease)
 				idle := float64(w.net.controls-before) / float64(size) / w.lease.Seconds()
@@ -67,7 +67,7 @@ func (c cost) String() string {
 	return fmt.Sprintf("%.1f, %.1f ms", c.messages, float64(c.time)/float64(time.Millisecond))
 }
 
-func calmWorld(algorithm wire.Algorithm, size int, roundTrip time.Duration) *world {
+func faultlessWorld(algorithm wire.Algorithm, size int, roundTrip time.Duration) *world {
 	p := plan{size: size, expect: size, founders: size, algorithm: algorithm, lease: 2 * time.Second, latency: roundTrip * 2 / 3}
 	w := newWorld(p, rand.New(rand.NewPCG(1, 0)), Options{})
 	w.idle = true
@@ -119,7 +119,7 @@ func (w *world) allAtOnce() cost {
 }
 
 func TestAFullRosterIsReplaced(t *testing.T) {
-	p := plan{size: 9, rostered: true, oneSeed: true, lease: 2 * time.Second, latency: time.Millisecond}
+	p := plan{size: 9, rostered: true, joinsOne: true, lease: 2 * time.Second, latency: time.Millisecond}
 	if *large {
 		p.size = 64
 	}

@@ -38,14 +38,14 @@ func (w *world) form() {
 	w.run(w.lease/8 + w.upTo(w.lease/8))
 }
 
-// settle starts whoever is down and not retired, and demands that they all grant in one view in time.
+// settle starts every node that is down and not retired. It checks that all can grant in one view within the limit.
 func (w *world) settle(limit time.Duration) {
 	if !w.runUntil(limit, w.reviveAndCheck()) {
-		w.fail("self-healing", "not all nodes can grant after %v\n%s", limit, w.excuses())
+		w.fail("self-healing", "not all nodes can grant after %v\n%s", limit, w.statusReport())
 	}
 }
 
-// mustHeal is settle after a storm, whose pauses, late messages and probations have yet to end.
+// mustHeal is settle with a limit that allows for the pauses, late messages and probations that a storm leaves behind.
 func (w *world) mustHeal() { w.settle(20*w.lease + 10*w.formingTime()) }
 
 // living returns the nodes that are not gone for good.
@@ -88,7 +88,7 @@ func (w *world) terms() []uint64 {
 	return terms
 }
 
-// checkKept demands that no node but one has lost its lease since terms were noted.
+// checkKept checks that no node but one has lost its lease since terms were noted.
 func (w *world) checkKept(terms []uint64, but *node) {
 	for i, term := range w.terms() {
 		if term != terms[i] && i != but.id {
@@ -97,8 +97,8 @@ func (w *world) checkKept(terms []uint64, but *node) {
 	}
 }
 
-// excuses returns what each node has to say for itself.
-func (w *world) excuses() string {
+// statusReport returns each node's reason for being unable to grant.
+func (w *world) statusReport() string {
 	var text strings.Builder
 	for _, n := range w.nodes {
 		if p := n.proc; p != nil {

@@ -38,8 +38,8 @@ var (
 	histories = flag.Uint64("histories", scaled(sample), "how many histories TestHistories runs")
 	first     = flag.Uint64("first", 0, "the seed of the first one")
 	failures  = flag.Int64("failures", 1, "how many failures to report before stopping")
-	promise   = flag.String("promise", "", "report only the histories that break this promise")
-	only      = flag.String("story", "", "run only those of the histories that tell this story")
+	property  = flag.String("property", "", "report only the histories that break this property")
+	only      = flag.String("story", "", "run only those of the histories that have this story")
 	replay    = flag.Int64("seed", -1, "the history that TestReplay prints")
 )
 
@@ -54,9 +54,9 @@ func TestHistories(t *testing.T) {
 		workers.Go(func() {
 			for n := next.Add(1); n <= *histories && failed.Load() < *failures; n = next.Add(1) {
 				seed := *first + n - 1
-				if violation := Run(seed, Options{Marks: marks[i], Story: *only}); violation != nil && strings.HasPrefix(violation.Promise, *promise) {
+				if violation := Run(seed, Options{Marks: marks[i], Story: *only}); violation != nil && strings.HasPrefix(violation.Property, *property) {
 					failed.Add(1)
-					t.Errorf("broken promise: %v\nreplay: go test ./internal/rig/sim -run Replay -v -seed %d -story %q", violation, seed, *only)
+					t.Errorf("broken property: %v\nreplay: go test ./internal/rig/sim -run Replay -v -seed %d -story %q", violation, seed, *only)
 				}
 			}
 		})
@@ -93,8 +93,8 @@ func markedBranches(t *testing.T) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
-func TestAsides(t *testing.T) {
-	for _, s := range asides {
+func TestTargetedStories(t *testing.T) {
+	for _, s := range targetedStories {
 		for seed := range scaled(60) {
 			require.Nil(t, Run(seed, Options{Story: s.name}), "replay with -story %q -seed %d", s.name, seed)
 		}

@@ -10,51 +10,51 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A story is the outline of a history. Safety is checked throughout; each adds checks of its own.
+// A story is the script of a history. Safety is checked throughout every story, and each adds checks of its own.
 type story struct {
-	name   string
-	fewest int // Nodes that it needs.
-	adjust func(*plan, *rand.Rand)
-	tell   func(*world)
+	name     string
+	minNodes int // minNodes is the smallest cluster that the story needs.
+	adjust   func(*plan, *rand.Rand)
+	script   func(*world)
 }
 
-var stormStory = story{name: "storm", tell: tellStorm, adjust: func(p *plan, r *rand.Rand) {
+var stormStory = story{name: "storm", script: runStormStory, adjust: func(p *plan, r *rand.Rand) {
 	p.fenceRange = uint64(pick(r, 0, 0, 40+20*p.size*p.size))
-	if p.window != 0 && !p.reckless {
+	if p.window != 0 && !p.anyOrder {
 		p.backlog = pick(r, 0, p.window/2, p.window)
 	}
 }}
 
 var stories = slices.Concat([]story{
 	stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory, stormStory,
-	{name: "one fault", fewest: 3, tell: tellOneFault},
-	{name: "crash loop", fewest: 3, tell: tellCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
-	{name: "brief life", fewest: 2, tell: tellBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.numGuests = 1, 2 }},
-	{name: "guests in trouble", tell: tellGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 3 }},
-	{name: "handoffs", fewest: 2, tell: tellHandoffs, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest = 3, 4*p.lease }},
-	{name: "absence", fewest: 5, tell: tellAbsence},
-	{name: "broken links", fewest: 3, tell: tellBrokenLinks},
-	{name: "rollout", fewest: 2, tell: tellRollout},
-	{name: "contention", fewest: 2, tell: tellContention, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 0 }},
-	{name: "slow report", fewest: 4, tell: tellSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook, p.cache = 1, 1 }},
-	{name: "missed views", fewest: 5, tell: tellMissedViews},
+	{name: "one fault", minNodes: 3, script: runOneFault},
+	{name: "crash loop", minNodes: 3, script: runCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
+	{name: "brief life", minNodes: 2, script: runBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.numGuests = 1, 2 }},
+	{name: "guests in trouble", script: runGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 3 }},
+	{name: "handoffs", minNodes: 2, script: runHandoffs, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest = 3, 4*p.lease }},
+	{name: "absence", minNodes: 5, script: runAbsence},
+	{name: "broken links", minNodes: 3, script: runBrokenLinks},
+	{name: "rollout", minNodes: 2, script: runRollout},
+	{name: "contention", minNodes: 2, script: runContention, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 0 }},
+	{name: "slow report", minNodes: 4, script: runSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook, p.cache = 1, 1 }},
+	{name: "missed views", minNodes: 5, script: runMissedViews},
 	bystanderStory,
 }, formingStories, seedStories, rosterStories)
 
-// tellStorm throws everything at the cluster. Once it is over, the cluster must heal unaided.
-func tellStorm(w *world) {
+// runStormStory runs a storm. Once it is over, the cluster must heal without an operator.
+func runStormStory(w *world) {
 	if w.startAll(); !w.oneIn(4) {
 		w.settle(w.formingTime())
 	}
-	w.rage(pick[time.Duration](w.rand, 3, 6, 10) * w.lease)
+	w.runStorm(pick[time.Duration](w.rand, 3, 6, 10) * w.lease)
 	w.mustHeal()
 }
 
-// tellMissedViews closes two members while a third hears nothing, too briefly to be dropped for it.
-func tellMissedViews(w *world) {
+// runMissedViews closes two members while a third hears nothing, too briefly to be dropped for it.
+func runMissedViews(w *world) {
 	w.idle = true
 	w.form()
-	deafen(w, w.nodes[2])
+	dropIncoming(w, w.nodes[2])
 	for _, n := range w.nodes[3:5] {
 		n.proc.close(0)
 		w.run(w.lease / 8)
@@ -64,8 +64,8 @@ func tellMissedViews(w *world) {
 	w.mustHeal()
 }
 
-// tellSlowReport carries a hold into a new view, and frees its names before one member has heard of them.
-func tellSlowReport(w *world) {
+// runSlowReport carries a hold into a new view, and frees its names before one member has heard of them.
+func runSlowReport(w *world) {
 	w.startAll()
 	w.settle(w.formingTime())
 	order := w.rand.Perm(len(w.nodes))
@@ -85,9 +85,9 @@ func tellSlowReport(w *world) {
 	w.mustHeal()
 }
 
-// tellOneFault hits one node of a healthy cluster. It must be dropped in time, and come back in time,
+// runOneFault hits one node of a healthy cluster. It must be dropped in time, and come back in time,
 // and nobody else may lose a hold.
-func tellOneFault(w *world) {
+func runOneFault(w *world) {
 	w.form()
 	victim, terms := w.anyVictim(), w.terms()
 	limit := w.lease + w.lease/4
@@ -99,7 +99,7 @@ func tellOneFault(w *world) {
 	case 2:
 		isolate(w, victim)
 	case 3:
-		pick(w.rand, deafen, mute)(w, victim)
+		pick(w.rand, dropIncoming, dropOutgoing)(w, victim)
 		limit += w.lease / 2 // Those who receive its pings renew its lease until it knows.
 	case 4:
 		p := victim.proc
@@ -108,14 +108,14 @@ func tellOneFault(w *world) {
 		}
 		limit = 50*time.Millisecond + 10*w.latency
 	case 5:
-		bounce(w, victim)
+		restart(w, victim)
 		w.settle(w.lease + w.lease/4 + 500*time.Millisecond)
 		w.checkKept(terms, victim)
 		return
 	}
 	others := algo.Everyone(w.size).Without(victim.id)
 	if !w.runUntil(limit, func() bool { return w.settledAs(others) }) {
-		w.fail("progress", "%s was not dropped within %v\n%s", victim.name, limit, w.excuses())
+		w.fail("progress", "%s was not dropped within %v\n%s", victim.name, limit, w.statusReport())
 	}
 	if w.run(w.upTo(w.lease)); victim.proc == nil || w.net.cut[victim.id] != 0 {
 		w.drain(others)
@@ -125,8 +125,8 @@ func tellOneFault(w *world) {
 	w.checkKept(terms, victim)
 }
 
-// tellCrashLoop has a member with a DataDir crash again and again. It must be dropped as soon as a dead one.
-func tellCrashLoop(w *world) {
+// runCrashLoop has a member with a DataDir crash again and again. It must be dropped as soon as a dead one.
+func runCrashLoop(w *world) {
 	w.form()
 	victim, terms, views := w.anyVictim(), w.terms(), w.views.count
 	every, looping := w.lease/10+w.upTo(w.lease*3/4), true
@@ -142,7 +142,7 @@ func tellCrashLoop(w *world) {
 	incarnation := standing.View.Members[standing.Self].Incarnation
 	loop()
 	if limit := w.lease + w.lease/4; !w.runUntil(limit, func() bool { return w.views.inUse.Index(incarnation) < 0 }) {
-		w.fail("progress", "%s was not dropped within %v, in %d views\n%s", victim.name, limit, w.views.count-views, w.excuses())
+		w.fail("progress", "%s was not dropped within %v, in %d views\n%s", victim.name, limit, w.views.count-views, w.statusReport())
 	}
 	w.run(w.upTo(6 * w.lease))
 	looping = false
@@ -150,8 +150,8 @@ func tellCrashLoop(w *world) {
 	w.checkKept(terms, victim)
 }
 
-// tellBriefLife restarts a member and closes it at once, while a guest counts on its previous life.
-func tellBriefLife(w *world) {
+// runBriefLife restarts a member and closes it at once, while a guest still relies on a lease from before the restart.
+func runBriefLife(w *world) {
 	w.form()
 	w.run(w.upTo(2 * w.lease))
 	victim := w.anyNode()
@@ -159,15 +159,15 @@ func tellBriefLife(w *world) {
 	victim.start()
 	w.run(w.upTo(w.lease / 4))
 	victim.proc.close(0)
-	w.volley()
+	w.burst()
 	w.run(w.lease)
 	w.mustHeal()
 }
 
-// tellAbsence has a member miss two views, in which others leave.
-func tellAbsence(w *world) {
+// runAbsence has a member miss two views, in which others leave.
+func runAbsence(w *world) {
 	w.form()
-	deafen(w, w.nodes[w.size-1])
+	dropIncoming(w, w.nodes[w.size-1])
 	for _, n := range w.nodes[1:3] {
 		n.proc.close(0)
 		w.run(w.lease / 8)
@@ -176,9 +176,9 @@ func tellAbsence(w *world) {
 	w.mustHeal()
 }
 
-// tellBrokenLinks cuts links for good, but none within one quorum. The view must shrink to nodes that
+// runBrokenLinks cuts links for good, but none within one quorum. The view must shrink to nodes that
 // all reach each other, and stay so, and those nodes must keep their holds.
-func tellBrokenLinks(w *world) {
+func runBrokenLinks(w *world) {
 	w.form()
 	terms, views, edits := w.terms(), w.views.count, w.views.inUse.Seeds.Version
 	spared := algo.Everyone(w.size)
@@ -199,7 +199,7 @@ func tellBrokenLinks(w *world) {
 	}
 	for i := range kept.All() {
 		if w.net.cut[i]&kept != 0 || !w.settledAs(kept) {
-			w.fail("progress", "%s has a dead link, or members that cannot grant\n%s", describe(w.views.inUse), w.excuses())
+			w.fail("progress", "%s has a dead link, or members that cannot grant\n%s", describe(w.views.inUse), w.statusReport())
 		}
 		if w.nodes[i].proc.standing.Term != terms[i] {
 			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
@@ -214,8 +214,8 @@ func tellBrokenLinks(w *world) {
 	w.settle(w.formingTime())
 }
 
-// tellRollout restarts one node at a time with new settings, which apply once all ask for them.
-func tellRollout(w *world) {
+// runRollout restarts one node at a time with new settings, which apply once all ask for them.
+func runRollout(w *world) {
 	w.form()
 	old := w.views.inUse
 	lease := max(pick(w.rand, w.lease/4, w.lease, 2*w.lease), wire.MinLease)
@@ -238,15 +238,15 @@ func tellRollout(w *world) {
 		w.fail("progress", "the settings did not change when all asked for it")
 	}
 	if w.guestsSafe = false; w.oneIn(2) { // Old leases may still be running.
-		w.rage(2*w.lease, isolate, isolate)
+		w.runStorm(2*w.lease, isolate, isolate)
 		w.mustHeal()
 	} else if !w.runUntil(2*w.lease, func() bool { return w.views.inUse.Wait == lease }) {
 		w.fail("progress", "drops still wait for the old lease")
 	}
 }
 
-// tellContention has every node ask for one name again and again, in calm weather. All must get their turn.
-func tellContention(w *world) {
+// runContention has every node ask for one name again and again, with no faults. All must get their turn.
+func runContention(w *world) {
 	w.idle = true
 	w.form()
 	w.holds.fair = true

@@ -11,18 +11,18 @@ import (
 )
 
 var formingStories = []story{
-	{name: "any majority", fewest: 3, tell: tellAnyMajority, adjust: allSeeds},
-	{name: "amnesia", fewest: 3, tell: tellAmnesia, adjust: allSeeds},
-	{name: "all forget", tell: tellAllForget, adjust: exactSeeds},
-	{name: "power cut", tell: tellPowerCut, adjust: func(p *plan, r *rand.Rand) { exactSeeds(p, r); p.disks = 1 }},
-	{name: "late clock", tell: tellLateClock, adjust: func(p *plan, r *rand.Rand) { exactSeeds(p, r); p.disks = 0 }},
-	{name: "disaster", fewest: 3, tell: tellDisaster, adjust: allSeeds},
-	{name: "rash recovery", fewest: 2, tell: tellRashRecovery},
-	{name: "long absence", fewest: 2, tell: tellLongAbsence, adjust: allSeeds},
-	{name: "new address", fewest: 3, tell: tellNewAddress, adjust: exactSeeds},
-	{name: "twice the seeds", fewest: 2, tell: tellTwiceTheSeeds, adjust: func(p *plan, _ *rand.Rand) {
+	{name: "any majority", minNodes: 3, script: runAnyMajority, adjust: allSeeds},
+	{name: "amnesia", minNodes: 3, script: runAmnesia, adjust: allSeeds},
+	{name: "all forget", script: runAllForget, adjust: exactSeeds},
+	{name: "power cut", script: runPowerCut, adjust: func(p *plan, r *rand.Rand) { exactSeeds(p, r); p.disks = 1 }},
+	{name: "late clock", script: runLateClock, adjust: func(p *plan, r *rand.Rand) { exactSeeds(p, r); p.disks = 0 }},
+	{name: "disaster", minNodes: 3, script: runDisaster, adjust: allSeeds},
+	{name: "rash recovery", minNodes: 2, script: runRashRecovery},
+	{name: "long absence", minNodes: 2, script: runLongAbsence, adjust: allSeeds},
+	{name: "new address", minNodes: 3, script: runNewAddress, adjust: exactSeeds},
+	{name: "twice the seeds", minNodes: 2, script: runTwiceTheSeeds, adjust: func(p *plan, _ *rand.Rand) {
 		p.size += p.size % 2
-		p.expect, p.founders, p.oneSeed, p.evenSplit = p.size/2, p.size, false, true
+		p.expect, p.founders, p.joinsOne, p.evenSplit = p.size/2, p.size, false, true
 	}},
 }
 
@@ -32,10 +32,10 @@ func allSeeds(p *plan, _ *rand.Rand) { p.expect, p.founders = p.size, p.size }
 // exactSeeds gives an Expect to just as many nodes as it says.
 func exactSeeds(p *plan, _ *rand.Rand) { p.founders = p.expect }
 
-// tellAnyMajority stops and starts seeds in any order, one at a time. A majority must grant within three leases if
+// runAnyMajority stops and starts seeds in any order, one at a time. A majority must grant within three leases if
 // one of them remembers the cluster, and fewer than half must not grant at all.
-func tellAnyMajority(w *world) {
-	w.oneSeed = false
+func runAnyMajority(w *world) {
+	w.joinsOne = false
 	w.form()
 	for range 5 {
 		n := w.anyNode()
@@ -53,7 +53,7 @@ func tellAnyMajority(w *world) {
 			continue
 		}
 		if w.run(w.reformingTime()); 2*up.Len() < w.size {
-			w.checkShut("")
+			w.checkNoLease("")
 		}
 	}
 	for _, n := range w.nodes {
@@ -92,11 +92,11 @@ func (w *world) closeAndWait(n *node) {
 	}
 }
 
-// tellAmnesia leaves one node's memory to carry the fences past a clock that says 1970. Or it has a node
-// that remembers nothing recover at once, while the others still have leases that nobody will renew.
-func tellAmnesia(w *world) {
+// runAmnesia has two variants. In one, the wall clocks say 1970, and one node's memory must keep the fences rising. In
+// the other, a node that remembers nothing recovers at once, while the others still have leases that nobody will renew.
+func runAmnesia(w *world) {
 	w.form()
-	w.views.assumptions.vouched = true
+	w.views.assumptions.recoveryIsSafe = true
 	one := w.anyNode()
 	if w.oneIn(2) {
 		w.clocksReset = true
@@ -125,9 +125,9 @@ func tellAmnesia(w *world) {
 	w.settle(w.formingTime())
 }
 
-// tellAllForget restarts every seed at once, with no memory of what was promised, perhaps out of reach of the nodes
+// runAllForget restarts every seed at once, with no memory of earlier leases, perhaps out of reach of the nodes
 // that only join.
-func tellAllForget(w *world) {
+func runAllForget(w *world) {
 	w.form()
 	if w.oneIn(2) {
 		w.separate(w.founders)
@@ -145,13 +145,13 @@ func tellAllForget(w *world) {
 	w.settle(w.reformingTime())
 }
 
-// tellPowerCut boots a majority of the seeds, or everyone, with new addresses and a clock that says 1970.
-func tellPowerCut(w *world) {
+// runPowerCut boots a majority of the seeds, or everyone, with new addresses and a clock that says 1970.
+func runPowerCut(w *world) {
 	w.form()
 	stormy := w.oneIn(2)
 	if stormy {
 		w.clocksReset = true
-		w.rage(3 * w.lease)
+		w.runStorm(3 * w.lease)
 	}
 	for _, n := range w.nodes {
 		n.crash()
@@ -168,9 +168,9 @@ func tellPowerCut(w *world) {
 	w.settle(w.formingTime())
 }
 
-// tellLateClock founds a cluster with no disk while the wall clocks are a day behind. Once they have been set, the
+// runLateClock founds a cluster with no disk while the wall clocks are a day behind. Once they have been set, the
 // fences must catch up with them, at no cost to any hold.
-func tellLateClock(w *world) {
+func runLateClock(w *world) {
 	w.clocksLag = 24 * time.Hour
 	w.form()
 	w.idle, w.clocksLag = true, 0
@@ -182,9 +182,9 @@ func tellLateClock(w *world) {
 	})
 }
 
-// tellDisaster destroys a majority. The cluster must stay shut and say who is missing, until an operator recovers it,
+// runDisaster destroys a majority. The cluster must grant nothing and say who is missing, until an operator recovers it,
 // or RecoverAfter has passed and replacements have come. A needless recovery must do no harm.
-func tellDisaster(w *world) {
+func runDisaster(w *world) {
 	auto := w.oneIn(3)
 	for _, n := range w.nodes {
 		if auto {
@@ -192,7 +192,7 @@ func tellDisaster(w *world) {
 		}
 	}
 	w.form()
-	w.views.assumptions.vouched = true
+	w.views.assumptions.recoveryIsSafe = true
 	if hasty := w.anyNode(); w.oneIn(2) {
 		hasty.crash()
 		hasty.wipe()
@@ -227,13 +227,13 @@ func tellDisaster(w *world) {
 		w.settle(4*w.lease + w.reformingTime())
 		return
 	}
-	w.recoverImpatiently(survivor.proc)
+	w.recoverAndCancel(survivor.proc)
 	survivor.proc.recover()
 	w.settle(w.formingTime())
 }
 
-// recoverImpatiently gives a recovery up before its wait is over, which must take nobody out of a view.
-func (w *world) recoverImpatiently(p *process) {
+// recoverAndCancel gives a recovery up before its wait is over, which must take nobody out of a view.
+func (w *world) recoverAndCancel(p *process) {
 	views := func() (installed []*wire.View) {
 		for i := range w.living().All() {
 			installed = append(installed, w.nodes[i].proc.standing.View)
@@ -248,15 +248,15 @@ func (w *world) recoverImpatiently(p *process) {
 	}
 }
 
-// tellRashRecovery adds an operator who breaks the assumptions. Rival clusters must at least merge.
-func tellRashRecovery(w *world) {
+// runRashRecovery adds an operator who breaks the assumptions. Rival clusters must at least merge.
+func runRashRecovery(w *world) {
 	w.startAll()
-	w.rage(6*w.lease, recoverRashly, recoverRashly, split)
+	w.runStorm(6*w.lease, recoverWrongly, recoverWrongly, split)
 	w.mustHeal()
 }
 
-// tellLongAbsence splits the network for longer than RecoverAfter. No part may found a cluster beside the rest.
-func tellLongAbsence(w *world) {
+// runLongAbsence splits the network for longer than RecoverAfter. No part may found a cluster beside the rest.
+func runLongAbsence(w *world) {
 	for _, n := range w.nodes {
 		n.config.RecoverAfter = 2 * w.lease
 	}
@@ -267,9 +267,9 @@ func tellLongAbsence(w *world) {
 	w.mustHeal()
 }
 
-// tellTwiceTheSeeds gives an Expect to twice as many nodes as it says, which all must warn of. One half restarts with
+// runTwiceTheSeeds gives an Expect to twice as many nodes as it says, which all must warn of. One half restarts with
 // no memory during a split, and must not found a cluster, since it does not outnumber the rest of Join.
-func tellTwiceTheSeeds(w *world) {
+func runTwiceTheSeeds(w *world) {
 	w.startAll()
 	w.mustHeal()
 	w.run(2 * w.lease)
@@ -289,11 +289,11 @@ func tellTwiceTheSeeds(w *world) {
 	w.mustHeal()
 }
 
-// tellNewAddress gives a running member another address, which costs nobody else a hold. One that goes on
+// runNewAddress gives a running member another address, which costs nobody else a hold. One that goes on
 // advertising the old address is dropped, and must neither advise nor carry out a recovery.
-func tellNewAddress(w *world) {
+func runNewAddress(w *world) {
 	w.form()
-	w.views.assumptions.vouched = true
+	w.views.assumptions.recoveryIsSafe = true
 	victim, terms := w.anyVictim(), w.terms()
 	if w.oneIn(2) {
 		victim.pinned = victim.addr

@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	onceFaultStory   = story{name: "once with faults", fewest: 3, tell: tellOnceWithFaults, adjust: planOnce}
-	onceRolloutStory = story{name: "once in a rollout", fewest: 2, tell: tellOnceInARollout, adjust: planOnce}
-	onceTickStory    = story{name: "once each tick", tell: tellOnceEachTick, adjust: planOnce}
+	onceFaultStory   = story{name: "once with faults", minNodes: 3, script: runOnceWithFaults, adjust: planOnce}
+	onceRolloutStory = story{name: "once in a rollout", minNodes: 2, script: runOnceInARollout, adjust: planOnce}
+	onceTickStory    = story{name: "once each tick", script: runOnceEachTick, adjust: planOnce}
 )
 
 func planOnce(p *plan, r *rand.Rand) {
@@ -52,8 +52,8 @@ func (w *world) callAgain(names int) {
 	}
 }
 
-// tellOnceWithFaults hits one process while a window is being granted, and lets the cluster recover, several times.
-func tellOnceWithFaults(w *world) {
+// runOnceWithFaults hits one process while a window is being granted, and lets the cluster recover, several times.
+func runOnceWithFaults(w *world) {
 	w.beginOnceStory()
 	for round := range 4 {
 		w.callAgain(round + 1)
@@ -61,7 +61,7 @@ func tellOnceWithFaults(w *world) {
 		if w.numGuests > 0 && w.oneIn(3) {
 			pick(w.rand, resetConns, cutOffGuest, cutOffGuest, pause, kill)(w, pick(w.rand, w.guests...))
 		} else {
-			pick(w.rand, closeDown, crash, bounce, isolate, isolate, pause)(w, w.anyNode())
+			pick(w.rand, closeNode, crash, restart, isolate, isolate, pause)(w, w.anyNode())
 		}
 		w.run(w.upTo(3 * w.lease))
 		w.callAgain(round + 1)
@@ -77,8 +77,8 @@ func tellOnceWithFaults(w *world) {
 	}
 }
 
-// tellOnceInARollout replaces every member, each as soon as the one before it can grant.
-func tellOnceInARollout(w *world) {
+// runOnceInARollout replaces every member, each as soon as the one before it can grant.
+func runOnceInARollout(w *world) {
 	w.beginOnceStory()
 	for i, n := range w.nodes {
 		w.callOnce(fmt.Sprint(tick, i), 1000*w.lease, 0)
@@ -93,9 +93,9 @@ func tellOnceInARollout(w *world) {
 	w.run(w.lease)
 }
 
-// tellOnceEachTick calls for one name at each tick of a healthy cluster. Each tick must run, unless all of its callers
+// runOnceEachTick calls for one name at each tick of a healthy cluster. Each tick must run, unless all of its callers
 // give up, so neither the window before it nor a caller that gives up may keep anybody out.
-func tellOnceEachTick(w *world) {
+func runOnceEachTick(w *world) {
 	w.beginOnceStory()
 	for range 6 {
 		before := len(w.once.calls[tick])

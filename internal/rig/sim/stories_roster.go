@@ -11,15 +11,15 @@ import (
 )
 
 var rosterStories = []story{
-	{name: "roster storm", tell: tellRosterStorm, adjust: withRoster},
-	{name: "replacement", tell: tellReplacement, adjust: withRoster},
-	{name: "scale-up in a split", fewest: 3, tell: tellScaleUp, adjust: withRoster},
-	{name: "scale down and back", fewest: 3, tell: tellScaleDown, adjust: withRoster},
-	{name: "platform outage", fewest: 3, tell: tellOutage, adjust: withRoster},
-	{name: "silent replica", fewest: 3, tell: tellSilentReplica, adjust: withRoster},
-	{name: "forced removal", fewest: 2, tell: tellForcedRemoval, adjust: withRoster},
-	{name: "wrong roster", tell: tellWrongRoster, adjust: withRoster},
-	{name: "from Expect to a roster", fewest: 3, tell: tellAdoption, adjust: func(p *plan, r *rand.Rand) {
+	{name: "roster storm", script: runRosterStorm, adjust: withRoster},
+	{name: "replacement", script: runReplacement, adjust: withRoster},
+	{name: "scale-up in a split", minNodes: 3, script: runScaleUp, adjust: withRoster},
+	{name: "scale down and back", minNodes: 3, script: runScaleDown, adjust: withRoster},
+	{name: "platform outage", minNodes: 3, script: runOutage, adjust: withRoster},
+	{name: "silent replica", minNodes: 3, script: runSilentReplica, adjust: withRoster},
+	{name: "forced removal", minNodes: 2, script: runForcedRemoval, adjust: withRoster},
+	{name: "wrong roster", script: runWrongRoster, adjust: withRoster},
+	{name: "from Expect to a roster", minNodes: 3, script: runAdoption, adjust: func(p *plan, r *rand.Rand) {
 		withRoster(p, r)
 		p.expect, p.founders = p.size, p.size
 	}},
@@ -58,30 +58,30 @@ func (w *world) destroyMost() {
 	}
 }
 
-// checkShut demands that no running node has a lease, and that each says one of the given things.
-func (w *world) checkShut(reasons ...string) {
+// checkNoLease checks that no running node has a lease, and that each says one of the given things.
+func (w *world) checkNoLease(reasons ...string) {
 	for _, n := range w.nodes {
 		if p := n.proc; p != nil {
 			why := p.members.Report(p.clock()).Why
 			if p.leased() || !slices.ContainsFunc(reasons, func(reason string) bool { return strings.Contains(why, reason) }) {
-				w.fail("progress", "%s has a lease, or says none of %q\n%s", n.name, reasons, w.excuses())
+				w.fail("progress", "%s has a lease, or says none of %q\n%s", n.name, reasons, w.statusReport())
 			}
 		}
 	}
 }
 
-// tellRosterStorm adds replacements and a failing platform to a storm.
-func tellRosterStorm(w *world) {
+// runRosterStorm adds replacements and a failing platform to a storm.
+func runRosterStorm(w *world) {
 	if w.startAll(); w.oneIn(2) {
 		w.settle(w.reformingTime())
 	}
-	w.rage(pick[time.Duration](w.rand, 6, 12)*w.lease, destroy, destroy, shakePlatform, func(w *world, _ *node) { w.destroyMost() })
-	w.platform.mend()
+	w.runStorm(pick[time.Duration](w.rand, 6, 12)*w.lease, destroy, destroy, varyPlatform, func(w *world, _ *node) { w.destroyMost() })
+	w.platform.repair()
 	w.mustHeal()
 }
 
-// tellReplacement kills most or all nodes, and starts others under new names and addresses, some of which the dead had.
-func tellReplacement(w *world) {
+// runReplacement kills most or all nodes, and starts others under new names and addresses, some of which the dead had.
+func runReplacement(w *world) {
 	w.settle(w.reformingTime())
 	w.run(w.upTo(w.lease))
 	w.destroyMost()
@@ -94,12 +94,12 @@ func tellReplacement(w *world) {
 	w.settle(w.reformingTime())
 }
 
-// tellScaleUp adds a majority, which is cut off from the first nodes before or after it is admitted. Answers that
+// runScaleUp adds a majority, which is cut off from the first nodes before or after it is admitted. Answers that
 // list only the first nodes are still on their way.
-func tellScaleUp(w *world) {
+func runScaleUp(w *world) {
 	first := 1 + w.rand.IntN((w.size-1)/2)
 	w.scaleTo(first)
-	w.platform.late, w.platform.echoes = pick(w.rand, 0, 2), 1
+	w.platform.late, w.platform.duplicates = pick(w.rand, 0, 2), 1
 	w.settle(60 * w.lease)
 	w.platform.late, w.platform.lag = 0, pick(w.rand, 0, w.lease, 8*w.lease)
 	w.scaleTo(w.size)
@@ -109,19 +109,19 @@ func tellScaleUp(w *world) {
 	w.separate(first)
 	w.platform.late, w.platform.down = pick(w.rand, 0, 1), w.oneIn(3)
 	if w.run(6 * w.lease); w.oneIn(2) { // The first may die with leases of which the others know nothing.
-		w.platform.mend()
+		w.platform.repair()
 		for _, n := range w.nodes[:first] {
 			destroy(w, n)
 		}
 		w.run(2 * w.lease)
 	}
 	w.heal()
-	w.platform.mend()
+	w.platform.repair()
 	w.mustHeal()
 }
 
-// tellScaleDown stops a quorum or everybody, and later brings them back, with any disks, out of reach of the rest.
-func tellScaleDown(w *world) {
+// runScaleDown stops a quorum or everybody, and later brings them back, with any disks, out of reach of the rest.
+func runScaleDown(w *world) {
 	w.settle(w.reformingTime())
 	if w.oneIn(2) {
 		w.scaleTo(0)
@@ -134,14 +134,14 @@ func tellScaleDown(w *world) {
 	w.scaleTo(w.size)
 	w.startAll()
 	if w.run(4 * w.lease); !w.settledAs(algo.Everyone(few)) {
-		w.fail("progress", "nodes out of reach have disturbed the cluster\n%s", w.excuses())
+		w.fail("progress", "nodes out of reach have disturbed the cluster\n%s", w.statusReport())
 	}
 	w.heal()
 	w.settle(w.reformingTime())
 }
 
-// tellOutage takes the platform away. A working cluster must go on and ask once a lease, and one that must form say why it waits.
-func tellOutage(w *world) {
+// runOutage takes the platform away. A working cluster must go on and ask once a lease, and one that must form say why it waits.
+func runOutage(w *world) {
 	w.settle(w.reformingTime())
 	w.run(w.lease / 4)
 	w.platform.down = true
@@ -152,7 +152,7 @@ func tellOutage(w *world) {
 	destroy(w, victim)
 	victim.start()
 	if others := w.living().Without(victim.id); !w.runUntil(2*w.lease, func() bool { return w.settledAs(others) }) {
-		w.fail("progress", "the cluster does not go on without the platform\n%s", w.excuses())
+		w.fail("progress", "the cluster does not go on without the platform\n%s", w.statusReport())
 	}
 	w.checkKept(terms, victim)
 	for _, member := range w.views.inUse.Members[:w.size/2] {
@@ -160,14 +160,14 @@ func tellOutage(w *world) {
 	}
 	w.startAll()
 	w.run(4 * w.lease)
-	w.checkShut(errRefused.Error(), errTimeout.Error(), "waiting for Roster")
-	w.platform.mend()
+	w.checkNoLease(errRefused.Error(), errTimeout.Error(), "waiting for Roster")
+	w.platform.repair()
 	w.settle(2*w.lease + w.reformingTime())
 }
 
-// tellSilentReplica keeps a dead node listed. That stops no quorum, but nobody forms a cluster without it
+// runSilentReplica keeps a dead node listed. That stops no quorum, but nobody forms a cluster without it
 // until the platform or an operator says that it is dead.
-func tellSilentReplica(w *world) {
+func runSilentReplica(w *world) {
 	w.settle(w.reformingTime())
 	silent := w.anyNode()
 	silent.crash()
@@ -180,7 +180,7 @@ func tellSilentReplica(w *world) {
 	}
 	w.startAll()
 	w.run(w.reformingTime())
-	w.checkShut(silent.addr)
+	w.checkNoLease(silent.addr)
 	if w.oneIn(2) {
 		silent.delist()
 	} else {
@@ -189,8 +189,8 @@ func tellSilentReplica(w *world) {
 	w.settle(w.reformingTime())
 }
 
-// tellWrongRoster has Roster return what no cluster may form on.
-func tellWrongRoster(w *world) {
+// runWrongRoster has Roster return what no cluster may form on.
+func runWrongRoster(w *world) {
 	var strangers []string
 	for i := range pick(w.rand, algo.MaxMembers, 1000) {
 		strangers = append(strangers, fmt.Sprintf("10.2.%d.%d:7946", i/256, i%256))
@@ -206,24 +206,24 @@ func tellWrongRoster(w *world) {
 	}
 	w.startAll()
 	w.run(w.formingTime())
-	w.checkShut(reason)
-	w.platform.mend()
+	w.checkNoLease(reason)
+	w.platform.repair()
 	w.settle(30*max(w.lease, time.Second) + w.reformingTime())
 }
 
-// tellAdoption rolls a cluster that formed by Expect over to a roster, perhaps in a storm. Those that still have
+// runAdoption rolls a cluster that formed by Expect over to a roster, perhaps in a storm. Those that still have
 // an Expect are listed too.
-func tellAdoption(w *world) {
+func runAdoption(w *world) {
 	w.settle(w.reformingTime())
 	adopt := func(n *node) {
 		destroy(w, n)
 		n.config.Expect, n.config.Roster = 0, true
 	}
-	calm := w.rand.IntN(2 * w.size)
+	maxGap := w.rand.IntN(2 * w.size)
 	for i, n := range w.nodes {
-		if i == calm {
-			w.rage(6*w.lease, split, bounce)
-		} else if i < calm {
+		if i == maxGap {
+			w.runStorm(6*w.lease, split, restart)
+		} else if i < maxGap {
 			terms := w.terms()
 			n.proc.close(0)
 			w.runUntil(3*w.lease, func() bool { return n.proc == nil })
@@ -236,15 +236,15 @@ func tellAdoption(w *world) {
 		n.start()
 		w.run(w.upTo(2 * w.lease))
 	}
-	w.run(latest * w.lease) // A late word of a dead member's lease would rightly hold the founders back.
+	w.run(maxDelayLeases * w.lease) // A late message about a dead member's lease would rightly delay the founders.
 	w.mustHeal()
 	w.destroyMost()
 	w.settle(w.reformingTime() + w.lease/10)
 }
 
-// tellForcedRemoval unlists some or all running instances, and starts others, which may be out of their reach. The
+// runForcedRemoval unlists some or all running instances, and starts others, which may be out of their reach. The
 // unlisted must stop granting first, as long as the platform answers them.
-func tellForcedRemoval(w *world) {
+func runForcedRemoval(w *world) {
 	old := 1 + w.rand.IntN(w.size-1)
 	w.scaleTo(old)
 	w.settle(w.reformingTime())

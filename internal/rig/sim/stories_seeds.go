@@ -9,17 +9,17 @@ import (
 
 // seedStories change who the seeds are, and how many.
 var seedStories = []story{
-	{name: "restart with no pause", fewest: 3, tell: tellRestartWithNoPause, adjust: oneStays},
-	{name: "new names", fewest: 4, tell: tellNewNames, adjust: func(p *plan, r *rand.Rand) {
+	{name: "restart with no pause", minNodes: 3, script: runRestartWithNoPause, adjust: oneStays},
+	{name: "new names", minNodes: 4, script: runNewNames, adjust: func(p *plan, r *rand.Rand) {
 		oneStays(p, r)
 		p.expect = min(p.expect, p.size-2)
 		p.founders = p.expect
 	}},
-	{name: "another Expect", fewest: 3, tell: tellAnotherExpect, adjust: oneStays},
-	{name: "seeds take turns", fewest: 3, tell: tellSeedsTakeTurns, adjust: func(p *plan, r *rand.Rand) {
+	{name: "another Expect", minNodes: 3, script: runAnotherExpect, adjust: oneStays},
+	{name: "seeds take turns", minNodes: 3, script: runSeedsTakeTurns, adjust: func(p *plan, r *rand.Rand) {
 		p.expect, p.founders = 1+r.IntN(p.size-1), p.size
 	}},
-	{name: "too many seeds with disks", fewest: 3, tell: tellTooManySeeds, adjust: func(p *plan, _ *rand.Rand) {
+	{name: "too many seeds with disks", minNodes: 3, script: runTooManySeeds, adjust: func(p *plan, _ *rand.Rand) {
 		p.expect, p.founders, p.disks, p.keepsDisks = p.size/2+1, p.size, 1, true
 	}},
 }
@@ -27,7 +27,7 @@ var seedStories = []story{
 // oneStays makes the last node one that only joins. It stays up, and must keep its holds. The lease is at least the
 // default, since a node must restart within it.
 func oneStays(p *plan, r *rand.Rand) {
-	p.expect, p.oneSeed, p.lease = 1+r.IntN(p.size-1), false, max(p.lease, 2*time.Second)
+	p.expect, p.joinsOne, p.lease = 1+r.IntN(p.size-1), false, max(p.lease, 2*time.Second)
 	p.founders = p.expect
 }
 
@@ -39,19 +39,19 @@ func (w *world) rename(n *node) {
 	n.name = fmt.Sprintf("%c%d", 'a'+n.id, w.renamed)
 }
 
-// keepsHolds runs a step, and demands that the last node keeps its lease through it and for a while afterwards.
+// keepsHolds runs a step, and checks that the last node keeps its lease through it and for a while afterwards.
 func (w *world) keepsHolds(step func()) {
 	p := w.nodes[w.size-1].proc
 	term := p.standing.Term
 	step()
 	w.settle(w.formingTime())
 	if w.run(w.lease + w.lease/4); p.standing.Term != term {
-		w.fail("progress", "%s stayed up but lost its holds\n%s", p.name, w.excuses())
+		w.fail("progress", "%s stayed up but lost its holds\n%s", p.name, w.statusReport())
 	}
 }
 
-// tellRestartWithNoPause closes each seed as soon as the one before has been started again.
-func tellRestartWithNoPause(w *world) {
+// runRestartWithNoPause closes each seed as soon as the one before has been started again.
+func runRestartWithNoPause(w *world) {
 	w.form()
 	w.keepsHolds(func() {
 		for _, i := range w.rand.Perm(w.expect) {
@@ -61,9 +61,9 @@ func tellRestartWithNoPause(w *world) {
 	})
 }
 
-// tellNewNames replaces each seed by one with another name, with no pause. The new one starts before or after the old
+// runNewNames replaces each seed by one with another name, with no pause. The new one starts before or after the old
 // one has closed; a lone seed must have its successor first.
-func tellNewNames(w *world) {
+func runNewNames(w *world) {
 	free := w.nodes[w.expect]
 	free.retired, free.config.Expect = true, w.expect
 	w.form()
@@ -83,7 +83,7 @@ func tellNewNames(w *world) {
 	w.checkSeeds()
 }
 
-// checkSeeds demands that the list of the view in use has just the seeds that are running.
+// checkSeeds checks that the list of the view in use has just the seeds that are running.
 func (w *world) checkSeeds() {
 	var names []string
 	for _, n := range w.nodes {
@@ -96,8 +96,8 @@ func (w *world) checkSeeds() {
 	}
 }
 
-// tellAnotherExpect raises or lowers Expect by a rolling restart, in any order. In a storm it only has to be safe.
-func tellAnotherExpect(w *world) {
+// runAnotherExpect raises or lowers Expect by a rolling restart, in any order. In a storm it only has to be safe.
+func runAnotherExpect(w *world) {
 	w.form()
 	old, next := w.expect, 1+w.rand.IntN(w.size-1)
 	order := w.rand.Perm(w.size - 1)
@@ -112,8 +112,8 @@ func tellAnotherExpect(w *world) {
 	if w.oneIn(2) {
 		for _, i := range order {
 			set(w.nodes[i])
-			closeDown(w, w.nodes[i])
-			w.rage(w.lease, split)
+			closeNode(w, w.nodes[i])
+			w.runStorm(w.lease, split)
 		}
 		for _, n := range w.nodes {
 			if p := n.proc; p != nil && p.expect != n.config.Expect {
@@ -132,9 +132,9 @@ func tellAnotherExpect(w *world) {
 	w.checkSeeds()
 }
 
-// tellSeedsTakeTurns runs no more than Expect seeds at once, but now these and now those, with or without disks.
+// runSeedsTakeTurns runs no more than Expect seeds at once, but different ones at different times, with or without disks.
 // That must be safe in any storm. Afterwards the seeds that some node remembers may be needed, so all start.
-func tellSeedsTakeTurns(w *world) {
+func runSeedsTakeTurns(w *world) {
 	for _, n := range w.nodes[w.expect:] {
 		n.retired = true
 	}
@@ -146,16 +146,16 @@ func tellSeedsTakeTurns(w *world) {
 			other.start()
 		}
 	}
-	w.rage(10*w.lease, swap, swap, swap, split)
+	w.runStorm(10*w.lease, swap, swap, swap, split)
 	for _, n := range w.nodes {
 		n.retired = false
 	}
 	w.mustHeal()
 }
 
-// tellTooManySeeds has nearly twice as many seeds as Expect, of which none ever forgets. That too must be safe.
-func tellTooManySeeds(w *world) {
+// runTooManySeeds has nearly twice as many seeds as Expect, of which none ever forgets. That too must be safe.
+func runTooManySeeds(w *world) {
 	w.startAll()
-	w.rage(12*w.lease, split, split, split, bounce)
+	w.runStorm(12*w.lease, split, split, split, restart)
 	w.mustHeal()
 }

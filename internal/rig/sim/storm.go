@@ -7,36 +7,37 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A storm is a random mix of faults. Each rate is "one in so many", and zero turns it off.
+// A storm is a period of random faults.
 type storm struct {
-	raging  bool
-	faults  []fault
-	calm    time.Duration // The longest time between faults.
-	absence time.Duration // The longest time that a node stays down.
+	active      bool
+	faults      []fault
+	maxGap      time.Duration // maxGap is the longest time between faults.
+	maxDowntime time.Duration // maxDowntime is the longest time for which a node stays down.
 
-	slow, loss, echoes int // Of messages.
-	resets             int // Of writes to a connection.
-	rumours            int // Of the living, whom gossip reports dead.
-	tears              int // Of writes to disk.
-	strikes            int // Of votes, acceptances and installs, which a fault follows at once.
+	// Each of these rates means "one in this many", and zero turns it off.
+	slow, loss, duplicates int // These are the rates at which messages are delayed, lost and repeated.
+	resets                 int // resets is the rate at which a write breaks its connection.
+	falseDeaths            int // falseDeaths is the rate at which gossip reports a live node as dead.
+	tornWrites             int // tornWrites is the rate at which a crash interrupts a write to disk.
+	timedFaults            int // timedFaults is the rate at which a fault directly follows a vote, an acceptance or a new view.
 }
 
 // A fault happens to a node, which may be down.
 type fault func(w *world, n *node)
 
 var stormFaults = []fault{
-	crash, bounce, closeDown, pause, suspend, cutLink, deafen, mute, isolate, split, split, breakDisk, loseDisk, reconfigure, evict,
+	crash, restart, closeNode, pause, suspend, cutLink, dropIncoming, dropOutgoing, isolate, split, split, breakDisk, loseDisk, reconfigure, evict,
 	readdress,
 }
 
-// rage throws a storm at the cluster, then repairs everything.
-func (w *world) rage(span time.Duration, extra ...fault) {
+// runStorm runs a storm for the given time, and then repairs the network and the disks.
+func (w *world) runStorm(span time.Duration, extra ...fault) {
 	r := w.rand
 	w.storm = storm{
-		raging: true, faults: append([]fault{healAll}, extra...),
-		calm: pick(r, w.lease/2, w.lease, 3*w.lease), absence: pick(r, w.lease/10, w.lease, 4*w.lease),
-		slow: pick(r, 0, 3, 10, 100), loss: pick(r, 0, 0, 5, 50), echoes: pick(r, 0, 10, 100),
-		resets: pick(r, 0, 5, 30), rumours: pick(r, 0, 4), tears: pick(r, 0, 0, 10), strikes: pick(r, 0, 2, 6),
+		active: true, faults: append([]fault{healAll}, extra...),
+		maxGap: pick(r, w.lease/2, w.lease, 3*w.lease), maxDowntime: pick(r, w.lease/10, w.lease, 4*w.lease),
+		slow: pick(r, 0, 3, 10, 100), loss: pick(r, 0, 0, 5, 50), duplicates: pick(r, 0, 10, 100),
+		resets: pick(r, 0, 5, 30), falseDeaths: pick(r, 0, 4), tornWrites: pick(r, 0, 0, 10), timedFaults: pick(r, 0, 2, 6),
 	}
 	for _, f := range stormFaults {
 		if w.oneIn(2) {
@@ -44,12 +45,12 @@ func (w *world) rage(span time.Duration, extra ...fault) {
 		}
 	}
 	for end := w.now + span; w.now < end; {
-		w.run(w.upTo(w.storm.calm))
+		w.run(w.upTo(w.storm.maxGap))
 		pick(r, w.storm.faults...)(w, w.anyNode())
 		w.faultGuests()
 		for _, n := range w.nodes {
 			if n.proc == nil {
-				w.after(w.upTo(w.storm.absence), n.start)
+				w.after(w.upTo(w.storm.maxDowntime), n.start)
 			}
 		}
 	}
@@ -60,18 +61,18 @@ func (w *world) rage(span time.Duration, extra ...fault) {
 	}
 }
 
-// strike may aim calls or a fault at the moment when a node has just changed its state.
-func (w *world) strike(n *node) {
+// atTransition is called when a node has just changed its state. It may start a burst of calls, or a fault.
+func (w *world) atTransition(n *node) {
 	if w.oneIn(2 * w.size) {
-		w.volley()
+		w.burst()
 	}
-	if w.oneIn(w.storm.strikes) {
+	if w.oneIn(w.storm.timedFaults) {
 		f := pick(w.rand, w.storm.faults...)
 		if w.oneIn(3) {
 			n = w.anyNode()
 		}
 		w.after(w.upTo(pick(w.rand, 0, w.latency)), func() {
-			if w.storm.raging {
+			if w.storm.active {
 				f(w, n)
 			}
 		})
@@ -85,12 +86,12 @@ func crash(w *world, n *node) {
 	if w.oneIn(4) {
 		n.move()
 	}
-	if w.storm.raging && !w.clocksReset && !w.keepsDisks && w.oneIn(10) {
+	if w.storm.active && !w.clocksReset && !w.keepsDisks && w.oneIn(10) {
 		n.wipe()
 	}
 }
 
-// readdress is DHCP giving a machine another address, which a running process learns with its next hints.
+// readdress gives a machine another address, as DHCP might. A running process learns of it with its next hints.
 func readdress(w *world, n *node) {
 	if w.rostered {
 		return // An instance keeps its address.
@@ -99,18 +100,18 @@ func readdress(w *world, n *node) {
 	w.logf(n, "now has the address %s", n.addr)
 	for _, other := range w.nodes {
 		if p := other.proc; p != nil {
-			p.hangUp(n)
+			p.disconnect(n)
 		}
 	}
 	w.gossip()
 }
 
-func bounce(w *world, n *node) {
+func restart(w *world, n *node) {
 	crash(w, n)
 	n.start()
 }
 
-func closeDown(w *world, n *node) {
+func closeNode(w *world, n *node) {
 	if n.proc != nil {
 		n.proc.close(w.upTo(pick(w.rand, 0, w.latency, w.lease)))
 	}
@@ -139,14 +140,14 @@ func cutLink(w *world, n *node) {
 	}
 }
 
-func deafen(w *world, n *node) {
+func dropIncoming(w *world, n *node) {
 	w.logf(n, "receives nothing")
 	for _, other := range w.nodes {
 		w.cut(other, n)
 	}
 }
 
-func mute(w *world, n *node) {
+func dropOutgoing(w *world, n *node) {
 	w.logf(n, "sends nothing")
 	for _, other := range w.nodes {
 		w.cut(n, other)
@@ -154,8 +155,8 @@ func mute(w *world, n *node) {
 }
 
 func isolate(w *world, n *node) {
-	deafen(w, n)
-	mute(w, n)
+	dropIncoming(w, n)
+	dropOutgoing(w, n)
 }
 
 func split(w *world, _ *node) {
@@ -178,11 +179,11 @@ func reconfigure(w *world, first *node) {
 	for _, n := range w.nodes {
 		n.config.Lease, n.config.Algorithm = lease, algorithm
 	}
-	bounce(w, first)
+	restart(w, first)
 }
 
-// recoverRashly is an operator who vouches for what is not so.
-func recoverRashly(_ *world, n *node) {
+// recoverWrongly calls Recover although the missing nodes may be alive.
+func recoverWrongly(_ *world, n *node) {
 	if n.proc != nil {
 		n.proc.recover()
 	}

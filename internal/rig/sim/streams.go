@@ -11,8 +11,8 @@ import (
 
 // A stream is a connection for lock messages. It keeps their order until it breaks, and then loses them.
 type stream struct {
-	to      *process  // Nil while it is being dialled.
-	arrives wire.Time // When the latest batch gets there.
+	to      *process  // to is nil while the stream is being dialled.
+	arrives wire.Time // arrives is when the latest batch arrives.
 	broken  bool
 }
 
@@ -34,8 +34,8 @@ func (p *process) write(addr string, s *stream, b wire.Batch) {
 	w := p.w
 	if !s.broken && (s.to.dead || !w.net.passes(p.node, s.to.node) || w.oneIn(w.storm.resets)) {
 		s.broken = true
-		// The sender may learn of it, or go on writing into a hole until it gives the connection up.
-		// That takes a while in one view, so there are no holes where small limits keep views short.
+		// The sender may learn of the break, or may keep writing until it gives the connection up. That needs a
+		// view that lasts, so the sender always learns of it if small limits keep views short.
 		if s.to.dead || w.oneIn(2) || w.fenceRange != 0 || w.backlog != 0 {
 			p.later(w.latency+w.upTo(w.lease/8), func() {
 				if p.streams[addr] == s {
@@ -77,8 +77,8 @@ func (p *process) dial(addr string) {
 	p.later(w.latency, attempt)
 }
 
-// hangUp breaks the connections that lead to or from a node.
-func (p *process) hangUp(n *node) {
+// disconnect breaks the connections that lead to or from a node.
+func (p *process) disconnect(n *node) {
 	maps.DeleteFunc(p.connected, func(_ string, to *process) bool { return to != nil && (p.node == n || to.node == n) })
 	for _, addr := range slices.Sorted(maps.Keys(p.streams)) {
 		if to := p.streams[addr].to; to != nil && (p.node == n || to.node == n) {

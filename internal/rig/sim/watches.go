@@ -9,20 +9,20 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A look is an inspection or a watch.
-type look struct {
+// A query is an inspection or a watch.
+type query struct {
 	locks.Query
 	p       *process
 	name    string
 	watch   bool
 	began   time.Duration
-	overdue wire.Time // From then on an inspection may lack anybody.
+	overdue wire.Time // overdue is the time from which an inspection may lack any member's answer.
 }
 
 // inspect asks the cluster who holds what, which must disturb nothing.
 func (p *process) inspect(name string) {
 	patience := p.w.lease / 4
-	l := &look{p: p, name: name, began: p.w.now, overdue: p.clock() + patience}
+	l := &query{p: p, name: name, began: p.w.now, overdue: p.clock() + patience}
 	l.Observer = l
 	p.stepLocks(func() { p.locker.Inspect(&l.Query, name, patience) })
 }
@@ -30,7 +30,7 @@ func (p *process) inspect(name string) {
 // watch follows a name, in place of the one that the process has followed so far.
 func (p *process) watch(name string) {
 	old := p.watching
-	l := &look{p: p, name: name, watch: true, began: p.w.now}
+	l := &query{p: p, name: name, watch: true, began: p.w.now}
 	l.Observer, p.watching = l, l
 	p.stepLocks(func() {
 		if p.locker.Watch(&l.Query, name); old != nil {
@@ -39,33 +39,39 @@ func (p *process) watch(name string) {
 	})
 }
 
-// Changed demands that a report which did not wait for everybody has each hold of the view that has lasted throughout (I1).
-func (l *look) Changed() {
+// Changed checks a report that did not wait for all members. It must list each hold of the view that has lasted
+// throughout the query (I1).
+func (l *query) Changed() {
 	p, r := l.p, l.Report()
-	if p.guest != nil || r.Alone || r.Cut || len(r.Silent) > 0 && (l.watch || p.clock() >= l.overdue) {
+	mayLackHolders := r.Alone || r.Cut || len(r.Silent) > 0 && (l.watch || p.clock() >= l.overdue)
+	if p.guest != nil || mayLackHolders {
 		return
 	}
 	for _, n := range p.w.nodes {
 		if n.proc == nil || n.proc.locks.View() == nil || n.proc.locks.View().ViewID != p.locks.View().ViewID {
 			continue
 		}
-		// On the ring only its home's guess leads to a place at a semaphore, so a member that is listed as silent may have one.
-		places := !l.watch && (p.locks.View().Algorithm != wire.TokenRing || !slices.Contains(r.Silent, n.name))
+		// On the ring, only the home's guess says who has a slot of a semaphore. So a member that is listed as silent may have one.
+		coversSlots := !l.watch && (p.locks.View().Algorithm != wire.TokenRing || !slices.Contains(r.Silent, n.name))
 		for _, c := range n.proc.calls {
-			if c.State() == locks.Held && c.granted < l.began && c.valid() && slices.Contains(c.names(), l.name) && (c.Limit == 0 || places) &&
-				!slices.ContainsFunc(r.Entries, func(e locks.Entry) bool { return e.Fence == c.Fence() }) {
+			heldThroughout := c.State() == locks.Held && c.granted < l.began && c.valid()
+			covered := slices.Contains(c.names(), l.name) && (c.Limit == 0 || coversSlots)
+			listed := slices.ContainsFunc(r.Entries, func(e locks.Entry) bool { return e.Fence == c.Fence() })
+			if heldThroughout && covered && !listed {
 				p.w.fail("inspection", "%s has not waited to hear that %s holds %v", p.name, n.name, c)
 			}
 		}
 	}
 }
 
-// checkWatches demands that the watches, whatever they have been through, see a hold begin and end (I2).
+// checkWatches checks that each watch sees a hold begin and end, whatever faults came before (I2).
 func (w *world) checkWatches(nodes algo.Set) {
 	name := w.anyName()
 	var watchers []*process
 	for i, n := range slices.Concat(w.nodes, w.guests) {
-		if p := n.proc; p != nil && (i >= len(w.nodes) || nodes.Has(i)) && !p.closing && p.watching != nil && p.watching.name == name {
+		p, isGuest := n.proc, i >= len(w.nodes)
+		running := p != nil && !p.closing && (isGuest || nodes.Has(i))
+		if running && p.watching != nil && p.watching.name == name {
 			watchers = append(watchers, p)
 		}
 	}

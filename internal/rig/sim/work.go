@@ -10,14 +10,15 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Few names, so that calls collide. They are sorted, which is the order in which careful callers nest.
+// lockNames has only a few names, so that calls collide. They are sorted, which is the order in which careful callers
+// nest.
 var lockNames = []string{"x", "y", "z"}
 
 const (
 	semaphore = "s"
-	rollout   = "r"    // A semaphore whose limit is raised.
-	tick      = "tick" // What schedulers run once.
-	maxCalls  = 4      // At a time, in one process.
+	rollout   = "r"    // rollout is a semaphore whose limit is raised.
+	tick      = "tick" // tick is the name for calls of Once.
+	maxCalls  = 4      // maxCalls limits the calls that one process has in progress.
 )
 
 // A job makes the Spec of one kind of call.
@@ -41,14 +42,14 @@ func readLock(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Shared
 
 func (w *world) anyName() string { return lockNames[w.rand.IntN(w.names)] }
 
-// toil keeps the programs busy for the whole history. They work in volleys, since only calls that are
-// a few messages apart can race.
-func (w *world) toil() {
-	w.volley()
-	w.after(w.upTo(2*w.lease), w.toil)
+// startWorkload keeps the programs busy for the whole history. They make their calls in bursts, since only calls that
+// are a few messages apart can race.
+func (w *world) startWorkload() {
+	w.burst()
+	w.after(w.upTo(2*w.lease), w.startWorkload)
 }
 
-func (w *world) volley() {
+func (w *world) burst() {
 	for _, n := range slices.Concat(w.nodes, w.guests) {
 		if p := n.proc; p != nil && !w.oneIn(4) {
 			p.work(1 + w.rand.IntN(2))
@@ -63,7 +64,7 @@ func (p *process) work(count int) {
 		if w.idle || p.closing || len(p.calls) >= maxCalls {
 			return
 		}
-		c := p.begin(pick(w.rand, w.mix...)(w), w.anyStay())
+		c := p.begin(pick(w.rand, w.mix...)(w), w.anyHoldTime())
 		if w.oneIn(w.cancels) {
 			p.later(w.upTo(pick(w.rand, 4*w.latency, w.lease)), func() {
 				if c.State() == locks.Waiting {
@@ -77,23 +78,23 @@ func (p *process) work(count int) {
 	})
 }
 
-func (w *world) anyStay() time.Duration {
+func (w *world) anyHoldTime() time.Duration {
 	return w.upTo(pick(w.rand, 0, w.latency, w.latency, 4*w.latency, 4*w.latency, w.lease/2, w.longest))
 }
 
 // use is what the program does with a hold.
 func (c *call) use() {
 	p, w := c.p, c.p.w
-	if c.State() != locks.Held || c.stay == wire.Never {
+	if c.State() != locks.Held || c.holdFor == wire.Never {
 		return
 	}
 	if w.idle {
-		p.later(min(c.stay, 10*w.latency), c.end)
+		p.later(min(c.holdFor, 10*w.latency), c.end)
 		return
 	}
 	switch w.rand.IntN(16) {
 	case 0:
-		p.stepLocks(func() { p.locker.ExpireAt(&c.Request, p.clock()+w.upTo(c.stay)) })
+		p.stepLocks(func() { p.locker.ExpireAt(&c.Request, p.clock()+w.upTo(c.holdFor)) })
 	case 3:
 		p.inspect(pick(w.rand, "", c.names()[0], w.anyName()))
 	case 10:
@@ -103,23 +104,24 @@ func (c *call) use() {
 			return
 		}
 	}
-	p.later(c.stay, c.end)
+	p.later(c.holdFor, c.end)
 }
 
 // nest takes a second lock inside a hold, as one Do within another does, and reports whether it did.
 func (c *call) nest() bool {
 	p, w := c.p, c.p.w
 	name := w.anyName()
-	if !w.nesting || c.Limit > 0 || p.closing || !w.reckless && name <= slices.Max(c.names()) {
+	orderAllows := w.anyOrder || name > slices.Max(c.names())
+	if !w.nesting || c.Limit > 0 || p.closing || !orderAllows {
 		return false
 	}
-	c.inner = p.begin(locks.Spec{Name: name, Shared: !w.reckless && w.oneIn(4), Within: &c.Request}, w.anyStay())
+	c.inner = p.begin(locks.Spec{Name: name, Shared: !w.anyOrder && w.oneIn(4), Within: &c.Request}, w.anyHoldTime())
 	c.inner.then = c.end
 	return true
 }
 
-// drain stops the work, and demands that every call on the given nodes comes to its end, leaving nothing
-// behind: each of them can then take every name, and of simultaneous tries exactly one wins.
+// drain stops the workload, and checks that every call on the given nodes ends and leaves nothing behind. Each of those
+// nodes must then be able to take every name, and exactly one of several simultaneous tries must win.
 func (w *world) drain(nodes algo.Set) {
 	w.idle = true
 	defer func() { w.idle = false }()
@@ -170,19 +172,19 @@ func (w *world) finish(nodes algo.Set) {
 		return true
 	}
 	if !w.runUntil(w.finishingTime(), over) {
-		w.fail("progress", "%s still has the call for %v that it made at %v\n%s", stuck.p.name, stuck, stuck.began, w.excuses())
+		w.fail("progress", "%s still has the call for %v that it made at %v\n%s", stuck.p.name, stuck, stuck.began, w.statusReport())
 	}
 }
 
-// raiseLimit demands that a waiter at a semaphore keeps out nobody with a higher limit, and that just
-// the place for which it waits is wanted.
+// raiseLimit checks that a waiter at a semaphore blocks no caller with a higher limit, and that only the slot for which
+// it waits is marked as wanted.
 func (w *world) raiseLimit(nodes algo.Set) {
 	var calls []*call
 	enter := func(limit int, until func(*call) bool) *call {
 		p, i := w.nodes[pick(w.rand, slices.Collect(nodes.All())...)].proc, len(calls)
 		p.later(0, func() { calls = append(calls, p.begin(locks.Spec{Name: rollout, Limit: limit}, wire.Never)) })
 		if !w.runUntil(8*w.lease, func() bool { return len(calls) > i && until(calls[i]) }) {
-			w.fail("semaphore", "call %d at %s, with a limit of %d, gets nowhere\n%s", i, rollout, limit, w.excuses())
+			w.fail("semaphore", "call %d at %s, with a limit of %d, gets nowhere\n%s", i, rollout, limit, w.statusReport())
 		}
 		return calls[i]
 	}
@@ -193,7 +195,7 @@ func (w *world) raiseLimit(nodes algo.Set) {
 	enter(1, func(*call) bool { return first.Wanted() || !first.valid() })
 	enter(3, granted)
 	if first.valid() && (early || second.Wanted()) {
-		w.fail("semaphore", "a place at %s is wanted, though nobody has waited for it", rollout)
+		w.fail("semaphore", "a slot of %s is wanted, though nobody has waited for it", rollout)
 	}
 	for _, c := range calls {
 		c.p.later(0, c.end)
@@ -214,7 +216,7 @@ func (w *world) raceTries(nodes algo.Set) {
 	decided := w.runUntil(4*w.lease, func() bool {
 		return !slices.ContainsFunc(tries, func(c *call) bool { return c.State() == locks.Waiting })
 	})
-	var winners, lapsed int // A storm may have worn a winner's lease thin, and then a second may win.
+	var winners, lapsed int // After a storm a winner's lease may lapse, and a second try may then win.
 	for _, c := range tries {
 		if c.State() == locks.Held {
 			winners++

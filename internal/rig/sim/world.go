@@ -13,53 +13,53 @@ import (
 
 // Options says how to run a history. None of them changes what happens in it.
 type Options struct {
-	Marks algo.Marks // Counts the rare branches reached, if not nil.
-	Log   io.Writer  // Receives the history, if not nil.
-	Story string     // If set, a seed whose story has another name is skipped, unless this names an aside.
+	Marks algo.Marks // Marks, if not nil, counts the rare branches that are reached.
+	Log   io.Writer  // Log, if not nil, receives the history.
+	Story string     // Story, if set, skips each seed that has another story. A targeted story is run for every seed.
 }
 
-// A Violation is a broken promise.
+// A Violation says which property a history has broken, and how.
 type Violation struct {
-	Promise string
-	Detail  string
+	Property string
+	Detail   string
 }
 
-func (v *Violation) Error() string { return v.Promise + ": " + v.Detail }
+func (v *Violation) Error() string { return v.Property + ": " + v.Detail }
 
-// A world is one history in the making. Its time is true time, which no node can read.
+// A world is the state of one history. Its time is the true time, which no node can read.
 type world struct {
 	plan
 	Options
-	rand       *rand.Rand
-	now        time.Duration
-	events     queue
-	atOnce     int           // Events since time last moved.
-	shortest   time.Duration // The shortest lease that a process has asked for.
-	nodes      []*node
-	guests     []*node
-	grants     map[grant]origin
-	guaranteed map[uint64]time.Duration // guaranteed has, for each session, the latest time until which a host has said that it keeps the names.
-	net        network
-	storm      storm
-	platform   platform
-	views      viewChecker
-	holds      holdChecker
-	once       onceChecker
+	rand        *rand.Rand
+	now         time.Duration
+	events      queue
+	sameInstant int           // sameInstant counts the events since time last moved.
+	shortest    time.Duration // shortest is the shortest lease that any process has asked for.
+	nodes       []*node
+	guests      []*node
+	grants      map[grant]origin
+	guaranteed  map[uint64]time.Duration // guaranteed has, for each session, the latest time until which a host has said that it keeps the names.
+	net         network
+	storm       storm
+	platform    platform
+	views       viewChecker
+	holds       holdChecker
+	once        onceChecker
 
-	renamed int // How many new names nodes have been given.
+	renamed int // renamed counts the new names that nodes have been given.
 
-	idle        bool          // The programs start nothing new.
-	guestsSafe  bool          // Nothing happens that may cost a guest a hold.
-	clocksReset bool          // Every wall clock says 1970.
-	clocksLag   time.Duration // How far every wall clock is behind.
+	idle        bool          // idle says that the programs start no new calls.
+	guestsSafe  bool          // guestsSafe says that nothing is happening that may cost a guest a hold.
+	clocksReset bool          // clocksReset makes every wall clock say 1970.
+	clocksLag   time.Duration // clocksLag is how far every wall clock is behind.
 }
 
-// Run plays the history of a seed, and returns the first promise that it breaks, or nil.
+// Run runs the history of a seed. It returns the first violation, or nil.
 func Run(seed uint64, options Options) (violation *Violation) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	p := newPlan(r)
-	if i := slices.IndexFunc(asides, func(s story) bool { return s.name == options.Story }); i >= 0 {
-		p = planFrom(asides[i:i+1], r)
+	if i := slices.IndexFunc(targetedStories, func(s story) bool { return s.name == options.Story }); i >= 0 {
+		p = planFrom(targetedStories[i:i+1], r)
 	}
 	if options.Story != "" && p.story.name != options.Story {
 		return nil
@@ -75,15 +75,15 @@ func Run(seed uint64, options Options) (violation *Violation) {
 		}
 	}()
 	w.logf(nil, "%v", w.plan)
-	w.toil()
-	w.story.tell(w)
+	w.startWorkload()
+	w.story.script(w)
 	w.drain(w.living())
 	return nil
 }
 
 func newWorld(p plan, r *rand.Rand, options Options) *world {
 	w := &world{plan: p, Options: options, rand: r, shortest: p.lease, views: newViewChecker(), net: newNetwork(p.size)}
-	w.holds.byName = map[realmName]*record{}
+	w.holds.byName = map[domainName]*record{}
 	for i := range p.size {
 		w.nodes = append(w.nodes, w.newNode(i))
 	}
@@ -91,10 +91,10 @@ func newWorld(p plan, r *rand.Rand, options Options) *world {
 	return w
 }
 
-// fail ends the history.
-func (w *world) fail(promise, format string, args ...any) {
-	w.logf(nil, "BROKEN %s", promise)
-	panic(&Violation{promise, fmt.Sprintf("at %v, in %v: ", w.now, w.plan) + fmt.Sprintf(format, args...)})
+// fail ends the history with a violation.
+func (w *world) fail(property, format string, args ...any) {
+	w.logf(nil, "BROKEN %s", property)
+	panic(&Violation{property, fmt.Sprintf("at %v, in %v: ", w.now, w.plan) + fmt.Sprintf(format, args...)})
 }
 
 func (w *world) logf(n *node, format string, args ...any) {
@@ -114,8 +114,8 @@ func (w *world) after(delay time.Duration, do func()) { w.events.push(w.now+dela
 // run lets time pass.
 func (w *world) run(span time.Duration) { w.runUntil(span, func() bool { return false }) }
 
-// runUntil lets time pass until done, which it asks now and then, or for span at most. It reports
-// whether it was done.
+// runUntil lets time pass until done returns true, for at most span. It calls done forty times in a lease, and returns
+// its last result.
 func (w *world) runUntil(span time.Duration, done func() bool) bool {
 	for end := w.now + span; !done(); {
 		if w.now >= end {
@@ -123,20 +123,20 @@ func (w *world) runUntil(span time.Duration, done func() bool) bool {
 		}
 		stop := min(end, w.now+w.lease/40)
 		for e, ok := w.events.popUntil(stop); ok; e, ok = w.events.popUntil(stop) {
-			if w.atOnce++; e.at > w.now {
-				w.atOnce = 0
-			} else if w.atOnce > 100_000 {
+			if w.sameInstant++; e.at > w.now {
+				w.sameInstant = 0
+			} else if w.sameInstant > 100_000 {
 				w.fail("progress", "time stands still")
 			}
 			w.now = e.at
-			w.happen(e.event)
+			w.dispatch(e.event)
 		}
 		w.now = stop
 	}
 	return true
 }
 
-func (w *world) happen(e event) {
+func (w *world) dispatch(e event) {
 	switch p := e.to; {
 	case p == nil:
 		e.do()
@@ -151,11 +151,11 @@ func (w *world) happen(e event) {
 	case e.batch != nil:
 		p.stepLocks(func() { p.locks.Receive(*e.batch) })
 	default:
-		p.ring()
+		p.onTimer()
 	}
 }
 
-// oneIn reports true once in n times, and never if n is zero.
+// oneIn returns true with a chance of one in n, and never if n is zero.
 func (w *world) oneIn(n int) bool { return n > 0 && w.rand.IntN(n) == 0 }
 
 func (w *world) upTo(d time.Duration) time.Duration {
