@@ -5,7 +5,7 @@ import (
 )
 
 // forming decides whether the nodes that this node hears may found a cluster. They may by their list of seeds
-// (rule S2), by a roster (rule R3), or by an operator's word (rule O1).
+// (rule S2), by a roster (rule S9), or by an operator's word (rule S6).
 type forming struct {
 	*env
 	peers    *peerTable

@@ -12,7 +12,7 @@ import (
 // maxListed is how many of a list's addresses are pinged. A rollout may list more than a view can hold.
 const maxListed = 2 * algo.MaxMembers
 
-// A roster is what the platform has said of the instances that exist, and what follows from that (rules R1 to R3).
+// A roster is what the platform has said of the instances that exist, and what follows from that (rules S7 to S9).
 //
 // Founders are exactly the listed instances, by a read that began when they were all in no view. So at the instant of
 // that read no cluster had a listed member. A member that is not listed finds that out within about a lease, and
@@ -121,7 +121,7 @@ func (r *roster) lists(addr string) bool {
 	return found
 }
 
-// allows is rule R3. It reports whether this node may propose a cluster of the founders in a census.
+// allows is rule S9. It reports whether this node may propose a cluster of the founders in a census.
 func (r *roster) allows(c *census) bool {
 	if r.founders == nil || !r.fresh() || !slices.Equal(r.founders, slices.Sorted(slices.Values(c.incarnations()))) {
 		return false

@@ -21,7 +21,7 @@ const (
 // readPeriod returns how often a running cluster reads the roster.
 func readPeriod(lease time.Duration) time.Duration { return max(lease, readGap) }
 
-// A rosterReader decides when this node reads the roster (rule R2).
+// A rosterReader decides when this node reads the roster (rule S8).
 //
 // A node reads for itself until it has found itself listed, and again whenever a peer reports it as unlisted.
 // Otherwise one node reads for all that hear each other.

@@ -96,7 +96,7 @@ func (m *Machine) install(v *wire.View) {
 // reasonToLeave says why this node must leave its view, or returns "".
 func (m *Machine) reasonToLeave() string {
 	member, leased := m.member, m.lease.valid()
-	if m.roster != nil && !m.roster.listed { // Rule R1.
+	if m.roster != nil && !m.roster.listed { // Rule S7.
 		m.cfg.Marks.Hit("membership: left because the roster no longer lists it")
 		return "the roster no longer lists it"
 	}

@@ -13,7 +13,7 @@ func TestCatchingUp(t *testing.T) {
 			caughtBy: ownTest("membership", "TestALoneNodeWithNoDiskFollowsTheClockInOneView"),
 		},
 		{
-			name:     "R2 a node backs off while the founders wait for it",
+			name:     "S8 a node backs off while the founders wait for it",
 			file:     "membership/roster_reader.go",
 			old:      "hint = listComplete",
 			new:      "hint = peerListed",

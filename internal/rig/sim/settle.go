@@ -18,7 +18,7 @@ func (w *world) startAll() {
 
 // formingTime is how long nodes that are all up may take to form a cluster, or to join one.
 func (w *world) formingTime() time.Duration {
-	if w.rostered { // Rule R3.
+	if w.rostered { // Rule S9.
 		return time.Second + max(w.lease, 500*time.Millisecond)*3/2 + w.lease + w.lease/4
 	}
 	return time.Second + w.lease + w.lease/20

@@ -132,7 +132,7 @@ func (m *Member) Report() wire.Report {
 	return r
 }
 
-// Recover starts a recovery (rule O1), and waits until this node can grant.
+// Recover starts a recovery (rule S6), and waits until this node can grant.
 func (m *Member) Recover(ctx context.Context) error {
 	err := ctx.Err()
 	if err == nil {
