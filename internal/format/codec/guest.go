@@ -50,31 +50,32 @@ func fromGuestCall(call guests.Call) *pb.GuestCall {
 	out := &pb.GuestCall{Id: call.ID}
 	switch op := call.Op.(type) {
 	case guests.Acquire:
-		out.Op = &pb.GuestCall_Acquire{Acquire: &pb.AcquireOp{
+		out.Acquire = &pb.AcquireOp{
 			Name: []byte(op.Name), Names: AsBytes(op.Names), Shared: op.Shared, Try: op.Try, Limit: uint32(op.Limit),
 			Outer: op.Outer, Note: []byte(op.Note),
 			Window: int64(op.Window), Elapsed: int64(op.Elapsed), Earliest: int64(op.Earliest), Caller: op.Caller, Again: op.Again,
-		}}
+		}
 	case guests.Inspect:
-		out.Op = &pb.GuestCall_Inspect{Inspect: &pb.InspectOp{Name: []byte(op.Name)}}
+		out.Inspect = &pb.InspectOp{Name: []byte(op.Name)}
 	case guests.Watch:
-		out.Op = &pb.GuestCall_Watch{Watch: &pb.WatchOp{Name: []byte(op.Name)}}
+		out.Watch = &pb.WatchOp{Name: []byte(op.Name)}
 	}
 	return out
 }
 
 func (c *checker) guestCall(in *pb.GuestCall) guests.Call {
 	call := guests.Call{ID: c.count(in.Id)}
-	switch op := in.Op.(type) {
-	case *pb.GuestCall_Acquire:
-		call.Op = c.acquireOp(op.Acquire)
-	case *pb.GuestCall_Inspect:
-		c.require(len(op.Inspect.Name) <= wire.MaxLockName, "a lock's name is too long") // An empty name means all.
-		call.Op = guests.Inspect{Name: string(op.Inspect.Name)}
-	case *pb.GuestCall_Watch:
-		call.Op = guests.Watch{Name: c.lockName(op.Watch.Name)}
+	switch {
+	case in.Acquire != nil:
+		call.Op = c.acquireOp(in.Acquire)
+	case in.Inspect != nil:
+		c.require(len(in.Inspect.Name) <= wire.MaxLockName, "a lock's name is too long") // An empty name means all.
+		call.Op = guests.Inspect{Name: string(in.Inspect.Name)}
+	case in.Watch != nil:
+		call.Op = guests.Watch{Name: c.lockName(in.Watch.Name)}
 	}
-	c.require(call.ID != 0 && call.Op != nil, "a call has no id or no operation")
+	c.require(call.ID != 0, "a call has no id")
+	c.require(countTrue(in.Acquire != nil, in.Inspect != nil, in.Watch != nil) == 1, "a call has no operation, or several")
 	return call
 }
 
@@ -84,17 +85,21 @@ func (c *checker) acquireOp(in *pb.AcquireOp) guests.Acquire {
 		Limit: int(min(in.Limit, locks.MaxLimit)), Note: string(in.Note),
 		Window: c.span(in.Window), Elapsed: c.span(in.Elapsed), Caller: in.Caller, Again: in.Again,
 	}}
-	kinds := 0
-	for _, is := range []bool{len(in.Names) > 0, in.Shared, in.Try, in.Limit > 0} {
-		if is {
-			kinds++
-		}
-	}
+	kinds := countTrue(len(in.Names) > 0, in.Shared, in.Try, in.Limit > 0)
 	c.require(kinds <= 1 && (in.Try || in.Window == 0), "a call asks for several kinds of lock")
 	c.require(in.Limit <= locks.MaxLimit && len(in.Note) <= wire.MaxNote && op.Window <= wire.MaxWindow, "a limit, note or window is too large")
 	c.require((in.Window == 0) == (in.Caller == 0), "a window and its caller do not come together")
 	c.span(max(in.Earliest, -in.Earliest)) // The least int64 stays negative, and is refused.
 	return op
+}
+
+func countTrue(conditions ...bool) (count int) {
+	for _, is := range conditions {
+		if is {
+			count++
+		}
+	}
+	return count
 }
 
 func fromWithdrawal(w guests.Withdrawal) *pb.Withdrawal {

@@ -111,7 +111,9 @@ func TestHostResponseFormat(t *testing.T) {
 	assertSet(t, "report", reflect.ValueOf(report))
 }
 
-func TestHostCloseFormat(t *testing.T) { hostCloses.checkRecorded(t, `12110806120d31302e302e302e313a37393436`) }
+func TestHostCloseFormat(t *testing.T) {
+	hostCloses.checkRecorded(t, `12110806120d31302e302e302e313a37393436`)
+}
 
 func FuzzGuestRequest(f *testing.F) { guestRequests.fuzz(f) }
 
@@ -160,7 +162,7 @@ func TestBadHostMessagesAreRefused(t *testing.T) {
 		return func(m *message) { change((*m).(*guests.Response)) }
 	}
 	hostResponses.refuses(t, map[string]func(*message){
-		"no known kind":        func(m *message) { *m = nil },
+		"of no kind":           func(m *message) { *m = nil },
 		"unknown close reason": func(m *message) { *m = &guests.Close{Reason: guests.NumCloseReasons} },
 		"address: successor":   func(m *message) { *m = &guests.Close{Reason: guests.HandedOff, Successor: "somewhere"} },
 
@@ -171,6 +173,18 @@ func TestBadHostMessagesAreRefused(t *testing.T) {
 		"no fence":                  response(func(r *guests.Response) { r.Updates[0].Fence = 0 }),
 		"unknown state of an entry": response(func(r *guests.Response) { r.Answer.Report.Entries[0].State++ }),
 	})
+}
+
+func TestAMessageOfSeveralKindsIsRefused(t *testing.T) {
+	req := FromGuestRequest(sampleGuestRequest())
+	req.Calls[0].Inspect = &pb.InspectOp{}
+	_, err := ToGuestRequest(req)
+	assert.ErrorContains(t, err, "several")
+
+	msg := FromHostMessage(sampleHostResponse())
+	msg.Close = &pb.HostClose{}
+	_, err = ToHostMessage(msg)
+	assert.ErrorContains(t, err, "several")
 }
 
 // The first request on a connection is the largest, although it has no call with a window.

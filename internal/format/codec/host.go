@@ -19,13 +19,13 @@ func FromHostMessage(msg guests.HostMessage) *pb.HostMessage {
 	out := &pb.HostMessage{}
 	switch msg := msg.(type) {
 	case *guests.Response:
-		out.Kind = &pb.HostMessage_Response{Response: &pb.HostResponse{
+		out.Response = &pb.HostResponse{
 			Updates: convert(msg.Updates, fromCallUpdate), Answer: fromCallAnswer(msg.Answer),
 			Echo: int64(msg.Echo), GuestLease: int64(msg.GuestLease), Problem: []byte(msg.Problem),
 			Lease: int64(msg.Lease), Clock: int64(msg.Clock), View: fromView(msg.View), Host: []byte(msg.Host),
-		}}
+		}
 	case *guests.Close:
-		out.Kind = &pb.HostMessage_Close{Close: &pb.HostClose{Reason: uint32(msg.Reason), Successor: []byte(msg.Successor)}}
+		out.Close = &pb.HostClose{Reason: uint32(msg.Reason), Successor: []byte(msg.Successor)}
 	}
 	return out
 }
@@ -33,13 +33,14 @@ func FromHostMessage(msg guests.HostMessage) *pb.HostMessage {
 // ToHostMessage checks and converts a host's message.
 func ToHostMessage(in *pb.HostMessage) (msg guests.HostMessage, err error) {
 	var c checker
-	switch kind := in.Kind.(type) {
-	case *pb.HostMessage_Response:
-		msg = c.hostResponse(kind.Response)
-	case *pb.HostMessage_Close:
-		msg = c.hostClose(kind.Close)
+	c.require(countTrue(in.Response != nil, in.Close != nil) == 1, "a host's message is of no kind, or of several")
+	switch {
+	case in.Response != nil:
+		msg = c.hostResponse(in.Response)
+	case in.Close != nil:
+		msg = c.hostClose(in.Close)
 	}
-	if c.require(msg != nil, "a host's message is of no known kind"); c.err != nil {
+	if c.err != nil {
 		return nil, c.err
 	}
 	return msg, nil

@@ -207,16 +207,13 @@ func (x *GuestHello) GetHost() []byte {
 	return nil
 }
 
-// GuestCall is one wait or query.
+// GuestCall is one wait or query. It has exactly one operation. That is no oneof, which is slower to decode.
 type GuestCall struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Types that are valid to be assigned to Op:
-	//
-	//	*GuestCall_Acquire
-	//	*GuestCall_Inspect
-	//	*GuestCall_Watch
-	Op            isGuestCall_Op `protobuf_oneof:"op"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Acquire       *AcquireOp             `protobuf:"bytes,2,opt,name=acquire,proto3" json:"acquire,omitempty"`
+	Inspect       *InspectOp             `protobuf:"bytes,3,opt,name=inspect,proto3" json:"inspect,omitempty"`
+	Watch         *WatchOp               `protobuf:"bytes,4,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,61 +255,26 @@ func (x *GuestCall) GetId() uint64 {
 	return 0
 }
 
-func (x *GuestCall) GetOp() isGuestCall_Op {
-	if x != nil {
-		return x.Op
-	}
-	return nil
-}
-
 func (x *GuestCall) GetAcquire() *AcquireOp {
 	if x != nil {
-		if x, ok := x.Op.(*GuestCall_Acquire); ok {
-			return x.Acquire
-		}
+		return x.Acquire
 	}
 	return nil
 }
 
 func (x *GuestCall) GetInspect() *InspectOp {
 	if x != nil {
-		if x, ok := x.Op.(*GuestCall_Inspect); ok {
-			return x.Inspect
-		}
+		return x.Inspect
 	}
 	return nil
 }
 
 func (x *GuestCall) GetWatch() *WatchOp {
 	if x != nil {
-		if x, ok := x.Op.(*GuestCall_Watch); ok {
-			return x.Watch
-		}
+		return x.Watch
 	}
 	return nil
 }
-
-type isGuestCall_Op interface {
-	isGuestCall_Op()
-}
-
-type GuestCall_Acquire struct {
-	Acquire *AcquireOp `protobuf:"bytes,2,opt,name=acquire,proto3,oneof"`
-}
-
-type GuestCall_Inspect struct {
-	Inspect *InspectOp `protobuf:"bytes,3,opt,name=inspect,proto3,oneof"`
-}
-
-type GuestCall_Watch struct {
-	Watch *WatchOp `protobuf:"bytes,4,opt,name=watch,proto3,oneof"`
-}
-
-func (*GuestCall_Acquire) isGuestCall_Op() {}
-
-func (*GuestCall_Inspect) isGuestCall_Op() {}
-
-func (*GuestCall_Watch) isGuestCall_Op() {}
 
 // AcquireOp asks for a lock. At most one of names, shared, try and limit is set.
 type AcquireOp struct {
@@ -599,14 +561,11 @@ func (x *Withdrawal) GetWindow() int64 {
 	return 0
 }
 
-// HostMessage is a message from a host.
+// HostMessage is a message from a host. Exactly one of its fields is set.
 type HostMessage struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Types that are valid to be assigned to Kind:
-	//
-	//	*HostMessage_Response
-	//	*HostMessage_Close
-	Kind          isHostMessage_Kind `protobuf_oneof:"kind"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Response      *HostResponse          `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	Close         *HostClose             `protobuf:"bytes,2,opt,name=close,proto3" json:"close,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -641,46 +600,19 @@ func (*HostMessage) Descriptor() ([]byte, []int) {
 	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *HostMessage) GetKind() isHostMessage_Kind {
-	if x != nil {
-		return x.Kind
-	}
-	return nil
-}
-
 func (x *HostMessage) GetResponse() *HostResponse {
 	if x != nil {
-		if x, ok := x.Kind.(*HostMessage_Response); ok {
-			return x.Response
-		}
+		return x.Response
 	}
 	return nil
 }
 
 func (x *HostMessage) GetClose() *HostClose {
 	if x != nil {
-		if x, ok := x.Kind.(*HostMessage_Close); ok {
-			return x.Close
-		}
+		return x.Close
 	}
 	return nil
 }
-
-type isHostMessage_Kind interface {
-	isHostMessage_Kind()
-}
-
-type HostMessage_Response struct {
-	Response *HostResponse `protobuf:"bytes,1,opt,name=response,proto3,oneof"`
-}
-
-type HostMessage_Close struct {
-	Close *HostClose `protobuf:"bytes,2,opt,name=close,proto3,oneof"`
-}
-
-func (*HostMessage_Response) isHostMessage_Kind() {}
-
-func (*HostMessage_Close) isHostMessage_Kind() {}
 
 // HostResponse reports the calls that have changed, and renews the guest lease.
 type HostResponse struct {
@@ -1209,13 +1141,12 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x06resume\x18\x03 \x01(\bR\x06resume\x12\x14\n" +
 	"\x05holds\x18\x04 \x03(\x04R\x05holds\x12\x18\n" +
 	"\acommand\x18\x05 \x01(\bR\acommand\x12\x12\n" +
-	"\x04host\x18\x06 \x01(\fR\x04host\"\xb7\x01\n" +
+	"\x04host\x18\x06 \x01(\fR\x04host\"\xab\x01\n" +
 	"\tGuestCall\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\x122\n" +
-	"\aacquire\x18\x02 \x01(\v2\x16.peerlock.v1.AcquireOpH\x00R\aacquire\x122\n" +
-	"\ainspect\x18\x03 \x01(\v2\x16.peerlock.v1.InspectOpH\x00R\ainspect\x12,\n" +
-	"\x05watch\x18\x04 \x01(\v2\x14.peerlock.v1.WatchOpH\x00R\x05watchB\x04\n" +
-	"\x02op\"\x9b\x02\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
+	"\aacquire\x18\x02 \x01(\v2\x16.peerlock.v1.AcquireOpR\aacquire\x120\n" +
+	"\ainspect\x18\x03 \x01(\v2\x16.peerlock.v1.InspectOpR\ainspect\x12*\n" +
+	"\x05watch\x18\x04 \x01(\v2\x14.peerlock.v1.WatchOpR\x05watch\"\x9b\x02\n" +
 	"\tAcquireOp\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\fR\x05names\x12\x16\n" +
@@ -1238,11 +1169,10 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"Withdrawal\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
 	"\x06caller\x18\x02 \x01(\x06R\x06caller\x12\x16\n" +
-	"\x06window\x18\x03 \x01(\x03R\x06window\"~\n" +
-	"\vHostMessage\x127\n" +
-	"\bresponse\x18\x01 \x01(\v2\x19.peerlock.v1.HostResponseH\x00R\bresponse\x12.\n" +
-	"\x05close\x18\x02 \x01(\v2\x16.peerlock.v1.HostCloseH\x00R\x05closeB\x06\n" +
-	"\x04kind\"\xa8\x02\n" +
+	"\x06window\x18\x03 \x01(\x03R\x06window\"r\n" +
+	"\vHostMessage\x125\n" +
+	"\bresponse\x18\x01 \x01(\v2\x19.peerlock.v1.HostResponseR\bresponse\x12,\n" +
+	"\x05close\x18\x02 \x01(\v2\x16.peerlock.v1.HostCloseR\x05close\"\xa8\x02\n" +
 	"\fHostResponse\x121\n" +
 	"\aupdates\x18\x01 \x03(\v2\x17.peerlock.v1.CallUpdateR\aupdates\x12/\n" +
 	"\x06answer\x18\x02 \x01(\v2\x17.peerlock.v1.CallAnswerR\x06answer\x12\x12\n" +
@@ -1349,15 +1279,6 @@ func file_peerlock_v1_guest_proto_init() {
 		return
 	}
 	file_peerlock_v1_view_proto_init()
-	file_peerlock_v1_guest_proto_msgTypes[2].OneofWrappers = []any{
-		(*GuestCall_Acquire)(nil),
-		(*GuestCall_Inspect)(nil),
-		(*GuestCall_Watch)(nil),
-	}
-	file_peerlock_v1_guest_proto_msgTypes[7].OneofWrappers = []any{
-		(*HostMessage_Response)(nil),
-		(*HostMessage_Close)(nil),
-	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -104,6 +104,13 @@ func TestGuests(t *testing.T) {
 			caughtBy: ownTest(guestDir, "TestWaitsFailOverAndHoldsStay"),
 		},
 		{
+			name:     "G4 a handoff leaves out the nesting",
+			file:     "internal/core/locks/handoff.go",
+			old:      "entry.Within = ids[r.within()] //",
+			new:      "//",
+			caughtBy: ownTest("internal/core/locks", "TestASuccessorFindsADeadlockThroughAnOuterHold"),
+		},
+		{
 			name:     "G4 a successor allows for no drift",
 			file:     "internal/core/locks/handoff.go",
 			old:      "rc.now + left + left/50",
@@ -162,7 +169,7 @@ func TestGuests(t *testing.T) {
 	})
 }
 
-func TestCloseAndCourtesy(t *testing.T) {
+func TestCloseAndYield(t *testing.T) {
 	check(t, []mutant{
 		{
 			name:     "Close does not wait for holders",

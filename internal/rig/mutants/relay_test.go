@@ -32,7 +32,7 @@ func TestGuestsBehindABalancer(t *testing.T) {
 			file:     guestDir + "link.go",
 			old:      "\t\tconn.host = resp.Host\n",
 			new:      "",
-			caughtBy: loses,
+			caughtBy: ownTest(guestDir, "TestTheFirstConnectionToConnectCarriesTheSession"),
 		},
 		{
 			name:     "G5 a guest dials only the members' own addresses",
@@ -53,7 +53,7 @@ func TestGuestsBehindABalancer(t *testing.T) {
 			file:     guestDir + "link.go",
 			old:      "f.dialAt = l.now + l.dialPause()",
 			new:      "f.allowed = false",
-			caughtBy: loses,
+			caughtBy: ownTest(guestDir, "TestAProxyThatRefusesIsDialledAgainWhileTheHostsAddressIsSilent"),
 		},
 		{
 			name:     "G5 a guest keeps to a proxy that is down",
@@ -81,7 +81,7 @@ func TestGuestsBehindABalancer(t *testing.T) {
 			file:     guestDir + "directory.go",
 			old:      "others[attempt%len(others)]",
 			new:      "others[0]",
-			caughtBy: loses,
+			caughtBy: ownTest(guestDir, "TestALinkDialsItsHostAndEachOtherMemberByTurns"),
 		},
 	})
 }

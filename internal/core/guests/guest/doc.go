@@ -1,7 +1,7 @@
 // Package guest is the guest's end of the guest protocol. Package guests describes the protocol and its rules, G1 to G5.
 //
 // A [Machine] stands in for a lock machine in a process that is not a member. It has these parts, each in the file of
-// its name. A part calls only those that are listed before it.
+// its name.
 //
 // Finding a host:
 //

@@ -54,6 +54,17 @@ func TestTheFirstConnectionToConnectCarriesTheSession(t *testing.T) {
 	}
 }
 
+func TestAProxyThatRefusesIsDialledAgainWhileTheHostsAddressIsSilent(t *testing.T) {
+	f := newFixture(t, "proxy:1")
+	f.hold("proxy:1", "x")
+	for dial := range wire.Time(3) {
+		f.Disconnected(f.conns["proxy:1"], wire.Fault{})
+		f.stepTo(f.Settle())
+		require.Equal(t, (dial+1)*lease/40, f.now)
+		require.Contains(t, f.conns, "proxy:1")
+	}
+}
+
 func TestAGuestLeavesAProxyThatLeadsToNoHost(t *testing.T) {
 	f := newFixture(t, "proxy:1")
 	f.hold("proxy:1", "x")

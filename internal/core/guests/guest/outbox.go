@@ -9,18 +9,18 @@ type outbox struct {
 	receipts []uint64
 }
 
-// takeCalls removes the calls for one request of session s. It keeps their order, so it stops at the first that is not
-// ready.
-func (o *outbox) takeCalls(s *session, ready func(*call) bool) (calls []*call) {
+// takeCalls removes the calls for one request of session s, and returns them as messages. It keeps their order, so it
+// stops at the first that cannot be sent yet.
+func (o *outbox) takeCalls(s *session) (calls []guests.Call) {
 	for size := 0; len(o.calls) > 0 && len(calls) < guests.MaxItems; o.calls = o.calls[1:] {
 		c := o.calls[0]
 		if c.session != s {
 			continue
 		}
-		if size += c.size(); size > guests.MaxBytes || !ready(c) {
+		if size += c.size(); size > guests.MaxBytes || !s.canSend(c) {
 			break
 		}
-		calls = append(calls, c)
+		calls = append(calls, c.send(s.now, s.link.conn.hostClock))
 	}
 	return calls
 }

@@ -128,12 +128,11 @@ func (s *session) nextRequest(identity guests.Hello) (guests.Request, bool) {
 	req.Receipts = cut(&s.outbox.receipts, guests.MaxItems)
 	if !req.Bye {
 		req.Releases = cut(&s.outbox.releases, guests.MaxItems)
-		for _, c := range s.outbox.takeCalls(s, s.canSend) {
-			req.Calls = append(req.Calls, c.send(s.now, conn.hostClock))
-		}
+		req.Calls = s.outbox.takeCalls(s)
 	}
 	s.meter.Sent += uint64(len(req.Calls) + len(req.Releases))
-	return req, req.Hello != nil || req.Ping || len(req.Calls)+len(req.Releases)+len(req.Receipts) > 0
+	hasItems := len(req.Calls)+len(req.Releases)+len(req.Receipts) > 0
+	return req, hasItems || req.Hello != nil || req.Ping
 }
 
 func (s *session) hello(hello guests.Hello) *guests.Hello {

@@ -15,14 +15,14 @@ func TestWaitsFailOverAndHoldsStay(t *testing.T) {
 	f := newFixture(t, "a:1")
 	hold := f.hold("a:1", "x")
 	wait, nested := f.acquire(locks.Spec{Name: "y"}), f.acquire(locks.Spec{Name: "z", Within: hold})
-	old := f.pool.current
+	old, place := f.pool.current, f.calls.byRequest[nested].assignment
 
 	f.stepTo(lease / 6) // The guest pings, and the host never answers.
 	f.stepTo(lease/6 + lease/4 - 1)
 	require.Same(t, old, f.sessionOf(wait))
 	f.stepTo(lease/6 + lease/4)
 	require.NotEqual(t, "a:1", f.sessionOf(wait).link.host)
-	require.Same(t, old, f.sessionOf(nested))
+	require.True(t, place == f.calls.byRequest[nested].assignment, "the nested wait has lost its place in the queue")
 	require.Equal(t, locks.Held, hold.State())
 
 	f.stepTo(f.Certain(hold))
