@@ -11,6 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
 )
 
@@ -44,6 +45,18 @@ func (c *client) dial(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// dialForStatus dials, and returns the node's status. If it fails, it leaves no connection open.
+func (c *client) dialForStatus(ctx context.Context) (mutex.Status, error) {
+	if err := c.dial(ctx); err != nil {
+		return mutex.Status{}, err
+	}
+	s, err := c.status(ctx)
+	if err != nil {
+		c.close()
+	}
+	return s, err
 }
 
 // dialWith connects to the first member that answers. With preferReady, it connects to the first that can grant, if any

@@ -58,14 +58,11 @@ window of 'run --once'. Add --fence to end one hold, and never a later holder's.
 	asJSON := jsonFlag(verb)
 	c.addFlags(verb.Flags())
 	verb.RunE = func(verb *cobra.Command, args []string) error {
-		if err := c.dial(verb.Context()); err != nil {
-			return err
-		}
-		defer c.close()
-		s, err := c.status(verb.Context())
+		s, err := c.dialForStatus(verb.Context())
 		if err != nil {
 			return err
 		}
+		defer c.close()
 		ctx, cancel := context.WithTimeout(verb.Context(), answerTimeout+3*s.Lease) // Dropping a node takes more than a lease.
 		defer cancel()
 		var response *admin.EvictResponse

@@ -2,32 +2,44 @@ package main
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/host/clock"
+	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )
 
 // grace returns the time from SIGTERM to SIGKILL for a hold that its host has stopped renewing.
 func grace(lease time.Duration) time.Duration { return lease / 8 }
 
-// guard stops the command if the hold is about to end. It returns once the command and all its descendants are dead.
+// A guard keeps a command from outliving its hold.
+type guard struct {
+	name       string
+	hold       *mutex.Hold
+	guest      *mutex.Node
+	clock      *clock.Clock
+	validUntil wire.Time // validUntil is the time until which the hold is known to be valid.
+}
+
+// watch stops the command if the hold is about to end. It returns once the command and all its descendants are dead.
 // Until then it must do nothing that can block, which includes writing to stderr.
-func (r *runner) guard(command *supervise.Command, hold *mutex.Hold) (supervise.Outcome, error) {
+func (g *guard) watch(command *supervise.Command, signals <-chan os.Signal) (supervise.Outcome, error) {
 	var (
-		now      = r.clock.Now
-		ended    = hold.Context().Done()
+		now      = g.clock.Now
+		ended    = g.hold.Context().Done()
 		lease    time.Duration
 		stopping bool
 	)
 	for alarm := time.NewTimer(0); ; {
 		if !stopping {
-			lease = r.guest.Status().Lease
-			r.extend(hold)
-			stopping = ended == nil || now() >= r.validUntil-grace(lease)
+			lease = g.guest.Status().Lease
+			g.extend()
+			stopping = ended == nil || now() >= g.validUntil-grace(lease)
 		}
-		switch left := r.validUntil - now(); {
+		switch left := g.validUntil - now(); {
 		case !stopping: // Timers stop while the machine is suspended, so each one is kept short.
 			alarm.Reset(min(left-grace(lease), lease/20, pollInterval))
 		case left > 0:
@@ -41,32 +53,32 @@ func (r *runner) guard(command *supervise.Command, hold *mutex.Hold) (supervise.
 		case <-alarm.C:
 		case <-ended:
 			ended = nil
-		case signal := <-r.signals.C:
+		case signal := <-signals:
 			command.Forward(signal)
 		case outcome := <-command.Dead:
-			return outcome, r.lossError(hold, outcome, now()-r.validUntil-lease/10) // Nobody else gets the name for a tenth of a lease.
+			return outcome, g.lossError(outcome, now()-g.validUntil-lease/10) // Nobody else gets the name for a tenth of a lease.
 		}
 	}
 }
 
 // extend updates validUntil. It never lowers it, since the name is granted to nobody else before then, even if the hold
 // ends.
-func (r *runner) extend(hold *mutex.Hold) {
-	if now, left := r.clock.Now(), hold.Remaining(); left > 0 {
-		r.validUntil = max(r.validUntil, now+left)
+func (g *guard) extend() {
+	if now, left := g.clock.Now(), g.hold.Remaining(); left > 0 {
+		g.validUntil = max(g.validUntil, now+left)
 	}
 }
 
 // lossError returns an error if the lock did not last for as long as the command needed it.
-func (r *runner) lossError(hold *mutex.Hold, outcome supervise.Outcome, late time.Duration) error {
-	if late > 0 && hold.Err() != nil {
-		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(r.name), roundDuration(late), reason(hold))
+func (g *guard) lossError(outcome supervise.Outcome, late time.Duration) error {
+	if late > 0 && g.hold.Err() != nil {
+		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(g.name), roundDuration(late), reason(g.hold))
 	}
 	if outcome.Abandoned {
 		return failf(outcome.Code, "run was killed, so its command was killed too")
 	}
 	if outcome.Stopped {
-		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(r.name), reason(hold))
+		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(g.name), reason(g.hold))
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func recoverVerb() *cobra.Command {
 	)
 	verb := &cobra.Command{
 		Use:   "recover",
-		Short: "Form the cluster again without nodes that are gone for good",
+		Short: "Form the cluster again without nodes that are permanently gone",
 		Long: `Recover forms a cluster again after it has permanently lost its quorum. It lists the
 missing nodes, and asks you to confirm that they are dead. If one of them is only cut
 off, two clusters may grant the same lock. Recover refuses if a reachable node can grant.`,
@@ -44,14 +44,11 @@ off, two clusters may grant the same lock. Recover refuses if a reachable node c
 		if timeout <= 0 {
 			return failf(exitUsage, "--timeout must be above zero")
 		}
-		if err := c.dial(verb.Context()); err != nil {
-			return err
-		}
-		defer c.close()
-		s, err := c.status(verb.Context())
+		s, err := c.dialForStatus(verb.Context())
 		if err != nil {
 			return err
 		}
+		defer c.close()
 		if s.Ready {
 			return fmt.Errorf("node %s can grant, so the cluster needs no recovery", shown(s.Name))
 		}

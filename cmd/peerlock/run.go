@@ -10,37 +10,25 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
-	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )
 
-// A runner is one invocation of the verb run.
+// A runner is one invocation of the verb run. It takes the lock, starts the command under a guard, and unlocks.
 type runner struct {
-	client    client
-	try       bool
-	shared    bool
-	limit     uint32
-	once      time.Duration
-	note      string
-	noteGiven bool // noteGiven says that --note was given, even if it is empty.
-	timeout   time.Duration
-	busyCode  uint8
-
-	name           string
+	runOptions
+	client         client
 	enclosingHolds enclosingHolds
 	guardian       *supervise.Guardian // guardian is nil in the process that the user started.
 	signals        *supervise.Signals
 	guest          *mutex.Node
 	clock          *clock.Clock
-	validUntil     wire.Time // validUntil is the time until which the hold is known to be valid.
 }
 
 func runVerb() *cobra.Command {
@@ -78,35 +66,17 @@ On a paused machine nothing can stop them in time, so have your storage check th
 			return r.finish(r.run(verb.Context(), args[1:]))
 		},
 	}
-	flags := verb.Flags()
-	flags.BoolVar(&r.try, "try", false, "do not wait if the lock is taken")
-	flags.DurationVar(&r.once, "once", 0, "like --try, and keep the lock taken until this `window` has passed")
-	flags.DurationVar(&r.timeout, "timeout", 0, "wait no longer than this for the lock")
-	flags.Uint8Var(&r.busyCode, "busy-exit", exitBusy, "the exit `code` if the lock is taken")
-	flags.BoolVar(&r.shared, "shared", false, "share the lock with other readers")
-	flags.Uint32Var(&r.limit, "limit", 0, "take one of `N` slots of the semaphore NAME")
-	flags.StringVar(&r.note, "note", "", "the `text` that 'peerlock who' shows (default: machine, process id and command name)")
-	r.client.addFlags(flags)
+	r.runOptions.addFlags(verb.Flags())
+	r.client.addFlags(verb.Flags())
 	return verb
 }
 
 func (r *runner) run(ctx context.Context, argv []string) error {
-	switch {
-	case supervise.ErrUnsupported != nil:
+	if supervise.ErrUnsupported != nil {
 		return fmt.Errorf("%w; use the Go library here", supervise.ErrUnsupported)
-	case r.timeout < 0:
-		return failf(exitUsage, "--timeout must not be negative")
-	case r.try && r.shared, r.try && r.limit > 0, r.shared && r.limit > 0:
-		return failf(exitUsage, "give only one of --try, --shared and --limit; --timeout goes with any")
-	case r.once > 0 && (r.shared || r.limit > 0):
-		return failf(exitUsage, "--once picks one runner, so it cannot go with --shared or --limit")
-	case r.limit > locks.MaxLimit:
-		return failf(exitUsage, "the limit is %d: give one from 1 to %d", r.limit, locks.MaxLimit)
-	case len(r.note) > wire.MaxNote:
-		return failf(exitUsage, "--note has %d bytes: shorten it to %d", len(r.note), wire.MaxNote)
 	}
-	if err := wire.CheckLockName(r.name); err != nil {
-		return withCode(exitUsage, err)
+	if err := r.check(); err != nil {
+		return err
 	}
 	r.try = r.try || r.once > 0
 	path, err := exec.LookPath(argv[0])
@@ -140,18 +110,18 @@ func (r *runner) runCommand(ctx context.Context, path string, argv []string) err
 	if !r.noteGiven { // The default note leaves out the arguments, which may be secret.
 		r.note = fmt.Sprintf("%s %.256s", r.client.name, filepath.Base(argv[0]))
 	}
-	hold, err := r.acquire(ctx)
+	g, err := r.acquire(ctx)
 	if err != nil {
 		r.release(nil)
 		return err
 	}
-	command, err := r.signals.Start(path, argv, r.enclosingHolds.environment(r.name, hold.Fence()))
+	command, err := r.signals.Start(path, argv, r.enclosingHolds.environment(r.name, g.hold.Fence()))
 	if err != nil {
-		r.release(hold)
+		r.release(g.hold)
 		return cannotStart(err)
 	}
-	outcome, err := r.guard(command, hold)
-	r.release(hold)
+	outcome, err := g.watch(command, r.signals.C)
+	r.release(g.hold)
 	if outcome.Cut {
 		printError("killed a process that the command left reading a pipe, so output may be missing; have the command wait for it")
 	}
@@ -164,7 +134,7 @@ func (r *runner) runCommand(ctx context.Context, path string, argv []string) err
 // release unlocks the hold, or withdraws the request that is waiting, and closes the guest.
 func (r *runner) release(hold *mutex.Hold) {
 	if r.guest != nil {
-		_ = hold.Unlock() // If the hold was lost, guard has already reported that.
+		_ = hold.Unlock() // If the hold was lost, the guard has already reported that.
 		_ = r.guest.Close()
 	}
 }

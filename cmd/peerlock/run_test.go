@@ -100,7 +100,7 @@ func TestAShortTimeoutFindsTheLockTakenAndNotTheNodeSilent(t *testing.T) {
 	defer guest.Close()
 	procs.Eventually(t, "the guest has a host", func() bool { return guest.Status().Ready })
 
-	r := runner{client: *c, name: "job", timeout: pollInterval / 2, busyCode: exitBusy}
+	r := runner{client: *c, runOptions: runOptions{name: "job", timeout: pollInterval / 2, busyCode: exitBusy}}
 	require.ErrorContains(t, r.timedOut(&hostMonitor{client: c, guest: guest}), "is still taken")
 }
 

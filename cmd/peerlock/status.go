@@ -22,14 +22,11 @@ func statusVerb() *cobra.Command {
 	asJSON := jsonFlag(verb)
 	c.addFlags(verb.Flags())
 	verb.RunE = func(verb *cobra.Command, _ []string) error {
-		if err := c.dial(verb.Context()); err != nil {
-			return err
-		}
-		defer c.close()
-		s, err := c.status(verb.Context())
+		s, err := c.dialForStatus(verb.Context())
 		if err != nil {
 			return err
 		}
+		defer c.close()
 		if err := report(verb, *asJSON, s, func(w io.Writer) { printStatus(w, s) }); err != nil || s.Ready {
 			return err
 		}

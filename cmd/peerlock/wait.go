@@ -21,8 +21,8 @@ const (
 	restartTimeout  = time.Minute // restartTimeout is how long a node has to come back, if there is no --timeout.
 )
 
-// acquire returns a hold under which the command may start.
-func (r *runner) acquire(ctx context.Context) (*mutex.Hold, error) {
+// acquire returns the guard of a hold under which the command may start.
+func (r *runner) acquire(ctx context.Context) (*guard, error) {
 	cfg, err := r.client.credentials.load()
 	if err != nil {
 		return nil, err
@@ -35,7 +35,8 @@ func (r *runner) acquire(ctx context.Context) (*mutex.Hold, error) {
 	addrs := input.List(r.client.addrs...)
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] }) // This spreads runs over the members.
 	r.client.addrs = addrs
-	// A guest would wait for ever for members that do not exist, so the client dials first. Its connection later serves watchBlockers.
+	// A guest would wait for ever for members that do not exist, so the client dials first. Its connection later
+	// serves watchBlockers.
 	if err := r.client.dialWith(ctx, cfg); err != nil {
 		return nil, err
 	}
@@ -56,29 +57,17 @@ type lockResult struct {
 // request asks for the lock after a pause, and sends the result.
 func (r *runner) request(ctx context.Context, pause time.Duration, results chan<- lockResult) {
 	sleep(ctx, pause)
-	var g lockResult
-	switch ctx = mutex.WithNote(ctx, r.note); {
-	case r.once > 0:
-		g.hold, g.err = r.guest.Once(ctx, r.name, r.once)
-	case r.try:
-		g.hold, g.err = r.guest.TryLock(ctx, r.name)
-	case r.shared:
-		g.hold, g.err = r.guest.RLock(ctx, r.name)
-	case r.limit > 0:
-		g.hold, g.err = r.guest.Acquire(ctx, r.name, int(r.limit))
-	default:
-		g.hold, g.err = r.guest.Lock(ctx, r.name)
-	}
+	hold, err := r.lock(ctx, r.guest)
 	select {
-	case results <- g:
+	case results <- lockResult{hold, err}:
 	case <-ctx.Done():
-		_ = g.hold.Unlock()
+		_ = hold.Unlock()
 	}
 }
 
 // await returns once the lock is held for long enough to start the command. It keeps waiting through a restart of the
 // node.
-func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
+func (r *runner) await(ctx context.Context) (_ *guard, err error) {
 	// The timeout does not cancel the call at once. That could close the guest's connection, whose state timedOut reads.
 	expired := ctx.Done()
 	ctx, cancel := context.WithCancel(driver.WithOnceCall(context.WithoutCancel(ctx)))
@@ -89,25 +78,25 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 			_ = hold.Unlock()
 		}
 	}()
-	pace := time.NewTicker(pollInterval)
-	defer pace.Stop()
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
 	c := hostMonitor{client: &r.client, guest: r.guest}
 	results, blockers, told := make(chan lockResult), r.watchBlockers(ctx), false
 	go r.request(ctx, 0, results)
 	for {
 		select {
-		case g := <-results:
+		case result := <-results:
 			c.refresh()
-			switch hold = g.hold; {
-			case g.err == nil:
-			case errors.Is(g.err, mutex.ErrLocked):
+			switch hold = result.hold; {
+			case result.err == nil:
+			case errors.Is(result.err, mutex.ErrLocked):
 				return nil, r.busy("is taken")
 			case r.try || !c.answered || !c.allFailed():
-				return nil, failf(exitUnavailable, "lock %s: %s", shown(r.name), r.withoutLockName(g.err))
+				return nil, failf(exitUnavailable, "lock %s: %s", shown(r.name), r.withoutLockName(result.err))
 			default: // The remaining members refuse the guest, but its own host may come back.
 				go r.request(ctx, pollInterval, results)
 			}
-		case <-pace.C:
+		case <-poll.C:
 			if err := c.watch(r.timeout > 0); err != nil {
 				return nil, err
 			}
@@ -127,11 +116,11 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 			}
 		}
 
-		r.validUntil = 0 // Forget the value of any earlier hold.
-		switch r.extend(hold); {
+		g := &guard{name: r.name, hold: hold, guest: r.guest, clock: r.clock}
+		switch g.extend(); {
 		case hold == nil:
-		case r.validUntil > r.clock.Now()+grace(c.Lease):
-			return hold, nil
+		case g.validUntil > r.clock.Now()+grace(c.Lease):
+			return g, nil
 		case hold.Err() == nil:
 		case r.try && r.once == 0: // The window of --once stays this call's, so nobody else would run the command.
 			return nil, failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), reason(hold))
@@ -146,7 +135,7 @@ func (r *runner) await(ctx context.Context) (_ *mutex.Hold, err error) {
 // encloses this process, it also asks at once, and repeats until every member has answered.
 func (r *runner) watchBlockers(ctx context.Context) <-chan []mutex.Claim {
 	blockers, node, nested := make(chan []mutex.Claim), r.client, r.enclosingHolds.mentions(r.name)
-	refresh := func() (whole bool) {
+	query := func() (complete bool) {
 		found, err := node.list(ctx, &admin.LocksRequest{Name: []byte(r.name), Hasty: true}) // A node serves few queries at once.
 		select {
 		case blockers <- slices.DeleteFunc(found.Claims, func(c mutex.Claim) bool { return !r.isBlockedBy(c) }):
@@ -157,21 +146,16 @@ func (r *runner) watchBlockers(ctx context.Context) <-chan []mutex.Claim {
 	if !r.try {
 		go func() {
 			if nested {
-				refresh()
+				query()
 			}
 			for sleep(ctx, reportWaitAfter) {
-				if refresh() || !nested {
+				if query() || !nested {
 					return
 				}
 			}
 		}()
 	}
 	return blockers
-}
-
-// isBlockedBy reports whether a claim conflicts with this run's request.
-func (r *runner) isBlockedBy(c mutex.Claim) bool {
-	return c.State != "waiting" && c.Semaphore == (r.limit > 0) && (!c.Shared || !r.shared)
 }
 
 // describeBlockers returns the end of the message that says that run is waiting.
@@ -202,11 +186,4 @@ func (r *runner) timedOut(c *hostMonitor) error {
 		return failf(exitUnavailable, "no answer from %s after %s", r.client.addr, r.timeout)
 	}
 	return r.busy(fmt.Sprint("is still taken after ", r.timeout))
-}
-
-func (r *runner) busy(state string) error {
-	if r.busyCode == 0 {
-		return &exitError{}
-	}
-	return failf(int(r.busyCode), "lock %s %s; 'peerlock who' says by whom", shown(r.name), state)
 }
