@@ -243,10 +243,10 @@ func (c *cluster) takeOver(inject func() (time.Time, error)) (time.Duration, err
 		return 0, err
 	}
 	var second Grant
-	heir, waited := c.clients[1], make(chan error, 1)
+	waiter, waited := c.clients[1], make(chan error, 1)
 	go func() {
 		var err error
-		second, err = call[Grant](heir, "Hold", claim)
+		second, err = call[Grant](waiter, "Hold", claim)
 		waited <- err
 	}()
 	time.Sleep(100 * time.Millisecond) // For the claim to reach its queue.
@@ -263,7 +263,7 @@ func (c *cluster) takeOver(inject func() (time.Time, error)) (time.Duration, err
 	if first.Fence != 0 && second.Fence <= first.Fence {
 		return 0, fmt.Errorf("fencing failed: %d came after %d", second.Fence, first.Fence)
 	}
-	_, err = call[time.Time](heir, "Release", Nothing{})
+	_, err = call[time.Time](waiter, "Release", Nothing{})
 	return second.At.Sub(struck), err
 }
 

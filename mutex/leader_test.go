@@ -46,8 +46,8 @@ func (t *cluster) follow(node *mutex.Node, name string) *follower {
 	return f
 }
 
-// news returns what has come since the last call.
-func (f *follower) news() (seen []string) {
+// received returns what has come since the last call.
+func (f *follower) received() (seen []string) {
 	synctest.Wait()
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -81,7 +81,7 @@ func TestWatchLeaderFollowsEveryChange(t *testing.T) {
 		see := func(want ...string) {
 			t.Helper()
 			for i, f := range followers {
-				require.Equal(t, want, f.news(), "follower %d", i)
+				require.Equal(t, want, f.received(), "follower %d", i)
 			}
 		}
 		see("")
@@ -110,15 +110,15 @@ func TestWatchLeaderSaysWhenItCannotKnow(t *testing.T) {
 		t.lock(t.b, "x")
 		for name, node := range map[string]*mutex.Node{"a": t.a, "g": g} {
 			f := t.follow(node, "x")
-			require.Equal(t, []string{"b"}, f.news())
+			require.Equal(t, []string{"b"}, f.received())
 			t.cut(name)
 			time.Sleep(2 * lease)
-			require.Equal(t, []string{"no quorum"}, f.news())
+			require.Equal(t, []string{"no quorum"}, f.received())
 			t.network.Heal()
 			time.Sleep(5 * lease)
-			require.Equal(t, []string{"b"}, f.news())
+			require.Equal(t, []string{"b"}, f.received())
 			require.NoError(t, node.Close())
-			require.Equal(t, []string{"node closed"}, f.news())
+			require.Equal(t, []string{"node closed"}, f.received())
 			time.Sleep(2 * lease)
 		}
 	})

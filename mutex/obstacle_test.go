@@ -53,13 +53,13 @@ func TestAWaitThatTimesOutNamesOtherKindsOfClaim(t *testing.T) {
 		}
 
 		t.lock(t.b, "forgotten")
-		t.must(t.b.Acquire(t.patiently(), "seat", 1))
+		t.must(t.b.Acquire(t.patiently(), "single", 1))
 		t.cut("b")
 		time.Sleep(3 * lease)
 		t.network.Heal()
 		t.ready(t.b)
 		require.ErrorContains(t, errorOf(t.b.Lock(t.within(time.Second), "forgotten")), `lost but not unlocked, and so kept by "b"`)
-		require.ErrorContains(t, errorOf(t.b.Acquire(t.within(time.Second), "seat", 1)), `lost but not unlocked, and so kept by "b"`)
+		require.ErrorContains(t, errorOf(t.b.Acquire(t.within(time.Second), "single", 1)), `lost but not unlocked, and so kept by "b"`)
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 
 // An Endpoint is an address as a person wrote it.
 type Endpoint struct {
-	Host string // An IP address, a DNS name, or empty.
+	Host string // Host is an IP address, a DNS name, or empty.
 	Port uint16
 }
 

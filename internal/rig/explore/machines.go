@@ -42,8 +42,8 @@ type input struct {
 	name  uint8
 	mode  algo.Mode
 	try   bool
-	peer  uint16 // The sender's index in the view.
-	value uint16 // The number of the message, the start or the timer.
+	peer  uint16 // peer is the sender's index in the view.
+	value uint16 // value is the number of the message, the start or the timer.
 }
 
 type call uint8
@@ -68,9 +68,9 @@ type start struct {
 type outcome struct {
 	to stateID
 	algo.Effects
-	sent   []uint16 // The numbers of the messages in Sent.
+	sent   []uint16 // sent has the numbers of the messages in Sent.
 	err    error
-	broken error // What Check says afterwards.
+	broken error // broken is what Check returns afterwards.
 }
 
 func newMachines(a Algorithm) *machines {

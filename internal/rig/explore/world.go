@@ -13,10 +13,10 @@ type world struct {
 	network  [28]envelope // The first inFlight elements are the messages in flight, sorted by link and then by age.
 	inFlight uint16
 	ended    holds                // ended holds the holds of the newest view that must happen before later conflicting grants.
-	newest   [len(lockNames)]view // The newest view in which each name has been granted.
-	settled  [len(lockNames)]bool // A claim has been granted or cancelled since the name last had none.
-	stalled  [len(lockNames)]bool // A dead member has a part in the name.
-	early    uint8                // How much of Case.Early is used up.
+	newest   [len(lockNames)]view // newest has the newest view in which each name has been granted.
+	settled  [len(lockNames)]bool // settled says that a claim has been granted or cancelled since the name last had none.
+	stalled  [len(lockNames)]bool // stalled says that a dead member is involved in the name.
+	early    uint8                // early is how much of Case.Early is used up.
 }
 
 // holds is a set of claims, by member and place in the script.
@@ -27,10 +27,10 @@ type view uint8
 
 type member struct {
 	state  stateID
-	knows  holds // The ended holds that happened before.
+	knows  holds // knows has the ended holds that happened before.
 	view   view
-	done   uint8       // How many claims of its script are over.
-	timers algo.Timers // Those that run.
+	done   uint8       // done is how many claims of the member's script are over.
+	timers algo.Timers // timers has the timers that are running.
 	dead   bool
 	claimState
 }
@@ -40,11 +40,11 @@ type claimState struct {
 	waits, holds bool
 	stalled      bool  // stalled means that the claim was waiting when a member died, and may need that member's reply.
 	hadConflict  bool  // hadConflict means that the claim is a try, and that a conflicting claim has existed at the same time.
-	contended    bool  // What the algorithm last announced.
-	stamp        uint8 // The time of its latest request or recall.
-	reached      uint8 // The members that this request or recall has reached.
-	lapping      bool  // It has waited through a moment of rest.
-	passedBy     uint8 // The members that the token has served since.
+	contended    bool  // contended is what the algorithm last announced.
+	stamp        uint8 // stamp is the time of the claim's latest request or recall.
+	reached      uint8 // reached has the members that this request or recall has reached.
+	lapping      bool  // lapping says that the claim has waited through a moment with no message in flight.
+	passedBy     uint8 // passedBy has the members that the token has served since then.
 }
 
 type envelope struct {
@@ -65,7 +65,7 @@ func (l link) view() view { return view(l>>4) + 1 }
 // A step leads from one world to the next.
 type step struct {
 	action action
-	who    uint8 // A member; for a delivery, a link; for a tick, an alarm.
+	who    uint8 // who is a member. For a delivery it is a link, and for a tick it is an alarm.
 }
 
 type action uint8
@@ -180,7 +180,7 @@ func (r *run) install(i int) {
 			}
 			*m, r.stalled = member{}, [len(lockNames)]bool{}
 		}
-		if m.view != 2 { // Fairness is promised within a view.
+		if m.view != 2 { // Fairness holds only within a view.
 			m.reached, m.lapping, m.passedBy = 0, false, 0
 		}
 	}

@@ -21,7 +21,7 @@ type Spool struct {
 	lines   []logLine // lines holds the queued lines. The first is being written.
 	skipped int       // skipped counts the lines dropped since one was last queued.
 	closed  bool
-	written <-chan struct{} // Closed when the latest writer has run out of lines.
+	written <-chan struct{} // written is closed when the latest writer has run out of lines.
 }
 
 type logLine struct {
