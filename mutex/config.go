@@ -78,7 +78,7 @@ type Config struct {
 	// restarts if it has a DataDir. Forming takes one Lease, and at least 400 ms.
 	//
 	// With an Expect of 1, that seed must be up. With 2, either seed may close and the other goes on, but a crash can
-	// stop locking until that seed is back.
+	// stop locking until that seed is back. Change Expect, or replace seeds, only while the network is not split.
 	Expect int
 
 	// Guest makes this node lock through one of the members in Join, which is called its host. It suits short-lived or
@@ -98,7 +98,7 @@ type Config struct {
 
 	// Lease is how long a silent node keeps its locks. It is from 200 ms to an hour, and 2 s by default. A shorter
 	// lease frees a dead node's locks sooner, and a longer one tolerates longer pauses. A new value takes effect once
-	// every member has it. If no seed has a DataDir, do not shorten it in a restart of all seeds at once.
+	// every member has it. Change it by a rolling restart, while all seeds are up and connected.
 	Lease time.Duration
 
 	// Secret authenticates and encrypts all traffic. All nodes need the same one, of at least 16 bytes. The command
@@ -125,8 +125,8 @@ type Config struct {
 	Insecure bool
 
 	// DataDir, if set, is a directory in which the node stores its name, the lease, the seeds and a floor for fences.
-	// After a power cut, a majority of the seeds is then enough to start, and fences rise whatever the clocks say. With
-	// no DataDir, fences rise across a restart of the whole cluster only if the wall clock does.
+	// After a power cut, a majority of the seeds is then enough to start. If every seed keeps its DataDir, fences rise
+	// whatever the clocks say. Otherwise they rise only as long as the wall clock does not go back.
 	//
 	// Locking never waits for the disk. If the directory is deleted while the node runs, the node writes it again.
 	// Start makes a relative path absolute, so the process must be able to reach the directory from the root.

@@ -10,10 +10,11 @@ import (
 	"github.com/peerlock/peerlock/internal/core/locks"
 )
 
-// queryAhead is how long before its deadline a wait asks who is in its way, so that its error need not wait for that.
+// queryAhead is how long before its deadline a wait asks who blocks it, so that the answer is ready for its error.
 const queryAhead = 500 * time.Millisecond
 
-// await waits until the request has moved on or ctx has ended. If that was by its deadline, it may return who was in its way.
+// await waits until the request stops waiting or ctx ends. If ctx reached its deadline, await may return a description
+// of who blocked the request.
 func (h *Hold) await(ctx context.Context, spec *locks.Spec) (obstacle string) {
 	var queryDue <-chan time.Time
 	if deadline, ok := ctx.Deadline(); ok {
@@ -62,7 +63,7 @@ func (h *Hold) awaitAndQuery(ctx context.Context, spec *locks.Spec) (obstacle st
 	return describe(query.Obstacles())
 }
 
-// describe names the oldest of some requests, from a report of the given age, and counts the others.
+// describe names the oldest of some requests, and counts the others. They come from a report of the given age.
 func describe(obstacles []locks.Entry, age time.Duration) string {
 	if len(obstacles) == 0 {
 		return ""

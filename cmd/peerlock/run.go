@@ -66,7 +66,7 @@ On a paused machine nothing can stop them in time, so have your storage check th
 			return r.finish(r.run(verb.Context(), args[1:]))
 		},
 	}
-	r.runOptions.addFlags(verb.Flags())
+	r.addFlags(verb.Flags())
 	r.client.addFlags(verb.Flags())
 	return verb
 }

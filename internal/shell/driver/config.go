@@ -21,9 +21,9 @@ type Config struct {
 	Roster    func(context.Context) ([]string, error)
 	Lease     time.Duration
 	Logger    *zap.Logger
-	Machine   host.Machine // With no field nil.
+	Machine   host.Machine // Machine has a network and both clocks.
 
-	// For a member only.
+	// Only a member uses these fields.
 	Expect       int
 	Algorithm    wire.Algorithm
 	RecoverAfter time.Duration

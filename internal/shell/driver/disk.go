@@ -18,14 +18,14 @@ type disk struct {
 	dir      string
 	store    *store.Store
 	lease    time.Duration
-	writes   chan *wire.State // The machine asks for one write at a time.
+	writes   chan *wire.State // writes has room for one state, since the machine asks for one write at a time.
 	stop     chan struct{}
-	done     <-chan struct{} // It is nil until the goroutine has started.
-	closeErr error           // It may be read once done is closed.
+	done     <-chan struct{} // done is nil until the goroutine has started.
+	closeErr error           // closeErr may be read once done is closed.
 }
 
-// openDisk returns the node's disk and what the node saved there, if anything, and takes its name from there.
-// It returns nil if there is no DataDir.
+// openDisk returns the node's disk, and the state that is saved there, if any. It sets an empty cfg.Name to the saved
+// name. The disk is nil if there is no DataDir.
 func openDisk(cfg *Config) (*disk, *wire.State, error) {
 	if cfg.DataDir == "" {
 		return nil, nil, nil

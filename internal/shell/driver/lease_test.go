@@ -79,7 +79,7 @@ func TestAHeartbeatWaitsForOneReportAtMost(t *testing.T) {
 
 		var callers sync.WaitGroup
 		var reports atomic.Int64
-		m.viewing.turn <- struct{}{}
+		m.viewLoop.fifoMu <- struct{}{}
 		for range 1000 {
 			callers.Go(func() {
 				assert.Empty(t, m.Report().Why)
@@ -91,7 +91,7 @@ func TestAHeartbeatWaitsForOneReportAtMost(t *testing.T) {
 			m.stepViews(func(*membership.Machine, wire.Time) { assert.LessOrEqual(t, reports.Load(), int64(1)) })
 		})
 		synctest.Wait()
-		<-m.viewing.turn
+		<-m.viewLoop.fifoMu
 		callers.Wait()
 	})
 }

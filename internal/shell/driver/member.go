@@ -20,12 +20,13 @@ import (
 	"github.com/peerlock/peerlock/transport"
 )
 
-// A Member is a Node that votes. Its lock machine is the locking half of Core, and viewing drives the other.
+// A Member is a Node that is in the cluster's views. Core has its two machines. The embedded Node drives the lock
+// machine, and viewLoop drives the membership machine.
 type Member struct {
 	*Node
 	Core *node.Node
 
-	viewing   viewing
+	viewLoop  viewLoop
 	transport *transport.Transport
 	discovery *discovery.Discovery
 	disk      *disk          // disk is nil without a DataDir.
@@ -48,8 +49,8 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 	}
 	m.setName(cfg.Name, cfg.Logger)
 	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
-	m.viewing = viewing{
-		turn: make(chan struct{}, 1), asking: make(chan struct{}, 1),
+	m.viewLoop = viewLoop{
+		fifoMu: make(chan struct{}, 1), reportMu: make(chan struct{}, 1),
 		wake: background.NewSignal(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never,
 	}
 	m.run(m, m.Core.Locks, cfg.Lease)
@@ -80,12 +81,12 @@ func (m *Member) coreConfig(cfg *Config) node.Config {
 
 func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())) }
 
-// serve starts the traffic. It keeps views from stepping until all is in place.
+// serve starts discovery, the transport and the disk. The membership machine takes no step until all have started.
 func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar)) (err error) {
-	m.viewing.turn <- struct{}{}
-	defer func() { <-m.viewing.turn }()
+	m.viewLoop.fifoMu <- struct{}{}
+	defer func() { <-m.viewLoop.fifoMu }()
 
-	m.Core.Views.Discover(m.Now(), wire.Hints{Looking: true}) // However late discovery's first word comes.
+	m.Core.Views.Discover(m.Now(), wire.Hints{Looking: true}) // The node must not found a cluster before discovery's first hints.
 	m.discovery, err = discovery.Start(discovery.Config{
 		Gossip: m.transport.Gossip(), Join: cfg.Join, Port: m.joinPort(cfg), Find: cfg.Discover, Logger: m.Log,
 		Roster: cfg.Roster,
@@ -95,7 +96,7 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 		Hints: func(h wire.Hints) { m.stepViews(func(v *membership.Machine, now wire.Time) { v.Discover(now, h) }) },
 	})
 	if err != nil {
-		m.viewing.stopped = true
+		m.viewLoop.stopped = true
 		return err
 	}
 	m.transport.Serve(transport.Handlers{
@@ -113,7 +114,7 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 	if m.disk != nil {
 		m.disk.start(m.stepViews)
 	}
-	m.running.Go(m.keepViewTime)
+	m.running.Go(m.runViewTimer)
 	return nil
 }
 
@@ -141,7 +142,7 @@ func (m *Member) Dial(ctx context.Context, addr string) (*grpc.ClientConn, error
 	return m.transport.Dial(ctx, addr)
 }
 
-// Go runs f, for which Close waits after it has hung up on every client.
+// Go runs f on a goroutine. Close waits for f after it has closed every client's connection.
 func (m *Member) Go(f func()) { m.running.Go(f) }
 
 func (m *Member) begin(now wire.Time) { m.Core.Begin(now) }
@@ -149,7 +150,7 @@ func (m *Member) begin(now wire.Time) { m.Core.Begin(now) }
 func (m *Member) exit() {
 	out, changed := m.Core.End()
 	if changed {
-		m.viewing.wake.Notify()
+		m.viewLoop.wake.Notify()
 	}
 	if out.Due|out.Redial == 0 && out.Problem == nil {
 		m.finish(out.Deadline)

@@ -1,5 +1,5 @@
-// Package driver runs the pure machines of a member or a guest: it gives them time, connections and a disk, and
-// decides nothing.
+// Package driver runs the pure machines of a member or a guest. It gives them time, connections and a disk, and makes
+// no decision of the protocol.
 package driver
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// Errors that package mutex exports.
+// Package mutex exports these errors.
 var (
 	ErrNoQuorum = errors.New("no quorum")
 	ErrClosed   = errors.New("node closed")
@@ -234,7 +234,7 @@ func (n *Node) Closing() bool {
 
 // Close leaves the cluster and ends every goroutine. It may be called twice, or from several goroutines.
 func (n *Node) Close() error {
-	// Not a sync.Once: a second caller's wait for one would stop the clock of testing/synctest.
+	// A sync.Once would not do, because a second caller's wait for it would stop the clock of testing/synctest.
 	if !n.closeCalled.Swap(true) {
 		n.Enter()
 		close(n.closing)

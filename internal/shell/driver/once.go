@@ -11,7 +11,7 @@ import (
 // A OnceCall is one call of Once, which may take several requests. Each request after the first gets the window of
 // the earlier ones again. It is not safe for concurrent use.
 type OnceCall struct {
-	caller uint64 // It is zero until the first request.
+	caller uint64 // caller is the call's random id. It is zero until the first request.
 	made   wire.Time
 }
 

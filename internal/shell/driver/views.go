@@ -13,20 +13,20 @@ import (
 	"github.com/peerlock/peerlock/membership"
 )
 
-// viewing drives the half of a member that keeps its lease. Nothing here takes the mutex of locking, whose holder
-// may be busy with a million names.
-type viewing struct {
-	turn    chan struct{} // A mutex that serves its waiters in order.
-	asking  chan struct{} // Reports take this first, so that however many wait, a heartbeat waits for one.
-	stopped bool
-	alarm   *time.Timer
-	alarmAt wire.Time
-	wake    background.Signal // wake asks for a step, because locking needs something new.
+// A viewLoop drives the membership machine, which keeps the member's lease. It never takes the mutex of the lock
+// machine, whose holder may be busy with a million names.
+type viewLoop struct {
+	fifoMu   chan struct{} // fifoMu is a mutex that serves its waiters in order. It guards the machine and this struct.
+	reportMu chan struct{} // A report takes reportMu first, so that a heartbeat waits behind one report at most.
+	stopped  bool
+	alarm    *time.Timer
+	alarmAt  wire.Time
+	wake     background.Signal // wake asks for a step, because the needs of the lock machine have changed.
 }
 
-// keepViewTime steps views at their deadlines, and when locking asks.
-func (m *Member) keepViewTime() {
-	v := &m.viewing
+// runViewTimer steps the membership machine at its deadlines, and when the lock machine asks.
+func (m *Member) runViewTimer() {
+	v := &m.viewLoop
 	defer v.alarm.Stop()
 	for {
 		m.stepViews(func(*membership.Machine, wire.Time) { v.alarmAt = wire.Never })
@@ -43,12 +43,12 @@ func (m *Member) onControl(c wire.Control) {
 	m.stepViews(func(v *membership.Machine, now wire.Time) { v.Receive(now, c) })
 }
 
-// stepViews gives the machine an input, and does what it asks for.
+// stepViews gives the membership machine an input, and does what it asks for.
 func (m *Member) stepViews(input func(*membership.Machine, wire.Time)) {
-	v := &m.viewing
-	v.turn <- struct{}{}
+	v := &m.viewLoop
+	v.fifoMu <- struct{}{}
 	if v.stopped {
-		<-v.turn
+		<-v.fifoMu
 		return
 	}
 	now := m.Now()
@@ -59,11 +59,11 @@ func (m *Member) stepViews(input func(*membership.Machine, wire.Time)) {
 		v.alarmAt = step.Deadline
 		v.alarm.Reset(step.Deadline - m.Now())
 	}
-	var missing []string // Found within this turn, lest a reader of heartbeats queue up with the reports.
+	var missing []string // It is computed here, so that a heartbeat's goroutine never waits behind the reports.
 	if slices.ContainsFunc(step.Events, func(e wire.Event) bool { return e.Kind == wire.Lapsed }) {
 		missing = m.Core.Views.Report(now).Missing
 	}
-	<-v.turn
+	<-v.fifoMu
 
 	if changed {
 		m.wake.Notify()
@@ -112,14 +112,14 @@ func (m *Member) logEvent(e wire.Event, missing []string) {
 	}
 }
 
-// Report describes the member's views to people.
+// Report describes the member's view and peers, for the status.
 func (m *Member) Report() wire.Report {
-	v := &m.viewing
-	v.asking <- struct{}{}
-	v.turn <- struct{}{}
+	v := &m.viewLoop
+	v.reportMu <- struct{}{}
+	v.fifoMu <- struct{}{}
 	defer func() {
-		<-v.turn
-		<-v.asking
+		<-v.fifoMu
+		<-v.reportMu
 	}()
 	if v.stopped {
 		return wire.Report{Why: "this node is closed"}
@@ -153,11 +153,11 @@ func (m *Member) Recover(ctx context.Context) error {
 }
 
 func (m *Member) stopViews() {
-	v := &m.viewing
-	v.turn <- struct{}{}
+	v := &m.viewLoop
+	v.fifoMu <- struct{}{}
 	v.stopped = true
 	m.Core.Stop()
-	<-v.turn
+	<-v.fifoMu
 	m.Enter()
 	m.Exit()
 }
