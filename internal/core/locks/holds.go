@@ -9,11 +9,11 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// The holds of a node take each request from its grant until its names are free. A hold that ends against its holder's
-// will keeps its names reserved for as long as the holder may still count on them.
+// The holds of a node take each request from its grant until its names are free. A hold that ends before its holder releases
+// it keeps its names reserved for as long as the holder may still count on them.
 //
-// Their invariants are that Meter.Held counts the holds, that closeBlockers is right, and that a holder is notified of the
-// end of its hold before any of its names is freed.
+// Their invariants are that Meter.Held and closeBlockers match the requests, and that a holder is notified of the end of its
+// hold before any of its names is freed.
 type holds struct {
 	*env
 	guard  *guard
@@ -58,7 +58,7 @@ func (h *holds) begin(r *Request, fence int64) {
 	r.since, r.term, r.fence = h.now, h.standing.Term, fence
 	h.announce(Granted, r)
 	for t := range r.tickets() {
-		t.lock.unwanted = true
+		t.lock.notifyDue = true
 		h.table.markDirty(t.lock)
 	}
 	r.setState(Held)
@@ -81,8 +81,8 @@ func (h *holds) release(r *Request) {
 	}
 }
 
-// end ends a hold against its holder's will, and reserves its names until the given time. For a guest's hold, it reserves
-// them until the end of the guest lease instead.
+// end ends a hold that its holder has not released, and reserves its names until the given time. For a guest's hold, it
+// reserves them until the end of the guest lease instead.
 func (h *holds) end(r *Request, why State, reserveUntil wire.Time) {
 	if g := r.guest(); g != nil {
 		reserveUntil = g.LeaseEnd

@@ -23,7 +23,7 @@ type lock struct {
 	granted   bool // granted is true once the algorithm has granted the claim.
 	refused   bool // refused is true if the algorithm has refused a try, and the scheduler has yet to act on that.
 	contended bool // contended is true while another member waits for the claim.
-	unwanted  bool // unwanted is true if some holder may not have been told that it is wanted.
+	notifyDue bool // notifyDue is true if some holder may not have been told that it is wanted.
 	dirty     bool // dirty is true while the lock is in table.dirty.
 }
 
@@ -46,13 +46,13 @@ func (l *lock) addHolder(t *ticket) {
 
 // notifyWanted tells the holders if a local or remote caller waits for them.
 func (l *lock) notifyWanted() {
-	if !l.unwanted {
+	if !l.notifyDue {
 		return
 	}
 	if head := l.waiters.first; !l.contended && (head == nil || !l.keepsOut(head.mode)) {
 		return
 	}
-	l.unwanted = false
+	l.notifyDue = false
 	// The loop goes backwards because only the latest holders have not been told, and very many readers may precede them.
 	for t := l.holders.last; t != nil && !t.request.wanted; t = t.prev {
 		if r := t.request; r.State() == Held {

@@ -20,7 +20,8 @@ func (s *scheduler) run() {
 	tb := s.table
 	for i := 0; i < len(tb.dirty); i++ {
 		l := tb.dirty[i]
-		for s.once.concerns(l) && s.once.step(l) || s.step(l) {
+		for moved := true; moved; {
+			moved = s.once.concerns(l) && s.once.step(l) || s.step(l)
 		}
 		l.dirty = false
 		if l.idle() {

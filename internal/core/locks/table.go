@@ -150,7 +150,7 @@ func (tb *table) insertHolder(r *Request, key string, mode algo.Mode) *ticket {
 	tb.newestTicket++
 	t := &ticket{request: r, lock: l, id: tb.newestTicket, mode: mode}
 	l.addHolder(t)
-	l.claim, l.claimant, l.granted, l.unwanted = mode, t.id, true, true
+	l.claim, l.claimant, l.granted, l.notifyDue = mode, t.id, true, true
 	return t
 }
 

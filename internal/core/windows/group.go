@@ -69,7 +69,7 @@ func (s *Store) Install(view *wire.View, self int) {
 	}
 	g.peers, g.complete = make([]peer, len(view.Members)), g.complete.With(self)
 	if last.view != nil && last.view.Cluster == view.Cluster && last.view.Epoch+1 == view.Epoch {
-		g.peers[self].before = Place{Size: len(last.peers), Ready: last.ready}
+		g.peers[self].before = PreviousView{Size: len(last.peers), Ready: last.ready}
 	}
 	g.review()
 	newcomers := view.Admitted(last.view)

@@ -29,11 +29,11 @@ type SetOwner Owner
 // A Summary asks for the records that the sender lacks. It is sent at the start of a view, and in answer to Leaving.
 type Summary struct {
 	Digests [Buckets]uint64
-	Before  Place
+	Before  PreviousView
 }
 
-// A Place is what a member was in the view just before this one. It is zero if the member did not install that view.
-type Place struct {
+// A PreviousView describes a member's part in the view just before this one. It is zero if the member did not install that view.
+type PreviousView struct {
 	Size  int  // Size is how many members that view had.
 	Ready bool // Ready is true if the member had all the records of the views before that one.
 }

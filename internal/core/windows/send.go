@@ -5,7 +5,7 @@ import "slices"
 // A peer has the state of the records that are sent to one member. They go in chunks, each of which ends with a Flush.
 // Limits.InFlight bounds the unanswered chunks, so a lock message never queues behind many records.
 type peer struct {
-	before     Place
+	before     PreviousView
 	summarized bool // summarized is true once the member's first Summary of this view has come.
 
 	sentOwner, receivedOwner Owner // These are the latest SetOwner in each direction.

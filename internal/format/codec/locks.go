@@ -241,7 +241,7 @@ func fromSummary(s windows.Summary) *pb.NodeMessage_Summary {
 func (c *checker) summary(m *pb.NodeMessage_Summary) windows.Summary {
 	c.require(len(m.Digests) == 0 || len(m.Digests) == windows.Buckets, "a summary has the wrong number of digests")
 	c.require(m.SizeBefore <= algo.MaxMembers, "a summary's view is too large")
-	s := windows.Summary{Before: windows.Place{Size: int(m.SizeBefore), Ready: m.ReadyBefore}}
+	s := windows.Summary{Before: windows.PreviousView{Size: int(m.SizeBefore), Ready: m.ReadyBefore}}
 	copy(s.Digests[:], m.Digests)
 	return s
 }

@@ -40,7 +40,7 @@ func sampleNodeMessages() []wire.NodeMessage {
 		queries.End{ID: 1, Truncated: true, Version: 3, Parties: algo.Parties{Named: 1 << 63, Basis: algo.Custody}},
 		windows.Copy{Name: "a", Caller: 1, Fence: 2, Flags: windows.AllFlags, Length: 3, Age: 4, PriorAge: 5},
 		windows.SetOwner{Node: "x", Guest: "g", Note: "n"},
-		windows.Summary{Digests: [windows.Buckets]uint64{1, 63: 2}, Before: windows.Place{Size: 3, Ready: true}},
+		windows.Summary{Digests: [windows.Buckets]uint64{1, 63: 2}, Before: windows.PreviousView{Size: 3, Ready: true}},
 		windows.Complete{Forgotten: 1},
 		windows.Flush{}, windows.Stored{}, windows.Leaving{},
 		locks.HolderProbe{Key: "a", Ticket: 1},
@@ -99,7 +99,7 @@ func TestAnInvalidNodeMessageIsRefused(t *testing.T) {
 		"no caller":               windows.Copy{},
 		"unknown flags":           windows.Copy{Caller: 1, Flags: windows.AllFlags + 1},
 		"length is out of range":  windows.Copy{Caller: 1, Length: wire.MaxWindow + 1},
-		"view is too large":       windows.Summary{Before: windows.Place{Size: algo.MaxMembers + 1}},
+		"view is too large":       windows.Summary{Before: windows.PreviousView{Size: algo.MaxMembers + 1}},
 		"counter is out of range": locks.HandoffAck{Count: -1},
 	} {
 		_, err := DecodeBatch(encodeBatch(batchOf(m)))
