@@ -174,8 +174,8 @@ func TestCloseAndYield(t *testing.T) {
 		{
 			name:     "Close does not wait for holders",
 			file:     "internal/core/locks/machine.go",
-			old:      " && m.holds.closeBlockers == 0",
-			new:      "",
+			old:      "m.holds.closeBlockers == 0 && !m.guard.paused() && m.once.store.Left()",
+			new:      "!m.guard.paused()",
 			caughtBy: ownTest("mutex", "TestCloseDrainsItsHolders"),
 		},
 		{
