@@ -1,4 +1,4 @@
-# A Go service with a node inside: examples/billing. Change replicas freely, from 0 to 64.
+# A Go service with a node inside: examples/billing. Change replicas freely, up to 64.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -77,7 +77,7 @@ spec:
         - name: billing
           image: registry.example.com/billing:1 # Yours.
           env:
-            - name: POD_NAME
+            - name: POD_NAME # The example uses it as the node's Name, which is optional.
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
             - name: PEERLOCK_SECRET
@@ -88,8 +88,8 @@ spec:
             - {name: http, containerPort: 8080}
             - {name: peerlock, containerPort: 7946, protocol: TCP} # Tells kubernetes.Pods which container runs the node.
             - {name: gossip, containerPort: 7946, protocol: UDP}
-          # Neither waits for the lock. No cluster forms beside old pods that keep crashing, and the rollout that
-          # would remove them waits for new pods to be ready.
+          # Neither probe waits for the lock. If old pods keep crashing, new pods cannot form a cluster until a
+          # rollout has removed them, so that rollout must not wait for the cluster.
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
