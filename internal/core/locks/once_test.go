@@ -221,6 +221,21 @@ func TestARivalThatGivesUpRefusesNobody(t *testing.T) {
 	})
 }
 
+func TestAGrantThatNeverReachesItsGuestRefusesNobody(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		spec := hourly
+		spec.Guest, spec.Caller = &Guest{Name: "guest"}, 7
+		first, second := x.request(spec), y.request(hourly)
+		c.run(lease / 4)
+		are(t, Held, first)
+		are(t, Waiting, second)
+		x.do(func() { x.WithdrawWindow(spec.Name, spec.Caller, spec.Window) })
+		first.release()
+		c.run(lease / 4)
+		are(t, Held, second)
+	})
+}
+
 func TestACallKeepsTheLockWhileAViewInterruptsItsWindow(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
 		first := startOpening(t, hourly, x)

@@ -59,7 +59,7 @@ func TestOnce(t *testing.T) {
 		{
 			name: "a rival that only asks refuses a call", file: "internal/core/locks/once.go",
 			old: "c != nil && !c.confirmed", new: "false && c != nil",
-			caughtBy: unit("TestARivalThatGivesUpRefusesNobody", "is refused"),
+			caughtBy: unit("TestAGrantThatNeverReachesItsGuestRefusesNobody", "is refused"),
 		},
 		{
 			name: "O6 a window counts from its grant", file: dir + "calls.go",
