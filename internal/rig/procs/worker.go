@@ -11,6 +11,8 @@ import (
 	"log"
 	"net/rpc"
 	"os"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,6 +24,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/rig/history"
+	"github.com/peerlock/peerlock/internal/rig/race"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -67,12 +70,21 @@ func Main(m *testing.M) {
 		serve(text)
 		return
 	}
-	must(flag.Set("test.parallel", "12")) // These tests mostly wait for leases. The command line overrides this.
+	must(flag.Set("test.parallel", strconv.Itoa(clustersAtOnce()))) // The command line overrides this.
 	var err error
 	buildDir, err = os.MkdirTemp("", "procs")
 	must(err)
 	defer os.RemoveAll(buildDir)
 	m.Run()
+}
+
+// clustersAtOnce returns how many tests may run in parallel. They mostly wait for leases. But under the race detector
+// a cluster needs about a fifth of a core, and nodes that are starved of CPU lose their leases.
+func clustersAtOnce() int {
+	if race.Enabled {
+		return 2 * runtime.GOMAXPROCS(0)
+	}
+	return 12
 }
 
 // serve runs a worker until its input closes.
