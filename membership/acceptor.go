@@ -16,10 +16,10 @@ type acceptor struct {
 	ballot   uint64         // The ballot under which it accepted a proposal, or zero.
 	accepted *wire.Proposal // That proposal, or nil.
 
-	// The members that the last promised proposal would drop stay unacknowledged until heldUntil, so that the
+	// The members that the last promised proposal would drop stay unacknowledged until withheldUntil, so that the
 	// acceptor can still accept that proposal when it is asked to.
-	held      algo.Set
-	heldUntil wire.Time
+	withheld      algo.Set
+	withheldUntil wire.Time
 }
 
 // consider answers a Prepare or an Accept, unless the answer has to wait. A Promise of a higher ballot is a refusal.
@@ -34,7 +34,7 @@ func (a *acceptor) consider(c *wire.Control) (answer wire.Control, ok bool) {
 			g.cfg.Marks.Hit("membership: a drop had to wait")
 			return answer, false
 		}
-		a.promised, a.held, a.heldUntil = c.Ballot, dropped, g.now+g.timing.answerTimeout()
+		a.promised, a.withheld, a.withheldUntil = c.Ballot, dropped, g.now+g.timing.answerTimeout()
 		if c.Kind == wire.Accept {
 			g.dirty = g.dirty || a.ballot != c.Ballot
 			a.ballot, a.accepted = c.Ballot, c.Proposal
@@ -45,4 +45,4 @@ func (a *acceptor) consider(c *wire.Control) (answer wire.Control, ok bool) {
 }
 
 // withholds reports whether a recent promise keeps this node from acknowledging member i.
-func (a *acceptor) withholds(i int) bool { return a.held.Has(i) && a.group.now < a.heldUntil }
+func (a *acceptor) withholds(i int) bool { return a.withheld.Has(i) && a.group.now < a.withheldUntil }

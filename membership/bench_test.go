@@ -55,7 +55,7 @@ func formed(t *testing.T, names ...string) *bench {
 	b := newBench(len(names), names...)
 	b.run(formingTime)
 	for _, n := range b.nodes {
-		require.True(t, n.lease.valid(), n.Report(b.now).Why)
+		require.True(t, n.lease.unexpired(), n.Report(b.now).Why)
 	}
 	return b
 }

@@ -15,12 +15,12 @@ type census struct {
 	founders []*wire.Status
 
 	// The rest is gathered from every node that is heard, founder or not.
-	expect     int             // The highest Expect.
-	lease      time.Duration   // The longest lease that any asks for or remembers.
-	floor      int64           // The highest floor.
-	newest     wire.SeedList   // The newest chosen list that a seed or a former seed remembers.
-	insists    bool            // A seed remembers a chosen list, and RecoverAfter has not passed for it.
-	unfinished []wire.SeedList // The lists that seeds have voted for, not knowing what came of it, until RecoverAfter.
+	expect              int             // The highest Expect.
+	lease               time.Duration   // The longest lease that any asks for or remembers.
+	floor               int64           // The highest floor.
+	newest              wire.SeedList   // The newest chosen list that a seed or a former seed remembers.
+	remembersChosenList bool            // A seed remembers a chosen list, and RecoverAfter has not passed for it.
+	unfinished          []wire.SeedList // The lists that seeds have voted for, not knowing what came of it, until RecoverAfter.
 }
 
 // takeCensus counts this node, and the heard peers that are fit to be founders.
@@ -55,7 +55,7 @@ func (c *census) note(s *wire.Status) {
 		}
 		return
 	}
-	c.insists = c.insists || !s.GaveUp
+	c.remembersChosenList = c.remembersChosenList || !s.GaveUp
 	if l.NewerThan(c.newest) {
 		c.newest = l
 	}
@@ -126,14 +126,14 @@ func (c *census) includesMajorityOf(l wire.SeedList) bool {
 // not make up that number, since another seed may have taken its place.
 func (c *census) byList() (wire.SeedList, bool) {
 	l := c.newest
-	counted := len(c.names(isSeed))
+	majorityOfExpect := 2*len(c.names(isSeed)) > c.expect
 	renewing := len(c.names(func(s *wire.Status) bool { return actsAsSeed(s) && l.Has(s.Name) && s.Name != l.Joining }))
-	return l, l.Expect > 0 && c.includesMajorityOf(l) && 2*counted > c.expect && l.Renews(renewing)
+	return l, l.Expect > 0 && c.includesMajorityOf(l) && majorityOfExpect && l.Renews(renewing)
 }
 
-// bound reports whether a list that some seed remembers keeps the founders from starting a new one.
-func (c *census) bound() bool {
-	if c.insists {
+// blockedByOldList reports whether a list that some seed remembers keeps the founders from starting a new one.
+func (c *census) blockedByOldList() bool {
+	if c.remembersChosenList {
 		return c.newest.Expect > 0 && !c.includesMajorityOf(c.newest)
 	}
 	return slices.ContainsFunc(c.unfinished, func(l wire.SeedList) bool { return !c.includesMajorityOf(l) })
@@ -144,7 +144,8 @@ func (c *census) bound() bool {
 func (c *census) newList() (wire.SeedList, bool) {
 	l, seeds := wire.SeedList{Expect: c.expect}, c.names(isSeed)
 	migrated := c.names(func(s *wire.Status) bool { return isSeed(s) && s.Memory.Seeds.Migrated() })
-	if c.expect == 0 || c.bound() || len(seeds) < c.expect && !l.Founds(len(migrated)) {
+	tooFewSeeds := len(seeds) < c.expect && !l.Founds(len(migrated))
+	if c.expect == 0 || c.blockedByOldList() || tooFewSeeds {
 		return l, false
 	}
 	if len(seeds) < c.expect {

@@ -39,7 +39,7 @@ func (c *closing) begin() {
 // retire reports whether the node has just finished retiring, and must now end its lease. The limit leaves time to
 // drop a member that has just crashed, in case this node's vote is needed for that.
 func (c *closing) retire(m *member) bool {
-	if c.stage != retiring || m != nil && m.lease.valid() && c.awaitsSuccessor(m.group) {
+	if c.stage != retiring || m != nil && m.lease.unexpired() && c.awaitsSuccessor(m.group) {
 		return false
 	}
 	c.stage, c.since, c.limit = consenting, c.now, c.now+c.timing.lease()+c.timing.suspicionTimeout()
@@ -49,7 +49,7 @@ func (c *closing) retire(m *member) bool {
 // awaitsSuccessor is the closing seed's part of rule S5. It stays while a spare seed is there, or is being admitted.
 // If the others could not renew their leases without it, it also allows a moment for such a seed to appear.
 func (c *closing) awaitsSuccessor(g *group) bool {
-	if !g.listed.Has(g.self) || c.await(c.since+max(c.timing.lease()/2, time.Second)) {
+	if !g.onSeedList.Has(g.self) || c.await(c.since+max(c.timing.lease()/2, time.Second)) {
 		return false
 	}
 	needed := !g.halfOfList(g.seeds & g.heard.Without(g.self) &^ g.consent)

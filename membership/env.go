@@ -11,7 +11,7 @@ import (
 // Config describes a node to its Machine.
 type Config struct {
 	Name, Addr   string
-	Expect       int
+	Expect       int // How many seeds the cluster should have. It is zero if this node is no seed.
 	Algorithm    wire.Algorithm
 	Lease        time.Duration
 	RecoverAfter time.Duration // Zero means never.

@@ -15,8 +15,8 @@ type founder struct {
 	peers  *peerTable
 	memory *memory
 
-	// idle is when the node last took part in a cluster: when it started, or when it left its last view.
-	idle wire.Time
+	// idleSince is when the node last took part in a cluster: when it started, or when it left its last view.
+	idleSince wire.Time
 
 	willing   bool
 	clock     int64     // The reading of the wall clock that it announces while it is willing,
@@ -39,7 +39,7 @@ type vote struct {
 
 // waitEnds is rule S3. It returns when nobody can count on this node's part in a cluster with the given lease any more.
 func (f *founder) waitEnds(lease time.Duration) wire.Time {
-	return f.idle + max(outlast(lease), meetingTime)
+	return f.idleSince + max(outlast(lease), meetingTime)
 }
 
 // setWilling says whether the node would vote now.
@@ -111,7 +111,9 @@ func (f *founder) canvass() *wire.View {
 	switch {
 	case vote.proposer == nil && missing == 0 && saved:
 		return v
-	case vote.proposer != nil && !saved, !f.await(vote.sent + f.timing.resendPeriod()):
+	case vote.proposer != nil && !saved:
+		return nil
+	case !f.await(vote.sent + f.timing.resendPeriod()): // It is too soon to send again.
 		return nil
 	}
 	vote.sent = f.now

@@ -8,10 +8,11 @@ import (
 // A group is the view that this node has installed, with the peer behind each of its members.
 type group struct {
 	*env
-	view   *wire.View
-	self   int       // This node's index in the view.
-	since  wire.Time // When this node installed the view.
-	listed algo.Set  // The members that are in the view's list of seeds.
+	view  *wire.View
+	self  int       // This node's index in the view.
+	since wire.Time // When this node installed the view.
+
+	onSeedList algo.Set // The members that are in the view's list of seeds.
 
 	peers   []*peer  // Where each member is. It is nil for this node, and for a member that has sent nothing.
 	heard   algo.Set // This node, and the members that answer its pings.
@@ -23,7 +24,7 @@ type group struct {
 func newGroup(e *env, v *wire.View, incarnation uint64) *group {
 	self := v.Index(incarnation)
 	return &group{
-		env: e, view: v, self: self, since: e.now, listed: v.Listed(), seeds: v.Listed(),
+		env: e, view: v, self: self, since: e.now, onSeedList: v.Listed(), seeds: v.Listed(),
 		peers: make([]*peer, len(v.Members)), heard: algo.Set(0).With(self), floors: make([]int64, len(v.Members)),
 	}
 }
@@ -116,7 +117,7 @@ func (g *group) those(match func(*wire.Status) bool) algo.Set {
 
 // halfOfList reports whether the members include half of the list of seeds. With no list, any do.
 func (g *group) halfOfList(members algo.Set) bool {
-	return g.view.Seeds.Renews((members & g.listed).Len())
+	return g.view.Seeds.Renews((members & g.onSeedList).Len())
 }
 
 // canRenew reports whether the members are enough to renew a lease.

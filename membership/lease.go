@@ -15,7 +15,8 @@ type lease struct {
 	running       bool      // The notice had not come at the last look.
 }
 
-func (l *lease) valid() bool { return l.now < l.until }
+// unexpired reports whether the others still count this node as leased. Its holds end a little sooner, at notice.
+func (l *lease) unexpired() bool { return l.now < l.until }
 
 // review is rule L2: a lapse ends the term, so that no later renewal can revive a hold.
 func (l *lease) review() {
@@ -71,7 +72,8 @@ func (a *acknowledgements) since(t wire.Time) algo.Set {
 	return members
 }
 
-// expiry returns when no lease of the given members can rest on this node's acknowledgements any more.
+// expiry returns when no lease of the given members can rest on this node's acknowledgements any more. It goes by the
+// longest lease that may still be running, which is the view's Wait.
 func (a *acknowledgements) expiry(v *wire.View, members algo.Set) wire.Time {
 	until := longAgo
 	for i := range members.All() {

@@ -59,7 +59,7 @@ func (m *Machine) Check() error {
 	switch member := m.member; {
 	case m.status.Incarnation != m.incarnation || m.status.Phase != m.phase():
 		broken = "its status is out of date"
-	case m.lease.valid() && (member == nil || member.closing()):
+	case m.lease.unexpired() && (member == nil || member.consents()):
 		broken = "it has a lease while it is in no view, or consents to its drop"
 	case m.lease.notice > m.lease.until:
 		broken = "its lease ends before its holders are told"

@@ -39,7 +39,7 @@ func (m *member) review(table *peerTable, needs wire.Needs) {
 	}
 	m.locate(table)
 	noteFloors(m.group)
-	m.detector.review(m.stalled(), m.lease.valid())
+	m.detector.review(m.stalled(), m.lease.unexpired())
 	if m.seeds&^m.acks.seeds != 0 {
 		m.countSeeds(m.those(func(s *wire.Status) bool { return s.Counts }))
 	}
@@ -71,8 +71,8 @@ func (m *member) canGoOn() bool {
 	return !m.detector.stranded && m.halfOfList(m.heard&m.seeds&^failing)
 }
 
-// closing reports whether this node has given up its lease, and consents to being dropped.
-func (m *member) closing() bool { return m.consent.Has(m.self) }
+// consents reports whether this node has given up its lease, and consents to being dropped.
+func (m *member) consents() bool { return m.consent.Has(m.self) }
 
 // acknowledge reports whether this node backs member i's lease from now on, and if so commits to it.
 func (m *member) acknowledge(i int) bool {
@@ -90,7 +90,7 @@ func (m *member) acknowledge(i int) bool {
 
 // acknowledgeSelf counts this node's own acknowledgement of a round of pings.
 func (m *member) acknowledgeSelf() {
-	if !m.closing() && !m.detector.stranded && m.acknowledge(m.self) {
+	if !m.consents() && !m.detector.stranded && m.acknowledge(m.self) {
 		m.acks.received[m.self] = m.now
 		m.renew()
 	}
@@ -105,14 +105,14 @@ func (m *member) onPong(from int, c *wire.Control) {
 }
 
 func (m *member) renew() {
-	if !m.closing() {
+	if !m.consents() {
 		m.lease.renew(m.view, &m.acks)
 	}
 }
 
 // lowFrom returns the time from which the lease is in danger, unless it is renewed.
 func (m *member) lowFrom() wire.Time {
-	if m.closing() || m.detector.stranded {
+	if m.consents() || m.detector.stranded {
 		return wire.Never
 	}
 	return max(m.lease.notice-m.view.Lease/2, m.since+m.timing.resendPeriod())
@@ -157,7 +157,7 @@ func (m *member) lead() {
 	if !p.round.accepting {
 		wanted, notBefore := m.acceptor.accepted, longAgo
 		if wanted == nil {
-			wanted = m.planner.plan(m.lease.valid(), m.wantsView())
+			wanted = m.planner.plan(m.lease.unexpired(), m.wantsView())
 		}
 		if wanted != nil {
 			notBefore = m.acks.expiry(m.view, m.unwilling(wanted))

@@ -9,7 +9,7 @@ import (
 )
 
 // A recovery is rule S6: an operator vouches that the nodes out of reach are dead, and the rest found a cluster
-// without them. The node that leads it first waits for a lease, which changes nothing and can be called off.
+// without them. The node that leads it first lets the length of a lease pass, which changes nothing and can be called off.
 // Only then does it announce the recovery, and the nodes that hear it leave their views.
 type recovery struct {
 	*env

@@ -36,7 +36,7 @@ func (r reporter) missing() []string {
 	if member := r.member; member != nil {
 		names = namesOf(member.view, member.view.Everyone()&^member.heard)
 	}
-	if r.lease.valid() {
+	if r.lease.unexpired() {
 		return names
 	}
 	if r.roster != nil {
@@ -69,7 +69,7 @@ func (r reporter) warningList() (list []string) {
 	if p := r.peers.find(func(p *peer) bool { return p.failedWith(wire.Local, r.now) }); p != nil {
 		list = append(list, p.fault.Detail)
 	}
-	if r.roster != nil && r.lease.valid() {
+	if r.roster != nil && r.lease.unexpired() {
 		if s := readerStatus(r.roster); s.Problem != "" || s.Silent != nil {
 			list = append(list, cmp.Or(printable(s.Problem), whySilent(&r.peers, s.Silent)+"; no new cluster could form until it answers or is unlisted"))
 		}
@@ -169,11 +169,11 @@ func (r reporter) whyTooFew(c *census, missing []string) string {
 	switch refusing := r.peers.refusing(); {
 	case !enough && r.failingDisks() != "":
 		return r.failingDisks()
-	case refusing != nil && !c.bound():
+	case refusing != nil && !c.blockedByOldList():
 		return fmt.Sprintf("%s is in Join but refuses this node (%s), and no second cluster is formed beside it", refusing.addr, refusing.fault.Detail)
 	case c.expect == 0:
 		return "no running cluster has been found, and with Expect 0 this node only ever joins one; check Join" + r.firstFault()
-	case c.bound() && missing != nil:
+	case c.blockedByOldList() && missing != nil:
 		return fmt.Sprintf("cannot reach the seeds %s, and a cluster forms only with more than half of them; %s",
 			list(missing), r.remedy("bring them back")) + r.firstFault()
 	case !enough:

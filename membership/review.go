@@ -47,7 +47,7 @@ func (m *Machine) communicate() {
 		m.announce() // Its own promise may have raised its floor, on which the next view's base depends.
 	}
 	if m.roster != nil && m.closing.stage < consenting {
-		m.roster.review(m.lease.valid() && m.member.heard == m.member.view.Everyone())
+		m.roster.review(m.lease.unexpired() && m.member.heard == m.member.view.Everyone())
 	}
 	m.warnings.review()
 	m.closing.review(m.member)
@@ -75,7 +75,7 @@ func (m *Machine) reviewMember() {
 	}
 	// A spare seed remembers the list only once the cluster has worked for it. Otherwise new seeds that were
 	// admitted just as the old ones left would wait for those for ever.
-	if member.listed.Has(member.self) || m.lease.valid() {
+	if member.onSeedList.Has(member.self) || m.lease.unexpired() {
 		m.memory.rememberSeeds(member.view)
 	}
 	member.lead()
@@ -84,7 +84,7 @@ func (m *Machine) reviewMember() {
 func (m *Machine) reviewVote() {
 	if m.founder.voteFailed() {
 		m.cfg.Marks.Hit("membership: a vote to found a cluster failed")
-		m.reincarnate(m.founder.idle)
+		m.reincarnate(m.founder.idleSince)
 	} else if m.status.Phase == wire.Voted { // The vote names the cluster through the status.
 		if v := m.founder.canvass(); v != nil {
 			m.install(v)
@@ -114,7 +114,7 @@ func (m *Machine) reviewFounding() {
 // reviewRecovery ends a recovery that is not needed, and advances this node's own.
 func (m *Machine) reviewRecovery() {
 	r := &m.recovery
-	if m.lease.valid() || m.peers.findHeard(func(s *wire.Status) bool { return s.Leased }) != nil {
+	if m.lease.unexpired() || m.peers.findHeard(func(s *wire.Status) bool { return s.Leased }) != nil {
 		if r.begun {
 			m.cfg.Marks.Hit("membership: a recovery met a lease")
 		}
@@ -140,7 +140,7 @@ func (m *Machine) recoveryObjection() error {
 	switch {
 	case m.closing.stage != open:
 		return errors.New("this node is closing; recover from another")
-	case m.lease.valid():
+	case m.lease.unexpired():
 		return errors.New("this node has a lease, so the cluster is running and needs no recovery")
 	case m.lost != "":
 		return errors.New(m.lost)
@@ -160,7 +160,7 @@ func (m *Machine) announce() {
 		Boot:   old.Boot, Version: old.Version + 1, Phase: m.phase(), Hears: m.heardIncarnations(),
 		Expect: m.cfg.Expect, Algorithm: m.cfg.Algorithm, Lease: m.cfg.Lease,
 		Memory: m.memory.state.Memory, Disk: m.memory.diskState(),
-		Leased: m.lease.valid(), Retiring: m.closing.stage == retiring, Closing: m.closing.stage >= consenting,
+		Leased: m.lease.unexpired(), Retiring: m.closing.stage == retiring, Closing: m.closing.stage >= consenting,
 		Willing: m.founder.willing, Clock: m.founder.clock, GaveUp: m.forming.gaveUp(), Recovery: m.recovery.id,
 	}
 	if m.roster != nil {

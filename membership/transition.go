@@ -80,7 +80,7 @@ func (m *Machine) install(v *wire.View) {
 	m.admission.onView(before, v)
 	m.member, m.timing, m.stuck, m.dirty = next, timing(v.Lease), stopwatch{}, true
 	m.founder = m.newFounder(m.now)
-	if next.listed.Has(next.self) {
+	if next.onSeedList.Has(next.self) {
 		m.memory.rememberSeeds(v)
 	}
 	m.remember(v)
@@ -95,14 +95,17 @@ func (m *Machine) install(v *wire.View) {
 
 // reasonToLeave says why this node must leave its view, or returns "".
 func (m *Machine) reasonToLeave() string {
-	member, leased := m.member, m.lease.valid()
+	member, leased := m.member, m.lease.unexpired()
 	if m.roster != nil && !m.roster.listed { // Rule S7.
 		m.cfg.Marks.Hit("membership: left because the roster no longer lists it")
 		return "the roster no longer lists it"
 	}
 	rival := m.peers.find(func(p *peer) bool { // Rule V5.
 		current := p.heard && p.echoed >= member.since && p.status.Leased
-		return current && p.status.View.Cluster != member.view.Cluster && (!leased || member.view.Cluster < p.status.View.Cluster)
+		if !current || p.status.View.Cluster == member.view.Cluster {
+			return false
+		}
+		return !leased || member.view.Cluster < p.status.View.Cluster // Both have leases only if an assumption was broken.
 	})
 	if rival != nil {
 		m.cfg.Marks.Hit("membership: gave way to another cluster")
@@ -118,26 +121,26 @@ func (m *Machine) reasonToLeave() string {
 }
 
 // leaveView ends the incarnation and its holds, as a crash would, but keeps the node's memory. The wait of rule S3
-// counts from the time idle.
-func (m *Machine) leaveView(why string, idle wire.Time) {
+// counts from the time idleSince.
+func (m *Machine) leaveView(why string, idleSince wire.Time) {
 	if m.closing.stage == open {
 		m.emit(wire.LeftView, why)
 	}
-	m.reincarnate(idle)
+	m.reincarnate(idleSince)
 }
 
 // leaveForRecovery leaves a view in which this node has no lease. It has promised nothing since its last acknowledgement.
 func (m *Machine) leaveForRecovery(why string) { m.leaveView(why, slices.Max(m.member.acks.given)) }
 
-func (m *Machine) reincarnate(idle wire.Time) {
+func (m *Machine) reincarnate(idleSince wire.Time) {
 	m.lease.end()
-	m.incarnation, m.member, m.founder = m.randomID(), nil, m.newFounder(idle)
+	m.incarnation, m.member, m.founder = m.randomID(), nil, m.newFounder(idleSince)
 	m.timing = timing(m.cfg.Lease)
 	m.announce()
 }
 
-func (m *Machine) newFounder(idle wire.Time) founder {
-	return founder{env: m.env, peers: &m.peers, memory: &m.memory, idle: idle}
+func (m *Machine) newFounder(idleSince wire.Time) founder {
+	return founder{env: m.env, peers: &m.peers, memory: &m.memory, idleSince: idleSince}
 }
 
 // describeChange says how a view differs from that of the group before it, which is nil if this node had none.

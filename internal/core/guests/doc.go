@@ -34,8 +34,9 @@
 // their holds are lost, without a word from anyone.
 //
 // G3, reconnecting and failover. A guest whose connection breaks opens another, and resumes the session with a [Hello].
-// Both ends then repeat all their calls, so messages need no numbers or acknowledgements, and a wait keeps its place in
-// the queue. If the host does not answer for a quarter of a lease, or the guest lease is that near its end, the guest
+// The guest then lists its holds and repeats its waits, and the host repeats the state of each call. So messages need
+// no numbers or acknowledgements, and a wait keeps its place in the queue.
+// If the host does not answer for a quarter of a lease, or the guest lease is that near its end, the guest
 // fails over: it moves its waits to a new session at another member. Holds cannot move, so the old session stays for
 // them. A wait within one of those holds stays too, because a host detects a guest's deadlocks within one session.
 //

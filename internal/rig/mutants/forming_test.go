@@ -42,7 +42,7 @@ func TestForming(t *testing.T) {
 		{
 			name:     "S2 new seeds disregard a remembered list",
 			file:     "membership/census.go",
-			old:      " || c.bound() ||",
+			old:      " || c.blockedByOldList() ||",
 			new:      " ||",
 			caughtBy: ownTest("membership", "TestNewSeedsAreBoundByAListThatOneOfThemRemembers"),
 		},
@@ -56,8 +56,8 @@ func TestForming(t *testing.T) {
 		{
 			name:     "S2 founders ignore that Expect was raised",
 			file:     "membership/census.go",
-			old:      " && 2*counted > c.expect",
-			new:      " && counted > 0",
+			old:      " && majorityOfExpect",
+			new:      " && (majorityOfExpect || true)",
 			caughtBy: ownTest("membership", "TestFoundersMustBeMostOfARaisedExpect"),
 		},
 		{

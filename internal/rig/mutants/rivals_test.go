@@ -9,15 +9,15 @@ func TestRivals(t *testing.T) {
 		{
 			name:     "S2 a listed node with no Expect makes up the number of seeds",
 			file:     "membership/census.go",
-			old:      "counted := len(c.names(isSeed))",
-			new:      "counted := len(c.names(func(s *wire.Status) bool { return isSeed(s) || l.Has(s.Name) }))",
+			old:      "2*len(c.names(isSeed))",
+			new:      "2*len(c.names(func(s *wire.Status) bool { return isSeed(s) || l.Has(s.Name) }))",
 			caughtBy: rival("TestAFormerSeedDoesNotMakeUpTheNumberOfSeeds"),
 		},
 		{
 			name:     "S2 a node with a roster makes up the number of seeds",
 			file:     "membership/census.go",
-			old:      "counted := len(c.names(isSeed))",
-			new:      "counted := len(c.names(actsAsSeed))",
+			old:      "2*len(c.names(isSeed))",
+			new:      "2*len(c.names(actsAsSeed))",
 			caughtBy: rival("TestTheLastSeedFoundsNothingWithANodeThatHasARoster"),
 		},
 		{

@@ -55,8 +55,9 @@ func (t *sessionTable) heardFrom(s *session) {
 	t.byLastHeard.MoveToBack(s.entry)
 }
 
-// end removes a session and frees all its names. That is safe only if the guest has released its holds, the guest lease
-// has ended, or a successor has the session.
+// end removes a session and releases its calls. That is safe only if the guest has released its holds, the guest lease
+// has ended, or the session has been handed off. After a handoff a release frees no name, because the lock machine
+// grants and frees nothing from then on (rule G4).
 func (t *sessionTable) end(s *session, last guests.Close) {
 	s.disconnect(last)
 	s.releaseUnless((*call).granted) // The waits go first, or they would be granted what the holds free.
