@@ -67,6 +67,11 @@ func (o *onceLocks) step(l *lock) bool {
 
 // keepsOut reports whether the first ticket of a queue must not be admitted yet.
 func (o *onceLocks) keepsOut(head *ticket) bool {
+	return (head.request.kind != nil || o.store.Len() > 0) && o.keepsOutSlow(head)
+}
+
+// keepsOutSlow is apart from keepsOut so that the compiler can inline the test for a plain lock.
+func (o *onceLocks) keepsOutSlow(head *ticket) bool {
 	if c := head.request.onceCall(); c != nil {
 		return c.paused || !o.store.Ready()
 	}

@@ -106,13 +106,22 @@ func (rn *runner) sendStamped(to int, msg *algo.Message) {
 // taken for that of a newer claim.
 func (rn *runner) applyEffects() {
 	e := &rn.effects
-	for i := range e.Sent {
-		rn.sendStamped(e.Sent[i].To, &e.Sent[i].Message)
-	}
 	for _, key := range e.Granted {
 		l := rn.table.find(key)
 		l.granted = true
 		rn.table.markDirty(l)
+	}
+	e.Granted = e.Granted[:0]
+	if len(e.Sent)+len(e.Refused)+len(e.Contended) > 0 || e.Started != 0 {
+		rn.applyOtherEffects()
+	}
+}
+
+// applyOtherEffects carries out the effects that locking a cached name does not have.
+func (rn *runner) applyOtherEffects() {
+	e := &rn.effects
+	for i := range e.Sent {
+		rn.sendStamped(e.Sent[i].To, &e.Sent[i].Message)
 	}
 	for _, key := range e.Refused {
 		l := rn.table.find(key)
@@ -128,7 +137,7 @@ func (rn *runner) applyEffects() {
 	if e.Started != 0 {
 		rn.startTicks()
 	}
-	e.Sent, e.Granted, e.Refused, e.Contended = emptied(e.Sent), e.Granted[:0], e.Refused[:0], e.Contended[:0]
+	e.Sent, e.Refused, e.Contended = emptied(e.Sent), e.Refused[:0], e.Contended[:0]
 }
 
 // startTicks starts the timers that the algorithm has asked for, unless they run already.
