@@ -80,7 +80,10 @@ func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 	var longest time.Duration
 	for _, n := range w.nodes {
 		if slices.Contains(v.Names(), n.name) && n.proc != nil {
-			recovery, longest = recovery || n.proc.recovering, max(longest, n.proc.lease, n.proc.remembered)
+			recovery = recovery || n.proc.recovering
+			if n.proc == proposer || v.Index(n.proc.founder) >= 0 { // A node that has restarted since its vote may have another Lease.
+				longest = max(longest, n.proc.lease, n.proc.remembered)
+			}
 		} else {
 			absent = absent || !n.retired
 		}

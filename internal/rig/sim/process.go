@@ -56,6 +56,7 @@ type program struct {
 type observed struct {
 	longest    time.Duration // longest is the longest lease of any view that the member has been in.
 	remembered time.Duration // remembered is the lease that it reported remembering when it was last in no view.
+	founder    uint64        // founder is the incarnation that it had then.
 	freeSince  time.Duration // freeSince is when it started, or last left a view.
 	accepted   uint64        // accepted is the epoch and ballot of the last proposal that it accepted.
 	voted      bool          // voted says that it has voted to found a cluster, and is in none yet.
@@ -200,7 +201,7 @@ func (p *process) observe(c *wire.Control) {
 		w.views.chosen(p.node, c.View)
 	}
 	if c.From.Phase != wire.Joined {
-		p.remembered = c.From.Memory.Lease
+		p.remembered, p.founder = c.From.Memory.Lease, c.From.Incarnation
 	}
 	if voted && !p.voted {
 		w.logf(p.node, "votes for cluster %x", c.From.View.Cluster>>48)

@@ -42,8 +42,8 @@ func runAnyMajority(w *world) {
 		if n.retired {
 			n.retired = false
 		} else {
+			n.retired = w.oneIn(2) // This comes first, because an earlier call of startAll may still start the node.
 			w.stopSomehow(n)
-			n.retired = w.oneIn(2)
 		}
 		w.startAll()
 		up := w.living()

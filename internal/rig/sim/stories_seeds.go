@@ -142,12 +142,16 @@ func runSeedsTakeTurns(w *world) {
 	swap := func(w *world, n *node) {
 		if other := w.anyNode(); !n.retired && other.retired {
 			n.crash()
+			w.views.assumptions.forgot(n) // Its replacement does not have its memory.
 			n.retired, other.retired = true, false
 			other.start()
 		}
 	}
 	w.runStorm(10*w.lease, swap, swap, swap, split)
 	for _, n := range w.nodes {
+		if n.retired { // From here on there are too many seeds, and this one may never have heard of the cluster.
+			w.views.assumptions.forgot(n)
+		}
 		n.retired = false
 	}
 	w.mustHeal()
