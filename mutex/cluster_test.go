@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/memnet"
-	"github.com/peerlock/peerlock/internal/rig/testbed"
+	"github.com/peerlock/peerlock/internal/testkit/memnet"
+	"github.com/peerlock/peerlock/internal/testkit/testbed"
 	"github.com/peerlock/peerlock/mutex"
 )
 

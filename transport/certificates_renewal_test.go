@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/memnet"
+	"github.com/peerlock/peerlock/internal/testkit/memnet"
 )
 
 func TestARenewedCertificateIsPresentedInBothDirections(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/peerlock/peerlock/internal/rig/memnet"
+	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 

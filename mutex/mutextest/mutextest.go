@@ -35,7 +35,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/testbed"
+	"github.com/peerlock/peerlock/internal/testkit/testbed"
 	"github.com/peerlock/peerlock/mutex"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/rig/explore"
-	"github.com/peerlock/peerlock/internal/rig/race"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/ricartagrawala"
 	"github.com/peerlock/peerlock/tokenring"
 )

@@ -49,8 +49,7 @@ var layers = map[string]layer{
 	"cmd": programs, "internal/command": programs, "examples": programs,
 	"lab": programs, "internal/search": programs,
 	"internal/rig": rigs, "bench": rigs,
-	"mutex/mutextest": testKit, "internal/rig/testbed": testKit, "internal/rig/memnet": testKit,
-	"internal/rig/bubble": testKit, "internal/rig/race": testKit,
+	"mutex/mutextest": testKit, "internal/testkit": testKit,
 }
 
 func layerOf(dir string) layer {
@@ -140,11 +139,12 @@ func TestEachKindOfFaultIsFound(t *testing.T) {
 		{"internal/core/locks/x.go", uses("internal/shell/driver"), "higher layer"},
 		{"tokenring/x.go", uses("internal/core/locks"), "higher layer"},
 		{"transport/x_windows.go", uses("mutex"), "higher layer"},
-		{"mutex/x.go", uses("internal/rig/memnet"), "higher layer"},
+		{"mutex/x.go", uses("internal/testkit/memnet"), "higher layer"},
 		{"cmd/peerlock/x.go", uses("mutex/mutextest"), "higher layer"},
-		{"internal/host/x.go", uses("internal/rig/race"), "higher layer"},
+		{"internal/host/x.go", uses("internal/testkit/race"), "higher layer"},
 		{"mutex/mutextest/x.go", uses("internal/rig/sim"), "higher layer"},
-		{"internal/rig/testbed/x.go", uses("internal/rig/procs"), "higher layer"},
+		{"mutex/mutextest/x.go", uses("internal/rig/anything"), "higher layer"},
+		{"internal/testkit/testbed/x.go", uses("internal/rig/procs"), "higher layer"},
 		{"internal/stray/x.go", "", "no layer"},
 		{"internal/core/another/x.go", `import "net"`, "imports net"},
 		{"internal/wire/x.go", `import "crypto/rand"`, "imports crypto/rand"},

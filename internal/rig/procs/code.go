@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/race"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 )
 
 // Code says which version of peerlock a process runs.

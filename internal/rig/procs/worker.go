@@ -24,7 +24,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/rig/history"
-	"github.com/peerlock/peerlock/internal/rig/race"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/mutex"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/testbed"
+	"github.com/peerlock/peerlock/internal/testkit/testbed"
 )
 
 // certificate returns a setting with a new certificate for the first four machines, which trusts only itself.

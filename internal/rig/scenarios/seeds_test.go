@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/testbed"
+	"github.com/peerlock/peerlock/internal/testkit/testbed"
 )
 
 // In every scenario the ledger fails the test if two nodes hold one name, or if a fence falls.

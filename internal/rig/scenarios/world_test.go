@@ -19,7 +19,7 @@ import (
 	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/peerlock/peerlock/internal/rig/testbed"
+	"github.com/peerlock/peerlock/internal/testkit/testbed"
 	"github.com/peerlock/peerlock/mutex"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/host/clock"
-	"github.com/peerlock/peerlock/internal/rig/bubble"
-	"github.com/peerlock/peerlock/internal/rig/memnet"
+	"github.com/peerlock/peerlock/internal/testkit/bubble"
+	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/membership"
 	"github.com/peerlock/peerlock/transport"

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/bubble"
-	"github.com/peerlock/peerlock/internal/rig/memnet"
+	"github.com/peerlock/peerlock/internal/testkit/bubble"
+	"github.com/peerlock/peerlock/internal/testkit/memnet"
 )
 
 // A pair is two hosts with a connection from a to b.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/peerlock/peerlock/internal/rig/race"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 )
 
 // With synctest.Test in place of Test, this crashes in most runs under the race detector.

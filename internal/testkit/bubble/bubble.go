@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/rig/race"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 )
 
 var guards struct {

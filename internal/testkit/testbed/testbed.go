@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/rig/bubble"
-	"github.com/peerlock/peerlock/internal/rig/memnet"
+	"github.com/peerlock/peerlock/internal/testkit/bubble"
+	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/mutex"
 )
 
