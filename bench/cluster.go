@@ -180,7 +180,7 @@ type result struct {
 func (c *cluster) run(job Job, options Options) (result, error) {
 	running := c.running()
 	_, err := each(len(running), func(i int) (Nothing, error) {
-		return call[Nothing](running[i], "Prepare", Crew{job.Workload.goroutines(i), options})
+		return call[Nothing](running[i], "Prepare", LockerSet{job.Workload.goroutines(i), options})
 	})
 	if err != nil {
 		return result{}, err

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -51,7 +51,7 @@ func startNode(setup Setup) (connection, error) {
 	}
 	n := &node{tap: new(tap)}
 	if setup.Tapped {
-		host.Attach(&config, host.Machine{Network: n.tap})
+		system.Attach(&config, system.Machine{Network: n.tap})
 	}
 	var err error
 	n.Node, err = mutex.Start(config)

@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // A tap is the real network, but counts the bytes sent and can be cut or delayed without root. While it
 // is cut, packets are lost and streams stall, as they do when a cable is pulled. The race does not use it.
 type tap struct {
-	host.System
+	system.System
 	cut   atomic.Bool
 	sent  atomic.Int64
 	delay atomic.Int64 // A time.Duration. It is never lowered, so nothing overtakes.

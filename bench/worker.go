@@ -74,18 +74,18 @@ func (w *Worker) Connect(setup Setup, _ *Nothing) (err error) {
 	return err
 }
 
-// A Crew is the lockers that a job needs in one process.
-type Crew struct {
+// A LockerSet is the lockers that a job needs in one process.
+type LockerSet struct {
 	Size    int
 	Options Options
 }
 
 // Prepare replaces the lockers, so that no job is timed while it connects.
-func (w *Worker) Prepare(crew Crew, _ *Nothing) (err error) {
+func (w *Worker) Prepare(set LockerSet, _ *Nothing) (err error) {
 	for _, l := range w.lockers {
 		l.close()
 	}
-	w.lockers, err = each(crew.Size, func(int) (locker, error) { return w.conn.locker(context.Background(), crew.Options) })
+	w.lockers, err = each(set.Size, func(int) (locker, error) { return w.conn.locker(context.Background(), set.Options) })
 	return err
 }
 

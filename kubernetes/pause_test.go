@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -92,7 +92,7 @@ func TestAMemberKeepsOneConnectionUntilItCloses(t *testing.T) {
 	roster := Pods("app=billing")
 	for range 3 {
 		ctx, cancel := context.WithCancel(life)
-		_, err := roster(host.WithRosterCall(ctx, &host.RosterCall{Life: life}))
+		_, err := roster(system.WithRosterCall(ctx, &system.RosterCall{Life: life}))
 		cancel()
 		require.NoError(t, err)
 	}

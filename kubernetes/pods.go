@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/format/input"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -73,8 +73,8 @@ func (l *lister) callExclusively(ctx context.Context) ([]string, error) {
 		return nil, ctx.Err()
 	}
 	// A context that does not identify its caller may be a member's, so it gets a member's checks.
-	call := host.RosterCallOf(ctx)
-	if call == nil && host.CallerOf(ctx) != nil {
+	call := system.RosterCallOf(ctx)
+	if call == nil && system.CallerOf(ctx) != nil {
 		return l.search.answer(ctx, l.peers)
 	}
 	pods, err := l.roster(ctx)

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -214,8 +214,8 @@ func TestLabelsNameThePodsAndTheSelector(t *testing.T) {
 		`{"metadata":{"name":"old","deletionTimestamp":"2026-01-01T00:00:00Z"},"status":{"phase":"Running","podIPs":[{"ip":"10.0.0.3"}]}}`,
 		`{"metadata":{"name":"new"},"spec":{"containers":[{"name":"a"}]},
 		  "status":{"phase":"Pending","podIPs":[{"ip":"10.0.0.3"}],"containerStatuses":[{"name":"a","state":{"running":{}}}]}}`)))
-	call := &host.RosterCall{Life: t.Context()}
-	_, err := Pods("app=billing")(host.WithRosterCall(t.Context(), call))
+	call := &system.RosterCall{Life: t.Context()}
+	_, err := Pods("app=billing")(system.WithRosterCall(t.Context(), call))
 	require.NoError(t, err)
 	require.Equal(t, "the pod job-1, matched by the selector app=billing", call.Label(netip.MustParseAddr("10.0.0.2")))
 	require.Equal(t, "the terminating pod old and the starting pod new, matched by the selector app=billing",

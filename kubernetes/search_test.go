@@ -10,12 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
 func asGuest(ctx context.Context) context.Context {
-	return host.WithCaller(ctx, struct{ host.Caller }{})
+	return system.WithCaller(ctx, struct{ system.Caller }{})
 }
 
 func TestAGuestNeedNotBeSelected(t *testing.T) {
@@ -32,7 +32,7 @@ func TestAGuestNeedNotBeSelected(t *testing.T) {
 	load.awaitAllClosed(t)
 
 	// A member that shares the function gets neither the guest's answer nor its leniency.
-	_, err := roster(host.WithRosterCall(asGuest(t.Context()), &host.RosterCall{Life: t.Context()}))
+	_, err := roster(system.WithRosterCall(asGuest(t.Context()), &system.RosterCall{Life: t.Context()}))
 	require.ErrorIs(t, err, wire.ErrUnlisted)
 	require.EqualValues(t, 2, load.requests.Load())
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 )
 
 // These are the limits of one check.
@@ -61,7 +61,7 @@ func Check(a Algorithm, c Case) error {
 		}
 	}
 	hasRun := f.path != nil || f.cycle != nil
-	if f.err == nil || !hasRun || errors.Is(f.err, search.ErrTooLarge) {
+	if f.err == nil || !hasRun || errors.Is(f.err, modelcheck.ErrTooLarge) {
 		return f.err
 	}
 	return k.report(f)
@@ -93,7 +93,7 @@ func (c *checker) explore() finding {
 	first := c.world
 	var stuck finding
 	var overtakeFrom []int // These are the states from which to test for overtaking.
-	s := &search.Search[world, step]{
+	s := &modelcheck.Search[world, step]{
 		State: &c.world, Limit: maxStates, Take: c.takeInTime,
 		NeedsProgress: func() bool { return slices.Contains(c.phases[:], waiting) },
 		Fair:          func(s step) bool { return s.action() == deliver || s.action() == release },
@@ -118,7 +118,7 @@ func (c *checker) explore() finding {
 	case stuck.err != nil && err == nil:
 		stuck.err = fmt.Errorf("%w. Exclusion holds in all %d states", stuck.err, s.Len())
 		return stuck
-	case stuck.err != nil && errors.Is(err, search.ErrTooLarge):
+	case stuck.err != nil && errors.Is(err, modelcheck.ErrTooLarge):
 		stuck.err = fmt.Errorf("%w. The case is too large to tell whether exclusion holds", stuck.err)
 		return stuck
 	case err != nil:

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 )
 
 // A message is what a node has sent. It never changes.
@@ -32,7 +32,7 @@ func capture[M any](to int, m M, d detail) *message {
 	if d == nothing {
 		return nil
 	}
-	captured := &message{to: to, fingerprint: search.Fingerprint(&m)} // This panics on a value that clone cannot copy.
+	captured := &message{to: to, fingerprint: modelcheck.Fingerprint(&m)} // This panics on a value that clone cannot copy.
 	copied := clone(m)
 	if captured.value = &copied; d == shown {
 		captured.text = describe(m)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 )
 
 // These are the limits of one step.
@@ -139,7 +139,7 @@ func heapBytes() uint64 {
 // explain describes a panic. It must be called during the recovery, because it reads the stack.
 func explain(node int, r any) error {
 	err, _ := r.(error)
-	if _, ok := errors.AsType[search.Unreadable](err); ok {
+	if _, ok := errors.AsType[modelcheck.Unreadable](err); ok {
 		return fmt.Errorf("misuse: node %d: %w: keep it out of nodes and messages, or tag its field `state:\"-\"`", node, err)
 	}
 	if _, ok := errors.AsType[fault](err); ok {

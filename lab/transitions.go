@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 )
 
 // These limit what one check remembers about its nodes.
@@ -153,7 +153,7 @@ func (tc *transitionCache) play(node int, inputs []input) result {
 		i.call(in)
 	}
 	r := result{effects: i.effects}
-	r.state = sha256.Sum256(fmt.Append(nil, node, i.waits, search.Fingerprint(i.process)))
+	r.state = sha256.Sum256(fmt.Append(nil, node, i.waits, modelcheck.Fingerprint(i.process)))
 	slices.SortStableFunc(r.sent, func(a, b *message) int { return a.to - b.to }) // Only the order within a link matters.
 	all := fmt.Append(r.state[:], r.entered)
 	for _, m := range r.sent {
@@ -184,5 +184,5 @@ func nondeterministic(node int) error {
 
 func tooLarge(format string, args ...any) error {
 	return fmt.Errorf("%w: %s. Check fewer Nodes, Entries or faults, and look for a counter or a list that grows "+
-		"while messages go round", search.ErrTooLarge, fmt.Sprintf(format, args...))
+		"while messages go round", modelcheck.ErrTooLarge, fmt.Sprintf(format, args...))
 }

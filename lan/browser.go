@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // answerWait is how long a call waits for answers to a query. Later answers are returned by the next call.
@@ -26,17 +26,17 @@ type browser struct {
 
 // addressesOf returns the addresses from which a node sends queries. A member's advertised address comes first. A
 // guest's addresses have port 0.
-func addressesOf(node host.Caller) ([]netip.AddrPort, error) {
+func addressesOf(node system.Caller) ([]netip.AddrPort, error) {
 	var addrs []netip.AddrPort
 	advertised, ips := node.Addr(), node.Candidates()
 	if advertised.IsValid() {
 		addrs = append(addrs, advertised)
 	} else {
-		all, err := host.System{}.Addrs()
+		all, err := system.System{}.Addrs()
 		if err != nil {
 			return nil, err
 		}
-		ips = slices.DeleteFunc(all, func(ip netip.Addr) bool { return !host.Dialable(ip) })
+		ips = slices.DeleteFunc(all, func(ip netip.Addr) bool { return !system.Dialable(ip) })
 	}
 	for _, ip := range ips {
 		if addr := netip.AddrPortFrom(ip, advertised.Port()); !slices.Contains(addrs, addr) {

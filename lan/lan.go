@@ -24,7 +24,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/peerlock/peerlock/internal/format/input"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // Peers returns a function for the Discover field of mutex.Config. The function finds the nodes of the same site on the
@@ -52,9 +52,9 @@ func Peers(site string) func(context.Context) ([]string, error) {
 	if err != nil {
 		id = rand.Uint64() | 1 // Use a site that no other node has. With no site, any site would admit the node.
 	}
-	var browsers sync.Map // The keys are of type host.Caller, and the values of type *browser.
+	var browsers sync.Map // The keys are of type system.Caller, and the values of type *browser.
 	return func(ctx context.Context) ([]string, error) {
-		node := host.CallerOf(ctx)
+		node := system.CallerOf(ctx)
 		if node == nil {
 			return nil, errors.New("lan.Peers was not called by a node: set it as Discover, or pass on the context that Discover gets")
 		}

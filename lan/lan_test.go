@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // No test in this file gets as far as a socket.
@@ -45,7 +45,7 @@ func (nodeAt) SetSite(uint64)           {}
 func (nodeAt) OnClose(func())           {}
 
 func TestMistakesAreNamed(t *testing.T) {
-	onLoopback := host.WithCaller(t.Context(), nodeAt("127.0.0.1:7946"))
+	onLoopback := system.WithCaller(t.Context(), nodeAt("127.0.0.1:7946"))
 	for _, site := range []string{"", " \n", `""`, "-"} {
 		_, err := Peers(site)(onLoopback)
 		assert.ErrorContains(t, err, "a name that all its machines share")
@@ -66,7 +66,7 @@ func (s *siteOf) SetSite(id uint64) { s.id = id }
 func TestANodeWhoseSiteHasNoNameIsAdmittedByNoSite(t *testing.T) {
 	var a, b siteOf
 	for _, node := range []*siteOf{&a, &b} {
-		_, err := Peers("")(host.WithCaller(t.Context(), node))
+		_, err := Peers("")(system.WithCaller(t.Context(), node))
 		require.Error(t, err)
 		require.NotZero(t, node.id)
 	}

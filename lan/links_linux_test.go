@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/netns"
+	"github.com/peerlock/peerlock/internal/harness/netns"
 )
 
 var links = flag.Duration("links", 0, "measure idle traffic for this long, and which lease suits which link")

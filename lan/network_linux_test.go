@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/netns"
+	"github.com/peerlock/peerlock/internal/harness/netns"
 )
 
 func TestBoxesFindEachOtherAgainWhenAllHaveNewAddresses(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 const (
@@ -107,5 +107,5 @@ func readAnswer(packet []byte, question string) (netip.AddrPort, bool) {
 		}
 	}
 	ip = ip.Unmap()
-	return netip.AddrPortFrom(ip, port), ours && port != 0 && host.Dialable(ip)
+	return netip.AddrPortFrom(ip, port), ours && port != 0 && system.Dialable(ip)
 }

@@ -74,7 +74,7 @@ func (b *bench) add(name string, expect int, join ...string) *benchNode {
 // start replaces a node's process by one that starts from saved, which may be nil.
 func (b *bench) start(n *benchNode, cfg Config, saved *wire.State, join ...string) {
 	n.Machine, n.last, n.saved = New(cfg, saved, b.now), wire.Step{Standing: &wire.Standing{}}, saved
-	hints := wire.Hints{Seeds: join}
+	hints := wire.Hints{JoinAddrs: join}
 	for _, addr := range join {
 		if addr != cfg.Addr {
 			hints.Entries = append(hints.Entries, wire.JoinEntry{Text: addr, Addrs: []string{addr}, Hosts: 1})

@@ -97,7 +97,7 @@ func TestGarbledMessagesNeverPanic(t *testing.T) {
 			machines[addr] = membership.New(membership.Config{
 				Name: addr, Addr: addr, Expect: len(addrs), Lease: wire.MinLease, Rand: g.Rand, Wall: func() int64 { return 0 },
 			}, nil, 0)
-			machines[addr].Discover(0, wire.Hints{Seeds: addrs})
+			machines[addr].Discover(0, wire.Hints{JoinAddrs: addrs})
 		}
 
 		var flying []wire.Outgoing

@@ -10,7 +10,7 @@ import (
 // A lease is the node's right to hold locks. It carries over from one view to the next.
 type lease struct {
 	*env
-	term          uint64    // It changes whenever the lease lapses or is given up. No hold outlives its term.
+	tenure        uint64    // It changes whenever the lease lapses or is given up. No hold outlives its tenure.
 	notice, until wire.Time // Holds are valid before notice, and nobody else is granted their names before until.
 	running       bool      // The notice had not come at the last look.
 }
@@ -18,11 +18,11 @@ type lease struct {
 // unexpired reports whether the others still count this node as leased. Its holds end a little sooner, at notice.
 func (l *lease) unexpired() bool { return l.now < l.until }
 
-// review is rule L2: a lapse ends the term, so that no later renewal can revive a hold.
+// review is rule L2: a lapse ends the tenure, so that no later renewal can revive a hold.
 func (l *lease) review() {
 	if l.running && l.await(l.notice) {
 		l.running = false
-		l.term++
+		l.tenure++
 		l.cfg.Marks.Hit("membership: lease lapsed")
 		l.emit(wire.Lapsed, "no quorum renewed it in time")
 	}
@@ -30,7 +30,7 @@ func (l *lease) review() {
 }
 
 // end gives the lease up before its time.
-func (l *lease) end() { *l = lease{env: l.env, term: l.term + 1} }
+func (l *lease) end() { *l = lease{env: l.env, tenure: l.tenure + 1} }
 
 // renew is rules L1 and S1. It extends the lease from the latest ping that enough members have acknowledged.
 func (l *lease) renew(v *wire.View, acks *acknowledgements) {

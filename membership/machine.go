@@ -190,7 +190,7 @@ func (m *Machine) CancelRecovery(now wire.Time) {
 func (m *Machine) Step(now wire.Time) wire.Step {
 	m.now = now
 	m.review()
-	standing := wire.Standing{Term: m.lease.term, Until: m.lease.until, Notice: m.lease.notice}
+	standing := wire.Standing{Tenure: m.lease.tenure, Until: m.lease.until, Notice: m.lease.notice}
 	if m.member != nil {
 		standing.View, standing.Self = m.member.view, m.member.self
 	}

@@ -14,7 +14,7 @@ import (
 func TestALeaseEndsBeforeItsNodeIsDropped(t *testing.T) {
 	b := formed(t, "a", "b", "c")
 	lost, kept := b.nodes[0], b.nodes[1]
-	term := kept.last.Standing.Term
+	tenure := kept.last.Standing.Tenure
 	b.isolate("a")
 	b.run(testLease+testLease/4, func() {
 		if b.now < lost.last.Standing.Until {
@@ -22,7 +22,7 @@ func TestALeaseEndsBeforeItsNodeIsDropped(t *testing.T) {
 		}
 	})
 	assert.Equal(t, []string{"b", "c"}, kept.names())
-	assert.Equal(t, term, kept.last.Standing.Term)
+	assert.Equal(t, tenure, kept.last.Standing.Tenure)
 
 	report := lost.Report(b.now)
 	assert.Equal(t, []string{"b", "c"}, report.Missing)
@@ -41,13 +41,13 @@ func TestOfTwoNodesOnlyTheOlderGoesOnAlone(t *testing.T) {
 func TestAMemberThatMovesGetsAViewWithItsNewAddress(t *testing.T) {
 	b := formed(t, "a", "b", "c")
 	c := b.nodes[2]
-	term := c.last.Standing.Term
-	c.Discover(b.now, wire.Hints{Self: "elsewhere", Seeds: []string{"a", "b"}})
+	tenure := c.last.Standing.Tenure
+	c.Discover(b.now, wire.Hints{Self: "elsewhere", JoinAddrs: []string{"a", "b"}})
 	b.step(c)
 	b.run(testLease)
 	v := b.nodes[0].view()
 	assert.Equal(t, "elsewhere", v.Members[v.Index(c.incarnation)].Addr)
-	assert.Equal(t, term, c.last.Standing.Term, "it lost its holds")
+	assert.Equal(t, tenure, c.last.Standing.Tenure, "it lost its holds")
 }
 
 func TestANodeThatLeavesIsNotWaitedFor(t *testing.T) {
@@ -64,8 +64,8 @@ func TestANodeThatLeavesGivesUpItsLeaseFirst(t *testing.T) {
 	assert.LessOrEqual(t, b.nodes[0].Step(b.now).Standing.Until, b.now, "it consents to its drop with a lease")
 }
 
-// The lock machine may be too busy to see the lapse. All that it finds afterwards is the new term.
-func TestALapseEndsTheTerm(t *testing.T) {
+// The lock machine may be too busy to see the lapse. All that it finds afterwards is the new tenure.
+func TestALapseEndsTheTenure(t *testing.T) {
 	b := formed(t, "a")
 	n := b.nodes[0]
 	before := n.last.Standing
@@ -73,7 +73,7 @@ func TestALapseEndsTheTerm(t *testing.T) {
 	b.now = before.Notice
 	b.step(n)
 	require.Greater(t, n.last.Standing.Notice, b.now)
-	assert.NotEqual(t, before.Term, n.last.Standing.Term, "the holds are valid again")
+	assert.NotEqual(t, before.Tenure, n.last.Standing.Tenure, "the holds are valid again")
 }
 
 // propose sends one node a Prepare or an Accept in the name of the first, and returns the answers.

@@ -25,7 +25,7 @@ func TestMostViewsNeedNoWrite(t *testing.T) {
 func TestNoViewUsesFencesThatHalfOfTheSeedsHaveNotSaved(t *testing.T) {
 	b := formed(t, "a", "b", "c")
 	a := b.nodes[0]
-	term := a.last.Standing.Term
+	tenure := a.last.Standing.Tenure
 	b.nodes[1].diskFull, b.nodes[2].diskFull = true, true
 	for range 100 {
 		b.newView(a)
@@ -38,7 +38,7 @@ func TestNoViewUsesFencesThatHalfOfTheSeedsHaveNotSaved(t *testing.T) {
 	b.nodes[1].diskFull = false
 	b.run(testLease / 2)
 	assert.Greater(t, a.view().Epoch, stuck)
-	assert.Equal(t, term, a.last.Standing.Term, "full disks have cost the holds")
+	assert.Equal(t, tenure, a.last.Standing.Tenure, "full disks have cost the holds")
 }
 
 func TestASeedCountsOnlyOnceItHasSavedTheList(t *testing.T) {
@@ -109,13 +109,13 @@ func TestWithNoDiskTheFencesCatchUpWithTheClock(t *testing.T) {
 	b.newView(a)
 	assert.GreaterOrEqual(t, a.view().Base, int64(time.Minute), "a view did not follow the clock")
 
-	term := a.last.Standing.Term
+	tenure := a.last.Standing.Tenure
 	for _, n := range b.nodes {
 		n.wall = 1.8e18
 	}
 	b.run(11 * testLease)
 	assert.Greater(t, a.view().Base, int64(1.8e18), "no view followed the step of the clock")
-	assert.Equal(t, term, a.last.Standing.Term)
+	assert.Equal(t, tenure, a.last.Standing.Tenure)
 
 	epoch := a.view().Epoch
 	b.run(30 * time.Minute)

@@ -84,7 +84,7 @@ func (t *peerTable) replace(s source, addrs []string) {
 
 // discover takes in what discovery has suggested.
 func (t *peerTable) discover(h *wire.Hints) {
-	t.replace(fromJoin, h.Seeds)
+	t.replace(fromJoin, h.JoinAddrs)
 	t.replace(fromGossip, h.Alive)
 	for _, p := range t.all {
 		p.buried = p.source&fromGossip == 0 && slices.Contains(h.Dead, p.addr)

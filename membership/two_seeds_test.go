@@ -61,9 +61,9 @@ func TestASeedThatRestartsIsAdmittedWhileAnotherCannotSave(t *testing.T) {
 	b.step(second)
 	b.run(testLease / 4)
 
-	term := a.last.Standing.Term
+	tenure := a.last.Standing.Tenure
 	b.restart(c, c.saved)
 	b.run(2 * testLease)
 	b.requireGranting(t, a, c)
-	require.Equal(t, term, a.last.Standing.Term)
+	require.Equal(t, tenure, a.last.Standing.Tenure)
 }

@@ -18,10 +18,10 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/format/input"
-	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/internal/shell/spool"
+	"github.com/peerlock/peerlock/internal/system"
+	"github.com/peerlock/peerlock/internal/system/clock"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -159,7 +159,7 @@ type Config struct {
 }
 
 // A seam lets this module's tests replace a node's network and clocks.
-type seam = host.Seam //nolint:unused // Only the field Config.seam uses it.
+type seam = system.Seam //nolint:unused // Only the field Config.seam uses it.
 
 // driverConfig fills in the defaults and converts the Config. Its error lists every bad setting. The transport and
 // discovery check Cluster, the addresses and the credentials themselves.
@@ -207,7 +207,7 @@ func (c Config) driverConfig() (driver.Config, error) {
 	return driver.Config{
 		Name: c.Name, Join: c.Join, Discover: c.Discover, Roster: c.Roster, Lease: c.Lease, Logger: c.Logger, Machine: machineOf(&c),
 		Transport: transport.Config{
-			Cluster: c.Cluster, Bind: c.Bind, Advertise: c.Advertise, Pace: host.Pace(c.Lease),
+			Cluster: c.Cluster, Bind: c.Bind, Advertise: c.Advertise, Pace: system.Pace(c.Lease),
 			Secret: c.Secret, AcceptSecrets: c.AcceptSecrets, TLS: c.TLS, Insecure: c.Insecure,
 		},
 		Expect: c.Expect, Algorithm: wire.Algorithm(c.Algorithm), RecoverAfter: c.RecoverAfter,
@@ -234,10 +234,10 @@ func (c *Config) checkGuest(refuse func(format string, args ...any)) {
 }
 
 // machineOf returns the network and clocks that are attached to c, or else those of the system.
-func machineOf(c *Config) host.Machine {
-	m := host.Attached(c)
+func machineOf(c *Config) system.Machine {
+	m := system.Attached(c)
 	if m.Network == nil {
-		m.Network = host.System{}
+		m.Network = system.System{}
 	}
 	if m.Now == nil {
 		m.Now = clock.New().Now

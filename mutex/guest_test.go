@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -182,7 +182,7 @@ func TestClosingAGuestFreesItsNamesAtOnce(t *testing.T) {
 
 // A breakableNetwork is a network whose connections can all be broken at once.
 type breakableNetwork struct {
-	host.Network
+	system.Network
 	conns sync.Map
 }
 
@@ -206,7 +206,7 @@ func (b *breakableNetwork) breakAll() (count int) {
 func TestABrokenConnectionCostsAGuestNothing(t *testing.T) {
 	onGuests(t, func(t *cluster, _, h *mutex.Node) {
 		network := &breakableNetwork{Network: t.network.Host("10.0.1.1")}
-		g := t.start("i", through("a"), func(c *mutex.Config) { host.Attach(c, host.Machine{Network: network}) })
+		g := t.start("i", through("a"), func(c *mutex.Config) { system.Attach(c, system.Machine{Network: network}) })
 		kept, other := t.lock(g, "x"), t.lock(h, "y")
 		waiter := t.queue(g, "y")
 		later := t.queue(t.a, "y")

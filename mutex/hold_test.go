@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -68,14 +68,14 @@ type suspendingClock struct {
 
 func (j *suspendingClock) option(cfg *mutex.Config) {
 	j.start = time.Now()
-	machine := host.Attached(cfg)
+	machine := system.Attached(cfg)
 	machine.Now = func() time.Duration {
 		if trap := j.trap.Load(); trap != nil && (*trap)() {
 			j.ahead.Add(int64(lease))
 		}
 		return time.Since(j.start) + time.Duration(j.ahead.Load())
 	}
-	host.Attach(cfg, machine)
+	system.Attach(cfg, machine)
 }
 
 func TestErrReadsTheClock(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/rig/history"
+	"github.com/peerlock/peerlock/internal/harness/history"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -28,13 +28,13 @@ type pausingClock struct {
 }
 
 func (f *pausingClock) option(cfg *mutex.Config) {
-	machine := host.Attached(cfg)
+	machine := system.Attached(cfg)
 	machine.Now = func() time.Duration {
 		f.maybePause()
 		defer f.maybePause()
 		return time.Since(f.start) + time.Duration(f.slept.Load())
 	}
-	host.Attach(cfg, machine)
+	system.Attach(cfg, machine)
 }
 
 func (f *pausingClock) maybePause() {

@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/algotest"
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/harness/algotest"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 	"github.com/peerlock/peerlock/lamport"
 	"github.com/peerlock/peerlock/ricartagrawala"
 )
@@ -68,9 +68,9 @@ func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {
 		"the ring's message":    {1, algo.Message{Kind: algo.Pass, Name: "x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			before := search.Fingerprint(m.Machine)
+			before := modelcheck.Fingerprint(m.Machine)
 			require.Error(t, m.Machine.Receive(bad.from, bad.msg))
-			require.Equal(t, before, search.Fingerprint(m.Machine))
+			require.Equal(t, before, modelcheck.Fingerprint(m.Machine))
 			require.Zero(t, m.Effects)
 		})
 	}

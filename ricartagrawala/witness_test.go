@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/algotest"
+	"github.com/peerlock/peerlock/internal/harness/algotest"
 	"github.com/peerlock/peerlock/lamport"
 )
 

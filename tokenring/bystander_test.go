@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/algotest"
+	"github.com/peerlock/peerlock/internal/harness/algotest"
 )
 
 // withSilentMember runs a story in every seating of five members: one that is to fall silent, two

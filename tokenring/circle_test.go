@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/algotest"
+	"github.com/peerlock/peerlock/internal/harness/algotest"
 )
 
 // contend returns a cluster in which every member has waited for x, three laps running. The first holds it.

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/algotest"
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/harness/algotest"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 	"github.com/peerlock/peerlock/lamport"
 	"github.com/peerlock/peerlock/tokenring"
 )
@@ -106,9 +106,9 @@ func TestASenselessMessageIsAnErrorAndChangesNothing(t *testing.T) {
 		"the other algorithm's message": {b, algo.Message{Kind: algo.Request, Name: "x", Mode: algo.Shared, Stamp: ofB}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			before := search.Fingerprint(m.Machine)
+			before := modelcheck.Fingerprint(m.Machine)
 			require.Error(t, m.Machine.Receive(bad.from, bad.msg))
-			require.Equal(t, before, search.Fingerprint(m.Machine))
+			require.Equal(t, before, modelcheck.Fingerprint(m.Machine))
 			require.Zero(t, m.Effects)
 		})
 	}

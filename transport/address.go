@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/peerlock/peerlock/internal/format/codec"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 var (
@@ -40,12 +40,12 @@ func (id *identity) addresses(bindText, advertiseText string) (p addrConfig, err
 
 // hostOf returns the host in an address that is known to be well formed.
 func hostOf(text string) string {
-	e, _ := host.ParseEndpoint(text, 0)
+	e, _ := system.ParseEndpoint(text, 0)
 	return e.Host
 }
 
 func (id *identity) advertised(text string, bound netip.AddrPort) (netip.AddrPort, error) {
-	e, err := host.ParseEndpoint(text, 0)
+	e, err := system.ParseEndpoint(text, 0)
 	switch {
 	case err != nil:
 		return netip.AddrPort{}, err
@@ -69,7 +69,7 @@ func (id *identity) advertised(text string, bound netip.AddrPort) (netip.AddrPor
 
 // locate returns the one address that text stands for. An empty host means every interface.
 func (id *identity) locate(text string, port uint16) (netip.AddrPort, error) {
-	e, err := host.ParseEndpoint(text, port)
+	e, err := system.ParseEndpoint(text, port)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
@@ -111,7 +111,7 @@ func (id *identity) onlyAddr() (netip.Addr, error) {
 		return netip.Addr{}, fmt.Errorf("%w: set Advertise to the address that peers should dial", err)
 	}
 	ip, err := onlyRoutable(ips)
-	if i := slices.IndexFunc(ips, host.Dialable); i >= 0 && errors.Is(err, errOffline) {
+	if i := slices.IndexFunc(ips, system.Dialable); i >= 0 && errors.Is(err, errOffline) {
 		return ips[i], nil // A link-local address serves until DHCP answers, or where there is no DHCP.
 	}
 	return ip, err
@@ -140,7 +140,7 @@ func preferIPv4(ips []netip.Addr) []netip.Addr {
 }
 
 // openPort listens by TCP and UDP on one port number, which it returns.
-func openPort(network host.Network, bind netip.AddrPort) (net.Listener, net.PacketConn, uint16, error) {
+func openPort(network system.Network, bind netip.AddrPort) (net.Listener, net.PacketConn, uint16, error) {
 	for try := 1; ; try++ {
 		listener, err := network.Listen(bind.String())
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // reviewsBeforeMove is how many reviews must pass after an address is first used before the node moves to it. The delay
@@ -26,7 +26,7 @@ type addressUse struct {
 // note records the local address of a connection with a member.
 func (u *addressUse) note(c net.Conn) {
 	near, remote := localEnd(c)
-	if !remote || !host.Dialable(near) {
+	if !remote || !system.Dialable(near) {
 		return
 	}
 	u.mu.Lock()
@@ -62,14 +62,14 @@ func (u *addressUse) review(first, current netip.Addr, ips []netip.Addr) (best n
 		u.candidates = nil
 		return used[i], true
 	}
-	u.candidates = slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return !host.Dialable(ip) })
+	u.candidates = slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return !system.Dialable(ip) })
 	if len(used) > 0 {
 		return used[0], true
 	}
 	return netip.Addr{}, false
 }
 
-// openCandidates implements host.Gossip's Candidates.
+// openCandidates implements system.Gossip's Candidates.
 func (u *addressUse) openCandidates() []netip.Addr {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -54,7 +54,7 @@ func (id *identity) dial(ctx, life context.Context, text string) (*grpc.ClientCo
 
 // dialAny tries each address that text resolves to. If all fail, it returns the most informative fault.
 func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.ClientConn, error) {
-	e, err := host.ParseEndpoint(text, DefaultPort)
+	e, err := system.ParseEndpoint(text, DefaultPort)
 	if err != nil {
 		return nil, err
 	}

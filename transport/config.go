@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -38,9 +38,9 @@ type Config struct {
 	// Site is where discovery stores the site of a client, if it has one.
 	Site *atomic.Uint64
 	// Pace stretches the timeout of a handshake, and the interval between probes of an idle connection.
-	Pace host.Pace
+	Pace system.Pace
 	// Network defaults to the real network.
-	Network host.Network
+	Network system.Network
 	// Logger may be nil.
 	Logger *zap.Logger
 }
@@ -56,8 +56,8 @@ type identity struct {
 	secretWarning string                         // secretWarning says why the secrets may not be the intended ones.
 	tls           *tls.Config                    // tls is the user's own configuration, or nil.
 	insecure      bool
-	pace          host.Pace
-	network       host.Network
+	pace          system.Pace
+	network       system.Network
 }
 
 func newIdentity(cfg Config) (*identity, error) {
@@ -69,7 +69,7 @@ func newIdentity(cfg Config) (*identity, error) {
 		network:  cfg.Network,
 	}
 	if id.network == nil {
-		id.network = host.System{}
+		id.network = system.System{}
 	}
 	if len(id.cluster) > wire.MaxNodeName {
 		return nil, fmt.Errorf("the Cluster name has %d bytes: use at most %d", len(id.cluster), wire.MaxNodeName)

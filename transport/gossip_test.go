@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 )
 
@@ -126,6 +126,6 @@ func TestTheLargestPacketFitsAVPN(t *testing.T) {
 	simulate(t, func(t *testing.T, network *memnet.Network) {
 		const mtu, ipv6, udp = 1280, 40, 8
 		a := start(t, network.Host(ipA), Config{Secret: secret})
-		assert.Len(t, a.packets.seal(make([]byte, host.MaxPacket)), mtu-ipv6-udp)
+		assert.Len(t, a.packets.seal(make([]byte, system.MaxPacket)), mtu-ipv6-udp)
 	})
 }

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/format/pb"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -134,7 +134,7 @@ func (id *identity) clientHandshake(c *conn, to target) error {
 	}
 	id.use.note(c)
 	if dialedSelf && to.gossip {
-		return host.ErrSelf
+		return system.ErrSelf
 	}
 	id.closeWhenSiteIsSet(c, ours)
 	return nil

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/bubble"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -77,7 +77,7 @@ type node struct {
 
 // watched records the dials on a network.
 type watched struct {
-	host.Network
+	system.Network
 	dials *record[time.Time]
 }
 
@@ -86,7 +86,7 @@ func (w watched) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	return w.Network.Dial(ctx, addr)
 }
 
-func start(t testing.TB, on host.Network, cfg Config, changes ...func(*Handlers)) *node {
+func start(t testing.TB, on system.Network, cfg Config, changes ...func(*Handlers)) *node {
 	t.Helper()
 	core, logs := observer.New(zap.DebugLevel)
 	n := &node{logs: logs, outbox: make(chan wire.Batch, 1000)}
@@ -160,7 +160,7 @@ func checkHealth(ctx context.Context, client *grpc.ClientConn) error {
 }
 
 // dialRaw connects with no handshake.
-func dialRaw(t *testing.T, from host.Network, addr string) net.Conn {
+func dialRaw(t *testing.T, from system.Network, addr string) net.Conn {
 	t.Helper()
 	c, err := from.Dial(t.Context(), addr)
 	require.NoError(t, err)
@@ -177,7 +177,7 @@ func isClosed(c net.Conn) bool {
 }
 
 // impostor listens where a node might, and runs serve on each connection.
-func impostor(t *testing.T, on host.Network, addr string, serve func(net.Conn)) {
+func impostor(t *testing.T, on system.Network, addr string, serve func(net.Conn)) {
 	t.Helper()
 	listener, err := on.Listen(addr)
 	require.NoError(t, err)

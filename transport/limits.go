@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/core/guests"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -71,5 +71,5 @@ func (id *identity) handshakeLimit() time.Duration {
 
 // idleLimit returns probeAfter, stretched by the node's pace.
 func (id *identity) idleLimit() time.Duration {
-	return min(id.pace.Stretch(probeAfter), host.MaxIdle)
+	return min(id.pace.Stretch(probeAfter), system.MaxIdle)
 }

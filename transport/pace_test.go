@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/format/codec"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // metered counts the bytes that come in on the connections that a network accepts.
 type metered struct {
-	host.Network
+	system.Network
 	bytes *atomic.Int64
 }
 
@@ -79,7 +79,7 @@ func TestALongLeaseSparesAQuietConnection(t *testing.T) {
 		simulate(t, func(t *testing.T, network *memnet.Network) {
 			var bytes atomic.Int64
 			a := start(t, network.Host("10.0.0.1"), withSecret(Config{}))
-			start(t, metered{network.Host("10.0.0.2"), &bytes}, withSecret(Config{Pace: host.Pace(lease)}))
+			start(t, metered{network.Host("10.0.0.2"), &bytes}, withSecret(Config{Pace: system.Pace(lease)}))
 			a.Send(addrB, control(1))
 			pass(time.Second)
 			bytes.Store(0)

@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/shell/quiet"
+	"github.com/peerlock/peerlock/internal/shell/ratelog"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -21,9 +21,9 @@ import (
 type packets struct {
 	id     *identity
 	socket net.PacketConn
-	log    *quiet.Log
+	log    *ratelog.Log
 	header []byte
-	in     chan host.Packet
+	in     chan system.Packet
 	out    chan datagram
 }
 
@@ -32,11 +32,11 @@ type datagram struct {
 	to   netip.AddrPort
 }
 
-func newPackets(id *identity, socket net.PacketConn, log *quiet.Log) *packets {
+func newPackets(id *identity, socket net.PacketConn, log *ratelog.Log) *packets {
 	cluster := sha256.Sum256([]byte(id.cluster))
 	return &packets{
 		id: id, socket: socket, log: log, header: slices.Concat([]byte{wire.Version, byte(id.security())}, cluster[:6]),
-		in: make(chan host.Packet, maxPackets), out: make(chan datagram, maxPackets),
+		in: make(chan system.Packet, maxPackets), out: make(chan datagram, maxPackets),
 	}
 }
 
@@ -102,7 +102,7 @@ func (p *packets) read(life context.Context) {
 			continue
 		}
 		select {
-		case p.in <- host.Packet{Data: data, From: from}:
+		case p.in <- system.Packet{Data: data, From: from}:
 		default:
 		}
 	}

@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // exhausted is a machine that can open no connection until a given time.
 type exhausted struct {
-	host.Network
+	system.Network
 	net.Listener
 	errno syscall.Errno
 	until time.Time

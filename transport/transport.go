@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/shell/quiet"
+	"github.com/peerlock/peerlock/internal/shell/ratelog"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -46,7 +46,7 @@ type Handlers struct {
 type Transport struct {
 	id         *identity
 	addrConfig addrConfig
-	log        *quiet.Log
+	log        *ratelog.Log
 	listener   net.Listener
 	packets    *packets
 	inbound    *inboundConns
@@ -84,7 +84,7 @@ func Listen(cfg Config) (*Transport, error) {
 	at.local, _ = id.network.Addrs() // If this fails, the loss of a configured address goes unreported.
 	t := &Transport{
 		id: id, addrConfig: at,
-		log: quiet.New(cfg.Logger), listener: listener, server: id.newServer(),
+		log: ratelog.New(cfg.Logger), listener: listener, server: id.newServer(),
 		serving: make(chan struct{}), closing: make(chan struct{}), peers: map[string]*peer{},
 	}
 	id.addr.Store(new(netip.AddrPortFrom(at.first.Addr(), cmp.Or(at.first.Port(), port))))
@@ -101,9 +101,9 @@ func Listen(cfg Config) (*Transport, error) {
 func (t *Transport) Addr() string { return t.id.advertises().String() }
 
 // Gossip returns the interface through which discovery uses the port.
-func (t *Transport) Gossip() host.Gossip {
+func (t *Transport) Gossip() system.Gossip {
 	bound, _ := netip.ParseAddrPort(t.listener.Addr().String()) // It parsed when the port was opened.
-	g := host.Gossip{
+	g := system.Gossip{
 		Addr: t.id.advertises(), Bound: bound, Network: t.id.network, Pace: t.id.pace, Relocate: t.relocate, SetSite: t.id.site.Store,
 		Packets: t.packets.in, Streams: t.inbound.gossip,
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -249,7 +249,7 @@ func TestCloseWithoutServe(t *testing.T) {
 
 func TestRealSockets(t *testing.T) {
 	cfg := Config{Bind: "127.0.0.1:0", Secret: secret}
-	a, b := start(t, host.System{}, cfg), start(t, host.System{}, cfg)
+	a, b := start(t, system.System{}, cfg), start(t, system.System{}, cfg)
 
 	cfg.Bind = a.Addr()
 	_, err := Listen(cfg)
@@ -271,7 +271,7 @@ func TestRealSockets(t *testing.T) {
 	closers.Go(a.Close)
 	closers.Go(a.Close)
 	a.Close()
-	assert.Equal(t, cfg.Bind, start(t, host.System{}, cfg).Addr())
+	assert.Equal(t, cfg.Bind, start(t, system.System{}, cfg).Addr())
 	closers.Wait()
 }
 
@@ -279,10 +279,10 @@ func TestRealSockets(t *testing.T) {
 func BenchmarkRoundTrip(b *testing.B) {
 	cfg, one := Config{Bind: "127.0.0.1:0", Secret: secret}, batch(0, "invoice/42")
 	back := make(chan struct{}, 1)
-	near := start(b, host.System{}, cfg, func(h *Handlers) { h.Batch = func(wire.Batch) { back <- struct{}{} } })
+	near := start(b, system.System{}, cfg, func(h *Handlers) { h.Batch = func(wire.Batch) { back <- struct{}{} } })
 	ready := make(chan *node, 1)
 	echo := sync.OnceValue(func() *node { return <-ready })
-	far := start(b, host.System{}, cfg, func(h *Handlers) { h.Batch = func(in wire.Batch) { echo().post(near.Addr(), in) } })
+	far := start(b, system.System{}, cfg, func(h *Handlers) { h.Batch = func(in wire.Batch) { echo().post(near.Addr(), in) } })
 	ready <- far
 	b.ReportAllocs()
 	for b.Loop() {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/internal/harness/procs"
 )
 
 // A balancer forwards each new connection to the next of its backends that accepts it.

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/format/admin"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
@@ -23,7 +23,7 @@ import (
 const answerTimeout = 5 * time.Second
 
 // machine is the network and clocks of a client. Tests replace its network.
-var machine = host.Machine{Command: true}
+var machine = system.Machine{Command: true}
 
 // A client calls the admin service of one node. It authenticates as a node does, but is not a member.
 type client struct {
@@ -45,11 +45,11 @@ func (c *client) addFlags(flags *pflag.FlagSet) {
 }
 
 // startGuest starts a guest for a client that has dialled. The guest first tries the member that answered.
-func (c *client) startGuest(given transport.Config, m host.Machine) (*mutex.Node, error) {
+func (c *client) startGuest(given transport.Config, m system.Machine) (*mutex.Node, error) {
 	join := slices.Insert(slices.DeleteFunc(slices.Clone(c.addrs), func(addr string) bool { return addr == c.addr }), 0, c.addr)
 	cfg := mutex.Config{Guest: true, Name: c.name, Join: join, Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure}
 	m.GuestStarted = func(report func() wire.Report) { c.guestReport = report }
-	host.Attach(&cfg, m)
+	system.Attach(&cfg, m)
 	node, err := mutex.Start(cfg)
 	return node, withCode(exitUsage, err)
 }

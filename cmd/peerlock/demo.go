@@ -19,8 +19,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/peerlock/peerlock/internal/command/board"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/command/demoview"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -39,7 +39,7 @@ type demo struct {
 	traceDir    string
 
 	nodes []*demoNode
-	board *board.Board
+	board *demoview.Board
 }
 
 type demoNode struct {
@@ -96,7 +96,7 @@ func (d *demo) run(ctx context.Context, out io.Writer) error {
 			return fmt.Errorf("starting node %s: %w", names[i], err)
 		}
 	}
-	d.board = board.New(out, names, demoLock, d.algorithm.Algorithm)
+	d.board = demoview.New(out, names, demoLock, d.algorithm.Algorithm)
 	if err := d.awaitView(ctx, d.nodes); err != nil {
 		return err
 	}
@@ -158,13 +158,13 @@ func (d *demo) start(ctx context.Context, name, secret string) error {
 	if err := node.client.dialWith(ctx, cfg); err != nil {
 		return err
 	}
-	node.guest, err = node.client.startGuest(cfg, host.Machine{Command: true, Network: singleAddrNetwork{addr: addr}})
+	node.guest, err = node.client.startGuest(cfg, system.Machine{Command: true, Network: singleAddrNetwork{addr: addr}})
 	return err
 }
 
 // A singleAddrNetwork can dial only one address. It keeps a guest from moving to another member.
 type singleAddrNetwork struct {
-	host.System
+	system.System
 	addr string
 }
 

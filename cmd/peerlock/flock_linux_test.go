@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/internal/harness/procs"
 )
 
 // bash prepares a script in which $RUN puts a command under the lock "job".

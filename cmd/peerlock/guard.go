@@ -7,7 +7,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
 	"github.com/peerlock/peerlock/internal/core/locks"
-	"github.com/peerlock/peerlock/internal/host/clock"
+	"github.com/peerlock/peerlock/internal/system/clock"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )

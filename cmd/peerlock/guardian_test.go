@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/internal/harness/procs"
 )
 
 // lingerer prints its process id and that of the guardian, and ends only by SIGKILL.

@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/format/admin"
-	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/internal/harness/procs"
 )
 
 const testSecret = "a secret for the tests alone"

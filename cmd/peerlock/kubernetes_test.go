@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// Package internal/rig/kube runs agents in pods.
+// Package internal/harness/kube runs agents in pods.
 func TestAnAgentOutsideAPodSaysSo(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	agent := peerlock(t, "agent", "--bind=127.0.0.1:0", "--kubernetes", "app=billing")

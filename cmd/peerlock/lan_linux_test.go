@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/netns"
+	"github.com/peerlock/peerlock/internal/harness/netns"
 )
 
 func TestAgentsOnALANNeedNoAddress(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
-	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/shell/driver"
+	"github.com/peerlock/peerlock/internal/system/clock"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )

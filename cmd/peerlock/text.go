@@ -3,11 +3,11 @@ package main
 import (
 	"time"
 
-	"github.com/peerlock/peerlock/internal/command/show"
+	"github.com/peerlock/peerlock/internal/command/escape"
 )
 
 // These are short names for the functions of package show, which every verb uses.
-var shown, shownAll, printable = show.Name, show.Names, show.Text
+var shown, shownAll, printable = escape.Name, escape.Names, escape.Text
 
 // roundDuration rounds a duration to about three digits.
 func roundDuration(d time.Duration) string {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/rig/procs"
+	"github.com/peerlock/peerlock/internal/harness/procs"
 )
 
 func TestVerbsWaitForANodeThatIsStarting(t *testing.T) {

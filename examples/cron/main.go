@@ -18,7 +18,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -41,10 +41,10 @@ type report struct {
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("cron: ")
-	algorithm := crew.ParseFlags()
+	algorithm := replicas.ParseFlags()
 
 	var err error
-	if me, ok := crew.Self[report](); ok {
+	if me, ok := replicas.Self[report](); ok {
 		err = serve(me, algorithm)
 	} else {
 		err = show(algorithm)
@@ -56,7 +56,7 @@ func main() {
 
 func show(algorithm mutex.Algorithm) error {
 	fmt.Printf("Three replicas schedule one job every %v (%v).\n", period, algorithm)
-	replicas, err := crew.Start[report](slices.Sorted(maps.Keys(lags))...)
+	replicas, err := replicas.Start[report](slices.Sorted(maps.Keys(lags))...)
 	if err != nil {
 		return err
 	}

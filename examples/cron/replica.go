@@ -9,12 +9,12 @@ import (
 	"github.com/google/uuid"
 	"github.com/jonboulle/clockwork"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
 // serve runs one of the three replicas for a few ticks.
-func serve(me crew.Member[report], algorithm mutex.Algorithm) error {
+func serve(me replicas.Member[report], algorithm mutex.Algorithm) error {
 	node, err := mutex.Start(mutex.Config{
 		Name:      me.Name,
 		Bind:      "127.0.0.1:0",

@@ -18,7 +18,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -47,13 +47,13 @@ const (
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("fencing: ")
-	if err := run(crew.ParseFlags()); err != nil {
+	if err := run(replicas.ParseFlags()); err != nil {
 		log.Fatal(err)
 	}
 }
 
 func run(algorithm mutex.Algorithm) error {
-	me, isTeller := crew.Self[report]()
+	me, isTeller := replicas.Self[report]()
 	if !isTeller {
 		dir, err := os.MkdirTemp("", "fencing")
 		if err != nil {
@@ -80,7 +80,7 @@ func show(algorithm mutex.Algorithm, account account) error {
 		return err
 	}
 	fmt.Printf("Three processes each add %d to a balance of %d (%v).\n\n", amount, opening, algorithm)
-	bank, err := crew.Start[report](tellers...)
+	bank, err := replicas.Start[report](tellers...)
 	if err != nil {
 		return err
 	}

@@ -9,17 +9,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/examples/internal/crewtest"
+	"github.com/peerlock/peerlock/examples/internal/replicatest"
 )
 
-func TestMain(m *testing.M) { crewtest.Main(m, main) }
+func TestMain(m *testing.M) { replicatest.Main(m, main) }
 
 func TestAFrozenHolderWakesAndIsRefused(t *testing.T) {
-	for _, algorithm := range crewtest.Algorithms {
+	for _, algorithm := range replicatest.Algorithms {
 		t.Run(algorithm, func(t *testing.T) {
 			t.Parallel()
 			assert.Regexp(t, `(?s)FROZEN.*writes 110.*writes 120.*wakes.*REFUSED writing 110.*writes 130.*balance is 130`,
-				crewtest.Run(t, 0, "-algorithm", algorithm))
+				replicatest.Run(t, 0, "-algorithm", algorithm))
 		})
 	}
 }

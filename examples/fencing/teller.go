@@ -5,18 +5,18 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
 // A teller is one of the three processes.
 type teller struct {
-	crew.Member[report]
+	replicas.Member[report]
 	node    *mutex.Node
 	account account
 }
 
-func work(me crew.Member[report], algorithm mutex.Algorithm, account account) error {
+func work(me replicas.Member[report], algorithm mutex.Algorithm, account account) error {
 	node, err := mutex.Start(mutex.Config{
 		Name:      me.Name,
 		Bind:      "127.0.0.1:0",

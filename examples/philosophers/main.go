@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -41,10 +41,10 @@ var courses = [...]string{
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("philosophers: ")
-	algorithm := crew.ParseFlags()
+	algorithm := replicas.ParseFlags()
 
 	var err error
-	if me, ok := crew.Self[report](); ok {
+	if me, ok := replicas.Self[report](); ok {
 		err = dine(me, algorithm)
 	} else {
 		err = show(algorithm)
@@ -56,7 +56,7 @@ func main() {
 
 func show(algorithm mutex.Algorithm) error {
 	fmt.Printf("Five processes share five forks (%v).\n", algorithm)
-	party, err := crew.Start[report](table...)
+	party, err := replicas.Start[report](table...)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -15,12 +15,12 @@ const mealTime = 200 * time.Millisecond
 
 // A philosopher is one of the five processes.
 type philosopher struct {
-	crew.Member[report]
+	replicas.Member[report]
 	node        *mutex.Node
 	left, right string
 }
 
-func dine(me crew.Member[report], algorithm mutex.Algorithm) error {
+func dine(me replicas.Member[report], algorithm mutex.Algorithm) error {
 	node, err := mutex.Start(mutex.Config{
 		Name:      me.Name,
 		Bind:      "127.0.0.1:0",

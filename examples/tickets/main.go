@@ -15,7 +15,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -38,10 +38,10 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("tickets: ")
 	noLock := flag.Bool("no-lock", false, "sell without the lock, to see what goes wrong")
-	algorithm := crew.ParseFlags()
+	algorithm := replicas.ParseFlags()
 
 	var err error
-	if me, ok := crew.Self[report](); ok {
+	if me, ok := replicas.Self[report](); ok {
 		err = seller{me, ledger{os.Getenv(dirVariable)}}.run(algorithm, *noLock)
 	} else {
 		err = show(algorithm, *noLock)
@@ -67,7 +67,7 @@ func show(algorithm mutex.Algorithm, noLock bool) error {
 		guard = "with no lock"
 	}
 	fmt.Printf("Three processes sell %d tickets from one file, %s.\n\n", stock, guard)
-	office, err := crew.Start[report](sellers...)
+	office, err := replicas.Start[report](sellers...)
 	if err != nil {
 		return err
 	}

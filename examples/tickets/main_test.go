@@ -7,17 +7,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/examples/internal/crewtest"
+	"github.com/peerlock/peerlock/examples/internal/replicatest"
 )
 
-func TestMain(m *testing.M) { crewtest.Main(m, main) }
+func TestMain(m *testing.M) { replicatest.Main(m, main) }
 
 func TestNoTicketIsSoldTwice(t *testing.T) {
 	t.Parallel()
-	for _, algorithm := range crewtest.Algorithms {
+	for _, algorithm := range replicatest.Algorithms {
 		t.Run(algorithm, func(t *testing.T) {
 			t.Parallel()
-			output := crewtest.Run(t, 0, "-algorithm", algorithm)
+			output := replicatest.Run(t, 0, "-algorithm", algorithm)
 			assert.Contains(t, output, algorithm)
 			assert.Equal(t, stock, strings.Count(output, "sells ticket"), output)
 			assert.Regexp(t, `(?s)sells ticket.*KILLED while holding.*sells ticket.*none twice`, output)
@@ -27,12 +27,12 @@ func TestNoTicketIsSoldTwice(t *testing.T) {
 
 func TestWithoutTheLockTicketsAreOversold(t *testing.T) {
 	t.Parallel()
-	assert.Regexp(t, `(?s)AGAIN.*OVERSOLD`, crewtest.Run(t, 1, "-no-lock"))
+	assert.Regexp(t, `(?s)AGAIN.*OVERSOLD`, replicatest.Run(t, 1, "-no-lock"))
 }
 
 func TestMistakenArgumentsAreExplained(t *testing.T) {
-	assert.Contains(t, crewtest.Run(t, 2, "-algorithm", "paxos"), "token-ring")
-	assert.Contains(t, crewtest.Run(t, 2, "token-ring"), "takes only flags")
+	assert.Contains(t, replicatest.Run(t, 2, "-algorithm", "paxos"), "token-ring")
+	assert.Contains(t, replicatest.Run(t, 2, "token-ring"), "takes only flags")
 }
 
 func TestTheAuditMissesNeitherGapNorRepeat(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/peerlock/peerlock/examples/internal/crew"
+	"github.com/peerlock/peerlock/examples/internal/replicas"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -13,7 +13,7 @@ var errSoldOut = errors.New("sold out")
 
 // A seller is one of the three processes.
 type seller struct {
-	crew.Member[report]
+	replicas.Member[report]
 	ledger ledger
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/algotest"
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/harness/algotest"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 	"github.com/peerlock/peerlock/ricartagrawala"
 	"github.com/peerlock/peerlock/tokenring"
 )
@@ -153,10 +153,10 @@ func TestAStrayReleaseDoesNothingAndASecondClaimPanics(t *testing.T) {
 		c := cluster(t, create, 2, 1)
 		c.Use(0, "x", algo.Exclusive)
 		m := c.Members[0]
-		before := search.Fingerprint(m.Machine)
+		before := modelcheck.Fingerprint(m.Machine)
 		m.Machine.Release("x")
 		m.Machine.Release("unknown")
-		require.Equal(t, before, search.Fingerprint(m.Machine))
+		require.Equal(t, before, modelcheck.Fingerprint(m.Machine))
 		require.Zero(t, m.Effects)
 
 		c.Acquire(0, "x", algo.Shared, false)

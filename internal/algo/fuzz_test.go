@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/rig/algotest"
-	"github.com/peerlock/peerlock/internal/search"
+	"github.com/peerlock/peerlock/internal/harness/algotest"
+	"github.com/peerlock/peerlock/internal/modelcheck"
 	"github.com/peerlock/peerlock/lamport"
 )
 
@@ -78,9 +78,9 @@ func FuzzMessages(f *testing.F) {
 					machine.Release(name)
 					machine.Acquire(name, algo.Shared+algo.Mode(b[2]%2), b[3]%2 == 1)
 				} else {
-					before := search.Fingerprint(machine)
+					before := modelcheck.Fingerprint(machine)
 					if machine.Receive(mostly(b[7], 3), message(name, b)) != nil {
-						require.Equal(t, before, search.Fingerprint(machine))
+						require.Equal(t, before, modelcheck.Fingerprint(machine))
 						require.Zero(t, out)
 					}
 				}

@@ -12,7 +12,7 @@ import (
 type Standing struct {
 	View   *View  // View is nil while the node is in no view.
 	Self   int    // Self is the node's index in View.
-	Term   uint64 // Term changes whenever the lease lapses or the incarnation ends. No hold outlives its term.
+	Tenure uint64 // Tenure changes whenever the lease lapses or the incarnation ends. No hold outlives its tenure.
 	Until  Time   // Until is the end of the lease. Nobody else is granted this node's names before then.
 	Notice Time   // Notice is a tenth of a lease before Until. From then on the node grants nothing, and its holds are lost.
 }
@@ -27,13 +27,13 @@ type Needs struct {
 
 // Hints is what discovery knows about other nodes. It says where to look, and does not decide who is a member.
 type Hints struct {
-	Seeds []string // Seeds has the addresses to which Join resolves, as IP and port. Those nodes need not have an Expect.
-	Alive []string // Alive has the advertised addresses of the nodes that gossip takes to be alive.
-	Dead  []string // Dead has the addresses of the nodes that gossip has recently declared dead.
+	JoinAddrs []string // JoinAddrs has the addresses to which Join resolves, as IP and port.
+	Alive     []string // Alive has the advertised addresses of the nodes that gossip takes to be alive.
+	Dead      []string // Dead has the addresses of the nodes that gossip has recently declared dead.
 
-	Entries []JoinEntry // Entries has the entries of Join and Discover from which Seeds came.
+	Entries []JoinEntry // Entries has the entries of Join and Discover from which JoinAddrs came.
 
-	Looking bool   // Looking says that a lookup has not yet answered or failed, so Seeds may lack a running cluster.
+	Looking bool   // Looking says that a lookup has not yet answered or failed, so JoinAddrs may lack a running cluster.
 	Self    string // Self is this node's address, if that has changed since it started.
 	Lost    string // Lost says why this machine does not have the address that the node advertises, and what to do.
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/peerlock/peerlock/internal/command/show"
+	"github.com/peerlock/peerlock/internal/command/escape"
 	"github.com/peerlock/peerlock/internal/format/trace"
 )
 
@@ -124,14 +124,14 @@ func (c *canvas) lane(node string, bottom int) {
 			bottom = min(bottom, y(d.row))
 		}
 	}
-	c.text(c.x(node), top-18, "node", "", clip(show.Name(node), 24))
+	c.text(c.x(node), top-18, "node", "", clip(escape.Name(node), 24))
 	fmt.Fprintf(&c.shapes, `<path class="lane" d="M%d %dV%d"/>`+"\n", c.x(node), top-8, bottom)
 }
 
 // rule draws a line across the page, above the first node to install a view.
 func (c *canvas) rule(e *event) {
 	fmt.Fprintf(&c.shapes, `<path class="rule" d="M10 %dH%d"/>`+"\n", y(e.row-1), c.width-10)
-	c.text(10, y(e.row-1)-5, "strong", purple, clip(fmt.Sprintf("view %d: %s", e.Epoch, show.Names(e.Members)), c.width/8))
+	c.text(10, y(e.row-1)-5, "strong", purple, clip(fmt.Sprintf("view %d: %s", e.Epoch, escape.Names(e.Members)), c.width/8))
 }
 
 func (c *canvas) event(e *event) {
@@ -170,7 +170,7 @@ func (c *canvas) event(e *event) {
 	if e.Fence != 0 {
 		hint += fmt.Sprint(", fence ", e.Fence)
 	}
-	fmt.Fprintf(&c.words, `<circle cx="%d" cy="%d" r="3" fill="%s"><title>%s</title></circle>`+"\n", x, y, colour, escape(hint))
+	fmt.Fprintf(&c.words, `<circle cx="%d" cy="%d" r="3" fill="%s"><title>%s</title></circle>`+"\n", x, y, colour, xmlText(hint))
 	if e.Peer != "" && c.x(e.Peer) < x { // Keep clear of the arrow.
 		c.text(x+10, y+4, "time", "", fmt.Sprint(e.Lamport))
 	} else {
@@ -206,7 +206,7 @@ func (c *canvas) message(e *event) (colour string) {
 	slope := (y2 - y1) / max(math.Abs(x2-x1), 1)
 	x, y := c.place(label, x1, y1, side, slope)
 	fmt.Fprintf(&c.words, `<text class="middle" y="-3" style="fill:%s" transform="translate(%.0f %.0f) rotate(%.1f)">%s</text>`+"\n",
-		colour, x, y, side*math.Atan(slope)*180/math.Pi, escape(label))
+		colour, x, y, side*math.Atan(slope)*180/math.Pi, xmlText(label))
 	return colour
 }
 
@@ -234,7 +234,7 @@ func (c *canvas) text(x, y int, class, colour, text string) {
 	if colour != "" {
 		style = ` style="fill:` + colour + `"`
 	}
-	fmt.Fprintf(&c.words, `<text class="%s" x="%d" y="%d"%s>%s</text>`+"\n", class, x, y, style, escape(text))
+	fmt.Fprintf(&c.words, `<text class="%s" x="%d" y="%d"%s>%s</text>`+"\n", class, x, y, style, xmlText(text))
 }
 
 // suffix returns the name of an event's lock, or "" if the diagram has only one lock.
@@ -249,10 +249,10 @@ func (e *event) lock() string {
 	if e.Name == "" {
 		return ""
 	}
-	return strings.TrimSpace(show.Name(e.Name) + " " + e.Part)
+	return strings.TrimSpace(escape.Name(e.Name) + " " + e.Part)
 }
 
-func escape(text string) string { return html.EscapeString(show.Text(text)) }
+func xmlText(text string) string { return html.EscapeString(escape.Text(text)) }
 
 // clip shortens text to at most n characters. It keeps both ends, since names often share a prefix.
 func clip(text string, n int) string {

@@ -31,7 +31,7 @@ func newMembers(count int) (members []*member) {
 	}
 	for i := range count {
 		m := &member{Machine: host.New(host.Config{AllowGuests: true})}
-		m.standing = &wire.Standing{View: view, Self: i, Term: 1, Until: time.Hour, Notice: time.Hour}
+		m.standing = &wire.Standing{View: view, Self: i, Tenure: 1, Until: time.Hour, Notice: time.Hour}
 		m.locks = locks.New(locks.Config{Lease: lease, Successor: m.Machine, NoYield: true})
 		m.Attach(m.locks)
 		m.pass(time.Second)

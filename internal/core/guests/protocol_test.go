@@ -43,7 +43,7 @@ func TestAHoldSurvivesTheRestartOfItsHost(t *testing.T) {
 
 	next := *b.standing.View
 	next.Epoch, next.Base, next.Members = 2, next.Base+wire.FenceRange, next.Members[1:]
-	b.standing = &wire.Standing{View: &next, Term: 1, Until: time.Hour, Notice: time.Hour}
+	b.standing = &wire.Standing{View: &next, Tenure: 1, Until: time.Hour, Notice: time.Hour}
 	b.pass(0)
 	g.receive(b, conn)
 	assert.Equal(t, []locks.State{locks.Held, locks.Waiting}, []locks.State{hold.State(), rival.State()})
@@ -99,7 +99,7 @@ func TestNoRenewalOvertakesALoss(t *testing.T) {
 	for range guests.MaxItems + 1 {
 		m.acquire(conn, 0)
 	}
-	m.standing = &wire.Standing{View: m.standing.View, Term: 2, Until: time.Hour, Notice: time.Hour}
+	m.standing = &wire.Standing{View: m.standing.View, Tenure: 2, Until: time.Hour, Notice: time.Hour}
 	m.pass(time.Millisecond)
 
 	first := m.Pull(conn).(*guests.Response)

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/core/delivery"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/lamport"
 )
@@ -22,7 +22,7 @@ type env struct {
 	self  int           // self is this node's index in the view.
 	clock lamport.Clock // clock starts from zero in each view.
 
-	timers agenda.Agenda
+	timers timers.Queue
 	links  *delivery.Links
 	meter  Meter
 	cfg    Config
@@ -91,7 +91,7 @@ type driver struct {
 
 func (d driver) Now() wire.Time                  { return d.now }
 func (d driver) Lease() time.Duration            { return d.lease() }
-func (d driver) Timers() *agenda.Agenda          { return &d.timers }
+func (d driver) Timers() *timers.Queue           { return &d.timers }
 func (d driver) Send(to int, m wire.NodeMessage) { d.send(to, m) }
 func (d driver) SpareCapacity(to int) int        { return d.links.SpareCapacity(to) }
 

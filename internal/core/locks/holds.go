@@ -55,7 +55,7 @@ func (h *holds) begin(r *Request, fence int64) {
 	if r.guest() == nil {
 		h.closeBlockers++
 	}
-	r.since, r.term, r.fence = h.now, h.standing.Term, fence
+	r.since, r.tenure, r.fence = h.now, h.standing.Tenure, fence
 	h.announce(Granted, r)
 	for t := range r.tickets() {
 		t.lock.notifyDue = true
@@ -185,7 +185,7 @@ func (h *holds) notifyClosing(r *Request) {
 // inherit takes over a hold that another member has handed off.
 func (h *holds) inherit(r *Request) {
 	h.mark("locks: a hold is inherited")
-	r.term = h.standing.Term
+	r.tenure = h.standing.Tenure
 	r.state.Store(uint32(Held))
 	h.inherited = append(h.inherited, r)
 	h.meter.Held++

@@ -243,12 +243,12 @@ func TestLossIsPermanentAndComesBeforeTheNextGrant(t *testing.T) {
 	})
 }
 
-func TestNoHoldOutlivesItsTerm(t *testing.T) {
+func TestNoHoldOutlivesItsTenure(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, _, _ *node) {
 		x.leaseFor(lease)
 		holder := x.lock("a")
 		next := *x.standing
-		next.Term, next.Until, next.Notice = next.Term+1, forever, forever
+		next.Tenure, next.Until, next.Notice = next.Tenure+1, forever, forever
 		require.Zero(t, holder.Certain(&next))
 		x.stand(func(s *wire.Standing) { *s = next })
 		are(t, Lost, holder)

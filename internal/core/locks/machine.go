@@ -131,7 +131,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 		view = nil
 	}
 	m.standing, m.leased = s, view != nil && m.now < s.Notice
-	if wasLeased && (!m.leased || s.Term != before.Term) {
+	if wasLeased && (!m.leased || s.Tenure != before.Tenure) {
 		m.loseLease(before.Until)
 	}
 	m.guard.advance()

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/core/windows"
 )
 
@@ -37,7 +37,7 @@ type onceCall struct {
 
 	paused bool          // paused is true if a try has failed, and the next must wait for the timer.
 	pause  time.Duration // pause is the length of the latest pause.
-	timer  *agenda.Timer // timer is nil unless it runs.
+	timer  *timers.Timer // timer is nil unless it runs.
 }
 
 func newOnceCall(o *onceLocks, r *Request, spec *Spec) *onceCall {

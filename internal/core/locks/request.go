@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -98,13 +98,13 @@ type Request struct {
 	expires atomic.Int64
 	name    string
 	since   wire.Time
-	term    uint64 // term is the term of the lease under which the request was granted.
+	tenure  uint64 // tenure is the tenure of the lease under which the request was granted.
 	fence   int64
 
 	// ticket is the only ticket of a plain request. Other kinds may use it too.
 	ticket ticket
 	// timer ends a try, a hold or a reservation, whichever the request's state calls for. It may be nil.
-	timer *agenda.Timer
+	timer *timers.Timer
 
 	// The remaining fields are nil in the usual request, which so needs no allocation.
 
@@ -182,7 +182,7 @@ func (r *Request) Certain(s *wire.Standing) wire.Time {
 	if limit := wire.Time(r.expires.Load()); limit != 0 {
 		until = min(until, limit)
 	}
-	if r.State() != Held || s.Term != r.term {
+	if r.State() != Held || s.Tenure != r.tenure {
 		return 0
 	}
 	return until

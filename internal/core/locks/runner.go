@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/core/windows"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/ricartagrawala"
@@ -28,7 +28,7 @@ type runner struct {
 
 	algorithm algo.Algorithm
 	effects   algo.Effects
-	ticks     [algo.NumTimers]*agenda.Timer // An element of ticks is nil unless that timer of the algorithm runs.
+	ticks     [algo.NumTimers]*timers.Timer // An element of ticks is nil unless that timer of the algorithm runs.
 }
 
 func (rn *runner) check() error {

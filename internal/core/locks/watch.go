@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/core/queries"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -67,7 +67,7 @@ type watch struct {
 	complete bool
 	// timedOut is true once the watch reports what it has, even if that is not complete.
 	timedOut bool
-	timeout  *agenda.Timer
+	timeout  *timers.Timer
 }
 
 func (w *watch) restart() {

@@ -3,7 +3,7 @@ package locks
 import (
 	"time"
 
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -33,7 +33,7 @@ type yielder struct {
 	sent uint64
 
 	delayed *lock // delayed is the lock at which the scheduler must make no claim, or nil.
-	timer   *agenda.Timer
+	timer   *timers.Timer
 }
 
 // noteGrant records a grant. Readers that share one arrival count once.

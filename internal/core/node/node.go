@@ -63,7 +63,7 @@ func (n *Node) StepViews(now wire.Time) (step wire.Step, changed bool) {
 }
 
 // Stop takes the place of the last step of views, and ends whatever lease is left.
-func (n *Node) Stop() { n.standing.Store(&wire.Standing{Term: n.standing.Load().Term + 1}) }
+func (n *Node) Stop() { n.standing.Store(&wire.Standing{Tenure: n.standing.Load().Tenure + 1}) }
 
 // Begin starts a step of locking. The clock is read before the standing, so that a pause between the two cannot
 // make a lease that was renewed in time look lapsed.

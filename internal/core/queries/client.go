@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -14,7 +14,7 @@ import (
 type Driver interface {
 	Now() wire.Time
 	Lease() time.Duration
-	Timers() *agenda.Agenda
+	Timers() *timers.Queue
 	Send(to int, m wire.NodeMessage)
 	// SpareCapacity returns how many messages may be sent to a member now.
 	SpareCapacity(to int) int
@@ -66,7 +66,7 @@ type Query struct {
 
 	id        uint64
 	deadline  wire.Time
-	timer     *agenda.Timer
+	timer     *timers.Timer
 	shortened bool
 }
 
@@ -85,7 +85,7 @@ type Subscription struct {
 
 	id      uint64
 	unasked algo.Set      // unasked holds the members whose links had no capacity for the question.
-	retry   *agenda.Timer // retry runs while unasked is not empty.
+	retry   *timers.Timer // retry runs while unasked is not empty.
 }
 
 // ID returns a number that is higher for each later subscription of one Client.

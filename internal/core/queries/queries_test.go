@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -37,16 +37,16 @@ type flight struct {
 
 type cluster struct {
 	now     wire.Time
-	timers  agenda.Agenda
+	timers  timers.Queue
 	members []*member
 	flights []flight
 	sent    int
 }
 
-func (m *member) Now() wire.Time         { return m.cluster.now }
-func (*member) Lease() time.Duration     { return lease }
-func (m *member) Timers() *agenda.Agenda { return &m.cluster.timers }
-func (m *member) SpareCapacity(int) int  { return m.capacity }
+func (m *member) Now() wire.Time        { return m.cluster.now }
+func (*member) Lease() time.Duration    { return lease }
+func (m *member) Timers() *timers.Queue { return &m.cluster.timers }
+func (m *member) SpareCapacity(int) int { return m.capacity }
 
 func (m *member) Send(to int, message wire.NodeMessage) {
 	m.cluster.flights = append(m.cluster.flights, flight{m.index, to, message})

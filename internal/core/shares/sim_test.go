@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -22,7 +22,7 @@ type world struct {
 	random *rand.Rand
 	delay  time.Duration // delay is the longest that a message takes.
 	now    wire.Time
-	agenda agenda.Agenda
+	timers timers.Queue
 
 	waits, peakWaits int
 }
@@ -41,16 +41,16 @@ func eachSeed(t *testing.T, seeds uint64, test func(w *world)) {
 	}
 }
 
-func (w *world) after(d time.Duration, f func()) { w.agenda.Start(w.now+d, f) }
+func (w *world) after(d time.Duration, f func()) { w.timers.Start(w.now+d, f) }
 
 func (w *world) soon(f func()) { w.after(1+time.Duration(w.random.Int64N(int64(w.delay))), f) }
 
 // run lets time pass, and calls each check whenever something has happened.
 func (w *world) run(d time.Duration, checks ...func()) {
 	end := w.now + d
-	for w.agenda.Next() <= end {
-		w.now = w.agenda.Next()
-		w.agenda.Fire(w.now)
+	for w.timers.Next() <= end {
+		w.now = w.timers.Next()
+		w.timers.Fire(w.now)
 		for _, check := range checks {
 			check()
 		}
@@ -91,7 +91,7 @@ type simCaller struct {
 	share    *simShare
 	linger   time.Duration // linger is how long the caller's functions take to stop.
 	attempts map[int]*simAttempt
-	alarm    *agenda.Timer
+	alarm    *timers.Timer
 
 	listed, unlisted []string // The listed notes are in the registry, and the unlisted ones are on their way there.
 	joined, gone     bool
@@ -180,9 +180,9 @@ func (c *simCaller) step() {
 		w.peakWaits = max(w.peakWaits, w.waits)
 		s.grant(part)
 	}
-	w.agenda.Stop(c.alarm)
+	w.timers.Stop(c.alarm)
 	if at := c.Deadline(); at != wire.Never {
-		c.alarm = w.agenda.Start(max(at, w.now), c.step)
+		c.alarm = w.timers.Start(max(at, w.now), c.step)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -46,7 +46,7 @@ type Store struct {
 	marks  algo.Marks
 
 	table     table
-	timers    agenda.Agenda
+	timers    timers.Queue
 	resume    wire.Time // resume is the time before which no timer runs.
 	forgotten wire.Time // forgotten is the latest end of any window that this node, or one that it has heard from, has forgotten.
 

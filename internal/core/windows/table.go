@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/agenda"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -19,7 +19,7 @@ type entry struct {
 	Record
 	own     bool      // own is true if this node opened the window, so that its clock decides the end.
 	learned wire.Time // learned is when Start was last set.
-	timer   *agenda.Timer
+	timer   *timers.Timer
 
 	bucket uint8
 	index  int    // index is the entry's position in its bucket, or -1 once it is forgotten.

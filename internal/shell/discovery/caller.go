@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// A memberCaller is the host.Caller in the context of Config.Find.
+// A memberCaller is the system.Caller in the context of Config.Find.
 type memberCaller struct{ d *Discovery }
 
 func (c memberCaller) Addr() netip.AddrPort { return c.d.gossip().port.gossip.Addr }
@@ -23,7 +23,7 @@ type closers struct {
 	closed bool
 }
 
-// OnClose implements host.Caller.
+// OnClose implements system.Caller.
 func (c *closers) OnClose(f func()) {
 	c.mu.Lock()
 	late := c.closed

@@ -17,14 +17,14 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/shell/background"
-	"github.com/peerlock/peerlock/internal/shell/quiet"
+	"github.com/peerlock/peerlock/internal/shell/ratelog"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // Joins and lookups are repeated with exponential backoff. The first pause is firstPause, and the other constants limit
-// the pause in different situations. A member's host.Pace stretches most of the limits.
+// the pause in different situations. A member's system.Pace stretches most of the limits.
 const (
 	firstPause = 50 * time.Millisecond
 
@@ -44,7 +44,7 @@ const closeTimeout = 2 * time.Second
 
 // Config says where to look for other nodes, and where to report them.
 type Config struct {
-	Gossip host.Gossip
+	Gossip system.Gossip
 
 	// Join holds addresses and DNS names. Port is the port of an entry that has none.
 	Join []string
@@ -52,7 +52,7 @@ type Config struct {
 
 	// Find, if set, returns more entries like those of Join. It is called often at first, and then every five seconds
 	// at the default pace. Calls never overlap. After an error, its last answer stays in use. Its context carries a
-	// host.Caller.
+	// system.Caller.
 	Find func(context.Context) ([]string, error)
 
 	// Roster lists the platform's instances. ReadRoster calls it, and passes the result to Listed.
@@ -71,7 +71,7 @@ type Discovery struct {
 	resolver
 	cfg    Config
 	log    *gossipLog
-	warn   *quiet.Log
+	warn   *ratelog.Log
 	roster rosterReader
 
 	ctx     context.Context
@@ -106,7 +106,7 @@ type Discovery struct {
 // Start begins to look for other nodes, and goes on until Close. It does not wait for the network.
 func Start(cfg Config) (*Discovery, error) {
 	d := &Discovery{
-		cfg: cfg, log: &gossipLog{logger: cfg.Logger}, warn: quiet.New(cfg.Logger),
+		cfg: cfg, log: &gossipLog{logger: cfg.Logger}, warn: ratelog.New(cfg.Logger),
 		changed: background.NewSignal(), addrChanged: make(chan struct{}),
 		alive: map[string]bool{}, dead: map[string]time.Time{}, joining: map[string]bool{},
 	}
@@ -212,7 +212,7 @@ func (d *Discovery) refresh() wire.Hints {
 		}
 	}
 	h := wire.Hints{
-		Seeds: addrs, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
+		JoinAddrs: addrs, Alive: slices.Sorted(maps.Keys(d.alive)), Dead: slices.Sorted(maps.Keys(d.dead)),
 		Looking: slices.ContainsFunc(d.sources, func(s *source) bool { return s.lookup != nil && !s.tried }),
 		Lost:    d.addrProblem,
 		Entries: countMachines(d.allEntries(), ownAddrs{d.run.port.gossip.Addr, d.cfg.Gossip.Bound, d.local}),

@@ -18,8 +18,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/shell/discovery"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/bubble"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -63,12 +63,12 @@ func startGossiper(t *testing.T, n *memnet.Network, i int, cfg discovery.Config)
 	return g
 }
 
-func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossip {
+func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) system.Gossip {
 	tcp, err := h.Listen(":7946")
 	require.NoError(t, err)
 	udp, err := h.ListenPacket(":7946")
 	require.NoError(t, err)
-	packets, streams, done := make(chan host.Packet), make(chan net.Conn), make(chan struct{})
+	packets, streams, done := make(chan system.Packet), make(chan net.Conn), make(chan struct{})
 	t.Cleanup(func() {
 		h.Crash()
 		close(done)
@@ -85,7 +85,7 @@ func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossi
 		buffer := make([]byte, 2048)
 		for size, from, err := udp.ReadFrom(buffer); err == nil; size, from, err = udp.ReadFrom(buffer) {
 			select {
-			case packets <- host.Packet{Data: slices.Clone(buffer[:size]), From: from}:
+			case packets <- system.Packet{Data: slices.Clone(buffer[:size]), From: from}:
 			case <-done:
 			}
 		}
@@ -94,7 +94,7 @@ func gossipSockets(t *testing.T, h *memnet.Host, addr netip.AddrPort) host.Gossi
 	watchOwnAddr := func() (netip.AddrPort, error) { return netip.AddrPortFrom(h.IP(), addr.Port()), nil }
 	bound := netip.AddrPortFrom(netip.IPv4Unspecified(), addr.Port())
 	none := func() []netip.Addr { return nil }
-	return host.Gossip{Candidates: none, Addr: addr, Bound: bound, Network: h, Relocate: watchOwnAddr, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
+	return system.Gossip{Candidates: none, Addr: addr, Bound: bound, Network: h, Relocate: watchOwnAddr, Send: send, Packets: packets, Dial: h.Dial, Streams: streams}
 }
 
 func gossipJoin(entries ...string) discovery.Config {
@@ -132,7 +132,7 @@ func TestDiscoveryFindsEveryoneThroughASeedThatStartsLast(t *testing.T) {
 			b.host.BlockUDP(blocked)
 			c.host.BlockUDP(blocked)
 			n.Host("10.0.0.1")
-			assert.Equal(t, wire.Hints{Seeds: gossipAddrs(1)}, withoutEntries(b.after(0)))
+			assert.Equal(t, wire.Hints{JoinAddrs: gossipAddrs(1)}, withoutEntries(b.after(0)))
 			time.Sleep(time.Minute)
 
 			a := startGossiper(t, n, 1, gossipJoin())
@@ -148,20 +148,20 @@ func TestDiscoveryFollowsADNSName(t *testing.T) {
 		n := memnet.New()
 		a := startGossiper(t, n, 1, gossipJoin("Peers.test"))
 		startGossiper(t, n, 2, gossipJoin())
-		assert.Empty(t, a.after(time.Minute).Seeds)
+		assert.Empty(t, a.after(time.Minute).JoinAddrs)
 		why, _ := a.explain(2)
 		assert.Contains(t, why, `stuck; the name "peers.test" does not resolve`)
 		assert.Equal(t, 1, a.logs.FilterLevelExact(zap.WarnLevel).Len())
 
 		n.SetName("peers.test", "10.0.0.1", "10.0.0.2")
-		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Alive: gossipAddrs(2)}, withoutEntries(a.after(time.Second)))
+		assert.Equal(t, wire.Hints{JoinAddrs: gossipAddrs(2), Alive: gossipAddrs(2)}, withoutEntries(a.after(time.Second)))
 		why, _ = a.explain(2)
 		assert.Equal(t, "stuck", why)
 
 		n.RemoveName("peers.test")
-		assert.Equal(t, gossipAddrs(2), a.after(time.Minute).Seeds, "an outage takes no seed away")
+		assert.Equal(t, gossipAddrs(2), a.after(time.Minute).JoinAddrs, "an outage takes no seed away")
 		n.SetName("peers.test", "10.0.0.3")
-		assert.Equal(t, gossipAddrs(3), a.after(5*time.Second).Seeds)
+		assert.Equal(t, gossipAddrs(3), a.after(5*time.Second).JoinAddrs)
 	})
 }
 
@@ -176,7 +176,7 @@ func TestDiscoveryAsksTheUsersFunction(t *testing.T) {
 			return []string{"http://x", "10.0.0.2"}, nil
 		}})
 		startGossiper(t, n, 2, gossipJoin())
-		assert.Empty(t, a.after(0).Seeds)
+		assert.Empty(t, a.after(0).JoinAddrs)
 		why, _ := a.explain(2)
 		assert.Contains(t, why, "throttled")
 
@@ -268,7 +268,7 @@ func TestDiscoveryClosesWhileTheUsersFunctionHangs(t *testing.T) {
 			Join: gossipAddrs(2),
 			Find: func(context.Context) ([]string, error) { <-hung; return nil, nil },
 		})
-		assert.Equal(t, gossipAddrs(2), a.after(0).Seeds)
+		assert.Equal(t, gossipAddrs(2), a.after(0).JoinAddrs)
 		a.Close()
 	})
 }
@@ -279,8 +279,8 @@ func TestDiscoveryIsLookingUntilEveryLookupHasEnded(t *testing.T) {
 			Join: []string{gossipAddr(2), "nowhere.test"},
 			Find: func(ctx context.Context) ([]string, error) { <-ctx.Done(); return nil, ctx.Err() },
 		})
-		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Looking: true}, withoutEntries(a.after(9*time.Second)))
-		assert.Equal(t, wire.Hints{Seeds: gossipAddrs(2)}, withoutEntries(a.after(2*time.Second)))
+		assert.Equal(t, wire.Hints{JoinAddrs: gossipAddrs(2), Looking: true}, withoutEntries(a.after(9*time.Second)))
+		assert.Equal(t, wire.Hints{JoinAddrs: gossipAddrs(2)}, withoutEntries(a.after(2*time.Second)))
 	})
 }
 
@@ -291,8 +291,8 @@ func TestGossipFillsPacketsToTheLimitAndNoFurther(t *testing.T) {
 			startGossiper(t, n, 1+i, gossipJoin(gossipAddr(1)))
 		}
 		time.Sleep(2 * time.Second)
-		assert.LessOrEqual(t, n.LargestPacket(), host.MaxPacket)
-		assert.Greater(t, n.LargestPacket(), host.MaxPacket-100)
+		assert.LessOrEqual(t, n.LargestPacket(), system.MaxPacket)
+		assert.Greater(t, n.LargestPacket(), system.MaxPacket-100)
 	})
 }
 
@@ -300,7 +300,7 @@ func TestGossipMovesWithTheMachine(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		n := memnet.New()
 		a, b := startGossiper(t, n, 1, gossipJoin(gossipAddr(2))), startGossiper(t, n, 2, gossipJoin())
-		require.Equal(t, wire.Hints{Seeds: gossipAddrs(2), Alive: gossipAddrs(2)}, withoutEntries(a.after(time.Second)))
+		require.Equal(t, wire.Hints{JoinAddrs: gossipAddrs(2), Alive: gossipAddrs(2)}, withoutEntries(a.after(time.Second)))
 		for _, to := range []int{3, 1} {
 			a.host.SetAddrs(fmt.Sprint("10.0.0.", to))
 			assert.Equal(t, gossipAddr(to), a.after(time.Second).Self)

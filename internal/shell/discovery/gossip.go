@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/memberlist"
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 const (
@@ -44,7 +44,7 @@ func (d *Discovery) startGossip(addr netip.AddrPort) error {
 	c.Logger = log.New(d.log, "", 0)
 	c.TCPTimeout, c.PushPullInterval = d.stretch(maxPauseUnreachable), d.stretch(c.PushPullInterval)
 	c.EnableCompression = false
-	c.UDPBufferSize = host.MaxPacket - packetOverhead
+	c.UDPBufferSize = system.MaxPacket - packetOverhead
 	// Heartbeats already monitor every link, so probes are kept simple: no indirect probes, and a fixed timeout.
 	c.ProbeInterval, c.ProbeTimeout = d.stretch(probeInterval), d.stretch(probeTimeout)
 	c.IndirectChecks, c.AwarenessMaxMultiplier = 0, 1
@@ -73,7 +73,7 @@ func (d *Discovery) gossip() *gossipRun {
 func (r *gossipRun) pushPull(addr string) error {
 	_, err := r.list.Join([]string{addr})
 	if r.port.takeDialedSelf(addr) { // memberlist keeps only the text of a dial's error.
-		return host.ErrSelf
+		return system.ErrSelf
 	}
 	return err
 }

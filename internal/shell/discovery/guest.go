@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // A GuestLookup finds the members that a guest may connect to first. A guest takes no part in gossip, and learns of the
@@ -20,7 +20,7 @@ type GuestLookup struct {
 }
 
 // NewGuestLookup checks the entries of Join. Each function in more that is not nil supplies further entries.
-func NewGuestLookup(network host.Network, port uint16, join []string, more ...func(context.Context) ([]string, error)) (*GuestLookup, error) {
+func NewGuestLookup(network system.Network, port uint16, join []string, more ...func(context.Context) ([]string, error)) (*GuestLookup, error) {
 	s, r := &GuestLookup{}, resolver{network, port}
 	for _, entry := range join {
 		e, err := r.parse(entry)
@@ -43,7 +43,7 @@ func NewGuestLookup(network host.Network, port uint16, join []string, more ...fu
 func (s *GuestLookup) Run(ctx context.Context, site *atomic.Uint64, needed func() bool, report func(addrs []string, err error)) {
 	caller := &guestCaller{site: site}
 	defer caller.close()
-	ctx = host.WithCaller(ctx, caller)
+	ctx = system.WithCaller(ctx, caller)
 	found := make([][]netip.AddrPort, len(s.lookups))
 	for pause := maxPauseAlone; ctx.Err() == nil; pause = min(2*pause, maxPauseUnreachable) {
 		if needed() {

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 )
 
-// A guestCaller is the host.Caller in the context of a guest's lookups.
+// A guestCaller is the system.Caller in the context of a guest's lookups.
 type guestCaller struct {
 	site *atomic.Uint64
 	closers

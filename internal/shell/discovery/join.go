@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // join exchanges member lists with addr until gossip knows that address, or the address is no longer wanted.
@@ -20,7 +20,7 @@ func (d *Discovery) join(addr string) {
 			if exchanges == 1 {
 				pause = firstPause
 			}
-		case errors.Is(err, host.ErrSelf):
+		case errors.Is(err, system.ErrSelf):
 			pause = min(pause, maxPauseSelf)
 		case d.alone():
 			pause = min(pause, d.stretch(maxPauseAlone))

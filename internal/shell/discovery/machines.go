@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -34,7 +34,7 @@ func countMachines(entries []entry, own ownAddrs) []wire.JoinEntry {
 	// Names are counted before addresses, because only a name shows that two addresses belong to one machine.
 	slices.SortStableFunc(entries, func(a, b entry) int { return len(b.addrs) - len(a.addrs) })
 	var counted []wire.JoinEntry
-	seenAddrs, seenEntries := map[netip.AddrPort]bool{}, map[host.Endpoint]bool{}
+	seenAddrs, seenEntries := map[netip.AddrPort]bool{}, map[system.Endpoint]bool{}
 	for _, e := range entries {
 		if seenEntries[e.endpoint] {
 			continue

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -22,21 +22,21 @@ const namingTimeout = time.Second
 // DefaultName returns the name of a member that was given none. If a DNS name in join resolves to this node alone, that
 // is the name, because it survives a change of address. Otherwise the name is the advertised address. The port argument
 // is the port of an entry that has none.
-func DefaultName(g host.Gossip, join []string, port uint16, expect int) string {
+func DefaultName(g system.Gossip, join []string, port uint16, expect int) string {
 	hostname, _ := os.Hostname() // If this fails, only an entry with the advertised address can match.
 	return cmp.Or(nameInJoin(g, join, port, expect, hostname), g.Addr.String())
 }
 
 // nameInJoin returns the entry of join that names this node. It returns "" if there is none, or if two nodes might
 // choose the same entry.
-func nameInJoin(g host.Gossip, join []string, port uint16, expect int, hostname string) string {
+func nameInJoin(g system.Gossip, join []string, port uint16, expect int, hostname string) string {
 	endpoints := resolver{g.Network, port}.distinct(join)
 	// The name of a service also resolves to this node alone, as long as this node is the only one up. Join is taken to
 	// hold such a name if it has only one entry, or fewer entries than there are seeds.
 	if expect == 0 || len(endpoints) < max(expect, 2) {
 		return ""
 	}
-	endpoints = slices.DeleteFunc(endpoints, func(e host.Endpoint) bool { return !usableAsName(e) })
+	endpoints = slices.DeleteFunc(endpoints, func(e system.Endpoint) bool { return !usableAsName(e) })
 	local, _ := g.Network.Addrs() // If this fails, fewer addresses count as this node's.
 	own := ownAddrs{g.Addr, g.Bound, local}
 
@@ -69,7 +69,7 @@ func nameInJoin(g host.Gossip, join []string, port uint16, expect int, hostname 
 }
 
 // distinct parses entries, and drops those that are malformed or repeated.
-func (r resolver) distinct(entries []string) (endpoints []host.Endpoint) {
+func (r resolver) distinct(entries []string) (endpoints []system.Endpoint) {
 	for _, text := range entries {
 		if e, err := r.parse(text); err == nil && !slices.Contains(endpoints, e) {
 			endpoints = append(endpoints, e)
@@ -80,14 +80,14 @@ func (r resolver) distinct(entries []string) (endpoints []host.Endpoint) {
 
 // usableAsName reports whether e can be a node's name. An IP address is no better than the advertised address, and
 // localhost is a name of every machine.
-func usableAsName(e host.Endpoint) bool {
+func usableAsName(e system.Endpoint) bool {
 	_, err := netip.ParseAddr(e.Host)
 	return err != nil && firstLabel(e.Host) != "localhost" && len(nameOf(e)) <= wire.MaxNodeName
 }
 
 // nameOf returns the node name for e. The name includes any port other than the default, even if the entry omitted it,
 // because several nodes may share a machine.
-func nameOf(e host.Endpoint) string {
+func nameOf(e system.Endpoint) string {
 	name := strings.TrimSuffix(e.Host, ".")
 	if e.Port == transport.DefaultPort {
 		return name

@@ -10,13 +10,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/bubble"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 )
 
 // hangingDNS never answers for the name "hangs".
-type hangingDNS struct{ host.Network }
+type hangingDNS struct{ system.Network }
 
 func (n hangingDNS) Resolve(ctx context.Context, name string) ([]netip.Addr, error) {
 	if name == "hangs" {
@@ -70,7 +70,7 @@ func TestANodeTakesTheEntryOfJoinThatIsItsOwn(t *testing.T) {
 					n.SetName(name, strings.Fields(ips)...)
 				}
 				bound := netip.MustParseAddrPort(cmp.Or(c.bind, "0.0.0.0:7946"))
-				g := host.Gossip{
+				g := system.Gossip{
 					Addr: netip.AddrPortFrom(netip.MustParseAddr("10.0.0.1"), bound.Port()), Bound: bound,
 					Network: hangingDNS{n.Host("10.0.0.1", "fd00::1", "172.17.0.1")},
 				}

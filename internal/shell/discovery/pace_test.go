@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/shell/discovery"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/bubble"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -25,7 +25,7 @@ func startPaced(t *testing.T, n *memnet.Network, i int, lease time.Duration) (*d
 	addr, c := netip.MustParseAddrPort(gossipAddr(i)), new(traffic)
 	plain := gossipSockets(t, n.Host(addr.Addr().String()), addr)
 	g := plain
-	g.Pace = host.Pace(lease)
+	g.Pace = system.Pace(lease)
 	g.Send = func(data []byte, to netip.AddrPort) {
 		c.packets.Add(1)
 		plain.Send(data, to)

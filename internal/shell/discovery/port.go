@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // A probe starts with a ping by UDP. If there is no answer within probeTimeout, a ping by TCP follows. The probe ends
@@ -24,7 +24,7 @@ const (
 // A gossipPort implements memberlist's transport on the node's own port. It also tracks memberlist's probes, to do two
 // things that memberlist does not offer: it detects peers whose UDP is blocked, and it ends a probe early.
 type gossipPort struct {
-	gossip  host.Gossip
+	gossip  system.Gossip
 	packets chan *memberlist.Packet
 	streams chan net.Conn
 	ctx     context.Context
@@ -48,7 +48,7 @@ type gossipProbe struct {
 	ping []byte
 }
 
-func newGossipPort(g host.Gossip) *gossipPort {
+func newGossipPort(g system.Gossip) *gossipPort {
 	p := &gossipPort{
 		gossip: g, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn),
 		noUDP: map[string]bool{}, dialedSelf: map[string]bool{},
@@ -113,7 +113,7 @@ func (p *gossipPort) DialTimeout(addr string, timeout time.Duration) (net.Conn, 
 	conn, err := p.gossip.Dial(ctx, addr)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if errors.Is(err, host.ErrSelf) {
+	if errors.Is(err, system.ErrSelf) {
 		p.dialedSelf[addr] = true
 	}
 	if err != nil {

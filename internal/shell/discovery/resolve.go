@@ -7,17 +7,17 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 // A resolver turns entries like those of Join into addresses.
 type resolver struct {
-	network host.Network
+	network system.Network
 	port    uint16 // port is the port of an entry that has none.
 }
 
-func (r resolver) parse(entry string) (host.Endpoint, error) {
-	e, err := host.ParseEndpoint(entry, r.port)
+func (r resolver) parse(entry string) (system.Endpoint, error) {
+	e, err := system.ParseEndpoint(entry, r.port)
 	ip, _ := netip.ParseAddr(e.Host)
 	switch {
 	case err != nil:
@@ -31,7 +31,7 @@ func (r resolver) parse(entry string) (host.Endpoint, error) {
 	return e, fmt.Errorf("%q is no address: %w", entry, err)
 }
 
-func (r resolver) resolve(ctx context.Context, e host.Endpoint) ([]netip.AddrPort, error) {
+func (r resolver) resolve(ctx context.Context, e system.Endpoint) ([]netip.AddrPort, error) {
 	addrs, err := e.Resolve(ctx, r.network)
 	if err != nil {
 		return nil, fmt.Errorf("the name %q does not resolve (%w); check Join and DNS", e.Host, err)
@@ -42,7 +42,7 @@ func (r resolver) resolve(ctx context.Context, e host.Endpoint) ([]netip.AddrPor
 // An entry is one entry of Join or of the program's discovery function, with the addresses that it resolves to.
 type entry struct {
 	text     string
-	endpoint host.Endpoint    // endpoint is zero if the text is malformed.
+	endpoint system.Endpoint  // endpoint is zero if the text is malformed.
 	addrs    []netip.AddrPort // addrs is nil if the endpoint does not resolve.
 }
 

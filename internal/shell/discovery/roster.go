@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/peerlock/peerlock/internal/format/input"
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -61,8 +61,8 @@ func (r *rosterReader) read(number uint64) {
 
 // listing calls Config.Roster, and adds the labels that it has set through its context.
 func (r *rosterReader) listing(ctx context.Context) wire.Listing {
-	call := &host.RosterCall{Life: r.ctx}
-	addrs, err := r.addrs(host.WithRosterCall(ctx, call))
+	call := &system.RosterCall{Life: r.ctx}
+	addrs, err := r.addrs(system.WithRosterCall(ctx, call))
 	if err != nil {
 		return wire.Listing{Err: err}
 	}

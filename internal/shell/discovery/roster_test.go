@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/shell/discovery"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/bubble"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -17,12 +17,12 @@ import (
 
 func TestAListingCarriesWhatTheRosterSays(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
-		var call *host.RosterCall
+		var call *system.RosterCall
 		var failure error
 		listings := make(chan wire.Listing)
 		g := startGossiper(t, memnet.New(), 1, discovery.Config{
 			Roster: func(ctx context.Context) ([]string, error) {
-				call = host.RosterCallOf(ctx)
+				call = system.RosterCallOf(ctx)
 				call.SetLabel(netip.MustParseAddr("10.0.0.2"), "the second")
 				call.SetLabel(netip.MustParseAddr("10.0.0.9"), "one that is not listed")
 				return []string{"10.0.0.1", "10.0.0.2:8000"}, failure

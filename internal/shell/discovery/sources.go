@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -60,7 +60,7 @@ func (d *Discovery) addSources() error {
 	}
 	if d.cfg.Find != nil {
 		d.sources = append(d.sources, &source{lookup: func(ctx context.Context) ([]entry, error) {
-			return d.entries(host.WithCaller(ctx, memberCaller{d}), d.cfg.Find)
+			return d.entries(system.WithCaller(ctx, memberCaller{d}), d.cfg.Find)
 		}, maxPauseAlone: maxPause})
 	}
 	return nil

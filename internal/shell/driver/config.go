@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -21,7 +21,7 @@ type Config struct {
 	Roster    func(context.Context) ([]string, error)
 	Lease     time.Duration
 	Logger    *zap.Logger
-	Machine   host.Machine // Machine has a network and both clocks.
+	Machine   system.Machine // Machine has a network and both clocks.
 
 	// Only a member uses these fields.
 	Expect       int

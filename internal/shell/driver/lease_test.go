@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/peerlock/peerlock/internal/host"
-	"github.com/peerlock/peerlock/internal/host/clock"
+	"github.com/peerlock/peerlock/internal/system"
+	"github.com/peerlock/peerlock/internal/system/clock"
 	"github.com/peerlock/peerlock/internal/testkit/bubble"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -29,7 +29,7 @@ func start(t *testing.T, network *memnet.Network, number, expect int) *Member {
 	ip := fmt.Sprint("10.0.0.", number)
 	n, err := StartMember(Config{
 		Transport: transport.Config{Bind: ip, Insecure: true}, Join: []string{"10.0.0.1"}, Expect: expect, Lease: lease, Logger: zap.NewNop(),
-		Machine: host.Machine{Network: network.Host(ip), Now: clock.New().Now, Wall: func() int64 { return 1 }},
+		Machine: system.Machine{Network: network.Host(ip), Now: clock.New().Now, Wall: func() int64 { return 1 }},
 	}, func(*Member, grpc.ServiceRegistrar) {})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, n.Close()) })

@@ -11,10 +11,10 @@ import (
 
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/core/node"
-	"github.com/peerlock/peerlock/internal/host"
 	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/shell/discovery"
 	"github.com/peerlock/peerlock/internal/shell/tracer"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/membership"
 	"github.com/peerlock/peerlock/transport"
@@ -120,7 +120,7 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 
 // joinPort returns the port for entries of Join that have none: this node's own, unless that was picked at random.
 func (m *Member) joinPort(cfg *Config) uint16 {
-	if bind, err := host.ParseEndpoint(cfg.Transport.Bind, transport.DefaultPort); err == nil && bind.Port == 0 {
+	if bind, err := system.ParseEndpoint(cfg.Transport.Bind, transport.DefaultPort); err == nil && bind.Port == 0 {
 		return transport.DefaultPort
 	}
 	return m.transport.Gossip().Addr.Port()

@@ -15,7 +15,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/shell/background"
-	"github.com/peerlock/peerlock/internal/shell/quiet"
+	"github.com/peerlock/peerlock/internal/shell/ratelog"
 	"github.com/peerlock/peerlock/internal/shell/spool"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -69,7 +69,7 @@ type Node struct {
 	Name  string
 	Now   func() wire.Time
 	Log   *zap.Logger
-	Noise *quiet.Log // Noise is a rate-limited log, for events that peers can cause at will.
+	Noise *ratelog.Log // Noise is a rate-limited log, for events that peers can cause at will.
 
 	Sharing Sharing
 
@@ -109,7 +109,7 @@ func newNode(cfg *Config) *Node {
 
 func (n *Node) setName(name string, logger *zap.Logger) {
 	n.Name, n.Log = name, logger.With(zap.String("node", name))
-	n.Noise = quiet.New(n.Log)
+	n.Noise = ratelog.New(n.Log)
 }
 
 func (n *Node) run(role Role, machine Locker, lease time.Duration) {

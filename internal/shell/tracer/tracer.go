@@ -13,7 +13,7 @@ import (
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/trace"
 	"github.com/peerlock/peerlock/internal/shell/background"
-	"github.com/peerlock/peerlock/internal/shell/quiet"
+	"github.com/peerlock/peerlock/internal/shell/ratelog"
 )
 
 // maxUnwritten is how many events may wait for a slow Config.Trace.
@@ -37,7 +37,7 @@ type timedEvent struct {
 }
 
 // Start begins to write the events of the named node to w.
-func Start(w io.Writer, node string, log *quiet.Log) *Tracer {
+func Start(w io.Writer, node string, log *ratelog.Log) *Tracer {
 	t := &Tracer{wake: background.NewSignal(), closing: make(chan struct{})}
 	t.written = background.Go(func() {
 		for last := false; !last; {

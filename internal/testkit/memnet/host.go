@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 )
 
 const firstFreePort = 32768
@@ -29,7 +29,7 @@ type Host struct {
 	conns                  map[*conn]bool
 }
 
-var _ host.Network = (*Host)(nil)
+var _ system.Network = (*Host)(nil)
 
 // IP returns the host's first address.
 func (h *Host) IP() netip.Addr {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/host"
+	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/testkit/bubble"
 	"github.com/peerlock/peerlock/internal/testkit/memnet"
 	"github.com/peerlock/peerlock/mutex"
@@ -90,7 +90,7 @@ func ConfigureGuests(specs []Spec) bool {
 func (b *Bed) Prepare(spec Spec, changes ...func(*mutex.Config)) (*Node, mutex.Config) {
 	n := &Node{Spec: spec, Host: b.Net.Host(spec.IP), bed: b, clock: clock{start: time.Now(), skew: spec.Skew}}
 	cfg := spec.Config
-	host.Attach(&cfg, host.Machine{Network: n.Host, Now: n.clock.now, Wall: n.clock.wall})
+	system.Attach(&cfg, system.Machine{Network: n.Host, Now: n.clock.now, Wall: n.clock.wall})
 	for _, change := range changes {
 		change(&cfg)
 	}

@@ -4,9 +4,9 @@ import (
 	"container/list"
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -18,7 +18,7 @@ type call struct {
 	entry *list.Element  // entry is the call's place in callTable.order. It is nil once the call is over.
 	state locks.Snapshot // state is what the caller sees.
 	since wire.Time      // since is when the call began to wait, and later when it began to hold.
-	timer *agenda.Timer
+	timer *timers.Timer
 
 	query   *locks.Query
 	queryOp guests.Op // queryOp is a guests.Inspect or a guests.Watch.

@@ -7,10 +7,10 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/core/agenda"
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/guests/internal/lists"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -23,7 +23,7 @@ type callTable struct {
 	order     list.List // order has every call, oldest first.
 	byRequest map[*locks.Request]*call
 	byQuery   map[*locks.Query]*call
-	timers    agenda.Agenda
+	timers    timers.Queue
 
 	unassigned []*call // unassigned may include calls that are over.
 	dirty      bool    // dirty is true if some call in unassigned may have become assignable.

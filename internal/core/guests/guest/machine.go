@@ -45,7 +45,7 @@ func New(cfg Config) *Machine {
 		env:      env{lease: cfg.Lease, closeBy: wire.Never, network: cfg.Network, rand: cfg.Rand, marks: cfg.Marks},
 		identity: guests.Hello{Name: cfg.Name, Command: cfg.Command},
 		dir:      newDirectory(cfg.First, cfg.Rand),
-		standing: &wire.Standing{Term: 1},
+		standing: &wire.Standing{Tenure: 1},
 	}
 	m.calls = newCallTable(&m.env)
 	m.pool = &sessionPool{env: &m.env, dir: m.dir, calls: m.calls}
@@ -68,7 +68,7 @@ func (m *Machine) Settle() wire.Time {
 	m.calls.dispatch(m.pool.current, m.dir.denial())
 	m.pool.wakeSenders()
 	if end := m.pool.leaseEnd(); end != m.standing.Notice || m.dir.view != m.standing.View {
-		m.standing = &wire.Standing{View: m.dir.view, Term: 1, Notice: end}
+		m.standing = &wire.Standing{View: m.dir.view, Tenure: 1, Notice: end}
 	}
 	return min(m.pool.deadline(), m.calls.timers.Next())
 }
@@ -230,6 +230,6 @@ func (m *Machine) Denied() bool { return m.dir.denial() != "" }
 // Meter returns the guest's own meter. It counts calls and releases as sent, and updates and answers as received.
 func (m *Machine) Meter() *locks.Meter { return &m.meter }
 
-// Standing returns the view and the end of the current guest lease, as of the last Settle. No request has its Term, so
+// Standing returns the view and the end of the current guest lease, as of the last Settle. No request has its Tenure, so
 // Request.Certain never vouches for a guest's hold, and callers ask [Machine.Certain].
 func (m *Machine) Standing() *wire.Standing { return m.standing }

@@ -1,3 +1,0 @@
-// Package layers tests that the tree keeps the shape that docs/code.md describes: imports point one way, the product
-// is free of rigs, and the pure packages have no clock, socket, goroutine or randomness of their own.
-package layers
