@@ -155,7 +155,7 @@ type Config struct {
 	// Textbook turns caching and shortcuts off, so that a trace shows the algorithms as published.
 	Textbook bool
 
-	seam //nolint:unused // Package host reaches it through a promoted method.
+	seam //nolint:unused // Package system reaches it through a promoted method.
 }
 
 // A seam lets this module's tests replace a node's network and clocks.

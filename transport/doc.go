@@ -10,5 +10,5 @@
 // messages of the membership protocol. The other carries batches of lock messages. So lock traffic cannot delay
 // heartbeats. A message may be lost when a connection breaks, and the layers above send it again.
 //
-// The formats and limits are in docs/formats.md.
+// The formats are in docs/formats.md, and the limits in docs/limits.md.
 package transport

@@ -17,7 +17,7 @@ import (
 const maxKeys = 1 + maxAcceptSecrets
 
 // A file of secrets is text. Each line is blank, a comment, or one secret, which may be in quotes and may have
-// a remark after it. docs/formats.md states the format, with the two kinds of text that are one secret as a whole.
+// a remark after it. docs/operations.md states the format, with the two kinds of text that are one secret as a whole.
 var (
 	commentLine  = regexp.MustCompile(`^(#|(//|/\*|;).*[\s\pZ]|--[\s\pZ]|[-=*/;]+$)`)
 	remarkedLine = regexp.MustCompile(fmt.Sprintf(`^([^\s"']{%d,}|".*"|'.*')\s+#\s`, minSecret))

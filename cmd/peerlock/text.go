@@ -6,7 +6,7 @@ import (
 	"github.com/peerlock/peerlock/internal/command/escape"
 )
 
-// These are short names for the functions of package show, which every verb uses.
+// These are short names for the functions of package escape, which every verb uses.
 var shown, shownAll, printable = escape.Name, escape.Names, escape.Text
 
 // roundDuration rounds a duration to about three digits.

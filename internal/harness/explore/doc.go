@@ -2,7 +2,7 @@
 //
 // Up to four members each follow a script. At each step any member may start its next claim, release,
 // cancel, install the next view or die, any timer may run out, and any link may deliver its oldest
-// message. Package search goes breadth first, so a failure comes with a shortest run that leads to it.
+// message. Package modelcheck goes breadth first, so a failure comes with a shortest run that leads to it.
 //
 // # What is checked
 //
