@@ -24,7 +24,7 @@ func (noLock) lock(context.Context, string) (int64, error)     { return 0, nil }
 func (noLock) unlock(context.Context) error                    { return nil }
 func (noLock) close()                                          {}
 
-var broken = system{key: "broken", title: "no lock", connect: func(Setup) (connection, error) { return noLock{}, nil }}
+var broken = contender{key: "broken", title: "no lock", connect: func(Setup) (connection, error) { return noLock{}, nil }}
 
 func TestMain(m *testing.M) {
 	if os.Getenv(workerVariable) != "" {
@@ -67,7 +67,7 @@ func TestAServerThatIsALinkKeepsItsName(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "redis-check-rdb"), nil, 0o700))
 	require.NoError(t, os.Symlink("redis-check-rdb", link))
 
-	path, err := system{program: "redis-server"}.find()
+	path, err := contender{program: "redis-server"}.find()
 	require.NoError(t, err)
 	assert.Equal(t, link, path)
 }

@@ -39,7 +39,7 @@ func parseLeases(list string) (leases []time.Duration, err error) {
 
 // A scenario is one row of the table: one fault on one system, once for each position of the victim.
 type scenario struct {
-	system    system
+	contender contender
 	fault     fault
 	lease     time.Duration
 	size      int
@@ -49,7 +49,7 @@ type scenario struct {
 	tallies
 }
 
-func (b *bench) scenarios(field []system) (all []*scenario) {
+func (b *bench) scenarios(field []contender) (all []*scenario) {
 	for _, sys := range field {
 		for i, lease := range b.leases {
 			for _, s := range b.faults {
@@ -57,12 +57,12 @@ func (b *bench) scenarios(field []system) (all []*scenario) {
 				case !s.suits(sys), i > 0 && (sys.isRival() || s.key == deploy.key): // The lease does not affect these.
 				case s.key == deploy.key:
 					for _, size := range b.deploys {
-						all = append(all, &scenario{system: sys, fault: s, lease: lease, size: size, positions: positions[:1]})
+						all = append(all, &scenario{contender: sys, fault: s, lease: lease, size: size, positions: positions[:1]})
 					}
 				case sys.isRival(): // All clients of a rival are alike.
-					all = append(all, &scenario{system: sys, fault: s, lease: lease, size: 3, positions: positions[:1]})
+					all = append(all, &scenario{contender: sys, fault: s, lease: lease, size: 3, positions: positions[:1]})
 				default:
-					all = append(all, &scenario{system: sys, fault: s, lease: lease, size: 3, positions: b.positions})
+					all = append(all, &scenario{contender: sys, fault: s, lease: lease, size: 3, positions: b.positions})
 				}
 			}
 		}
@@ -88,11 +88,11 @@ func (b *bench) bystanders(ctx context.Context) error {
 				return context.Cause(ctx)
 			}
 			title := fmt.Sprintf("%s, lease %v, %d nodes, %s", s.fault.title, s.lease, s.size, position)
-			fmt.Fprintf(b.log, "bystanders: %s, %s\n", s.system.title, title)
+			fmt.Fprintf(b.log, "bystanders: %s, %s\n", s.contender.title, title)
 			running.Go(func() {
 				defer func() { <-stages }()
 				shape := shape{size: s.size, tapped: true, lease: s.lease, dataDirs: s.fault.dataDir, failover: true}
-				if err := withCluster(ctx, s.system, shape, func(c *cluster) error { return s.play(c, position, b.duration) }); err != nil {
+				if err := withCluster(ctx, s.contender, shape, func(c *cluster) error { return s.play(c, position, b.duration) }); err != nil {
 					mu.Lock()
 					defer mu.Unlock()
 					failures = errors.Join(failures, fmt.Errorf("%s: %w", title, err))
@@ -113,7 +113,7 @@ func (s *scenario) play(c *cluster, position string, beat time.Duration) error {
 		return err
 	}
 	victims, span := []int{slices.Index(positions, position)}, s.lease*3/2+15*time.Second
-	if s.system.isRival() {
+	if s.contender.isRival() {
 		span = s.lease + time.Second + 3*beat
 	}
 	if s.fault.key == deploy.key {
@@ -159,7 +159,7 @@ func (s *scenario) watch(c *cluster, victim int, old [2]Series, beat time.Durati
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, call := range slices.Concat(calls...) {
-		s.count(call, struck, s.system.key == ringKey && call.mayNeed(victim, s.size))
+		s.count(call, struck, s.contender.key == ringKey && call.mayNeed(victim, s.size))
 	}
 	return err
 }

@@ -81,16 +81,16 @@ func printScenarios(out io.Writer, all []*scenario) {
 		"other names: over 100 ms", "p99", "longest", "longest look"}}
 	for _, s := range all {
 		title, lease, others := s.fault.title, seconds(s.lease.Seconds()), waits(nil)
-		if s.system.isRival() { // It keeps its defaults, since the victim holds nothing that could expire.
+		if s.contender.isRival() { // It keeps its defaults, since the victim holds nothing that could expire.
 			lease = ""
 		}
 		if s.fault.key == deploy.key {
 			title = fmt.Sprintf("%s of %d", title, s.size)
 		}
-		if s.system.key == ringKey {
+		if s.contender.key == ringKey {
 			others = s.unrelated
 		}
-		t.row(s.system.title, lease, title, number(float64(len(s.affected))), fmt.Sprint(s.failed),
+		t.row(s.contender.title, lease, title, number(float64(len(s.affected))), fmt.Sprint(s.failed),
 			s.affected.long(), s.healthy.percentile(99), s.affected.percentile(99), s.affected.percentile(100),
 			others.long(), others.percentile(99), others.percentile(100), s.looks.percentile(100))
 	}

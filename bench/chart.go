@@ -21,7 +21,7 @@ const (
 
 // drawChart draws a panel of bars for each workload, each on a linear scale of its own. A system
 // that ran with two settings is shown at the better one.
-func drawChart(all standings, workloads []workload, field []system) []byte {
+func drawChart(all standings, workloads []workload, field []contender) []byte {
 	panelHeight := (len(field) + 2) * rowHeight
 	width, height := 2*(panelWidth+chartMargin), chartHeader+(len(workloads)+1)/2*panelHeight
 
@@ -40,7 +40,7 @@ func drawChart(all standings, workloads []workload, field []system) []byte {
 	return svg.Bytes()
 }
 
-func drawPanel(svg *bytes.Buffer, entries standings, w workload, field []system) {
+func drawPanel(svg *bytes.Buffer, entries standings, w workload, field []contender) {
 	unit := "grants"
 	if w.countsHandoffs() {
 		unit = "hand-offs"

@@ -15,15 +15,15 @@ import (
 
 // A cluster is a system's servers, if it has any, and its client processes.
 type cluster struct {
-	ctx     context.Context
-	system  system
-	size    int
-	setup   Setup
-	servers *servers
-	clients []*client // An element of clients is nil if that client has not started.
-	hosts   []*client // hosts holds the members, if the clients are guests.
-	witness *witness
-	serial  int // Makes names unique.
+	ctx       context.Context
+	contender contender
+	size      int
+	setup     Setup
+	servers   *servers
+	clients   []*client // An element of clients is nil if that client has not started.
+	hosts     []*client // hosts holds the members, if the clients are guests.
+	witness   *witness
+	serial    int // Makes names unique.
 }
 
 // A shape describes a cluster's clients.
@@ -38,7 +38,7 @@ type shape struct {
 
 // withCluster starts a system's servers, calls f, and then removes every process and file. The function f must start
 // the clients.
-func withCluster(ctx context.Context, sys system, shape shape, f func(*cluster) error) error {
+func withCluster(ctx context.Context, sys contender, shape shape, f func(*cluster) error) error {
 	parent := "/dev/shm" // So that no rival waits for a disk.
 	if _, err := os.Stat(parent); err != nil {
 		parent = os.TempDir()
@@ -51,12 +51,12 @@ func withCluster(ctx context.Context, sys system, shape shape, f func(*cluster) 
 
 	inner, cancel := context.WithCancel(ctx)
 	c := &cluster{
-		ctx:     inner,
-		system:  sys,
-		size:    shape.size,
-		setup:   Setup{System: sys.key, Witness: filepath.Join(dir, "witness"), Secret: rand.Text(), Tapped: shape.tapped},
-		servers: &servers{ctx: inner, dir: dir},
-		clients: make([]*client, shape.size+shape.spare),
+		ctx:       inner,
+		contender: sys,
+		size:      shape.size,
+		setup:     Setup{System: sys.key, Witness: filepath.Join(dir, "witness"), Secret: rand.Text(), Tapped: shape.tapped},
+		servers:   &servers{ctx: inner, dir: dir},
+		clients:   make([]*client, shape.size+shape.spare),
 	}
 	c.setup.Lease, c.setup.Failover, c.setup.Hosting = shape.lease, shape.failover, shape.hosting
 	if shape.dataDirs {
@@ -86,14 +86,14 @@ func (c *cluster) prepare() (err error) {
 	if c.witness, err = openWitness(c.setup.Witness); err != nil {
 		return err
 	}
-	if !c.system.isRival() {
+	if !c.contender.isRival() {
 		c.setup.Addrs, err = freeAddrs(len(c.clients))
 		return err
 	}
-	if c.servers.program, err = c.system.find(); err != nil {
+	if c.servers.program, err = c.contender.find(); err != nil {
 		return err
 	}
-	err = c.system.serve(c.servers)
+	err = c.contender.serve(c.servers)
 	c.setup.Addrs = c.servers.addrs
 	return err
 }
@@ -138,7 +138,7 @@ func (c *cluster) settle(since time.Time) (time.Duration, error) {
 // form starts all clients but the spare ones, and returns how long it took until all could lock.
 func (c *cluster) form() (time.Duration, error) {
 	began := time.Now()
-	if err := c.start(0, c.size); err != nil || c.system.isRival() {
+	if err := c.start(0, c.size); err != nil || c.contender.isRival() {
 		return time.Since(began), err
 	}
 	return c.settle(began)

@@ -17,13 +17,13 @@ const (
 // long enough.
 type fault struct {
 	key, title string
-	suits      func(system) bool
+	suits      func(contender) bool
 	dataDir    bool
 	do         func(c *cluster, victim int) error
 }
 
-func anySystem(system) bool    { return true }
-func peerlock(sys system) bool { return !sys.isRival() }
+func anySystem(contender) bool    { return true }
+func peerlock(sys contender) bool { return !sys.isRival() }
 
 // deploy is the fault that restarts each node in turn.
 var deploy = fault{key: "deploy", title: "rolling deploy", suits: peerlock, do: (*cluster).replace}
@@ -37,8 +37,8 @@ var faults = []fault{
 	{key: "crash-loop", title: "crash loop with DataDir", suits: peerlock, dataDir: true, do: (*cluster).crashLoop},
 	{key: "late", title: "answers 300 ms late", suits: peerlock, do: (*cluster).answerLate},
 	deploy,
-	{key: "server-kill", title: "a server is killed", suits: system.isRival, do: (*cluster).killServer},
-	{key: "server-freeze", title: "a server is frozen", suits: system.freezes, do: (*cluster).freezeServer},
+	{key: "server-kill", title: "a server is killed", suits: contender.isRival, do: (*cluster).killServer},
+	{key: "server-freeze", title: "a server is frozen", suits: contender.freezes, do: (*cluster).freezeServer},
 }
 
 // pause sleeps, unless the run is interrupted.
@@ -52,7 +52,7 @@ func (c *cluster) pause(d time.Duration) error {
 
 // outage lasts until the victim has been dropped, and a little longer. It then ends, and the victim rejoins.
 func (c *cluster) outage(victim int, end func() error) error {
-	if c.system.isRival() {
+	if c.contender.isRival() {
 		return errors.Join(c.pause(c.setup.lease()+time.Second), end())
 	}
 	if err := tell(c.clients[(victim+1)%c.size], "AwaitView", c.size-1); err != nil {
@@ -122,10 +122,10 @@ func (c *cluster) replace(victim int) error {
 
 // mainServer returns the server whose failure matters most.
 func (c *cluster) mainServer() (int, error) {
-	if c.system.leader == nil {
+	if c.contender.leader == nil {
 		return 0, nil
 	}
-	return c.system.leader(c.servers.addrs)
+	return c.contender.leader(c.servers.addrs)
 }
 
 func (c *cluster) killServer(victim int) error {

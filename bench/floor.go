@@ -25,7 +25,7 @@ const (
 func (b *bench) floor(ctx context.Context) error {
 	t := table{{"round trip", "one peer", "two peers at once"}}
 	for _, title := range []string{"TCP", "gRPC stream"} {
-		err := withCluster(ctx, system{title: title}, shape{size: 3}, func(c *cluster) (err error) {
+		err := withCluster(ctx, contender{title: title}, shape{size: 3}, func(c *cluster) (err error) {
 			for i := range c.clients {
 				if c.clients[i], err = spawn(c.ctx); err != nil {
 					return err

@@ -41,7 +41,7 @@ With no part named it runs the first six, in about a quarter of an hour.
 type bench struct {
 	rounds    int
 	duration  time.Duration
-	systems   []system
+	systems   []contender
 	workloads []workload
 	sizes     []int // Of clusters, for scale.
 	names     int   // Distinct ones, for limits.
@@ -84,7 +84,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	flags.StringVar(&b.chart, "chart", "", "draw the race in this SVG `file`")
 	flags.StringVar(&b.profiles, "profiles", "", "write the race's CPU profiles to this `directory`")
 	flags.Func("systems", "only these, as in `ring,postgres`", func(list string) (err error) {
-		b.systems, err = pick(systems, list, func(s system) string { return s.key })
+		b.systems, err = pick(systems, list, func(s contender) string { return s.key })
 		return err
 	})
 	flags.Func("workloads", "only these, as in `cold,zipf`", func(list string) (err error) {

@@ -16,18 +16,18 @@ import (
 
 // An entry is one system's rounds of one workload, with one setting.
 type entry struct {
-	system   system
-	workload workload
-	options  Options
+	contender contender
+	workload  workload
+	options   Options
 
 	rate, p50, p99, leastShare, messages, cpu series
 }
 
 func (e *entry) title() string {
 	if e.options.Retry > 0 {
-		return fmt.Sprintf("%s, %s retry", e.system.title, seconds(e.options.Retry.Seconds()))
+		return fmt.Sprintf("%s, %s retry", e.contender.title, seconds(e.options.Retry.Seconds()))
 	}
-	return e.system.title
+	return e.contender.title
 }
 
 func (e *entry) record(r result) {
@@ -55,8 +55,8 @@ func (s standings) of(w workload) standings {
 	return s.where(func(e *entry) bool { return e.workload.Name == w.Name })
 }
 
-func (s standings) by(sys system) standings {
-	return s.where(func(e *entry) bool { return e.system.key == sys.key })
+func (s standings) by(sys contender) standings {
+	return s.where(func(e *entry) bool { return e.contender.key == sys.key })
 }
 
 // best returns the entry with the highest median, or nil if there is none.
@@ -79,9 +79,9 @@ func (b *bench) race(ctx context.Context) error {
 	var all standings
 	for _, sys := range field {
 		for _, w := range b.workloads {
-			all = append(all, &entry{system: sys, workload: w})
+			all = append(all, &entry{contender: sys, workload: w})
 			if sys.polls && w.waits() {
-				all = append(all, &entry{system: sys, workload: w, options: Options{Retry: time.Millisecond}})
+				all = append(all, &entry{contender: sys, workload: w, options: Options{Retry: time.Millisecond}})
 			}
 		}
 	}
@@ -117,7 +117,7 @@ func (b *bench) race(ctx context.Context) error {
 }
 
 // installed returns the chosen systems that can run here, and reports each rival's version or absence.
-func (b *bench) installed(ctx context.Context) (field []system) {
+func (b *bench) installed(ctx context.Context) (field []contender) {
 	version := regexp.MustCompile(`\d+(\.\d+)+`)
 	for _, sys := range b.systems {
 		if sys.isRival() {
@@ -138,7 +138,7 @@ func (b *bench) installed(ctx context.Context) (field []system) {
 }
 
 func (b *bench) turn(c *cluster, entries standings, round int) error {
-	if b.guests && !c.system.isRival() {
+	if b.guests && !c.contender.isRival() {
 		if err := c.startHosts(); err != nil {
 			return err
 		}
@@ -148,8 +148,8 @@ func (b *bench) turn(c *cluster, entries standings, round int) error {
 	}
 	for _, e := range entries {
 		job := Job{Workload: e.workload, Duration: b.duration}
-		if b.profiles != "" && !e.system.isRival() {
-			job.Profile = filepath.Join(b.profiles, fmt.Sprintf("%s-%s-%d", e.system.key, e.workload.Name, round))
+		if b.profiles != "" && !e.contender.isRival() {
+			job.Profile = filepath.Join(b.profiles, fmt.Sprintf("%s-%s-%d", e.contender.key, e.workload.Name, round))
 		}
 		r, err := c.run(job, e.options)
 		if err != nil {
@@ -169,7 +169,7 @@ func (b *bench) printRuns(all standings) {
 			if len(w.Goroutines) > 1 {
 				share = percent(e.leastShare.median())
 			}
-			if !e.system.isRival() && !b.guests { // Most of a client's cost is in its server, where it is not measured.
+			if !e.contender.isRival() && !b.guests { // Most of a client's cost is in its server, where it is not measured.
 				messages, cpu = fmt.Sprintf("%.2f", e.messages.median()), seconds(e.cpu.median())
 			}
 			t.row(label, e.title(), e.rate.spread(number), seconds(e.p50.median()), seconds(e.p99.median()), share, messages, cpu)
@@ -186,7 +186,7 @@ func (b *bench) printRatios(all standings) {
 		t[0] = append(t[0], sys.title, "target")
 	}
 	for _, w := range b.workloads {
-		rival := all.of(w).where(func(e *entry) bool { return e.system.isRival() }).best()
+		rival := all.of(w).where(func(e *entry) bool { return e.contender.isRival() }).best()
 		if rival == nil {
 			return
 		}

@@ -14,8 +14,8 @@ import (
 // lease is peerlock's default. When a holder is to be killed, every rival's expiry is set to match.
 const lease = 2 * time.Second
 
-// A system is one way to lock.
-type system struct {
+// A contender is one way to lock.
+type contender struct {
 	key, title string
 	program    string                            // Its server; peerlock has none.
 	serve      func(*servers) error              // Starts the servers.
@@ -31,7 +31,7 @@ const (
 	raKey   = "ra"
 )
 
-var systems = []system{
+var systems = []contender{
 	{key: ringKey, title: "token ring", connect: startNode},
 	{key: raKey, title: "Ricart-Agrawala", connect: startNode},
 	{key: "postgres", title: "PostgreSQL", program: "postgres", serve: servePostgres, connect: connectPostgres, forks: true},
@@ -58,13 +58,13 @@ type locker interface {
 	close()
 }
 
-func (s system) isRival() bool { return s.program != "" }
+func (s contender) isRival() bool { return s.program != "" }
 
-func (s system) freezes() bool { return s.isRival() && !s.forks }
+func (s contender) freezes() bool { return s.isRival() && !s.forks }
 
 // find returns the path of the system's server. It does not resolve links, because Debian's redis-server links to a
 // program whose behaviour depends on the name that it is run by.
-func (s system) find() (string, error) {
+func (s contender) find() (string, error) {
 	if path, err := exec.LookPath(s.program); err == nil {
 		return path, nil
 	}
@@ -76,6 +76,6 @@ func (s system) find() (string, error) {
 }
 
 // algorithms returns the chosen systems that are peerlock.
-func (b *bench) algorithms() []system {
-	return slices.DeleteFunc(slices.Clone(b.systems), system.isRival)
+func (b *bench) algorithms() []contender {
+	return slices.DeleteFunc(slices.Clone(b.systems), contender.isRival)
 }

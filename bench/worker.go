@@ -69,7 +69,7 @@ func (w *Worker) Connect(setup Setup, _ *Nothing) (err error) {
 	if w.witness, err = openWitness(setup.Witness); err != nil {
 		return err
 	}
-	i := slices.IndexFunc(systems, func(s system) bool { return s.key == setup.System })
+	i := slices.IndexFunc(systems, func(s contender) bool { return s.key == setup.System })
 	w.conn, err = systems[i].connect(setup)
 	return err
 }
@@ -199,13 +199,13 @@ type Usage struct {
 
 // Usage reports the totals since the process started.
 func (w *Worker) Usage(_ Nothing, usage *Usage) error {
-	var system syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &system); err != nil {
+	var contender syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &contender); err != nil {
 		return err
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	*usage = Usage{CPU: time.Duration(system.Utime.Nano() + system.Stime.Nano()), Allocations: int64(memory.Mallocs)}
+	*usage = Usage{CPU: time.Duration(contender.Utime.Nano() + contender.Stime.Nano()), Allocations: int64(memory.Mallocs)}
 	if n, ok := w.conn.(*node); ok {
 		usage.Messages, usage.Bytes = w.sent(), n.tap.sent.Load()
 	}

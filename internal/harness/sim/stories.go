@@ -106,7 +106,10 @@ func runOneFault(w *world) {
 		if p.close(0); !w.runUntil(limit, func() bool { return p.leaving }) {
 			w.fail("progress", "%s has not drained within %v", victim.name, limit)
 		}
-		limit = 50*time.Millisecond + 10*w.latency
+		limit = 50*time.Millisecond + 10*w.latency // Views are at least 50 ms apart.
+		if w.founders > w.expect {
+			limit *= 2 // A seed with a spare is taken off the list in a view of its own, before it is dropped (rule S5).
+		}
 	case 5:
 		restart(w, victim)
 		w.settle(w.lease + w.lease/4 + 500*time.Millisecond)
