@@ -201,7 +201,7 @@ func (m *Machine) deadline() wire.Time {
 
 // Output returns what has gathered since the previous Output. The result is valid until the next.
 func (m *Machine) Output() *Output {
-	m.once.store.Pump()
+	m.once.store.SendQueued()
 	out := &m.output
 	if out.View != m.view || out.Problem != nil || m.problem != nil { // The test spares most steps the write barriers.
 		out.View, out.Problem, m.problem = m.view, m.problem, nil
@@ -351,7 +351,7 @@ func (m *Machine) Close() {
 	m.settle()
 }
 
-// Drained reports, after Close, whether the node has handed over its windows and only guests still count on its names.
+// Drained reports, after Close, whether the node has passed its windows on and only guests still count on its names.
 func (m *Machine) Drained() bool {
 	return m.holds.closeBlockers == 0 && !m.guard.paused() && m.once.store.Left()
 }

@@ -138,7 +138,7 @@ func (c *onceCall) judge() {
 		o.store.Open(c.Call, c.fence, windows.Owner{Node: o.memberName(o.self), Guest: r.guestName(), Note: r.note()})
 	case windows.Proposed:
 		o.mark("locks: a window that is not confirmed refuses a call")
-		o.store.Presume(c.Name)
+		o.store.ConfirmProposed(c.Name)
 		o.waits.fail(r, Refused)
 	case windows.Taken:
 		o.waits.fail(r, Refused)

@@ -139,7 +139,7 @@ func TestAWindowOutlastsEveryMemberThatKnewOfIt(t *testing.T) {
 	})
 }
 
-func TestANodeThatClosesHandsOverItsWindows(t *testing.T) {
+func TestANodeThatClosesPassesItsWindowsOn(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		c.changeView(x)
 		x.request(hourly).release()

@@ -95,7 +95,7 @@ func (rn *runner) receive(from int, msg *algo.Message) error {
 
 // sendStamped sends a message with a Lamport time above that of every grant so far. That is what makes fences rise.
 func (rn *runner) sendStamped(to int, msg *algo.Message) {
-	rn.windows.Precede(to, msg.Name)
+	rn.windows.SendWindow(to, msg.Name)
 	msg.Time = rn.clock.Tick()
 	rn.meter.Sent++
 	rn.traceMessage(Sent, to, msg)

@@ -16,4 +16,12 @@
 //     drift, unless the node that opened the window reports its end.
 //   - O7. A record is forgotten some time after its end. A call that is older than a forgotten end cannot be judged,
 //     and fails. So does a call that finds the table full.
+//
+// A [Store] passes each input to one of these parts. Each part states its invariants.
+//
+//	records     has this node's copies in a table, and ends and forgets them on time (O6, O7)
+//	judge       gives the verdict on a call, and writes its window or withdrawal (O5, O7)
+//	replicator  exchanges records with the members of the view, through one sender for each (O1, O2)
+//	readiness   decides when the node has the records of earlier views (O3)
+//	departure   decides how long a closing node stays (O4)
 package windows

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
-	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -17,10 +16,6 @@ const (
 	RetentionLeases = 15
 
 	defaultInFlight = 2048
-
-	// When many windows end at once, one step handles timersPerStep of them, and the next comes after timersPause.
-	timersPerStep = 1024
-	timersPause   = time.Millisecond
 )
 
 // A Driver connects a Store to its node. It is called from inside the Store, which it must not call.
@@ -39,173 +34,131 @@ type Limits struct {
 	InFlight  int // InFlight is how many short records may be on their way to one member, besides those of O2.
 }
 
-// A Store is one node's records, and its part in keeping the other members' up to date.
+// A Store is one node's records, and its part in keeping the other members' up to date. It has no state
+// besides that of its parts, which the package's documentation lists.
 type Store struct {
-	driver Driver
-	limits Limits
-	marks  algo.Marks
-
-	table     table
-	timers    timers.Queue
-	resume    wire.Time // resume is the time before which no timer runs.
-	forgotten wire.Time // forgotten is the latest end of any window that this node, or one that it has heard from, has forgotten.
-
-	group    group
-	handover handover
+	records    records
+	judge      judge
+	replicator replicator
+	departure  departure
 }
 
 // New returns an empty Store that is in no view.
 func New(driver Driver, limits Limits, marks algo.Marks) *Store {
-	limits.Records = cmp.Or(limits.Records, MaxRecords)
-	limits.Retention = cmp.Or(limits.Retention, RetentionLeases)
-	limits.InFlight = cmp.Or(limits.InFlight, defaultInFlight)
-	return &Store{driver: driver, limits: limits, marks: marks, forgotten: longAgo, handover: handover{deadline: wire.Never}}
+	s := new(Store)
+	s.records = records{
+		driver: driver, marks: marks, retention: cmp.Or(limits.Retention, RetentionLeases),
+		publish: s.replicator.publish, forgotten: longAgo,
+	}
+	s.judge = judge{driver: driver, marks: marks, records: &s.records, capacity: cmp.Or(limits.Records, MaxRecords)}
+	s.replicator = replicator{
+		driver: driver, records: &s.records, departure: &s.departure, inFlight: cmp.Or(limits.InFlight, defaultInFlight),
+	}
+	s.departure = departure{driver: driver, records: &s.records, deadline: wire.Never}
+	return s
 }
 
 // Check returns an invariant that the Store breaks, or nil. It changes nothing.
-func (s *Store) Check() error { return cmp.Or(s.table.check(), s.group.check()) }
+func (s *Store) Check() error { return cmp.Or(s.records.table.check(), s.replicator.check()) }
 
 // Len returns how many records there are.
-func (s *Store) Len() int { return len(s.table.byKey) }
+func (s *Store) Len() int { return s.records.len() }
 
 // Find returns the latest window of a name, even if that has ended or been withdrawn.
 func (s *Store) Find(name string) (Record, bool) {
-	if e := s.window(name); e != nil {
+	if e := s.records.window(name); e != nil {
 		return e.Record, true
 	}
 	return Record{}, false
 }
 
 // Reserved reports whether a name has an open window.
-func (s *Store) Reserved(name string) bool { return s.Len() > 0 && s.isOpen(s.window(name)) }
+func (s *Store) Reserved(name string) bool {
+	return s.Len() > 0 && s.records.isOpen(s.records.window(name))
+}
 
 // AllOpen yields the open windows.
-func (s *Store) AllOpen() iter.Seq[*Record] {
-	return func(yield func(*Record) bool) {
-		for _, entries := range s.table.buckets {
-			for _, e := range entries {
-				if s.isOpen(e) && !yield(&e.Record) {
-					return
-				}
-			}
-		}
+func (s *Store) AllOpen() iter.Seq[*Record] { return s.records.allOpen() }
+
+// Ready reports whether this node has the records of earlier views, and may open windows.
+func (s *Store) Ready() bool { return s.replicator.readiness.ready && !s.departure.begun }
+
+// Judge returns the verdict on a call. It is final only if the Store is Ready and the node has the lock of the name.
+func (s *Store) Judge(c Call) Verdict { return s.judge.verdict(c) }
+
+// Owns reports whether the open window of a name is that of the call.
+func (s *Store) Owns(c Call) bool { return s.judge.owns(c, s.records.window(c.Name)) }
+
+// Open records the window of a call whose final verdict is Free. The caller keeps the lock until it is Committed.
+func (s *Store) Open(c Call, fence int64, owner Owner) {
+	s.replicator.propose(s.judge.open(c, fence, owner))
+}
+
+// Committed reports whether most of the view has stored the window with that fence (O1). Once that window has been
+// replaced, withdrawn or forgotten, it is not current, and its call must be judged again.
+func (s *Store) Committed(name string, fence int64) (committed, current bool) {
+	e := s.records.window(name)
+	if !s.records.stands(e) || e.Fence != fence {
+		return false, false
+	}
+	return s.replicator.committed(e), true
+}
+
+// Confirm records that a caller has taken its grant. Its rivals can then be refused without taking the lock.
+func (s *Store) Confirm(name string, caller uint64) { s.judge.confirm(name, caller) }
+
+// ConfirmProposed records that a call was refused on the final verdict Proposed. The window's caller has let go of the
+// lock without confirming or withdrawing, so it may be running its job.
+func (s *Store) ConfirmProposed(name string) { s.judge.confirmProposed(name) }
+
+// Withdraw cancels the window of a caller, even one that has yet to be opened or to get here (O5).
+func (s *Store) Withdraw(name string, caller uint64, length time.Duration) {
+	s.judge.withdraw(name, caller, length)
+}
+
+// Backlog returns the most messages that Install and SendQueued queue for one member. A record takes up to three.
+func (s *Store) Backlog() int { return 4 + 3*min(s.Len(), s.replicator.inFlight) }
+
+// Install starts on a view, which may be nil. The records stay.
+func (s *Store) Install(view *wire.View, self int) {
+	s.replicator.install(view, self)
+	s.departure.install(s.replicator.others())
+	s.SendQueued()
+}
+
+// Receive handles a message from another member of the view.
+func (s *Store) Receive(from int, m Message) error { return s.replicator.receive(from, m) }
+
+// SendWindow sends a member the window of a name, unless it has that. It is called before each lock message (O2).
+func (s *Store) SendWindow(to int, name string) {
+	if s.Len() > 0 {
+		s.replicator.sendWindow(to, name)
 	}
 }
 
-func (s *Store) window(name string) *entry { return s.table.byKey[key{name: name}] }
-
-// withdrawal returns the record that cancels a window, or nil. A withdrawal cancels itself.
-func (s *Store) withdrawal(e *entry) *entry { return s.table.byKey[key{e.Name, e.Caller}] }
-
-func (s *Store) isOpen(e *entry) bool {
-	return e != nil && s.driver.Now() < e.end() && s.withdrawal(e) == nil
-}
-
-// write stores a new version of a record, which no other member is known to have.
-func (s *Store) write(r Record) *entry {
-	e := s.table.put(r)
-	s.current(e).told = 0
-	s.driver.Changed(r.Name)
-	return e
-}
-
-// replace stores a record that has nothing in common with the one before it under that key.
-func (s *Store) replace(r Record, own bool) *entry {
-	e := s.write(r)
-	e.own, e.learned, e.stored = own, s.driver.Now(), 0
-	s.schedule(e)
-	return e
-}
-
-// raise sets a flag of a record, and tells the other members.
-func (s *Store) raise(e *entry, flag Flags) {
-	if r := e.Record; r.Flags&flag == 0 {
-		r.Flags |= flag
-		s.broadcast(s.write(r), false)
+// SendQueued sends the queued records, up to Limits.InFlight. It is called at the end of each step.
+func (s *Store) SendQueued() {
+	if s.replicator.due != 0 {
+		s.replicator.sendQueued()
 	}
 }
 
-// learn merges in another member's record.
-func (s *Store) learn(from int, r Record) {
-	e := s.table.byKey[r.key()]
-	switch {
-	case e == nil || r.Fence > e.Fence:
-		e = s.replace(r, false)
-	case r.Fence < e.Fence || r.Caller != e.Caller:
-		return
-	case !e.own:
-		s.update(e, e.merge(r))
-	default:
-		own := e.Record
-		own.Flags |= r.Flags & Confirmed
-		s.update(e, own)
-	}
-	if e.Flags == r.Flags {
-		e.told = s.current(e).told.With(from)
+// Leave begins to pass the records on, unless that has begun (O4). The node gives up at the deadline, or half a lease
+// after a member last stored some of the records if that is later.
+func (s *Store) Leave(deadline wire.Time) {
+	if !s.departure.begun {
+		s.departure.begin(deadline)
 	}
 }
 
-// update gives an entry a better copy of its record.
-func (s *Store) update(e *entry, r Record) {
-	moved := r.Start != e.Start || r.end() != e.Record.end()
-	if r.Flags != e.Flags {
-		s.write(r)
-	}
-	if e.Record = r; moved {
-		e.learned = s.driver.Now()
-		s.schedule(e)
-		s.driver.Changed(r.Name)
-	}
-}
-
-// schedule sets an entry's timer for its end or, after that, for when it is to be forgotten.
-func (s *Store) schedule(e *entry) {
-	s.timers.Stop(e.timer)
-	now, end := s.driver.Now(), e.end()
-	if now < end {
-		e.timer = s.timers.Start(end, func() { s.expire(e) })
-		return
-	}
-	if e.own { // A call may be granted long after its window, and the record must outlast the round trip.
-		end = now
-	}
-	retention := time.Duration(s.limits.Retention) * s.driver.Lease()
-	e.timer = s.timers.Start(max(end+retention, now+1), func() { s.forget(e) })
-}
-
-func (s *Store) expire(e *entry) {
-	if e.own {
-		s.raise(e, Ended)
-	}
-	s.schedule(e)
-	s.driver.Changed(e.Name)
-}
-
-func (s *Store) forget(e *entry) {
-	s.marks.Hit("windows: a record is forgotten")
-	if e.Flags&Withdrawn == 0 {
-		s.forgotten = max(s.forgotten, s.lastEnd(e))
-	}
-	s.table.remove(e)
-	s.driver.Changed(e.Name)
-}
-
-// lastEnd returns when the last window of a name that was not withdrawn ends.
-func (s *Store) lastEnd(e *entry) wire.Time {
-	if s.withdrawal(e) != nil {
-		return e.Prior
-	}
-	return max(e.end(), e.Prior)
-}
+// Left reports whether the node has passed its records on, or has given up.
+func (s *Store) Left() bool { return s.departure.done }
 
 // Deadline returns when Advance next has work.
-func (s *Store) Deadline() wire.Time { return min(max(s.timers.Next(), s.resume), s.handover.deadline) }
+func (s *Store) Deadline() wire.Time { return min(s.records.deadline(), s.departure.deadline) }
 
-// Advance ends and forgets the records whose time has come.
+// Advance ends and forgets the records whose time has come, and ends a departure whose deadline has passed.
 func (s *Store) Advance() {
-	now := s.driver.Now()
-	if now >= s.resume && s.timers.FireSome(now, timersPerStep) {
-		s.resume = now + timersPause
-	}
-	s.reviewHandover()
+	s.records.advance()
+	s.departure.review()
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/timers"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -25,9 +24,7 @@ type entry struct {
 	index  int    // index is the entry's position in its bucket, or -1 once it is forgotten.
 	digest uint64 // digest is the entry's share of its bucket's digest.
 
-	view   uint64   // view is the group.count at which told and stored were set. In a later view they count as empty.
-	told   algo.Set // told holds the members that have this version, or to which it is on its way.
-	stored algo.Set // stored holds the members that have stored this node's own window, and were not leaving.
+	copies copies
 }
 
 // end is Record.end, but needs no allowance for drift on the node that opened the window.

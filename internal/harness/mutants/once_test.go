@@ -7,8 +7,8 @@ func TestOnce(t *testing.T) {
 	unit := func(test, says string) catcher { return catcher{pkg: "internal/core/locks", test: test, says: says} }
 	check(t, []mutant{
 		{
-			name: "O1 a window is granted before it is stored", file: dir + "calls.go",
-			old: "2*s.current(e).stored.Len() > len(s.group.peers)", new: "true",
+			name: "O1 a window is granted before it is stored", file: dir + "replicator.go",
+			old: "2*e.copies.in(r.views).stored.Len() > len(r.peers)", new: "true",
 			caughtBy: inTargetedStory("once with faults", "once"),
 		},
 		{
@@ -17,27 +17,27 @@ func TestOnce(t *testing.T) {
 			caughtBy: unit("TestACallKeepsTheLockWhileAViewInterruptsItsWindow", "is waiting"),
 		},
 		{
-			name: "O2 a window is not passed on with its name", file: dir + "send.go",
-			old: "s.sendRecord(to, e)\n\t}\n}", new: "_ = e\n\t}\n}",
+			name: "O2 a window is not passed on with its name", file: dir + "replicator.go",
+			old: "r.peers[to].sendRecord(e)", new: "_ = e",
 			caughtBy: unit("TestAWindowIsSentAheadOfItsName", "is held"),
 		},
 		{
-			name: "O3 a member judges before it has the records", file: dir + "group.go",
-			old: "g.complete == g.view.Everyone() || anyReady && 2*heard >= size", new: "anyReady || heard >= 0*size",
+			name: "O3 a member judges before it has the records", file: dir + "readiness.go",
+			old: "r.complete == algo.Everyone(len(r.previous)) || anyReady && 2*heard >= size", new: "anyReady || heard >= 0*size",
 			caughtBy: unit("TestANewMemberJudgesNoCallBeforeItHasTheRecords", "is held"),
 		},
 		{
-			name: "O3 a new view passes no records on", file: dir + "send.go",
-			old: "p.buckets |= 1 << b", new: "",
+			name: "O3 a new view passes no records on", file: dir + "sender.go",
+			old: "t.buckets |= 1 << b", new: "",
 			caughtBy: inTargetedStory("once in a rollout", "once"),
 		},
 		{
-			name: "O4 a node closes without handing over", file: dir + "handover.go",
-			old: "s.Len() == 0 || staying == 0", new: "true",
-			caughtBy: unit("TestANodeThatClosesHandsOverItsWindows", "the only copy"),
+			name: "O4 a node closes without passing its records on", file: dir + "departure.go",
+			old: "d.records.len() == 0 || staying == 0", new: "true",
+			caughtBy: unit("TestANodeThatClosesPassesItsWindowsOn", "the only copy"),
 		},
 		{
-			name: "O5 a caller is refused its own window", file: dir + "calls.go",
+			name: "O5 a caller is refused its own window", file: dir + "judge.go",
 			old: "e.Caller != c.Caller && e.covers", new: "e.covers",
 			caughtBy: inTargetedStory("once with faults", "once"),
 		},
@@ -62,8 +62,8 @@ func TestOnce(t *testing.T) {
 			caughtBy: unit("TestAGrantThatNeverReachesItsGuestRefusesNobody", "is refused"),
 		},
 		{
-			name: "O6 a window counts from its grant", file: dir + "calls.go",
-			old: "Start: c.Latest,", new: "Start: s.driver.Now(),",
+			name: "O6 a window counts from its grant", file: dir + "judge.go",
+			old: "Start: c.Latest,", new: "Start: now,",
 			caughtBy: unit("TestAWindowCountsFromItsCall", "is refused"),
 		},
 		{
@@ -72,13 +72,13 @@ func TestOnce(t *testing.T) {
 			caughtBy: unit("TestACopyOfAWindowAllowsForASlowerClock", "is held"),
 		},
 		{
-			name: "O7 a call older than a forgotten window is granted", file: dir + "calls.go",
-			old: "case s.mayPrecede(c.Earliest, s.forgotten):", new: "case false:",
+			name: "O7 a call older than a forgotten window is granted", file: dir + "judge.go",
+			old: "case j.mayPrecede(c.Earliest, rs.forgotten):", new: "case false:",
 			caughtBy: unit("TestACallOlderThanAForgottenWindowFails", "is held"),
 		},
 		{
-			name: "O7 the table has no limit", file: dir + "calls.go",
-			old: "!stands && s.Len() >= s.limits.Records", new: "false",
+			name: "O7 the table has no limit", file: dir + "judge.go",
+			old: "!stands && j.full()", new: "false",
 			caughtBy: unit("TestAFullTableFailsNewNamesAndForgetsNothingEarly", "is held"),
 		},
 	})
