@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync/atomic"
@@ -17,9 +18,20 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
+// ErrConnectionRefused matches, with errors.Is, the error of a dial to a port on which nothing listens. It does so on
+// every system. It does not match if the machine is silent, or if a node answers and rejects the client.
+var ErrConnectionRefused = errors.New("connection refused")
+
+// A vacantError is a fault that matches ErrConnectionRefused, and keeps its own text.
+type vacantError struct{ wire.Fault }
+
+func (e vacantError) Unwrap() []error { return []error{e.Fault, ErrConnectionRefused} }
+
 // Dial connects to the node at addr as a client, which is not a member and does not listen. The address may be in any
 // form that a user may write. Dial returns once the node has accepted the client, or with an error that gives the cause
 // and the remedy. ctx bounds only that wait. The caller must close the connection.
+//
+// If nothing listens at addr, the error matches [ErrConnectionRefused].
 func Dial(ctx context.Context, cfg Config, addr string) (*grpc.ClientConn, error) {
 	dial, err := Dialer(cfg)
 	if err != nil {
@@ -81,6 +93,9 @@ func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.Clien
 		if worst == nil || f.Kind > worst.Kind {
 			worst = &f
 		}
+	}
+	if worst.Vacant {
+		return nil, vacantError{*worst}
 	}
 	return nil, *worst
 }

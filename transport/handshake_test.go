@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -207,6 +208,7 @@ func TestDialSaysWhyNot(t *testing.T) {
 		} {
 			_, err := Dial(t.Context(), Config{Secret: c.secret, Network: hostC}, c.addr)
 			assert.ErrorContains(t, err, c.want)
+			assert.Equal(t, c.want == "connection refused", errors.Is(err, ErrConnectionRefused), err)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()

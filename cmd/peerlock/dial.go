@@ -116,7 +116,7 @@ func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string)
 		if c.conn, err = transport.Dial(ctx, cfg, addr); err == nil {
 			c.addr, c.AdminClient = addr, admin.NewAdminClient(c.conn)
 		}
-		if !refused(err) || time.Since(start) >= listenTimeout || !sleep(ctx, redialInterval) {
+		if !errors.Is(err, transport.ErrConnectionRefused) || time.Since(start) >= listenTimeout || !sleep(ctx, redialInterval) {
 			return err
 		}
 	}
@@ -133,10 +133,4 @@ func (c *client) becomesReady(ctx context.Context) bool {
 			return s.Ready
 		}
 	}
-}
-
-// refused reports whether an error says that nothing listens at an address. It matches the system's text, because gRPC
-// does not keep the underlying error.
-func refused(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "connection refused") || strings.Contains(err.Error(), "actively refused"))
 }
