@@ -310,6 +310,28 @@ func TestACallOlderThanAForgottenWindowFails(t *testing.T) {
 	})
 }
 
+// Members forget a window at different times. One that has forgotten it opens the next, which replaces the last copies.
+func TestAWithdrawnWindowDoesNotHideAForgottenOne(t *testing.T) {
+	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+		late := everySecond
+		late.Elapsed = 2 * lease // The node that grants a call late keeps its record for longer than the others.
+		calledAt := c.now - late.Elapsed
+		require.Equal(t, Held, x.request(late).release())
+		c.run((windows.RetentionLeases-1)*lease + lease/2)
+		require.Zero(t, y.once.store.Len())
+		require.Equal(t, 1, x.once.store.Len())
+
+		next := everySecond
+		next.Guest, next.Caller = &Guest{Name: "guest"}, 7
+		require.Equal(t, Held, y.request(next).release())
+		y.do(func() { y.WithdrawWindow(next.Name, next.Caller, next.Window) })
+		c.deliver()
+
+		late.Elapsed = c.now - calledAt
+		are(t, Denied, x.request(late))
+	})
+}
+
 // openWindows has n open windows of an hour for the names 0 to count-1, a thousand at a time, and release their holds.
 func openWindows(n *node, count int) {
 	for first := 0; first < count; first += 1000 {

@@ -85,6 +85,7 @@ func (j *judge) open(c Call, fence int64, owner Owner) *entry {
 	default:
 		r.Prior = rs.lastEnd(last)
 	}
+	r.Prior = max(r.Prior, rs.forgotten) // The new record may replace a window that only this node has forgotten (O7).
 	if r.Start+r.Length <= now {
 		r.Flags |= Ended
 	}

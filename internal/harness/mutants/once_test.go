@@ -77,6 +77,11 @@ func TestOnce(t *testing.T) {
 			caughtBy: unit("TestACallOlderThanAForgottenWindowFails", "is held"),
 		},
 		{
+			name: "O7 a new window hides the end of a forgotten one", file: dir + "judge.go",
+			old: "r.Prior = max(r.Prior, rs.forgotten)", new: "",
+			caughtBy: unit("TestAWithdrawnWindowDoesNotHideAForgottenOne", "is held"),
+		},
+		{
 			name: "O7 the table has no limit", file: dir + "judge.go",
 			old: "!stands && j.full()", new: "false",
 			caughtBy: unit("TestAFullTableFailsNewNamesAndForgetsNothingEarly", "is held"),
