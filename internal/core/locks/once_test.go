@@ -332,6 +332,46 @@ func TestAWithdrawnWindowDoesNotHideAForgottenOne(t *testing.T) {
 	})
 }
 
+// A window can be confirmed on a minority, by the refusal of a rival, while the majority never hears of it.
+func TestAWindowThatMostMembersMissedIsNotGrantedAfterAForgottenOne(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
+		c := newCluster(t, kind, 5, Config{})
+		x, y, majority := c.nodes[0], c.nodes[1], c.nodes[2:]
+		spec := hourly
+		spec.Guest, spec.Caller = &Guest{Name: "guest"}, 7
+		calledAt := c.now
+		first := startOpening(t, spec, x)
+		c.delay(x, y, tick)
+		for _, n := range majority {
+			c.delay(x, n, time.Hour)
+		}
+		x.stalled = true
+		rival := y.request(hourly)
+		for _, n := range majority {
+			n.stalled = true
+		}
+		require.Equal(t, Waiting, first.end()) // The guest has lost its connection.
+		x.stalled = false
+		c.run(tick)
+		are(t, Refused, rival)
+
+		c.flights = nil
+		for _, n := range []*node{x, y} {
+			n.stand(func(s *wire.Standing) { s.View = nil })
+		}
+		for _, n := range majority {
+			n.stalled = false
+		}
+		c.changeView(majority...)
+		require.Equal(t, Held, majority[0].request(everySecond).release())
+		c.run((windows.RetentionLeases + 1) * lease)
+
+		c.changeView(c.nodes...)
+		spec.Again, spec.Elapsed = true, c.now-calledAt
+		are(t, Denied, majority[0].request(spec))
+	})
+}
+
 // openWindows has n open windows of an hour for the names 0 to count-1, a thousand at a time, and release their holds.
 func openWindows(n *node, count int) {
 	for first := 0; first < count; first += 1000 {

@@ -52,9 +52,8 @@ func (j *judge) verdict(c Call) Verdict {
 			return Proposed
 		}
 		return Taken
-	case j.owns(c, e) && e.Flags&Confirmed != 0:
-		return Free // However old the call is, nobody else can have been granted a window since.
 	case j.mayPrecede(c.Earliest, rs.forgotten):
+		// The call's own window is no exception, even if confirmed. Most members may have missed it, and granted another.
 		return TooOld
 	case e != nil && !stands && j.mayPrecede(c.Earliest, e.Prior):
 		return TooOld
@@ -67,8 +66,10 @@ func (j *judge) verdict(c Call) Verdict {
 // mayPrecede reports whether t may be earlier than an end whose age other clocks have measured.
 func (j *judge) mayPrecede(t, end wire.Time) bool { return t < end+drift(j.driver.Now()-t) }
 
-// owns reports whether e, which may be nil, is an open window of the call.
-func (j *judge) owns(c Call, e *entry) bool { return j.records.isOpen(e) && e.Caller == c.Caller }
+func (j *judge) owns(c Call) bool {
+	e := j.records.window(c.Name)
+	return j.records.isOpen(e) && e.Caller == c.Caller
+}
 
 func (j *judge) full() bool { return j.records.len() >= j.capacity }
 
@@ -98,13 +99,7 @@ func (j *judge) confirm(name string, caller uint64) {
 	}
 }
 
-// confirmProposed confirms the window of a name. A window that is older than a forgotten end stays unconfirmed, because
-// it may have been unknown to most members while another was granted.
-func (j *judge) confirmProposed(name string) {
-	if e := j.records.window(name); !j.mayPrecede(e.Start, j.records.forgotten) {
-		j.records.setFlag(e, Confirmed)
-	}
-}
+func (j *judge) confirmProposed(name string) { j.records.setFlag(j.records.window(name), Confirmed) }
 
 func (j *judge) withdraw(name string, caller uint64, length time.Duration) {
 	rs := j.records

@@ -87,7 +87,7 @@ func (s *Store) Ready() bool { return s.replicator.readiness.ready && !s.departu
 func (s *Store) Judge(c Call) Verdict { return s.judge.verdict(c) }
 
 // Owns reports whether the open window of a name is that of the call.
-func (s *Store) Owns(c Call) bool { return s.judge.owns(c, s.records.window(c.Name)) }
+func (s *Store) Owns(c Call) bool { return s.judge.owns(c) }
 
 // Open records the window of a call whose final verdict is Free. The caller keeps the lock until it is Committed.
 func (s *Store) Open(c Call, fence int64, owner Owner) {

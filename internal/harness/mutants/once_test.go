@@ -82,6 +82,11 @@ func TestOnce(t *testing.T) {
 			caughtBy: unit("TestAWithdrawnWindowDoesNotHideAForgottenOne", "is held"),
 		},
 		{
+			name: "O7 a call of any age gets its confirmed window again", file: dir + "judge.go",
+			old: "case j.mayPrecede(c.Earliest, rs.forgotten):", new: "case j.mayPrecede(c.Earliest, rs.forgotten) && !(j.owns(c) && e.Flags&Confirmed != 0):",
+			caughtBy: unit("TestAWindowThatMostMembersMissedIsNotGrantedAfterAForgottenOne", "is held"),
+		},
+		{
 			name: "O7 the table has no limit", file: dir + "judge.go",
 			old: "!stands && j.full()", new: "false",
 			caughtBy: unit("TestAFullTableFailsNewNamesAndForgetsNothingEarly", "is held"),
