@@ -76,7 +76,7 @@ func (n *Node) Acquire(ctx context.Context, name string, limit int) (*Hold, erro
 // A window is granted once, whoever closes, dies or is cut off, as long as the cluster keeps a quorum. [ErrLocked]
 // means that someone was granted it, or still holds the name. A call that is made within the window gets ErrLocked,
 // even if the answer comes after the window has ended. Nobody takes over from a runner that dies, so its tick may stay
-// unfinished.
+// unfinished. Windows are kept in the members' memory, and a new member copies them just after it joins.
 //
 // Choose a window that is longer than the skew between the replicas' clocks. It must also be shorter than the time
 // between ticks, by 1% plus the delay of one message. A window below a millisecond is logged as a mistake.

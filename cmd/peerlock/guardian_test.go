@@ -167,7 +167,7 @@ func TestRunStartsItsGuardianWithoutProc(t *testing.T) {
 	p := startAlone(t).ask("run", "job", "--", "echo", "ran")
 	p.Args = append([]string{"unshare", "--mount", "sh", "-c", hideProc + ` && exec "$@"`, "sh"}, p.Args...)
 	p.Path = exec.Command("unshare").Path
-	require.Equal(t, "ran\n", p.Exits(0))
+	require.Regexp(t, `^ran\n(==\d+==WARNING: .*\n)*$`, p.Exits(0)) // The race detector's runtime warns that /proc is missing.
 }
 
 func TestSilentClientLosesItsLockAndLearnsOfIt(t *testing.T) {

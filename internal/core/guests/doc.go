@@ -37,7 +37,7 @@
 // The guest then lists its holds and repeats its waits, and the host repeats the state of each call. So messages need
 // no numbers or acknowledgements, and a wait keeps its place in the queue.
 // If the host does not answer for a quarter of a lease, or the guest lease is that near its end, the guest
-// fails over: it moves its waits to a new session at another member. Holds cannot move, so the old session stays for
+// fails over: it moves its waits to a new session at another member. Holds move only by a handoff, so the old session stays for
 // them. A wait within one of those holds stays too, because a host detects a guest's deadlocks within one session.
 //
 // G4, handoff. A host that closes sends each session's holds and guest lease to another member, the successor. From

@@ -248,10 +248,10 @@ func (d *detector) mayBeWanted(t *ticket) bool {
 	return t.role() == Slot || t.mode == algo.Shared || l.waiters.first != nil || d.runner.algorithm.Contended(l.key)
 }
 
-// awaitedTicket returns the ticket that stands for a request's wait. At a semaphore, it is the gate's ticket.
+// awaitedTicket returns the ticket that stands for a request's wait.
 func (r *Request) awaitedTicket() *ticket {
-	if k := r.multiLock(); k != nil {
-		return k.last()
+	if r.kind != nil {
+		return r.kind.awaitedTicket()
 	}
 	return &r.ticket
 }
@@ -259,8 +259,8 @@ func (r *Request) awaitedTicket() *ticket {
 // keptTickets yields the tickets that stay admitted for as long as r waits. The release of an outer hold ends the chain.
 func (r *Request) keptTickets() iter.Seq[*ticket] {
 	return func(yield func(*ticket) bool) {
-		if k := r.multiLock(); k != nil {
-			for _, t := range k.tickets {
+		if r.kind != nil {
+			for _, t := range r.kind.keptTickets() {
 				if t.state == admitted && !yield(t) {
 					return
 				}

@@ -8,6 +8,10 @@
 // the hidden names of a semaphore. A lock is the local state of one key. A ticket is a request's position in the queue of
 // one lock. A claim is the node's one demand for a key, which the view's algorithm grants.
 //
+// A Standing is what package membership tells this one: the view, and the node's lease. Holds are valid until the lease's
+// Notice, and only within its tenure, which is one unbroken run of the lease. Labels such as G4 and O4 name the rules of
+// docs/protocol.md.
+//
 // # The path of a request
 //
 //  1. Machine.Acquire gives the request a ticket at the back of a lock's queue, in the table.
@@ -38,15 +42,18 @@
 //	handoffReceiver  takes such holds over
 //
 // The inspector, watcher, detector and evictor ask the other members through package queries. Every message that is not
-// the algorithm's has a type in messages.go, or in package queries or windows.
+// the algorithm's has a type in messages.go or evict.go, or in package queries or windows.
 //
 // # Adding a kind of lock
 //
 // A new kind of lock is a new implementation of the interface kind, in a file of its own. It combines exclusive and shared
 // tickets, so it needs no change to the algorithms or the scheduler. multiLock is the shortest example, and semaphore shows
-// hidden keys. Add a field to Spec, and a case to Machine.newKind. Add any hidden keys to keys.go. If a waiting request
-// holds some of its tickets, tell the inspector (ticket.entryState) and the detector (Request.keptTickets) what they mean.
-// For guests, add the field to the calls in package codec.
+// hidden keys.
+//
+//  1. Add a field to Spec, and a case to Machine.newKind. Add any hidden keys to keys.go.
+//  2. If a waiting request has admitted tickets, say in ticket.entryState how an inspection reports them.
+//  3. For guests, carry the field in package codec, and count it in Acquire.Weight and Acquire.Size of package guests.
+//     If it names locks, add them to call.lockNames of package guest. If the grant has a new result, put it in Snapshot.
 //
 // # Driving a Machine
 //

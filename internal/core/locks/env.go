@@ -83,19 +83,19 @@ func sameView(a, b *wire.View) bool {
 	return a == b || a != nil && b != nil && a.ViewID == b.ViewID
 }
 
-// A driver implements queries.Driver and windows.Driver.
-type driver struct {
+// An adapter implements queries.Driver and windows.Driver.
+type adapter struct {
 	*env
 	table *table
 }
 
-func (d driver) Now() wire.Time                  { return d.now }
-func (d driver) Lease() time.Duration            { return d.lease() }
-func (d driver) Timers() *timers.Queue           { return &d.timers }
-func (d driver) Send(to int, m wire.NodeMessage) { d.send(to, m) }
-func (d driver) SpareCapacity(to int) int        { return d.links.SpareCapacity(to) }
+func (d adapter) Now() wire.Time                  { return d.now }
+func (d adapter) Lease() time.Duration            { return d.lease() }
+func (d adapter) Timers() *timers.Queue           { return &d.timers }
+func (d adapter) Send(to int, m wire.NodeMessage) { d.send(to, m) }
+func (d adapter) SpareCapacity(to int) int        { return d.links.SpareCapacity(to) }
 
-func (d driver) Changed(key string) {
+func (d adapter) Changed(key string) {
 	if l := d.table.find(key); l != nil {
 		d.table.markDirty(l)
 	}

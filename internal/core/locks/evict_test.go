@@ -17,7 +17,7 @@ func (n *node) evictAt(targets map[string]Target) *Eviction {
 
 func TestEachMemberEvictsItsOwnTarget(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
-		guest := &Guest{Name: "g", LeaseEnd: c.now + lease}
+		guest := &Guest{Name: "g", ReservedUntil: c.now + lease}
 		read := Spec{Name: "a", Shared: true, Guest: guest}
 		own, first, second, spared := x.request(read), y.request(read), y.request(read), z.request(read)
 		logged := 0
@@ -34,7 +34,7 @@ func TestEachMemberEvictsItsOwnTarget(t *testing.T) {
 
 func TestAnEvictionAsksOnlyTheSilentAgainInANewView(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, z *node) {
-		guest := &Guest{Name: "g", LeaseEnd: c.now + lease}
+		guest := &Guest{Name: "g", ReservedUntil: c.now + lease}
 		early, late := y.request(Spec{Name: "a", Guest: guest}), z.request(Spec{Name: "b", Guest: guest})
 		y.lock("c").release()
 		z.stalled = true

@@ -96,7 +96,7 @@ func (s *handoffSender) handOff(to int, h Handoff) bool {
 }
 
 func (s *handoffSender) messages(h Handoff) []wire.NodeMessage {
-	messages := []wire.NodeMessage{HandoffStart{Session: h.Session, Guest: h.Guest.Name, LeaseLeft: max(h.Guest.LeaseEnd-s.now, 0)}}
+	messages := []wire.NodeMessage{HandoffStart{Session: h.Session, Guest: h.Guest.Name, LeaseLeft: max(h.Guest.ReservedUntil-s.now, 0)}}
 	ids := map[*Request]uint64{}
 	for _, hold := range h.Holds {
 		r := hold.Request
@@ -116,14 +116,15 @@ func (s *handoffSender) messages(h Handoff) []wire.NodeMessage {
 
 // An inheritedHold is the kind of a hold that another member has handed off. It never waits.
 type inheritedHold struct {
-	partList
+	kindBase
 	keys []string
 	mode algo.Mode
 	once *onceCall // once is nil unless the hold has a window that its guest has yet to confirm. Only its Call is set.
 }
 
-func (*inheritedHold) start()           {}
-func (*inheritedHold) admitted(*ticket) {}
+func (*inheritedHold) start()                 {}
+func (*inheritedHold) admitted(*ticket)       {}
+func (*inheritedHold) awaitedTicket() *ticket { return nil }
 
 // A handoffReceiver takes over the holds that other members hand off. Its state lasts for one view.
 //
@@ -155,7 +156,7 @@ func (rc *handoffReceiver) receive(from int, msg wire.NodeMessage) {
 		}
 	case HandoffStart:
 		left := min(msg.LeaseLeft, wire.MaxLease) // A fiftieth is added for the drift between the two clocks.
-		rc.partial[from] = &Handoff{Session: msg.Session, Guest: &Guest{Name: msg.Guest, LeaseEnd: rc.now + left + left/50}}
+		rc.partial[from] = &Handoff{Session: msg.Session, Guest: &Guest{Name: msg.Guest, ReservedUntil: rc.now + left + left/50}}
 	case HandoffEntry:
 		if h != nil {
 			h.Holds = append(h.Holds, HandoffHold{ID: msg.ID, Request: rc.newRequest(h, msg)})
@@ -205,7 +206,7 @@ func (rc *handoffReceiver) adopt(from int, h *Handoff) {
 		rc.holds.inherit(hold.Request)
 	}
 	rc.adopted[from]++
-	rc.unacknowledged, rc.neededLease = rc.unacknowledged.With(from), max(rc.neededLease, h.Guest.LeaseEnd)
+	rc.unacknowledged, rc.neededLease = rc.unacknowledged.With(from), max(rc.neededLease, h.Guest.ReservedUntil)
 	rc.acknowledge()
 }
 

@@ -14,7 +14,7 @@ func TestAHostThatHasHandedOffJoinsNoLaterView(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 3, Config{})
 		x, z := c.nodes[0], c.nodes[2]
-		guest := &Guest{LeaseEnd: forever}
+		guest := &Guest{ReservedUntil: forever}
 		hold := x.request(Spec{Name: "a", Guest: guest})
 		x.do(x.Close)
 		x.do(func() {
@@ -37,7 +37,7 @@ func (a *adopter) Adopt(h *Handoff) bool {
 
 func TestASuccessorFindsADeadlockThroughAnOuterHold(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
-		successor, guest := &adopter{}, &Guest{LeaseEnd: time.Minute}
+		successor, guest := &adopter{}, &Guest{ReservedUntil: time.Minute}
 		c := newCluster(t, kind, 3, Config{Successor: successor})
 		x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
 		outer := x.request(Spec{Name: "outer", Guest: guest})
@@ -57,7 +57,7 @@ func TestASuccessorFindsADeadlockThroughAnOuterHold(t *testing.T) {
 
 func TestInspectFindsAnInheritedSlot(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
-		guest := &Guest{LeaseEnd: time.Minute}
+		guest := &Guest{ReservedUntil: time.Minute}
 		c := newCluster(t, kind, 3, Config{Successor: &adopter{}})
 		x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]
 		hold := x.request(Spec{Name: "s", Limit: 3, Guest: guest})

@@ -82,10 +82,10 @@ func (h *holds) release(r *Request) {
 }
 
 // end ends a hold that its holder has not released, and reserves its names until the given time. For a guest's hold, it
-// reserves them until the end of the guest lease instead.
+// reserves them until Guest.ReservedUntil instead, which is a little after the guest lease ends.
 func (h *holds) end(r *Request, why State, reserveUntil wire.Time) {
 	if g := r.guest(); g != nil {
-		reserveUntil = g.LeaseEnd
+		reserveUntil = g.ReservedUntil
 	}
 	h.notifyEnd(r, why)
 	if h.now >= reserveUntil {
@@ -120,7 +120,7 @@ func (h *holds) loseLease(r *Request, until wire.Time) {
 		h.free(r)
 	case r.State() == Held && g != nil:
 		h.mark("locks: a hold is lost")
-		h.guard.pauseSending(max(until, g.LeaseEnd))
+		h.guard.pauseSending(max(until, g.ReservedUntil))
 		h.notifyEnd(r, Lost)
 		h.free(r) // The guest itself keeps out its other callers.
 	case r.State() == Held:

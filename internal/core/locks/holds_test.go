@@ -89,7 +89,7 @@ func TestAGuestsNamesStayReservedUntilItReleasesThem(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
 		until := x.standing.Notice
-		guest := &Guest{LeaseEnd: until}
+		guest := &Guest{ReservedUntil: until}
 		kept, late := x.request(Spec{Name: "a", Guest: guest}), x.request(Spec{Name: "c", Guest: guest})
 		x.leaseFor(forever)
 		for _, r := range []*call{kept, late} {
@@ -114,7 +114,7 @@ func TestAGuestLeaseOutlastsALeaseThatIsCutShort(t *testing.T) {
 	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
 		x.leaseFor(lease)
 		until := x.standing.Notice
-		x.request(Spec{Name: "a", Guest: &Guest{LeaseEnd: until}})
+		x.request(Spec{Name: "a", Guest: &Guest{ReservedUntil: until}})
 		waiter := y.lock("a")
 		x.leaseFor(lease / 2)
 		c.run(until - c.now - tick)

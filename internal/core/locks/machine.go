@@ -89,8 +89,8 @@ func New(cfg Config) *Machine {
 	e, guard, table := &m.env, &m.guard, &m.table
 	e.cfg, e.standing = cfg, &wire.Standing{}
 	e.links = delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks})
-	store := windows.New(driver{e, table}, cfg.Windows, cfg.Marks)
-	m.client, m.server = queries.New(driver{e, table}, answers{&m.inspector, &m.detector, &m.evictor}, cfg.Marks)
+	store := windows.New(adapter{e, table}, cfg.Windows, cfg.Marks)
+	m.client, m.server = queries.New(adapter{e, table}, answers{&m.inspector, &m.detector, &m.evictor}, cfg.Marks)
 
 	m.guard.env = e
 	m.table.byKey = map[string]*lock{}

@@ -7,7 +7,7 @@ import "slices"
 //
 // Its invariant is that its tickets are for the first of its keys, and that all but the last ticket are admitted.
 type multiLock struct {
-	partList
+	kindBase
 	waits   *waits
 	request *Request
 	keys    []string // keys is sorted, and has no repeats.
@@ -31,6 +31,9 @@ func (r *Request) multiLock() *multiLock {
 }
 
 func (k *multiLock) start() { k.queueNext() }
+
+func (k *multiLock) awaitedTicket() *ticket { return k.last() }
+func (k *multiLock) keptTickets() []*ticket { return k.tickets }
 
 func (k *multiLock) admitted(*ticket) {
 	if len(k.tickets) < len(k.keys) {

@@ -26,7 +26,7 @@ var denials = map[windows.Verdict]string{
 //
 // Its invariant is that only a holder or a window refuses it.
 type onceCall struct {
-	partList
+	kindBase
 	windows.Call
 	locks   *onceLocks
 	request *Request
@@ -169,3 +169,5 @@ func (c *onceCall) commit() bool {
 	}
 	return true
 }
+
+func (c *onceCall) awaitedTicket() *ticket { return &c.request.ticket }

@@ -63,8 +63,8 @@ type Report struct {
 	Denial string
 }
 
-// Within returns the report with as many entries as fit in a message of about that many bytes.
-func (r Report) Within(bytes int) Report {
+// Truncate returns the report with as many entries as fit in a message of about that many bytes.
+func (r Report) Truncate(bytes int) Report {
 	for i, e := range r.Entries {
 		const overhead = 64
 		if bytes -= len(e.Name) + len(e.Node) + len(e.Guest) + len(e.Note) + overhead; bytes < 0 {

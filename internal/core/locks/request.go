@@ -30,10 +30,10 @@ type Spec struct {
 }
 
 // A Guest is another process, which cannot be told of a loss at once. So it is told in advance how long its holds are
-// certain. However a hold ends, its names stay reserved until LeaseEnd, unless the guest releases it.
+// certain. However a hold ends, its names stay reserved until ReservedUntil, unless the guest releases it.
 type Guest struct {
-	Name     string
-	LeaseEnd wire.Time
+	Name          string
+	ReservedUntil wire.Time
 }
 
 // A State says how far a Request has come. A request only moves down the list. The numbers are part of the wire format.
@@ -233,7 +233,7 @@ func (r *Request) tickets() iter.Seq[*ticket] {
 		if r.ticket.state != unqueued && !yield(&r.ticket) || r.kind == nil {
 			return
 		}
-		for _, t := range r.kind.parts().tickets {
+		for _, t := range r.kind.extraTickets().tickets {
 			if !yield(t) {
 				return
 			}

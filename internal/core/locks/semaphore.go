@@ -18,9 +18,9 @@ const MaxLimit = 1024
 //   - It takes the turnstile while it tries the slots, and when it is granted. The turnstile makes the fences rise. Nobody
 //     waits for a slot while holding it, so nobody keeps out a caller with a higher limit.
 //
-// Its invariants are that the gate's ticket is Request.ticket, and that the queue's ticket is the first part.
+// Its invariants are that the gate's ticket is Request.ticket, and that the queue's ticket is the first of the others.
 type semaphore struct {
-	partList
+	kindBase
 	waits    *waits
 	request  *Request
 	limit    int
@@ -31,6 +31,9 @@ func newSemaphore(w *waits, r *Request, limit int) *semaphore {
 	w.table.maxSlots = max(w.table.maxSlots, limit)
 	return &semaphore{waits: w, request: r, limit: limit}
 }
+
+// awaitedTicket returns the gate's ticket.
+func (k *semaphore) awaitedTicket() *ticket { return &k.request.ticket }
 
 // limit returns Spec.Limit, which is zero unless the request is for a semaphore.
 func (r *Request) limit() int {

@@ -176,7 +176,7 @@ func (tb *table) remove(t *ticket) {
 func (tb *table) removeAll(r *Request) {
 	tb.remove(&r.ticket)
 	if r.kind != nil {
-		r.kind.parts().keepOnly(tb)
+		r.kind.extraTickets().keepOnly(tb)
 	}
 }
 

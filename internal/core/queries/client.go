@@ -24,7 +24,7 @@ type Driver interface {
 type Results struct {
 	// Answers has the latest complete answer of each member. It is empty while the node is in no view.
 	Answers []Answer
-	// Silent holds the members that were asked and have not answered.
+	// Silent holds the members that owe an answer.
 	Silent algo.Set
 
 	partial []Answer // partial has the answer that each member is still sending.

@@ -92,7 +92,7 @@ func fromCallAnswer(a *guests.Answer) *pb.CallAnswer {
 	if a == nil {
 		return nil
 	}
-	r := a.Report.Within(maxAnswerSize)
+	r := a.Report.Truncate(maxAnswerSize)
 	return &pb.CallAnswer{Id: a.ID, Entries: convert(r.Entries, fromAnswerEntry), Silent: AsBytes(r.Silent), Cut: r.Cut, Alone: r.Alone}
 }
 

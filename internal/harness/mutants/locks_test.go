@@ -217,7 +217,7 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "a guest lease is forgotten with the host's lease",
 			file:     "internal/core/locks/holds.go",
-			old:      "max(until, g.LeaseEnd)",
+			old:      "max(until, g.ReservedUntil)",
 			new:      "until",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestAGuestLeaseOutlastsALeaseThatIsCutShort", says: "is held"},
 		},

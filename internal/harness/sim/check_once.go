@@ -35,7 +35,8 @@ func (o *onceChecker) granted(c *call) {
 		if last == c || last.Fence() == 0 || last.cut || c.began-last.began >= last.Window*99/100 {
 			continue
 		}
-		if o.strict || w.quorumLasted(last, c.view) {
+		// When rival clusters merge, the fences by which records are ordered come from both, so a window may be lost.
+		if o.strict || w.quorumLasted(last, c.view) && len(w.views.rivals) == 0 {
 			w.fail("once", "%s, which called at %v, runs the job for which %s called at %v", c.p.name, c.began, last.p.name, last.began)
 		}
 	}

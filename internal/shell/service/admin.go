@@ -73,7 +73,7 @@ func (s *adminServer) Locks(ctx context.Context, request *admin.LocksRequest) (*
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	report := found.Within(maxListSize)
+	report := found.Truncate(maxListSize)
 	response := &admin.LocksResponse{Silent: codec.AsBytes(report.Silent), Truncated: report.Cut}
 	for _, e := range report.Entries {
 		node, host := e.Who()

@@ -55,5 +55,5 @@ func (c *Conn) Guarantee() (until wire.Time, fences []int64, ok bool) {
 			fences = append(fences, call.request.Fence())
 		}
 	}
-	return c.session.guest.LeaseEnd, fences, true
+	return c.session.guest.ReservedUntil, fences, true
 }

@@ -19,7 +19,7 @@ var whyOverQuota = fmt.Sprintf(
 
 // A session is the calls of one guest. A call stays in it until the guest releases the call or the session ends.
 //
-// guest.LeaseEnd is at least a tenth of a lease after the end of every guest lease that the guest has been sent. The
+// guest.ReservedUntil is at least a tenth of a lease after the end of every guest lease that the guest has been sent. The
 // lock machine keeps the names of the session's holds until then, however the holds end, unless they are released.
 type session struct {
 	*env
@@ -67,12 +67,12 @@ func (s *session) disconnect(last guests.Close) {
 func (s *session) renew(standing *wire.Standing) time.Duration {
 	lease := s.locks.Lease()
 	length := min(standing.Notice-s.now, lease*7/10)
-	s.guest.LeaseEnd = max(s.guest.LeaseEnd, s.lastHeard+length+lease/10)
+	s.guest.ReservedUntil = max(s.guest.ReservedUntil, s.lastHeard+length+lease/10)
 	return length
 }
 
 // expiry returns when the session ends unless a request arrives first.
-func (s *session) expiry() wire.Time { return max(s.lastHeard+s.locks.Lease(), s.guest.LeaseEnd) }
+func (s *session) expiry() wire.Time { return max(s.lastHeard+s.locks.Lease(), s.guest.ReservedUntil) }
 
 // start makes a guest's call in the lock machine, where it queues like the host's own (G1).
 func (s *session) start(in guests.Call) {

@@ -24,7 +24,7 @@ func TestASessionExpiresALeaseAfterItsLastRequest(t *testing.T) {
 
 func TestAnAdoptedSessionLastsForItsGuestLease(t *testing.T) {
 	m := newHost(Config{}, "a:1")
-	m.Adopt(&locks.Handoff{Session: 1, Guest: &locks.Guest{LeaseEnd: 3 * lease}})
+	m.Adopt(&locks.Handoff{Session: 1, Guest: &locks.Guest{ReservedUntil: 3 * lease}})
 	require.Equal(t, 3*lease, m.Deadline())
 }
 

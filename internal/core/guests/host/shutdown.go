@@ -137,7 +137,7 @@ func (sd *shutdown) awaitConfirmations() {
 		h := sd.handoffs[s]
 		redirect := guests.Close{Reason: guests.HandedOff, Successor: sd.view.Members[h.successor].Addr}
 		confirmed := h.number != 0 && h.number <= sd.locks.ConfirmedHandoffs(h.successor)
-		if confirmed || sd.now >= s.guest.LeaseEnd {
+		if confirmed || sd.now >= s.guest.ReservedUntil {
 			sd.sessions.end(s, redirect)
 			continue
 		}
@@ -145,7 +145,7 @@ func (sd *shutdown) awaitConfirmations() {
 			sd.marks.Hit("host: a handoff is not confirmed in time")
 			s.disconnect(redirect)
 		}
-		sd.deadline = min(sd.deadline, s.guest.LeaseEnd)
+		sd.deadline = min(sd.deadline, s.guest.ReservedUntil)
 	}
 	if sd.sessions.len() == 0 {
 		sd.phase, sd.deadline = done, wire.Never
