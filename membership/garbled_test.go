@@ -11,6 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/format/codec"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/membership"
 )
@@ -86,6 +87,7 @@ func (g *garbler) view(id wire.ViewID) *wire.View {
 
 // A member that lies can break any promise, but it must not crash or hang the programs of the others.
 func TestGarbledMessagesNeverPanic(t *testing.T) {
+	race.SkipLongPureTest(t)
 	var taken, leased int
 	for seed := range uint64(200) {
 		g := garbler{Rand: rand.New(rand.NewPCG(seed, 0))}

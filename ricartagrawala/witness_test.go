@@ -10,6 +10,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/harness/algotest"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/lamport"
 )
 
@@ -158,6 +159,7 @@ func heap() int64 {
 }
 
 func TestAMillionNamesLeaveFewRecords(t *testing.T) {
+	race.SkipLongPureTest(t)
 	before, p := heap(), newPair(nil)
 	p.exchange(t)
 	for n := range 1_000_000 {

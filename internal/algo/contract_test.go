@@ -9,6 +9,7 @@ import (
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/harness/algotest"
 	"github.com/peerlock/peerlock/internal/modelcheck"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/ricartagrawala"
 	"github.com/peerlock/peerlock/tokenring"
 )
@@ -72,6 +73,7 @@ func TestANewNameTakesOneRoundTrip(t *testing.T) {
 }
 
 func TestEveryMemberGetsOneTurnAtEverySize(t *testing.T) {
+	race.SkipLongPureTest(t)
 	onBoth(t, func(t *testing.T, create create) {
 		for size := 1; size <= algo.MaxMembers; size++ {
 			c := cluster(t, create, size, 1)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/core/windows"
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -393,6 +394,7 @@ func openWindows(n *node, count int) {
 
 // The cost is counted in messages, which are the same on any machine.
 func TestAHundredThousandWindowsCostInLineWithTheirNumber(t *testing.T) {
+	race.SkipLongPureTest(t)
 	cost := func(count int) (opening, view, join int) {
 		c := newCluster(t, wire.RicartAgrawala, 3, Config{})
 		x, y, z := c.nodes[0], c.nodes[1], c.nodes[2]

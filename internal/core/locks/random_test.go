@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -160,6 +161,7 @@ func (w *workload) finish() {
 }
 
 func TestOnlyWaitsInADeadlockFailAndEveryDeadlockEnds(t *testing.T) {
+	race.SkipLongPureTest(t)
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		failed := 0
 		for seed := range uint64(60) {

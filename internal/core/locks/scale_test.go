@@ -35,10 +35,8 @@ func heapInUse() int64 {
 }
 
 func TestAMillionNamesLeaveLittleBehind(t *testing.T) {
-	names := 1_000_000
-	if race.Enabled {
-		names = 100_000 // Still many times the cache.
-	}
+	race.SkipLongPureTest(t)
+	const names = 1_000_000
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		before := heapInUse()
 		c := newCluster(t, kind, 3, Config{})
@@ -61,6 +59,7 @@ func TestAMillionNamesLeaveLittleBehind(t *testing.T) {
 }
 
 func TestAViewChangeKeepsAHundredThousandHolds(t *testing.T) {
+	race.SkipLongPureTest(t)
 	const count = 100_000
 	onBoth(t, func(t *testing.T, kind wire.Algorithm) {
 		c := newCluster(t, kind, 3, Config{})

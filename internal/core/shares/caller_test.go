@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/testkit/race"
 )
 
 func TestJoinsAndLeavesMoveNoMoreThanTheyMust(t *testing.T) {
@@ -31,6 +33,7 @@ func TestJoinsAndLeavesMoveNoMoreThanTheyMust(t *testing.T) {
 }
 
 func TestAnyChurnEndsEvenAndStable(t *testing.T) {
+	race.SkipLongPureTest(t)
 	eachSeed(t, 50, func(w *world) {
 		w.delay = time.Duration(1+w.random.IntN(200)) * time.Millisecond
 		s, count, nodes := w.share(), 1+w.random.IntN(150), []*simNode{w.node(), w.node(), w.node()}
@@ -69,6 +72,7 @@ func TestAPartGoesOnlyToACallerWhoseCountIncludesIt(t *testing.T) {
 }
 
 func TestACrashLoopCostsOneQuota(t *testing.T) {
+	race.SkipLongPureTest(t)
 	eachSeed(t, 20, func(w *world) {
 		s, healthy := w.share(), 3+4*w.random.IntN(2)
 		count := 6 * (healthy + 1)
