@@ -33,7 +33,7 @@ func newSemaphore(w *waits, r *Request, limit int) *semaphore {
 }
 
 // awaitedTicket returns the gate's ticket.
-func (k *semaphore) awaitedTicket() *ticket { return &k.request.ticket }
+func (s *semaphore) awaitedTicket() *ticket { return &s.request.ticket }
 
 // limit returns Spec.Limit, which is zero unless the request is for a semaphore.
 func (r *Request) limit() int {
