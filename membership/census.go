@@ -148,11 +148,24 @@ func (c *census) newList() (wire.SeedList, bool) {
 	if c.expect == 0 || c.blockedByOldList() || tooFewSeeds {
 		return l, false
 	}
-	if len(seeds) < c.expect {
+	if voted := c.lastVotedList(); voted.Expect == c.expect && !c.remembersChosenList {
+		seeds = voted.Names
+	} else if len(seeds) < c.expect {
 		seeds = c.withOldNames(seeds)
 	}
 	l.Names = seeds[:min(len(seeds), c.expect)]
 	return l, true
+}
+
+// lastVotedList returns the newest of the unfinished lists, or the zero list. As in Paxos, founders propose that list
+// again, because a node out of reach may have seen it chosen.
+func (c *census) lastVotedList() (last wire.SeedList) {
+	for _, l := range c.unfinished {
+		if l.NewerThan(last) {
+			last = l
+		}
+	}
+	return last
 }
 
 // withOldNames adds the names from migrated lists, if the list has room for them all.

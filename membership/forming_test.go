@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -110,6 +111,18 @@ func TestASeedThatOnlyVotedFoundsNothingWithOthers(t *testing.T) {
 	b.add("d", 3, "c")
 	b.add("e", 3, "c", "d")
 	b.run(3*testLease, b.neverGrants(t, b.nodes[2:]...))
+}
+
+func TestFoundersProposeAgainAListThatMayHaveBeenChosen(t *testing.T) {
+	voted := wire.SeedList{Generation: 1, Expect: 3, Names: []string{"a", "c", "e"}}
+	b := newBench(3, "b", "c", "d", "e")
+	for _, n := range []*benchNode{b.nodes[1], b.nodes[3]} {
+		b.restart(n, &wire.State{Name: n.cfg.Name, Memory: wire.Memory{Seeds: voted, Floor: 1}})
+	}
+	var first *wire.View
+	b.run(2*formingTime, func() { first = cmp.Or(first, b.nodes[0].view()) })
+	b.requireGranting(t, b.nodes...)
+	assert.Equal(t, voted.Names, first.Seeds.Names)
 }
 
 func TestNewSeedsAreBoundByAListThatOneOfThemRemembers(t *testing.T) {

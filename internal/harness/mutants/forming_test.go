@@ -75,6 +75,13 @@ func TestForming(t *testing.T) {
 			caughtBy: ownTest("membership", "TestASeedThatOnlyVotedFoundsNothingWithOthers"),
 		},
 		{
+			name:     "S2 founders replace a list that may have been chosen",
+			file:     "membership/census.go",
+			old:      "voted.Expect == c.expect && ",
+			new:      "voted.Expect < 0 && ",
+			caughtBy: ownTest("membership", "TestFoundersProposeAgainAListThatMayHaveBeenChosen"),
+		},
+		{
 			name:     "S2 a vote is sent before it is saved",
 			file:     "membership/founder.go",
 			old:      "saved := f.memory.diskState() == wire.Saved",
