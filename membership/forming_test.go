@@ -60,6 +60,19 @@ func TestOnlyAClusterWithALeaseAdmits(t *testing.T) {
 	assert.NotEqual(t, old, c.view().Cluster, "it was admitted to a cluster with no lease")
 }
 
+func TestALeaderWithNoLeasePlansNoAdmission(t *testing.T) {
+	b := formed(t, "a", "b", "c")
+	a := b.nodes[0]
+	b.need(a, wire.Needs{NewView: true})
+	b.add("d", 0, "a", "b", "c")
+	b.run(viewGap * 4 / 5) // The leader hears d, but it is too soon for another view.
+
+	leased := a.member.planner.plan(true, false)
+	require.NotNil(t, leased)
+	require.Contains(t, leased.View.Names(), "d")
+	assert.Nil(t, a.member.planner.plan(false, false))
+}
+
 func TestAViewThatIsOnlyCutOffResumes(t *testing.T) {
 	b := formed(t, "a", "b", "c")
 	old := b.nodes[0].view()

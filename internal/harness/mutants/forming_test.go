@@ -142,7 +142,7 @@ func TestForming(t *testing.T) {
 			file:     "membership/planner.go",
 			old:      "leased && p.detector.suspects",
 			new:      "p.detector.suspects",
-			caughtBy: breaks(""),
+			caughtBy: ownTest("membership", "TestALeaderWithNoLeasePlansNoAdmission"),
 		},
 		{
 			name:     "S4 a node stays in a view that cannot go on",
@@ -184,7 +184,7 @@ func TestForming(t *testing.T) {
 			file:     "membership/recovery.go",
 			old:      "true, r.now+outlast(lease)",
 			new:      "true, r.now",
-			caughtBy: breaks("exclusion"),
+			caughtBy: ownTest("membership", "TestRecoverMakesTheSurvivorsTheList"),
 		},
 		{
 			name:     "S6 a recovery overlooks a node that is alive but unheard",
