@@ -115,7 +115,7 @@ func runAmnesia(w *world) {
 	one.crash()
 	one.wipe()
 	one.start()
-	w.run(w.upTo(2 * w.lease))
+	w.run(10*w.latency + w.upTo(2*w.lease)) // Recover is refused until the node has found that a Join address is its own.
 	for _, n := range w.nodes {
 		if n.retired = n != one; n.retired {
 			n.crash()
