@@ -65,7 +65,7 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	c := newConn(life, raw, func() {})
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
 	_ = raw.SetDeadline(time.Now().Add(id.handshakeLimit()))
-	err = id.clientHandshake(c, to)
+	err = id.clientHandshake(c, to, progressOf(ctx))
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -81,7 +81,7 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 }
 
 // clientHandshake runs the handshake on the side that dialed.
-func (id *identity) clientHandshake(c *conn, to target) error {
+func (id *identity) clientHandshake(c *conn, to target, progress func()) error {
 	ours := id.hello()
 	ours.Gossip = to.gossip
 	self := id.addr.Load()
@@ -97,7 +97,11 @@ func (id *identity) clientHandshake(c *conn, to target) error {
 	if err := writeHello(io.MultiWriter(c, hellos), ours); err != nil {
 		return err
 	}
-	theirs, err := readHello(io.TeeReader(c, hellos))
+	answer, err := id.awaitTurn(c, progress)
+	if err != nil {
+		return err
+	}
+	theirs, err := readHello(io.TeeReader(answer, hellos))
 	if err != nil {
 		return err
 	}

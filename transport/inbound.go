@@ -34,7 +34,7 @@ type inboundConns struct {
 	life         context.Context
 	addr         net.Addr
 	grpc, gossip chan net.Conn
-	turns        chan struct{} // turns holds an element for each client whose handshake has just begun.
+	queue        handshakeQueue
 
 	mu        sync.Mutex
 	classes   [numClasses]list.List // Each list holds *conn values, oldest first.
@@ -50,7 +50,7 @@ type position struct {
 func newInboundConns(life context.Context, addr net.Addr) *inboundConns {
 	return &inboundConns{
 		life: life, addr: addr, grpc: make(chan net.Conn), gossip: make(chan net.Conn),
-		turns: make(chan struct{}, maxTurns), positions: map[*conn]position{},
+		queue: make(handshakeQueue, maxTurns), positions: map[*conn]position{},
 	}
 }
 
@@ -110,8 +110,7 @@ func (in *inboundConns) move(c *conn, to connClass) error {
 	return nil
 }
 
-// beginHandshake records that c has sent its hello. A client then waits for a turn, because many handshakes at once
-// would take the processor from heartbeats. The turn ends when done is called, or after maxTurn if the client stalls.
+// beginHandshake records that c has sent its hello. A client then waits for its turn, which done ends.
 func (in *inboundConns) beginHandshake(c *conn, client bool) (done func(), err error) {
 	to := handshakingPeers
 	if client {
@@ -121,13 +120,7 @@ func (in *inboundConns) beginHandshake(c *conn, client bool) (done func(), err e
 	if in.evictOldest(to); err != nil || !client {
 		return func() {}, err
 	}
-	in.turns <- struct{}{}
-	end := sync.OnceFunc(func() { <-in.turns })
-	timer := time.AfterFunc(maxTurn, end)
-	return func() {
-		timer.Stop()
-		end()
-	}, nil
+	return in.queue.await(c), nil
 }
 
 // admit records that c has authenticated.

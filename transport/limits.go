@@ -39,6 +39,8 @@ const (
 	maxClients = 2*guests.MaxGuests + 1024
 	// maxTurns limits the clients that begin their handshakes at the same time.
 	maxTurns = 16
+	// maxWaitNotices limits the notices for which a client goes on waiting for its turn. They last for over three minutes.
+	maxWaitNotices = 10
 	// maxStreams limits the concurrent calls on one connection.
 	maxStreams = 128
 )
@@ -59,6 +61,8 @@ const (
 	probeAfter = 20 * time.Second
 	// maxTurn is the longest that one client's handshake delays the start of another's.
 	maxTurn = 10 * time.Millisecond
+	// firstWaitNotice is how long a client waits for its turn before it is told that it is waiting.
+	firstWaitNotice = 200 * time.Millisecond
 	// flushTimeout is how long Close tries to send what is queued.
 	flushTimeout = 250 * time.Millisecond
 )

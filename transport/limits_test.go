@@ -128,7 +128,7 @@ func TestClientsThatStallInTheHandshakeTakeTurnsAndKeepNobodyOut(t *testing.T) {
 			c := dialRaw(t, hostA, addrB)
 			require.NoError(t, writeHello(c, hello))
 			go func() {
-				if _, err := readHello(c); err == nil {
+				if _, err := readHello(c); err == nil { // Only the first turns come before any notice.
 					answered.Add(1)
 				}
 			}()

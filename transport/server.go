@@ -89,8 +89,7 @@ func (t *Transport) accept() {
 
 // serveConn authenticates a caller, and passes its connection to gRPC or to gossip.
 func (t *Transport) serveConn(c *conn) error {
-	deadline := time.Now().Add(t.id.handshakeLimit())
-	_ = c.SetDeadline(deadline)
+	_ = c.SetDeadline(time.Now().Add(t.id.handshakeLimit()))
 	hellos := sha256.New()
 	hello, err := readHello(io.TeeReader(c, hellos))
 	if err != nil {
@@ -104,6 +103,8 @@ func (t *Transport) serveConn(c *conn) error {
 	if err != nil {
 		return err
 	}
+	deadline := time.Now().Add(t.id.handshakeLimit()) // The wait for a turn does not count.
+	_ = c.SetDeadline(deadline)
 	digest, err := t.id.serverHandshake(c, hello, hellos)
 	if done(); err != nil {
 		return err
