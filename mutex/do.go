@@ -16,7 +16,8 @@ var errNoFunction = errors.New("the function is nil: give one to run")
 type enclosingKey struct{ node *Node }
 
 // Do locks name, calls f, and unlocks, even if f panics. The context of f ends when ctx or the hold ends. Do returns
-// the error of Lock or of f. If the hold was lost while f ran, the error also matches [ErrLost].
+// the error of Lock or of f. If the hold was lost while f ran, the error also matches [ErrLost]. To limit
+// the wait and not f, use [WithMaxWait] in place of a deadline.
 //
 // Do detects deadlocks. The context of f carries the hold, and a lock call with that context counts as a wait by the
 // holder. If such waits form a cycle, on one node or across several, one of them fails within a second with
@@ -40,7 +41,7 @@ func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hol
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, enclosingKey{n}, h))
+	ctx, cancel := context.WithCancelCause(context.WithValue(withoutMaxWait(ctx), enclosingKey{n}, h))
 	n.d.Enter()
 	h.extras().madeByDo = true
 	h.onEnd(cancel)
@@ -64,7 +65,8 @@ func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hol
 // the hold is lost, Lead cancels the context of f, waits for f to return, and waits for the lock again.
 //
 // If f returns while this node still leads, the node resigns and Lead returns the result of f. When ctx ends or the
-// node closes, Lead waits for f and returns an error that matches ctx.Err() or [ErrClosed].
+// node closes, Lead waits for f and returns an error that matches ctx.Err() or [ErrClosed]. With [WithMaxWait], Lead also
+// returns if the first wait for the lock, or one after a loss, reaches the bound.
 func (n *Node) Lead(ctx context.Context, name string, f func(context.Context, *Hold) error) error {
 	for {
 		lost, err := n.do(ctx, name, f)

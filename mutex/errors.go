@@ -10,8 +10,8 @@ import (
 
 // Test for these errors with [errors.Is]. The error that a call returns also names the lock and gives the cause.
 var (
-	// ErrLocked means that TryLock found the name held or requested by another caller, or that Once found its window
-	// already granted.
+	// ErrLocked means that a try found the name held or requested by another caller, that Once found its window already
+	// granted, or that a wait reached the bound of [WithMaxWait]. A [*BusyError] comes with it.
 	ErrLocked = errors.New("already locked")
 	// ErrLost means that a hold ended before it was unlocked. Somebody else may have the name.
 	ErrLost = errors.New("hold lost")

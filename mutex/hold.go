@@ -108,7 +108,7 @@ func (h *Hold) Context() context.Context {
 		cancel(ErrNotHeld)
 		return ctx
 	}
-	values := context.WithoutCancel(h.values)
+	values := context.WithoutCancel(withoutMaxWait(h.values))
 	h.node.d.Enter()
 	defer h.node.d.Exit()
 	x := h.extras()

@@ -18,14 +18,16 @@ import (
 // to 1,024 bytes, and need not be created or deleted. Locks are not reentrant.
 //
 // The context limits the wait, not the hold. If it ends first, nothing stays held or queued, and the error matches
-// ctx.Err(). After a deadline, the error usually names the holder, with its note and the age of its hold. If this node
-// could not grant at all, the error also matches [ErrNoQuorum] and says why.
+// ctx.Err(). After a deadline, the error has a [*BusyError], and usually names the holder, with its note and the age of its
+// hold. If this node could not grant at all, the error matches [ErrNoQuorum] instead, as well as ctx.Err(), and says why.
+// [WithMaxWait] limits the wait without ending the context.
 func (n *Node) Lock(ctx context.Context, name string) (*Hold, error) {
 	return n.acquire(ctx, locks.Spec{Name: name})
 }
 
 // TryLock is like Lock, but does not queue. Its error matches [ErrLocked] if another caller holds the name or is asking
-// for it. If several callers try a free name at once, exactly one gets it.
+// for it. If several callers try a free name at once, exactly one gets it. The error has a [*BusyError], for which
+// TryLock spends one more round trip on asking who has the name. [WithMaxWait] makes a try of any other call.
 //
 // TryLock does wait for the network, and for a change of members. Without a quorum it returns [ErrNoQuorum] within two
 // leases.
@@ -135,23 +137,31 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if spec.Window > 0 {
 		once = driver.OnceCallOf(ctx)
 	}
+	var giveUp time.Time
+	if d, bounded := maxWaitOf(ctx); bounded && d == 0 {
+		spec.Try = true
+	} else if bounded {
+		giveUp = time.Now().Add(d)
+	}
 	for {
-		if h, err := n.attempt(ctx, spec, once); h != nil || err != nil {
+		if h, err := n.attempt(ctx, spec, once, giveUp); h != nil || err != nil {
 			return h, err
 		}
 	}
 }
 
 // attempt makes one request. It returns neither a hold nor an error if the grant was lost before it could be returned.
-// The argument once is nil unless the request has a window.
-func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCall) (*Hold, error) {
+// The argument once is nil unless the request has a window. The wait ends at giveUp, unless that is zero.
+func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCall, giveUp time.Time) (*Hold, error) {
 	h := &Hold{node: n, values: ctx}
 	h.request.Observer = (*observer)(h)
 	// A call of Once that has begun sends its request even if ctx is done, because only a request can withdraw the
 	// window of an earlier one.
-	done, obstacle := ctx.Err() != nil && !once.Begun(), ""
+	done, wait := ctx.Err() != nil && !once.Begun(), ctx
+	var obstacle *driver.Obstacle
 
 	n.d.Enter()
+	began := n.d.Time
 	if once != nil {
 		once.Complete(&spec, n.d.Time)
 	}
@@ -161,7 +171,12 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 	if !done && h.seen == locks.Waiting {
 		h.woken = make(chan struct{})
 		n.d.Exit()
-		obstacle = h.await(ctx, &spec)
+		if !giveUp.IsZero() {
+			var cancel context.CancelFunc
+			wait, cancel = context.WithDeadline(ctx, giveUp)
+			defer cancel()
+		}
+		obstacle = h.await(wait, &spec)
 		if h.certainFor() > 0 {
 			return h, nil
 		}
@@ -179,17 +194,16 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 	n.d.Exit()
 
 	var err error
+	name := cmp.Or(h.request.Awaited(), spec.Name)
 	switch {
 	case state == locks.Aborted, done && n.d.Closing():
 		err = ErrClosed
-	case state == locks.Waiting && !ready:
-		err = fmt.Errorf("%w: %w", ctx.Err(), n.d.NoQuorum())
-	case state == locks.Waiting && obstacle != "":
-		err = fmt.Errorf("%w: %s", ctx.Err(), obstacle)
-	case state == locks.Waiting:
+	case done && ready:
 		err = ctx.Err()
+	case state == locks.Waiting:
+		err = n.gaveUp(ctx, &spec, name, ready, obstacle)
 	case state == locks.Refused:
-		err = ErrLocked
+		err = n.refused(wait, &spec, name, n.d.Now()-began)
 	case state == locks.NoQuorum:
 		err = n.d.NoQuorum()
 	case state == locks.Deadlock:
@@ -199,5 +213,5 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 	default:
 		return nil, nil
 	}
-	return nil, lockError(cmp.Or(h.request.Awaited(), spec.Name), err)
+	return nil, lockError(name, err)
 }

@@ -8,14 +8,22 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/shell/driver"
 )
 
-// queryAhead is how long before its deadline a wait asks who blocks it, so that the answer is ready for its error.
-const queryAhead = 500 * time.Millisecond
+const (
+	// queryAhead is how long before its deadline a wait asks who blocks it, so that the answer is ready for its error.
+	queryAhead = 500 * time.Millisecond
+	// obstacleMaxAge is how long one answer serves the waits for a name.
+	obstacleMaxAge = queryAhead / 2
+	// refusalTimeout is how long a try that was refused waits to learn who has the name. The members may be far away, so it
+	// also waits for twice as long as the refusal took.
+	refusalTimeout = 100 * time.Millisecond
+)
 
-// await waits until the request stops waiting or ctx ends. If ctx reached its deadline, await may return a description
-// of who blocked the request.
-func (h *Hold) await(ctx context.Context, spec *locks.Spec) (obstacle string) {
+// await waits until the request stops waiting or ctx ends. If ctx reached its deadline, await may return who blocked the
+// request.
+func (h *Hold) await(ctx context.Context, spec *locks.Spec) *driver.Obstacle {
 	var queryDue <-chan time.Time
 	if deadline, ok := ctx.Deadline(); ok {
 		left := time.Until(deadline)
@@ -25,64 +33,75 @@ func (h *Hold) await(ctx context.Context, spec *locks.Spec) (obstacle string) {
 	}
 	select {
 	case <-h.woken:
-		return ""
+		return nil
 	case <-ctx.Done():
-		return ""
+		return nil
 	case <-queryDue:
 		return h.awaitAndQuery(ctx, spec)
 	}
 }
 
-func (h *Hold) awaitAndQuery(ctx context.Context, spec *locks.Spec) (obstacle string) {
-	awaited := func() string {
+func (h *Hold) awaitAndQuery(ctx context.Context, spec *locks.Spec) *driver.Obstacle {
+	name := spec.Name
+	if spec.Names != nil {
 		h.node.d.Enter()
-		defer h.node.d.Exit()
-		return cmp.Or(h.request.Awaited(), spec.Name)
+		name = cmp.Or(h.request.Awaited(), name)
+		h.node.d.Exit()
 	}
-	name := awaited()
-	query := h.node.d.QueryObstacles(name, spec.Limit > 0)
-	if query != nil {
-		defer query.Stop()
-		deadline, _ := ctx.Deadline()
+	query := h.node.d.QueryObstacles(name, spec.Limit > 0, true)
+	var inspectionDue <-chan time.Time
+	if deadline, _ := ctx.Deadline(); query != nil {
+		inspectionDue = time.After(time.Until(deadline) / 2)
+	}
+	for waiting := true; waiting; {
 		select {
+		case <-inspectionDue:
+			query.Inspect(obstacleMaxAge)
 		case <-h.woken:
-			return ""
+			waiting = false
 		case <-ctx.Done():
-		case <-time.After(time.Until(deadline) / 2):
-			query.Inspect()
+			waiting = false
 		}
 	}
-	select {
-	case <-h.woken:
-		return ""
-	case <-ctx.Done():
+	if query == nil {
+		return nil
 	}
-	if query == nil || awaited() != name {
-		return ""
-	}
-	return describe(query.Obstacles())
+	return query.Stop()
 }
 
-// describe names the oldest of some requests, and counts the others. They come from a report of the given age.
-func describe(obstacles []locks.Entry, age time.Duration) string {
-	if len(obstacles) == 0 {
-		return ""
+// whoRefused returns who has a name, or nil if that is not known in time. A try for the name has been refused after the
+// given time.
+func (n *Node) whoRefused(ctx context.Context, name string, semaphore bool, took time.Duration) *driver.Obstacle {
+	query := n.d.QueryObstacles(name, semaphore, false)
+	if query == nil {
+		return nil
 	}
-	oldest := obstacles[len(obstacles)-1]
-	verb := oldest.State.String()
+	if answered := query.Inspect(0); answered != nil {
+		select {
+		case <-answered:
+		case <-ctx.Done():
+		case <-time.After(refusalTimeout + min(2*took, locks.InspectTimeout)):
+		}
+	}
+	return query.Stop()
+}
+
+// describe names an obstacle, and counts the others.
+func describe(o *driver.Obstacle) string {
+	verb := o.State.String()
 	switch {
-	case oldest.State == locks.Blocks:
+	case o.State == locks.Blocks:
 		verb = "lost but not unlocked, and so kept"
-	case oldest.State == locks.Holds && oldest.Mode == algo.Shared:
+	case o.State == locks.Holds && o.Mode == algo.Shared:
 		verb = "read"
 	}
-	node, _ := oldest.Who()
-	text := fmt.Sprintf("%s by %q for %v", verb, node, (oldest.For + age).Round(time.Millisecond))
-	if oldest.Note != "" {
-		text += fmt.Sprintf(" with the note %q", oldest.Note)
+	node, _ := o.Who()
+	text := fmt.Sprintf("%s by %q for %v", verb, node, (o.For + o.Age).Round(time.Millisecond))
+	if o.Note != "" {
+		text += fmt.Sprintf(" with the note %q", o.Note)
 	}
-	if others := len(obstacles) - 1; others > 0 {
-		text += fmt.Sprintf(", and by %d more", others)
+	if o.Others > 0 {
+		text += fmt.Sprintf(", and by %d more", o.Others)
 	}
 	return text
 }

@@ -58,6 +58,7 @@ func (n *Node) Share(ctx context.Context, name string, count int, f func(ctx con
 	if _, err := noteOf(ctx); err != nil {
 		return lockError(name, err)
 	}
+	ctx = withoutMaxWait(ctx)
 	s := &shareCall{
 		node: n, name: name, f: f, wake: background.NewSignal(), fatal: make(chan error, 1), mu: &n.d.Sharing.Mutex,
 		caller:   shares.New(shares.Config{Name: name, Node: n.d.Sharing.Node, Count: count, Loads: &n.d.Sharing.Loads}),

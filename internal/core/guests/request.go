@@ -70,10 +70,18 @@ func (a Acquire) Size() int {
 }
 
 // An Inspect asks who holds and awaits a name, or every name if Name is empty. The host sends one [Answer].
-type Inspect struct{ Name string }
+type Inspect struct {
+	Name  string
+	Scope locks.Scope
+}
 
-// Weight is high, because the host asks every member.
-func (Inspect) Weight() int { return 256 }
+// Weight is high for a list of all requests, to which each member may add a thousand entries.
+func (i Inspect) Weight() int {
+	if i.Scope != locks.AllRequests {
+		return 1
+	}
+	return 256
+}
 
 // Size counts the name.
 func (i Inspect) Size() int { return len(i.Name) }

@@ -34,7 +34,8 @@
 //	waits            starts a wait, and ends it with a grant or a failure
 //	holds            ends a hold, and keeps its names reserved for as long as the holder may count on them
 //	onceLocks        applies the windows of Once, which package windows stores, to the locks
-//	inspector        lists who holds and who waits
+//	readTries        refuses a reader's try that is queued behind a reader who waits for a writer
+//	inspector        lists who holds and who waits, or finds the obstacle of a call
 //	watcher          follows the holders of a name
 //	detector         finds deadlocks
 //	evictor          ends holds for an operator

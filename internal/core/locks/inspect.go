@@ -22,6 +22,10 @@ const bystanderTimeout = 40 * time.Millisecond
 // ends when all members have answered or the timeout has passed, perhaps during the call. A query for one name also ends
 // soon after all members that may hold the name have answered.
 func (m *Machine) Inspect(q *Query, name string, timeout time.Duration) {
+	if q.Scope != AllRequests {
+		m.inspector.findObstacle(q, ObstacleQuestion{Name: name, Semaphore: q.Scope == SemaphoreObstacles}, timeout)
+		return
+	}
 	m.inspector.start(q, ListQuestion{Name: name, Prefix: q.Prefix}, timeout)
 }
 
@@ -203,10 +207,17 @@ func (in *inspector) list(q ListQuestion, limit int) (a queries.Answer) {
 // locksNamed returns the lock of a name, and the gate and the slots of its semaphore, as far as they are in use.
 func (in *inspector) locksNamed(name string) []*lock {
 	locks := []*lock{in.table.find(lockKey(name)), in.table.find(gateKey(name))}
+	return append(slices.DeleteFunc(locks, func(l *lock) bool { return l == nil }), in.slotsOf(name)...)
+}
+
+// slotsOf returns the slots of a semaphore that are in use.
+func (in *inspector) slotsOf(name string) (locks []*lock) {
 	for slot := range in.table.maxSlots {
-		locks = append(locks, in.table.find(slotKey(name, slot)))
+		if l := in.table.find(slotKey(name, slot)); l != nil {
+			locks = append(locks, l)
+		}
 	}
-	return slices.DeleteFunc(locks, func(l *lock) bool { return l == nil })
+	return locks
 }
 
 func (in *inspector) item(t *ticket, state EntryState) RequestItem {

@@ -10,7 +10,7 @@ import (
 // and ends the wait by calling waits.grant or waits.fail. From the grant on, all kinds are alike: the hold consists of the
 // tickets that the request has at that moment.
 //
-// The kinds are multiLock, semaphore, onceCall and inheritedHold. Each embeds a kindBase.
+// The kinds are multiLock, semaphore, readTry, onceCall and inheritedHold. Each embeds a kindBase.
 type kind interface {
 	// start queues the first ticket. It is called again, with no tickets left, if the lease ends while that ticket is
 	// admitted and the request still waits. So a kind that keeps admitted tickets while it waits must keep the first.

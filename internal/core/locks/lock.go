@@ -133,9 +133,24 @@ const (
 )
 
 // A ticketList is a queue that tickets can leave at any position.
-type ticketList struct{ first, last *ticket }
+type ticketList struct {
+	first, last *ticket
+	// exclusive counts the tickets of that mode, and tries counts the tickets that are tries.
+	exclusive, tries int32
+}
+
+// count adds n to the counts that include a ticket.
+func (q *ticketList) count(t *ticket, n int32) {
+	if t.mode == algo.Exclusive {
+		q.exclusive += n
+	}
+	if t.try {
+		q.tries += n
+	}
+}
 
 func (q *ticketList) push(t *ticket) {
+	q.count(t, 1)
 	if t.prev = q.last; q.last == nil {
 		q.first = t
 	} else {
@@ -145,6 +160,7 @@ func (q *ticketList) push(t *ticket) {
 }
 
 func (q *ticketList) pushFront(t *ticket) {
+	q.count(t, 1)
 	if t.next = q.first; q.first == nil {
 		q.last = t
 	} else {
@@ -154,6 +170,7 @@ func (q *ticketList) pushFront(t *ticket) {
 }
 
 func (q *ticketList) remove(t *ticket) {
+	q.count(t, -1)
 	if t.prev == nil {
 		q.first = t.next
 	} else {

@@ -51,6 +51,7 @@ type Machine struct {
 	waits     waits
 	holds     holds
 	once      onceLocks
+	readTries readTries
 
 	client    *queries.Client
 	server    *queries.Server
@@ -100,6 +101,7 @@ func New(cfg Config) *Machine {
 	m.holds = holds{env: e, guard: guard, table: table, server: m.server, closeBy: wire.Never}
 	m.waits = waits{env: e, table: table, holds: &m.holds, yielder: &m.yielder}
 	m.once = onceLocks{env: e, guard: guard, table: table, waits: &m.waits, store: store}
+	m.readTries = readTries{env: e, table: table, waits: &m.waits, windows: store, probing: map[uint64]*readTry{}}
 	m.inspector = inspector{env: e, table: table, runner: &m.runner, windows: store, client: m.client}
 	m.watcher = watcher{env: e, client: m.client, watches: map[uint64]*watch{}}
 	m.detector = detector{env: e, table: table, runner: &m.runner, waits: &m.waits, client: m.client}
@@ -248,9 +250,17 @@ func (m *Machine) route(from int, message *wire.Message) error {
 	case queries.Response:
 		m.client.Receive(from, msg)
 	case HolderProbe:
-		m.once.onProbe(from, msg)
+		if msg.Shared {
+			m.readTries.onProbe(from, msg)
+		} else {
+			m.once.onProbe(from, msg)
+		}
 	case HolderFound:
-		m.once.onHolderFound(msg)
+		if msg.Shared {
+			m.readTries.onWriterFound(msg)
+		} else {
+			m.once.onHolderFound(msg)
+		}
 	case SuccessorRequest, HandoffStart, HandoffEntry, HandoffKey, HandoffEnd:
 		m.receiver.receive(from, msg)
 	case SuccessorOffer, HandoffAck:
@@ -293,11 +303,13 @@ func (m *Machine) Acquire(r *Request, spec Spec) {
 func (m *Machine) newKind(r *Request, spec *Spec) kind {
 	switch {
 	case spec.Names != nil:
-		return newMultiLock(&m.waits, r, spec.Names)
+		return newMultiLock(&m.waits, r, spec.Names, spec.Try)
 	case spec.Limit > 0:
-		return newSemaphore(&m.waits, r, spec.Limit)
+		return newSemaphore(&m.waits, r, spec.Limit, spec.Try)
 	case spec.Window > 0:
 		return newOnceCall(&m.once, r, spec)
+	case spec.Shared && spec.Try:
+		return &readTry{tries: &m.readTries, request: r}
 	}
 	return nil
 }

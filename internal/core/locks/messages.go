@@ -21,6 +21,8 @@ func (a answers) Answer(q queries.Question, limit int) queries.Answer {
 	switch q := q.(type) {
 	case ListQuestion:
 		return a.inspector.answer(q, limit)
+	case ObstacleQuestion:
+		return a.inspector.obstacles(q, false)
 	case WaitsQuestion:
 		return a.detector.answer(q, limit)
 	case Target:
@@ -43,6 +45,19 @@ type RequestItem struct {
 	Age         time.Duration
 	Fence       int64
 	Guest, Note string
+}
+
+// An ObstacleQuestion asks which requests keep the asker from the lock of Name, or from its semaphore. The answer has at most
+// one ObstacleItem.
+type ObstacleQuestion struct {
+	Name      string
+	Semaphore bool
+}
+
+// An ObstacleItem sums up a member's obstacles.
+type ObstacleItem struct {
+	Oldest RequestItem
+	Count  int // Count includes Oldest.
 }
 
 // A WaitsQuestion asks for the waits that keep other requests waiting, among those whose tickets have an id up to UpTo. The
@@ -68,11 +83,12 @@ type KeptItem struct {
 // An EvictedItem is the whole answer to a Target.
 type EvictedItem struct{ Holds int }
 
-// A HolderProbe asks whether a key has a holder, for a call of Once whose try has failed. A member that has no holder does
-// not respond, so the sender keeps no state for a probe.
+// A HolderProbe asks whether a key has a holder, for a try that the algorithm cannot decide. A member that has no holder
+// does not respond.
 type HolderProbe struct {
 	Key    string
 	Ticket uint64 // Ticket is the id of the call's ticket.
+	Shared bool   // Shared is true for a reader, which asks for a writer that holds or waits. It is false for a call of Once.
 }
 
 // A HolderFound is the response to a HolderProbe, and repeats its fields.
@@ -120,6 +136,12 @@ func (m ListQuestion) Size() int { return len(m.Name) + len(m.Prefix) }
 
 // Size implements wire.NodeMessage.
 func (m RequestItem) Size() int { return len(m.Key) + len(m.Guest) + len(m.Note) }
+
+// Size implements wire.NodeMessage.
+func (m ObstacleQuestion) Size() int { return len(m.Name) }
+
+// Size implements wire.NodeMessage.
+func (m ObstacleItem) Size() int { return m.Oldest.Size() }
 
 // Size implements wire.NodeMessage.
 func (WaitsQuestion) Size() int { return 0 }

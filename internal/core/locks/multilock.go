@@ -12,16 +12,17 @@ type multiLock struct {
 	request *Request
 	keys    []string // keys is sorted, and has no repeats.
 	awaited string   // awaited is the key of the latest ticket, even after the tickets are removed.
+	try     bool     // try is true if the request fails at the first name that is taken.
 }
 
-func newMultiLock(w *waits, r *Request, names []string) *multiLock {
+func newMultiLock(w *waits, r *Request, names []string, try bool) *multiLock {
 	r.name = names[0]
 	keys := make([]string, len(names))
 	for i, name := range names {
 		keys[i] = lockKey(name)
 	}
 	slices.Sort(keys)
-	return &multiLock{waits: w, request: r, keys: slices.Compact(keys)}
+	return &multiLock{waits: w, request: r, keys: slices.Compact(keys), try: try}
 }
 
 // multiLock returns the state of a request for several names, or nil for any other request.
@@ -43,8 +44,14 @@ func (k *multiLock) admitted(*ticket) {
 	}
 }
 
+func (k *multiLock) refused(*ticket) { k.waits.fail(k.request, Refused) }
+
 func (k *multiLock) queueNext() {
 	k.awaited = k.keys[len(k.tickets)]
-	k.add(k.waits.table, k.request, k.awaited, false)
+	if k.try && k.waits.table.busy(k.awaited) {
+		k.waits.fail(k.request, Refused)
+		return
+	}
+	k.add(k.waits.table, k.request, k.awaited, k.try)
 	k.request.notify()
 }

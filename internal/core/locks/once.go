@@ -91,6 +91,9 @@ func (l *lock) openingCall() *onceCall {
 // promoteOnceCall moves the first request with a window ahead of the other waiters, which wait for a window to end. It
 // reports whether there was such a request.
 func (l *lock) promoteOnceCall() bool {
+	if l.waiters.tries == 0 {
+		return false
+	}
 	for t := l.waiters.first; t != nil; t = t.next {
 		if t.request.onceCall() != nil {
 			l.waiters.remove(t)

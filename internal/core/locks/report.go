@@ -59,6 +59,8 @@ type Report struct {
 	Silent []string
 	// Cut is true if some entries were left out.
 	Cut bool
+	// Others counts the obstacles besides the one in Entries, in a report of obstacles.
+	Others int
 	// Denial tells a person why a guest was not served.
 	Denial string
 }
@@ -101,6 +103,7 @@ type Query struct {
 	Observer Observer // Observer is optional, and learns of each report.
 	Prefix   string   // Prefix makes Inspect list only the names that begin with it.
 	Thorough bool     // Thorough makes Inspect wait even for the members that cannot hold the name.
+	Scope    Scope    // Scope says which requests Inspect reports.
 
 	end    func() // end is nil until a Machine starts the query.
 	report *Report

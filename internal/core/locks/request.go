@@ -14,7 +14,7 @@ import (
 type Spec struct {
 	Name   string
 	Shared bool          // Shared asks to read Name.
-	Try    bool          // Try asks for Name exclusively, and only if it is free.
+	Try    bool          // Try makes a request of any kind fail where it would wait for another caller.
 	Window time.Duration // Window goes with Try. After a grant, calls with a Window are refused until it has passed.
 	Names  []string      // Names asks for all of these names exclusively, instead of Name.
 	Limit  int           // Limit asks for one of this many slots of the semaphore Name. It is at most MaxLimit.

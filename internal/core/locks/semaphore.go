@@ -24,12 +24,13 @@ type semaphore struct {
 	waits    *waits
 	request  *Request
 	limit    int
+	try      bool
 	guessing bool // guessing is true while the request has tried only one slot.
 }
 
-func newSemaphore(w *waits, r *Request, limit int) *semaphore {
+func newSemaphore(w *waits, r *Request, limit int, try bool) *semaphore {
 	w.table.maxSlots = max(w.table.maxSlots, limit)
-	return &semaphore{waits: w, request: r, limit: limit}
+	return &semaphore{waits: w, request: r, limit: limit, try: try}
 }
 
 // awaitedTicket returns the gate's ticket.
@@ -50,11 +51,13 @@ func (s *semaphore) start() {
 
 func (s *semaphore) admitted(t *ticket) {
 	switch name, role := s.request.name, t.role(); {
+	case role == Gate && s.try:
+		s.waitFor(turnstileKey(name))
 	case role == Gate:
 		s.waitFor(queueKey(name, s.limit))
 	case role == Queue:
 		s.waitFor(turnstileKey(name))
-	case role == Turnstile && s.tickets[1] == t: // The request has no slot yet.
+	case role == Turnstile && (s.try || s.tickets[1] == t): // The request has no slot yet.
 		s.guessSlot()
 	case role == Turnstile: // The request has waited for its slot.
 		s.takeSlot(s.tickets[1])
@@ -106,6 +109,10 @@ func (s *semaphore) trySlot(slot int) bool {
 
 // waitForAnySlot leaves the turnstile and waits for every slot at once, so that no slot is free while a request waits.
 func (s *semaphore) waitForAnySlot() {
+	if s.try {
+		s.waits.fail(s.request, Refused)
+		return
+	}
 	s.waits.mark("locks: a wait for any slot")
 	s.keepOnly(s.waits.table, s.tickets[0])
 	for slot := range s.limit {

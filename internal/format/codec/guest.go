@@ -56,7 +56,7 @@ func fromGuestCall(call guests.Call) *pb.GuestCall {
 			Window: int64(op.Window), Elapsed: int64(op.Elapsed), Earliest: int64(op.Earliest), Caller: op.Caller, Again: op.Again,
 		}
 	case guests.Inspect:
-		out.Inspect = &pb.InspectOp{Name: []byte(op.Name)}
+		out.Inspect = &pb.InspectOp{Name: []byte(op.Name), Scope: uint32(op.Scope)}
 	case guests.Watch:
 		out.Watch = &pb.WatchOp{Name: []byte(op.Name)}
 	}
@@ -70,7 +70,9 @@ func (c *checker) guestCall(in *pb.GuestCall) guests.Call {
 		call.Op = c.acquireOp(in.Acquire)
 	case in.Inspect != nil:
 		c.require(len(in.Inspect.Name) <= wire.MaxLockName, "a lock's name is too long") // An empty name means all.
-		call.Op = guests.Inspect{Name: string(in.Inspect.Name)}
+		c.require(in.Inspect.Scope <= uint32(locks.SemaphoreObstacles), "unknown scope of an inspection")
+		c.require(in.Inspect.Scope == 0 || len(in.Inspect.Name) > 0, "an inspection of obstacles has no name")
+		call.Op = guests.Inspect{Name: string(in.Inspect.Name), Scope: locks.Scope(in.Inspect.Scope)}
 	case in.Watch != nil:
 		call.Op = guests.Watch{Name: c.lockName(in.Watch.Name)}
 	}
@@ -85,7 +87,7 @@ func (c *checker) acquireOp(in *pb.AcquireOp) guests.Acquire {
 		Limit: int(min(in.Limit, locks.MaxLimit)), Note: string(in.Note),
 		Window: c.span(in.Window), Elapsed: c.span(in.Elapsed), Caller: in.Caller, Again: in.Again,
 	}}
-	kinds := countTrue(len(in.Names) > 0, in.Shared, in.Try, in.Limit > 0)
+	kinds := countTrue(len(in.Names) > 0, in.Shared, in.Window != 0, in.Limit > 0)
 	c.require(kinds <= 1 && (in.Try || in.Window == 0), "a call asks for several kinds of lock")
 	c.require(in.Limit <= locks.MaxLimit && len(in.Note) <= wire.MaxNote && op.Window <= wire.MaxWindow, "a limit, note or window is too large")
 	c.require((in.Window == 0) == (in.Caller == 0), "a window and its caller do not come together")

@@ -59,7 +59,7 @@ func sampleGuestRequest() guests.Request {
 			{ID: 9, Op: guests.Acquire{Spec: locks.Spec{Name: "a", Names: []string{"a", "b"}}}},
 			{ID: 10, Op: guests.Acquire{Spec: locks.Spec{Name: "r", Shared: true}}},
 			{ID: 11, Op: guests.Acquire{Spec: locks.Spec{Name: "s", Limit: 12}}},
-			{ID: 13, Op: guests.Inspect{}},
+			{ID: 13, Op: guests.Inspect{Name: "i", Scope: locks.SemaphoreObstacles}},
 			{ID: 14, Op: guests.Watch{Name: "l"}},
 		},
 	}
@@ -71,7 +71,7 @@ func sampleHostResponse() guests.HostMessage {
 		Updates: []guests.Update{{ID: 5, Snapshot: locks.Snapshot{
 			State: locks.Held, Fence: 6, Wanted: true, Awaited: "a", Why: "why", Cycle: []locks.Link{{Node: "n", Keeps: "k", Wants: "w"}},
 		}}},
-		Answer: &guests.Answer{ID: 9, Report: &locks.Report{Alone: true, Cut: true, Silent: []string{"c"}, Entries: []locks.Entry{
+		Answer: &guests.Answer{ID: 9, Report: &locks.Report{Alone: true, Cut: true, Others: 2, Silent: []string{"c"}, Entries: []locks.Entry{
 			{Node: "b", Guest: "g", Note: "note", Name: "s", Semaphore: true, Mode: algo.Shared, State: locks.Waits, For: 7, Fence: 8},
 		}}},
 	}
@@ -95,17 +95,17 @@ func TestGuestRequestFormat(t *testing.T) {
 	guestRequests.checkRecorded(t, `
 		0a2209010000000000000012016718012201022801320d31302e302e302e313a373934361003180122210805121d0a01
 		ff200130023a0377687940074808500b5909000000000000006001220d080912090a01611201611201622209080a1205
-		0a017218012209080b12050a0173280c2204080d1a002207080e22030a016c2a010430013a010f420e0a017711100000
-		00000000001811`)
+		0a017218012209080b12050a0173280c2209080d1a050a016910022207080e22030a016c2a010430013a010f420e0a01
+		771110000000000000001811`)
 }
 
 func TestHostResponseFormat(t *testing.T) {
 	hostResponses.checkRecorded(t, `
-		0ae3010a1b08051001180620012a016132090a016e12016b1a01773a037768791224080912190a01621201671a046e6f
-		7465220173280130013803400748081a016320012801180120022a03776879308094ebdc033803427e09c10000000000
-		000010041a1b0a016111a1000000000000001a0d31302e302e302e313a373934361a1b0a0262ff11b100000000000000
-		1a0c5b666430303a3a325d3a383020012880a8d6b9073080bcc1960b3880808080808080801040808080808080808020
-		4a15080b100c18022201612204676f6e652a04676f6e654a0d31302e302e302e313a37393436`)
+		0ae5010a1b08051001180620012a016132090a016e12016b1a01773a037768791226080912190a01621201671a046e6f
+		7465220173280130013803400748081a0163200128013002180120022a03776879308094ebdc033803427e09c1000000
+		0000000010041a1b0a016111a1000000000000001a0d31302e302e302e313a373934361a1b0a0262ff11b10000000000
+		00001a0c5b666430303a3a325d3a383020012880a8d6b9073080bcc1960b388080808080808080104080808080808080
+		80204a15080b100c18022201612204676f6e652a04676f6e654a0d31302e302e302e313a37393436`)
 	report := sampleHostResponse().(*guests.Response).Answer.Report
 	report.Denial = "the guest fills this in, from an update"
 	assertSet(t, "report", reflect.ValueOf(report))

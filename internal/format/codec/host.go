@@ -93,7 +93,9 @@ func fromCallAnswer(a *guests.Answer) *pb.CallAnswer {
 		return nil
 	}
 	r := a.Report.Truncate(maxAnswerSize)
-	return &pb.CallAnswer{Id: a.ID, Entries: convert(r.Entries, fromAnswerEntry), Silent: AsBytes(r.Silent), Cut: r.Cut, Alone: r.Alone}
+	return &pb.CallAnswer{
+		Id: a.ID, Entries: convert(r.Entries, fromAnswerEntry), Silent: AsBytes(r.Silent), Cut: r.Cut, Alone: r.Alone, Others: uint32(r.Others),
+	}
 }
 
 func (c *checker) callAnswer(in *pb.CallAnswer) *guests.Answer {
@@ -102,6 +104,7 @@ func (c *checker) callAnswer(in *pb.CallAnswer) *guests.Answer {
 	}
 	return &guests.Answer{ID: in.Id, Report: &locks.Report{
 		Entries: convert(in.Entries, c.answerEntry), Silent: convert(in.Silent, c.name), Cut: in.Cut, Alone: in.Alone,
+		Others: c.smallCount(in.Others),
 	}}
 }
 

@@ -51,9 +51,9 @@ func fromNodeMessage(message wire.NodeMessage) *pb.NodeMessage {
 	case windows.Leaving:
 		out.Body = &pb.NodeMessage_Leaving{Leaving: empty}
 	case locks.HolderProbe:
-		out.Body = &pb.NodeMessage_HolderProbe_{HolderProbe: &pb.NodeMessage_HolderProbe{Key: []byte(m.Key), Ticket: m.Ticket}}
+		out.Body = &pb.NodeMessage_HolderProbe_{HolderProbe: &pb.NodeMessage_HolderProbe{Key: []byte(m.Key), Ticket: m.Ticket, Shared: m.Shared}}
 	case locks.HolderFound:
-		out.Body = &pb.NodeMessage_HolderFound{HolderFound: &pb.NodeMessage_HolderProbe{Key: []byte(m.Key), Ticket: m.Ticket}}
+		out.Body = &pb.NodeMessage_HolderFound{HolderFound: &pb.NodeMessage_HolderProbe{Key: []byte(m.Key), Ticket: m.Ticket, Shared: m.Shared}}
 
 	case locks.SuccessorRequest:
 		out.Body = &pb.NodeMessage_SuccessorRequest{SuccessorRequest: empty}
@@ -114,9 +114,9 @@ func (c *checker) decodeNodeMessage(data []byte) wire.NodeMessage {
 	case *pb.NodeMessage_Leaving:
 		return windows.Leaving{}
 	case *pb.NodeMessage_HolderProbe_:
-		return locks.HolderProbe{Key: c.lockKey(body.HolderProbe.Key), Ticket: body.HolderProbe.Ticket}
+		return locks.HolderProbe{Key: c.lockKey(body.HolderProbe.Key), Ticket: body.HolderProbe.Ticket, Shared: body.HolderProbe.Shared}
 	case *pb.NodeMessage_HolderFound:
-		return locks.HolderFound{Key: c.lockKey(body.HolderFound.Key), Ticket: body.HolderFound.Ticket}
+		return locks.HolderFound{Key: c.lockKey(body.HolderFound.Key), Ticket: body.HolderFound.Ticket, Shared: body.HolderFound.Shared}
 
 	case *pb.NodeMessage_SuccessorRequest:
 		return locks.SuccessorRequest{}
@@ -147,6 +147,8 @@ func fromQuestion(id uint64, question queries.Question) *pb.NodeMessage_Ask {
 	switch q := question.(type) {
 	case locks.ListQuestion:
 		out.Question = &pb.NodeMessage_Ask_List{List: &pb.NodeMessage_ListQuestion{Name: []byte(q.Name), Prefix: []byte(q.Prefix)}}
+	case locks.ObstacleQuestion:
+		out.Question = &pb.NodeMessage_Ask_Obstacle{Obstacle: &pb.NodeMessage_ObstacleQuestion{Name: []byte(q.Name), Semaphore: q.Semaphore}}
 	case locks.WaitsQuestion:
 		out.Question = &pb.NodeMessage_Ask_Waits{Waits: &pb.NodeMessage_WaitsQuestion{UpTo: q.UpTo}}
 	case locks.Target:
@@ -161,6 +163,8 @@ func (c *checker) question(in *pb.NodeMessage_Ask) queries.Question {
 	switch q := in.Question.(type) {
 	case *pb.NodeMessage_Ask_List:
 		return locks.ListQuestion{Name: c.lockKey(q.List.Name), Prefix: c.lockKey(q.List.Prefix)}
+	case *pb.NodeMessage_Ask_Obstacle:
+		return locks.ObstacleQuestion{Name: c.lockKey(q.Obstacle.Name), Semaphore: q.Obstacle.Semaphore}
 	case *pb.NodeMessage_Ask_Waits:
 		return locks.WaitsQuestion{UpTo: q.Waits.UpTo}
 	case *pb.NodeMessage_Ask_Evict:
@@ -177,10 +181,9 @@ func fromItem(id uint64, item queries.Item) *pb.NodeMessage_Part {
 	out := &pb.NodeMessage_Part{Id: id}
 	switch m := item.(type) {
 	case locks.RequestItem:
-		out.Item = &pb.NodeMessage_Part_Request{Request: &pb.NodeMessage_RequestItem{
-			Key: []byte(m.Key), Mode: uint32(m.Mode), State: uint32(m.State), Age: int64(m.Age), Fence: m.Fence,
-			Guest: []byte(m.Guest), Note: []byte(m.Note),
-		}}
+		out.Item = &pb.NodeMessage_Part_Request{Request: fromRequestItem(m)}
+	case locks.ObstacleItem:
+		out.Item = &pb.NodeMessage_Part_Obstacle{Obstacle: &pb.NodeMessage_ObstacleItem{Oldest: fromRequestItem(m.Oldest), Count: uint32(m.Count)}}
 	case locks.WaitItem:
 		out.Item = &pb.NodeMessage_Part_Wait{Wait: &pb.NodeMessage_WaitItem{
 			Ticket: m.Ticket, Key: []byte(m.Key), Mode: uint32(m.Mode), Limit: uint32(m.Limit), Nested: m.Nested, Guest: []byte(m.Guest),
@@ -198,12 +201,11 @@ func fromItem(id uint64, item queries.Item) *pb.NodeMessage_Part {
 func (c *checker) item(in *pb.NodeMessage_Part) queries.Item {
 	switch item := in.Item.(type) {
 	case *pb.NodeMessage_Part_Request:
-		m := item.Request
-		c.require(m.State <= uint32(locks.Waits), "unknown state of a request")
-		return locks.RequestItem{
-			Key: c.lockKey(m.Key), Mode: c.claimMode(m.Mode), State: locks.EntryState(m.State), Age: clampAge(m.Age), Fence: m.Fence,
-			Guest: c.optionalNodeName(m.Guest), Note: c.lockNote(m.Note),
-		}
+		return c.requestItem(item.Request)
+	case *pb.NodeMessage_Part_Obstacle:
+		m := item.Obstacle
+		c.require(m.Count >= 1 && m.Count <= locks.MaxObstacles, "a count of obstacles is out of range")
+		return locks.ObstacleItem{Oldest: c.requestItem(m.Oldest), Count: int(m.Count)}
 	case *pb.NodeMessage_Part_Wait:
 		m := item.Wait
 		c.require(m.Limit <= locks.MaxLimit, "a semaphore's limit is too large")
@@ -218,6 +220,22 @@ func (c *checker) item(in *pb.NodeMessage_Part) queries.Item {
 	}
 	c.require(false, "an item is of no known type")
 	return locks.EvictedItem{}
+}
+
+func fromRequestItem(m locks.RequestItem) *pb.NodeMessage_RequestItem {
+	return &pb.NodeMessage_RequestItem{
+		Key: []byte(m.Key), Mode: uint32(m.Mode), State: uint32(m.State), Age: int64(m.Age), Fence: m.Fence,
+		Guest: []byte(m.Guest), Note: []byte(m.Note),
+	}
+}
+
+// requestItem refuses a nil item, which has no mode.
+func (c *checker) requestItem(m *pb.NodeMessage_RequestItem) locks.RequestItem {
+	c.require(m.GetState() <= uint32(locks.Waits), "unknown state of a request")
+	return locks.RequestItem{
+		Key: c.lockKey(m.GetKey()), Mode: c.claimMode(m.GetMode()), State: locks.EntryState(m.GetState()), Age: clampAge(m.GetAge()),
+		Fence: m.GetFence(), Guest: c.optionalNodeName(m.GetGuest()), Note: c.lockNote(m.GetNote()),
+	}
 }
 
 func (c *checker) windowCopy(m *pb.NodeMessage_Copy) windows.Copy {

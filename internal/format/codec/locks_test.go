@@ -29,6 +29,10 @@ func batchOf(messages ...wire.NodeMessage) wire.Batch {
 func sampleNodeMessages() []wire.NodeMessage {
 	return []wire.NodeMessage{
 		queries.Ask{ID: 1, Question: locks.ListQuestion{Name: "a\xff", Prefix: "b"}},
+		queries.Ask{ID: 1, Question: locks.ObstacleQuestion{Name: "a", Semaphore: true}},
+		queries.Part{ID: 1, Item: locks.ObstacleItem{
+			Oldest: locks.RequestItem{Key: "a", Mode: algo.Shared, State: locks.Reserves, Age: 4, Fence: 5, Guest: "g", Note: "n"}, Count: 6,
+		}},
 		queries.Ask{ID: 1, Question: locks.WaitsQuestion{UpTo: 2}},
 		queries.Ask{ID: 1, Question: locks.Target{Name: "a", Fences: []int64{2, 3}, Guest: "g"}},
 		queries.Subscribe{ID: 1, Key: "a", Known: 2},
@@ -43,8 +47,8 @@ func sampleNodeMessages() []wire.NodeMessage {
 		windows.Summary{Digests: [windows.Buckets]uint64{1, 63: 2}, Before: windows.PreviousView{Size: 3, Ready: true}},
 		windows.Complete{Forgotten: 1},
 		windows.Flush{}, windows.Stored{}, windows.Leaving{},
-		locks.HolderProbe{Key: "a", Ticket: 1},
-		locks.HolderFound{Key: "a", Ticket: 1},
+		locks.HolderProbe{Key: "a", Ticket: 1, Shared: true},
+		locks.HolderFound{Key: "a", Ticket: 1, Shared: true},
 		locks.SuccessorRequest{}, locks.SuccessorOffer{},
 		locks.HandoffStart{Session: 1, Guest: "g", LeaseLeft: 2},
 		locks.HandoffEntry{ID: 1, Key: "a", Mode: algo.Exclusive, Fence: 3, Age: 4, Note: "n", Caller: 5, Within: 6},
@@ -95,6 +99,7 @@ func TestAnInvalidNodeMessageIsRefused(t *testing.T) {
 		"unknown mode":            locks.HandoffEntry{Key: "a"},
 		"unknown state":           queries.Part{Item: locks.RequestItem{Mode: algo.Shared, State: locks.Waits + 1}},
 		"limit is too large":      queries.Part{Item: locks.WaitItem{Mode: algo.Shared, Limit: locks.MaxLimit + 1}},
+		"count of obstacles":      queries.Part{Item: locks.ObstacleItem{Oldest: locks.RequestItem{Mode: algo.Shared}}},
 		"unknown basis":           queries.End{Parties: algo.Parties{Basis: algo.Custody + 1}},
 		"no caller":               windows.Copy{},
 		"unknown flags":           windows.Copy{Caller: 1, Flags: windows.AllFlags + 1},

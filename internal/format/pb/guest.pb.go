@@ -414,6 +414,7 @@ func (x *AcquireOp) GetAgain() bool {
 type InspectOp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Scope         uint32                 `protobuf:"varint,2,opt,name=scope,proto3" json:"scope,omitempty"` // 0: all requests. 1: the obstacles at the lock. 2: the obstacles at the semaphore.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -453,6 +454,13 @@ func (x *InspectOp) GetName() []byte {
 		return x.Name
 	}
 	return nil
+}
+
+func (x *InspectOp) GetScope() uint32 {
+	if x != nil {
+		return x.Scope
+	}
+	return 0
 }
 
 // WatchOp subscribes to the holders of a name.
@@ -939,9 +947,10 @@ type CallAnswer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Entries       []*AnswerEntry         `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
-	Silent        [][]byte               `protobuf:"bytes,3,rep,name=silent,proto3" json:"silent,omitempty"` // These members did not answer.
-	Cut           bool                   `protobuf:"varint,4,opt,name=cut,proto3" json:"cut,omitempty"`      // Some entries did not fit.
-	Alone         bool                   `protobuf:"varint,5,opt,name=alone,proto3" json:"alone,omitempty"`  // The host has no lease, so it could ask nobody.
+	Silent        [][]byte               `protobuf:"bytes,3,rep,name=silent,proto3" json:"silent,omitempty"`  // These members did not answer.
+	Cut           bool                   `protobuf:"varint,4,opt,name=cut,proto3" json:"cut,omitempty"`       // Some entries did not fit.
+	Alone         bool                   `protobuf:"varint,5,opt,name=alone,proto3" json:"alone,omitempty"`   // The host has no lease, so it could ask nobody.
+	Others        uint32                 `protobuf:"varint,6,opt,name=others,proto3" json:"others,omitempty"` // A report of obstacles counts this many besides its entry.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1009,6 +1018,13 @@ func (x *CallAnswer) GetAlone() bool {
 		return x.Alone
 	}
 	return false
+}
+
+func (x *CallAnswer) GetOthers() uint32 {
+	if x != nil {
+		return x.Others
+	}
+	return 0
 }
 
 // AnswerEntry is one hold or wait.
@@ -1160,9 +1176,10 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\bearliest\x18\n" +
 	" \x01(\x12R\bearliest\x12\x16\n" +
 	"\x06caller\x18\v \x01(\x06R\x06caller\x12\x14\n" +
-	"\x05again\x18\f \x01(\bR\x05again\"\x1f\n" +
+	"\x05again\x18\f \x01(\bR\x05again\"5\n" +
 	"\tInspectOp\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\"\x1d\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
+	"\x05scope\x18\x02 \x01(\rR\x05scope\"\x1d\n" +
 	"\aWatchOp\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\"P\n" +
 	"\n" +
@@ -1199,14 +1216,15 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\tCycleLink\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05keeps\x18\x02 \x01(\fR\x05keeps\x12\x14\n" +
-	"\x05wants\x18\x03 \x01(\fR\x05wants\"\x90\x01\n" +
+	"\x05wants\x18\x03 \x01(\fR\x05wants\"\xa8\x01\n" +
 	"\n" +
 	"CallAnswer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x122\n" +
 	"\aentries\x18\x02 \x03(\v2\x18.peerlock.v1.AnswerEntryR\aentries\x12\x16\n" +
 	"\x06silent\x18\x03 \x03(\fR\x06silent\x12\x10\n" +
 	"\x03cut\x18\x04 \x01(\bR\x03cut\x12\x14\n" +
-	"\x05alone\x18\x05 \x01(\bR\x05alone\"\xd3\x01\n" +
+	"\x05alone\x18\x05 \x01(\bR\x05alone\x12\x16\n" +
+	"\x06others\x18\x06 \x01(\rR\x06others\"\xd3\x01\n" +
 	"\vAnswerEntry\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05guest\x18\x02 \x01(\fR\x05guest\x12\x12\n" +

@@ -458,6 +458,7 @@ type NodeMessage_Ask struct {
 	//	*NodeMessage_Ask_List
 	//	*NodeMessage_Ask_Waits
 	//	*NodeMessage_Ask_Evict
+	//	*NodeMessage_Ask_Obstacle
 	Question      isNodeMessage_Ask_Question `protobuf_oneof:"question"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -534,6 +535,15 @@ func (x *NodeMessage_Ask) GetEvict() *NodeMessage_Target {
 	return nil
 }
 
+func (x *NodeMessage_Ask) GetObstacle() *NodeMessage_ObstacleQuestion {
+	if x != nil {
+		if x, ok := x.Question.(*NodeMessage_Ask_Obstacle); ok {
+			return x.Obstacle
+		}
+	}
+	return nil
+}
+
 type isNodeMessage_Ask_Question interface {
 	isNodeMessage_Ask_Question()
 }
@@ -550,11 +560,17 @@ type NodeMessage_Ask_Evict struct {
 	Evict *NodeMessage_Target `protobuf:"bytes,4,opt,name=evict,proto3,oneof"`
 }
 
+type NodeMessage_Ask_Obstacle struct {
+	Obstacle *NodeMessage_ObstacleQuestion `protobuf:"bytes,10,opt,name=obstacle,proto3,oneof"`
+}
+
 func (*NodeMessage_Ask_List) isNodeMessage_Ask_Question() {}
 
 func (*NodeMessage_Ask_Waits) isNodeMessage_Ask_Question() {}
 
 func (*NodeMessage_Ask_Evict) isNodeMessage_Ask_Question() {}
+
+func (*NodeMessage_Ask_Obstacle) isNodeMessage_Ask_Question() {}
 
 type NodeMessage_ListQuestion struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -608,6 +624,58 @@ func (x *NodeMessage_ListQuestion) GetPrefix() []byte {
 	return nil
 }
 
+type NodeMessage_ObstacleQuestion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Semaphore     bool                   `protobuf:"varint,2,opt,name=semaphore,proto3" json:"semaphore,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeMessage_ObstacleQuestion) Reset() {
+	*x = NodeMessage_ObstacleQuestion{}
+	mi := &file_peerlock_v1_locks_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeMessage_ObstacleQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeMessage_ObstacleQuestion) ProtoMessage() {}
+
+func (x *NodeMessage_ObstacleQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_locks_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeMessage_ObstacleQuestion.ProtoReflect.Descriptor instead.
+func (*NodeMessage_ObstacleQuestion) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 3}
+}
+
+func (x *NodeMessage_ObstacleQuestion) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *NodeMessage_ObstacleQuestion) GetSemaphore() bool {
+	if x != nil {
+		return x.Semaphore
+	}
+	return false
+}
+
 type NodeMessage_WaitsQuestion struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	UpTo          uint64                 `protobuf:"varint,1,opt,name=up_to,json=upTo,proto3" json:"up_to,omitempty"`
@@ -617,7 +685,7 @@ type NodeMessage_WaitsQuestion struct {
 
 func (x *NodeMessage_WaitsQuestion) Reset() {
 	*x = NodeMessage_WaitsQuestion{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[4]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +697,7 @@ func (x *NodeMessage_WaitsQuestion) String() string {
 func (*NodeMessage_WaitsQuestion) ProtoMessage() {}
 
 func (x *NodeMessage_WaitsQuestion) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[4]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +710,7 @@ func (x *NodeMessage_WaitsQuestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_WaitsQuestion.ProtoReflect.Descriptor instead.
 func (*NodeMessage_WaitsQuestion) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 3}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 4}
 }
 
 func (x *NodeMessage_WaitsQuestion) GetUpTo() uint64 {
@@ -663,7 +731,7 @@ type NodeMessage_Target struct {
 
 func (x *NodeMessage_Target) Reset() {
 	*x = NodeMessage_Target{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[5]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +743,7 @@ func (x *NodeMessage_Target) String() string {
 func (*NodeMessage_Target) ProtoMessage() {}
 
 func (x *NodeMessage_Target) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[5]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +756,7 @@ func (x *NodeMessage_Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Target.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Target) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 4}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 5}
 }
 
 func (x *NodeMessage_Target) GetName() []byte {
@@ -723,7 +791,7 @@ type NodeMessage_Subscribe struct {
 
 func (x *NodeMessage_Subscribe) Reset() {
 	*x = NodeMessage_Subscribe{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[6]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +803,7 @@ func (x *NodeMessage_Subscribe) String() string {
 func (*NodeMessage_Subscribe) ProtoMessage() {}
 
 func (x *NodeMessage_Subscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[6]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +816,7 @@ func (x *NodeMessage_Subscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Subscribe.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Subscribe) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 5}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 6}
 }
 
 func (x *NodeMessage_Subscribe) GetId() uint64 {
@@ -782,7 +850,7 @@ type NodeMessage_Unsubscribe struct {
 
 func (x *NodeMessage_Unsubscribe) Reset() {
 	*x = NodeMessage_Unsubscribe{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[7]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +862,7 @@ func (x *NodeMessage_Unsubscribe) String() string {
 func (*NodeMessage_Unsubscribe) ProtoMessage() {}
 
 func (x *NodeMessage_Unsubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[7]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +875,7 @@ func (x *NodeMessage_Unsubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Unsubscribe.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Unsubscribe) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 6}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 7}
 }
 
 func (x *NodeMessage_Unsubscribe) GetId() uint64 {
@@ -833,6 +901,7 @@ type NodeMessage_Part struct {
 	//	*NodeMessage_Part_Wait
 	//	*NodeMessage_Part_Kept
 	//	*NodeMessage_Part_Evicted
+	//	*NodeMessage_Part_Obstacle
 	Item          isNodeMessage_Part_Item `protobuf_oneof:"item"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -840,7 +909,7 @@ type NodeMessage_Part struct {
 
 func (x *NodeMessage_Part) Reset() {
 	*x = NodeMessage_Part{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[8]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +921,7 @@ func (x *NodeMessage_Part) String() string {
 func (*NodeMessage_Part) ProtoMessage() {}
 
 func (x *NodeMessage_Part) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[8]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +934,7 @@ func (x *NodeMessage_Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Part.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Part) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 7}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 8}
 }
 
 func (x *NodeMessage_Part) GetId() uint64 {
@@ -918,6 +987,15 @@ func (x *NodeMessage_Part) GetEvicted() *NodeMessage_EvictedItem {
 	return nil
 }
 
+func (x *NodeMessage_Part) GetObstacle() *NodeMessage_ObstacleItem {
+	if x != nil {
+		if x, ok := x.Item.(*NodeMessage_Part_Obstacle); ok {
+			return x.Obstacle
+		}
+	}
+	return nil
+}
+
 type isNodeMessage_Part_Item interface {
 	isNodeMessage_Part_Item()
 }
@@ -938,6 +1016,10 @@ type NodeMessage_Part_Evicted struct {
 	Evicted *NodeMessage_EvictedItem `protobuf:"bytes,5,opt,name=evicted,proto3,oneof"`
 }
 
+type NodeMessage_Part_Obstacle struct {
+	Obstacle *NodeMessage_ObstacleItem `protobuf:"bytes,10,opt,name=obstacle,proto3,oneof"`
+}
+
 func (*NodeMessage_Part_Request) isNodeMessage_Part_Item() {}
 
 func (*NodeMessage_Part_Wait) isNodeMessage_Part_Item() {}
@@ -945,6 +1027,8 @@ func (*NodeMessage_Part_Wait) isNodeMessage_Part_Item() {}
 func (*NodeMessage_Part_Kept) isNodeMessage_Part_Item() {}
 
 func (*NodeMessage_Part_Evicted) isNodeMessage_Part_Item() {}
+
+func (*NodeMessage_Part_Obstacle) isNodeMessage_Part_Item() {}
 
 type NodeMessage_RequestItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -961,7 +1045,7 @@ type NodeMessage_RequestItem struct {
 
 func (x *NodeMessage_RequestItem) Reset() {
 	*x = NodeMessage_RequestItem{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[9]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1057,7 @@ func (x *NodeMessage_RequestItem) String() string {
 func (*NodeMessage_RequestItem) ProtoMessage() {}
 
 func (x *NodeMessage_RequestItem) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[9]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1070,7 @@ func (x *NodeMessage_RequestItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_RequestItem.ProtoReflect.Descriptor instead.
 func (*NodeMessage_RequestItem) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 8}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 9}
 }
 
 func (x *NodeMessage_RequestItem) GetKey() []byte {
@@ -1038,6 +1122,58 @@ func (x *NodeMessage_RequestItem) GetNote() []byte {
 	return nil
 }
 
+type NodeMessage_ObstacleItem struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Oldest        *NodeMessage_RequestItem `protobuf:"bytes,1,opt,name=oldest,proto3" json:"oldest,omitempty"`
+	Count         uint32                   `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeMessage_ObstacleItem) Reset() {
+	*x = NodeMessage_ObstacleItem{}
+	mi := &file_peerlock_v1_locks_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeMessage_ObstacleItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeMessage_ObstacleItem) ProtoMessage() {}
+
+func (x *NodeMessage_ObstacleItem) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_locks_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeMessage_ObstacleItem.ProtoReflect.Descriptor instead.
+func (*NodeMessage_ObstacleItem) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 10}
+}
+
+func (x *NodeMessage_ObstacleItem) GetOldest() *NodeMessage_RequestItem {
+	if x != nil {
+		return x.Oldest
+	}
+	return nil
+}
+
+func (x *NodeMessage_ObstacleItem) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 type NodeMessage_WaitItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ticket        uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
@@ -1052,7 +1188,7 @@ type NodeMessage_WaitItem struct {
 
 func (x *NodeMessage_WaitItem) Reset() {
 	*x = NodeMessage_WaitItem{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[10]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1200,7 @@ func (x *NodeMessage_WaitItem) String() string {
 func (*NodeMessage_WaitItem) ProtoMessage() {}
 
 func (x *NodeMessage_WaitItem) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[10]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1213,7 @@ func (x *NodeMessage_WaitItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_WaitItem.ProtoReflect.Descriptor instead.
 func (*NodeMessage_WaitItem) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 9}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 11}
 }
 
 func (x *NodeMessage_WaitItem) GetTicket() uint64 {
@@ -1132,7 +1268,7 @@ type NodeMessage_KeptItem struct {
 
 func (x *NodeMessage_KeptItem) Reset() {
 	*x = NodeMessage_KeptItem{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[11]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1280,7 @@ func (x *NodeMessage_KeptItem) String() string {
 func (*NodeMessage_KeptItem) ProtoMessage() {}
 
 func (x *NodeMessage_KeptItem) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[11]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1293,7 @@ func (x *NodeMessage_KeptItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_KeptItem.ProtoReflect.Descriptor instead.
 func (*NodeMessage_KeptItem) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 10}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 12}
 }
 
 func (x *NodeMessage_KeptItem) GetKey() []byte {
@@ -1183,7 +1319,7 @@ type NodeMessage_EvictedItem struct {
 
 func (x *NodeMessage_EvictedItem) Reset() {
 	*x = NodeMessage_EvictedItem{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[12]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1331,7 @@ func (x *NodeMessage_EvictedItem) String() string {
 func (*NodeMessage_EvictedItem) ProtoMessage() {}
 
 func (x *NodeMessage_EvictedItem) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[12]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1344,7 @@ func (x *NodeMessage_EvictedItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_EvictedItem.ProtoReflect.Descriptor instead.
 func (*NodeMessage_EvictedItem) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 11}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 13}
 }
 
 func (x *NodeMessage_EvictedItem) GetHolds() uint32 {
@@ -1231,7 +1367,7 @@ type NodeMessage_End struct {
 
 func (x *NodeMessage_End) Reset() {
 	*x = NodeMessage_End{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[13]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1379,7 @@ func (x *NodeMessage_End) String() string {
 func (*NodeMessage_End) ProtoMessage() {}
 
 func (x *NodeMessage_End) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[13]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1392,7 @@ func (x *NodeMessage_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_End.ProtoReflect.Descriptor instead.
 func (*NodeMessage_End) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 12}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 14}
 }
 
 func (x *NodeMessage_End) GetId() uint64 {
@@ -1305,7 +1441,7 @@ type NodeMessage_HandoffStart struct {
 
 func (x *NodeMessage_HandoffStart) Reset() {
 	*x = NodeMessage_HandoffStart{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[14]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1453,7 @@ func (x *NodeMessage_HandoffStart) String() string {
 func (*NodeMessage_HandoffStart) ProtoMessage() {}
 
 func (x *NodeMessage_HandoffStart) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[14]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1466,7 @@ func (x *NodeMessage_HandoffStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_HandoffStart.ProtoReflect.Descriptor instead.
 func (*NodeMessage_HandoffStart) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 13}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 15}
 }
 
 func (x *NodeMessage_HandoffStart) GetSession() uint64 {
@@ -1370,7 +1506,7 @@ type NodeMessage_HandoffEntry struct {
 
 func (x *NodeMessage_HandoffEntry) Reset() {
 	*x = NodeMessage_HandoffEntry{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[15]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1518,7 @@ func (x *NodeMessage_HandoffEntry) String() string {
 func (*NodeMessage_HandoffEntry) ProtoMessage() {}
 
 func (x *NodeMessage_HandoffEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[15]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1531,7 @@ func (x *NodeMessage_HandoffEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_HandoffEntry.ProtoReflect.Descriptor instead.
 func (*NodeMessage_HandoffEntry) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 14}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 16}
 }
 
 func (x *NodeMessage_HandoffEntry) GetId() uint64 {
@@ -1463,7 +1599,7 @@ type NodeMessage_HandoffKey struct {
 
 func (x *NodeMessage_HandoffKey) Reset() {
 	*x = NodeMessage_HandoffKey{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[16]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1611,7 @@ func (x *NodeMessage_HandoffKey) String() string {
 func (*NodeMessage_HandoffKey) ProtoMessage() {}
 
 func (x *NodeMessage_HandoffKey) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[16]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1624,7 @@ func (x *NodeMessage_HandoffKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_HandoffKey.ProtoReflect.Descriptor instead.
 func (*NodeMessage_HandoffKey) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 15}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 17}
 }
 
 func (x *NodeMessage_HandoffKey) GetKey() []byte {
@@ -1507,7 +1643,7 @@ type NodeMessage_HandoffAck struct {
 
 func (x *NodeMessage_HandoffAck) Reset() {
 	*x = NodeMessage_HandoffAck{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[17]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1655,7 @@ func (x *NodeMessage_HandoffAck) String() string {
 func (*NodeMessage_HandoffAck) ProtoMessage() {}
 
 func (x *NodeMessage_HandoffAck) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[17]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1668,7 @@ func (x *NodeMessage_HandoffAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_HandoffAck.ProtoReflect.Descriptor instead.
 func (*NodeMessage_HandoffAck) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 16}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 18}
 }
 
 func (x *NodeMessage_HandoffAck) GetCount() uint32 {
@@ -1557,7 +1693,7 @@ type NodeMessage_Copy struct {
 
 func (x *NodeMessage_Copy) Reset() {
 	*x = NodeMessage_Copy{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[18]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1705,7 @@ func (x *NodeMessage_Copy) String() string {
 func (*NodeMessage_Copy) ProtoMessage() {}
 
 func (x *NodeMessage_Copy) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[18]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1718,7 @@ func (x *NodeMessage_Copy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Copy.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Copy) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 17}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 19}
 }
 
 func (x *NodeMessage_Copy) GetName() []byte {
@@ -1645,7 +1781,7 @@ type NodeMessage_SetOwner struct {
 
 func (x *NodeMessage_SetOwner) Reset() {
 	*x = NodeMessage_SetOwner{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1657,7 +1793,7 @@ func (x *NodeMessage_SetOwner) String() string {
 func (*NodeMessage_SetOwner) ProtoMessage() {}
 
 func (x *NodeMessage_SetOwner) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1670,7 +1806,7 @@ func (x *NodeMessage_SetOwner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_SetOwner.ProtoReflect.Descriptor instead.
 func (*NodeMessage_SetOwner) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 18}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 20}
 }
 
 func (x *NodeMessage_SetOwner) GetNode() []byte {
@@ -1705,7 +1841,7 @@ type NodeMessage_Summary struct {
 
 func (x *NodeMessage_Summary) Reset() {
 	*x = NodeMessage_Summary{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1853,7 @@ func (x *NodeMessage_Summary) String() string {
 func (*NodeMessage_Summary) ProtoMessage() {}
 
 func (x *NodeMessage_Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1866,7 @@ func (x *NodeMessage_Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Summary.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Summary) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 19}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 21}
 }
 
 func (x *NodeMessage_Summary) GetDigests() []uint64 {
@@ -1763,7 +1899,7 @@ type NodeMessage_Complete struct {
 
 func (x *NodeMessage_Complete) Reset() {
 	*x = NodeMessage_Complete{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1911,7 @@ func (x *NodeMessage_Complete) String() string {
 func (*NodeMessage_Complete) ProtoMessage() {}
 
 func (x *NodeMessage_Complete) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1924,7 @@ func (x *NodeMessage_Complete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Complete.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Complete) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 20}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 22}
 }
 
 func (x *NodeMessage_Complete) GetForgotten() int64 {
@@ -1802,13 +1938,14 @@ type NodeMessage_HolderProbe struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Ticket        uint64                 `protobuf:"varint,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Shared        bool                   `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeMessage_HolderProbe) Reset() {
 	*x = NodeMessage_HolderProbe{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +1957,7 @@ func (x *NodeMessage_HolderProbe) String() string {
 func (*NodeMessage_HolderProbe) ProtoMessage() {}
 
 func (x *NodeMessage_HolderProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +1970,7 @@ func (x *NodeMessage_HolderProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_HolderProbe.ProtoReflect.Descriptor instead.
 func (*NodeMessage_HolderProbe) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 21}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 23}
 }
 
 func (x *NodeMessage_HolderProbe) GetKey() []byte {
@@ -1850,11 +1987,18 @@ func (x *NodeMessage_HolderProbe) GetTicket() uint64 {
 	return 0
 }
 
+func (x *NodeMessage_HolderProbe) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
 var File_peerlock_v1_locks_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\"\xb0\x1b\n" +
+	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\"\x80\x1e\n" +
 	"\vNodeMessage\x120\n" +
 	"\x03ask\x18\x01 \x01(\v2\x1c.peerlock.v1.NodeMessage.AskH\x00R\x03ask\x12B\n" +
 	"\tsubscribe\x18\x02 \x01(\v2\".peerlock.v1.NodeMessage.SubscribeH\x00R\tsubscribe\x12H\n" +
@@ -1881,17 +2025,22 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"handoffEnd\x12F\n" +
 	"\vhandoff_ack\x18\x15 \x01(\v2#.peerlock.v1.NodeMessage.HandoffAckH\x00R\n" +
 	"handoffAck\x1a\a\n" +
-	"\x05Empty\x1a\xd7\x01\n" +
+	"\x05Empty\x1a\xa0\x02\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12;\n" +
 	"\x04list\x18\x02 \x01(\v2%.peerlock.v1.NodeMessage.ListQuestionH\x00R\x04list\x12>\n" +
 	"\x05waits\x18\x03 \x01(\v2&.peerlock.v1.NodeMessage.WaitsQuestionH\x00R\x05waits\x127\n" +
-	"\x05evict\x18\x04 \x01(\v2\x1f.peerlock.v1.NodeMessage.TargetH\x00R\x05evictB\n" +
+	"\x05evict\x18\x04 \x01(\v2\x1f.peerlock.v1.NodeMessage.TargetH\x00R\x05evict\x12G\n" +
+	"\bobstacle\x18\n" +
+	" \x01(\v2).peerlock.v1.NodeMessage.ObstacleQuestionH\x00R\bobstacleB\n" +
 	"\n" +
 	"\bquestion\x1a:\n" +
 	"\fListQuestion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
-	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x1a$\n" +
+	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x1aD\n" +
+	"\x10ObstacleQuestion\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x1c\n" +
+	"\tsemaphore\x18\x02 \x01(\bR\tsemaphore\x1a$\n" +
 	"\rWaitsQuestion\x12\x13\n" +
 	"\x05up_to\x18\x01 \x01(\x04R\x04upTo\x1aJ\n" +
 	"\x06Target\x12\x12\n" +
@@ -1904,13 +2053,15 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x05known\x18\x03 \x01(\x04R\x05known\x1a/\n" +
 	"\vUnsubscribe\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\x1a\x94\x02\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x1a\xd9\x02\n" +
 	"\x04Part\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12@\n" +
 	"\arequest\x18\x02 \x01(\v2$.peerlock.v1.NodeMessage.RequestItemH\x00R\arequest\x127\n" +
 	"\x04wait\x18\x03 \x01(\v2!.peerlock.v1.NodeMessage.WaitItemH\x00R\x04wait\x127\n" +
 	"\x04kept\x18\x04 \x01(\v2!.peerlock.v1.NodeMessage.KeptItemH\x00R\x04kept\x12@\n" +
-	"\aevicted\x18\x05 \x01(\v2$.peerlock.v1.NodeMessage.EvictedItemH\x00R\aevictedB\x06\n" +
+	"\aevicted\x18\x05 \x01(\v2$.peerlock.v1.NodeMessage.EvictedItemH\x00R\aevicted\x12C\n" +
+	"\bobstacle\x18\n" +
+	" \x01(\v2%.peerlock.v1.NodeMessage.ObstacleItemH\x00R\bobstacleB\x06\n" +
 	"\x04item\x1a\x9b\x01\n" +
 	"\vRequestItem\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
@@ -1919,7 +2070,10 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x03age\x18\x04 \x01(\x03R\x03age\x12\x14\n" +
 	"\x05fence\x18\x05 \x01(\x03R\x05fence\x12\x14\n" +
 	"\x05guest\x18\x06 \x01(\fR\x05guest\x12\x12\n" +
-	"\x04note\x18\a \x01(\fR\x04note\x1a\x8c\x01\n" +
+	"\x04note\x18\a \x01(\fR\x04note\x1ab\n" +
+	"\fObstacleItem\x12<\n" +
+	"\x06oldest\x18\x01 \x01(\v2$.peerlock.v1.NodeMessage.RequestItemR\x06oldest\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x1a\x8c\x01\n" +
 	"\bWaitItem\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x12\n" +
@@ -1976,10 +2130,11 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"sizeBefore\x12!\n" +
 	"\fready_before\x18\x03 \x01(\bR\vreadyBefore\x1a(\n" +
 	"\bComplete\x12\x1c\n" +
-	"\tforgotten\x18\x01 \x01(\x03R\tforgotten\x1a7\n" +
+	"\tforgotten\x18\x01 \x01(\x03R\tforgotten\x1aO\n" +
 	"\vHolderProbe\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
-	"\x06ticket\x18\x02 \x01(\x04R\x06ticketB\x06\n" +
+	"\x06ticket\x18\x02 \x01(\x04R\x06ticket\x12\x16\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06sharedB\x06\n" +
 	"\x04bodyB6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"
 
 var (
@@ -1994,66 +2149,71 @@ func file_peerlock_v1_locks_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_locks_proto_rawDescData
 }
 
-var file_peerlock_v1_locks_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_peerlock_v1_locks_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_peerlock_v1_locks_proto_goTypes = []any{
-	(*NodeMessage)(nil),               // 0: peerlock.v1.NodeMessage
-	(*NodeMessage_Empty)(nil),         // 1: peerlock.v1.NodeMessage.Empty
-	(*NodeMessage_Ask)(nil),           // 2: peerlock.v1.NodeMessage.Ask
-	(*NodeMessage_ListQuestion)(nil),  // 3: peerlock.v1.NodeMessage.ListQuestion
-	(*NodeMessage_WaitsQuestion)(nil), // 4: peerlock.v1.NodeMessage.WaitsQuestion
-	(*NodeMessage_Target)(nil),        // 5: peerlock.v1.NodeMessage.Target
-	(*NodeMessage_Subscribe)(nil),     // 6: peerlock.v1.NodeMessage.Subscribe
-	(*NodeMessage_Unsubscribe)(nil),   // 7: peerlock.v1.NodeMessage.Unsubscribe
-	(*NodeMessage_Part)(nil),          // 8: peerlock.v1.NodeMessage.Part
-	(*NodeMessage_RequestItem)(nil),   // 9: peerlock.v1.NodeMessage.RequestItem
-	(*NodeMessage_WaitItem)(nil),      // 10: peerlock.v1.NodeMessage.WaitItem
-	(*NodeMessage_KeptItem)(nil),      // 11: peerlock.v1.NodeMessage.KeptItem
-	(*NodeMessage_EvictedItem)(nil),   // 12: peerlock.v1.NodeMessage.EvictedItem
-	(*NodeMessage_End)(nil),           // 13: peerlock.v1.NodeMessage.End
-	(*NodeMessage_HandoffStart)(nil),  // 14: peerlock.v1.NodeMessage.HandoffStart
-	(*NodeMessage_HandoffEntry)(nil),  // 15: peerlock.v1.NodeMessage.HandoffEntry
-	(*NodeMessage_HandoffKey)(nil),    // 16: peerlock.v1.NodeMessage.HandoffKey
-	(*NodeMessage_HandoffAck)(nil),    // 17: peerlock.v1.NodeMessage.HandoffAck
-	(*NodeMessage_Copy)(nil),          // 18: peerlock.v1.NodeMessage.Copy
-	(*NodeMessage_SetOwner)(nil),      // 19: peerlock.v1.NodeMessage.SetOwner
-	(*NodeMessage_Summary)(nil),       // 20: peerlock.v1.NodeMessage.Summary
-	(*NodeMessage_Complete)(nil),      // 21: peerlock.v1.NodeMessage.Complete
-	(*NodeMessage_HolderProbe)(nil),   // 22: peerlock.v1.NodeMessage.HolderProbe
+	(*NodeMessage)(nil),                  // 0: peerlock.v1.NodeMessage
+	(*NodeMessage_Empty)(nil),            // 1: peerlock.v1.NodeMessage.Empty
+	(*NodeMessage_Ask)(nil),              // 2: peerlock.v1.NodeMessage.Ask
+	(*NodeMessage_ListQuestion)(nil),     // 3: peerlock.v1.NodeMessage.ListQuestion
+	(*NodeMessage_ObstacleQuestion)(nil), // 4: peerlock.v1.NodeMessage.ObstacleQuestion
+	(*NodeMessage_WaitsQuestion)(nil),    // 5: peerlock.v1.NodeMessage.WaitsQuestion
+	(*NodeMessage_Target)(nil),           // 6: peerlock.v1.NodeMessage.Target
+	(*NodeMessage_Subscribe)(nil),        // 7: peerlock.v1.NodeMessage.Subscribe
+	(*NodeMessage_Unsubscribe)(nil),      // 8: peerlock.v1.NodeMessage.Unsubscribe
+	(*NodeMessage_Part)(nil),             // 9: peerlock.v1.NodeMessage.Part
+	(*NodeMessage_RequestItem)(nil),      // 10: peerlock.v1.NodeMessage.RequestItem
+	(*NodeMessage_ObstacleItem)(nil),     // 11: peerlock.v1.NodeMessage.ObstacleItem
+	(*NodeMessage_WaitItem)(nil),         // 12: peerlock.v1.NodeMessage.WaitItem
+	(*NodeMessage_KeptItem)(nil),         // 13: peerlock.v1.NodeMessage.KeptItem
+	(*NodeMessage_EvictedItem)(nil),      // 14: peerlock.v1.NodeMessage.EvictedItem
+	(*NodeMessage_End)(nil),              // 15: peerlock.v1.NodeMessage.End
+	(*NodeMessage_HandoffStart)(nil),     // 16: peerlock.v1.NodeMessage.HandoffStart
+	(*NodeMessage_HandoffEntry)(nil),     // 17: peerlock.v1.NodeMessage.HandoffEntry
+	(*NodeMessage_HandoffKey)(nil),       // 18: peerlock.v1.NodeMessage.HandoffKey
+	(*NodeMessage_HandoffAck)(nil),       // 19: peerlock.v1.NodeMessage.HandoffAck
+	(*NodeMessage_Copy)(nil),             // 20: peerlock.v1.NodeMessage.Copy
+	(*NodeMessage_SetOwner)(nil),         // 21: peerlock.v1.NodeMessage.SetOwner
+	(*NodeMessage_Summary)(nil),          // 22: peerlock.v1.NodeMessage.Summary
+	(*NodeMessage_Complete)(nil),         // 23: peerlock.v1.NodeMessage.Complete
+	(*NodeMessage_HolderProbe)(nil),      // 24: peerlock.v1.NodeMessage.HolderProbe
 }
 var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	2,  // 0: peerlock.v1.NodeMessage.ask:type_name -> peerlock.v1.NodeMessage.Ask
-	6,  // 1: peerlock.v1.NodeMessage.subscribe:type_name -> peerlock.v1.NodeMessage.Subscribe
-	7,  // 2: peerlock.v1.NodeMessage.unsubscribe:type_name -> peerlock.v1.NodeMessage.Unsubscribe
-	8,  // 3: peerlock.v1.NodeMessage.part:type_name -> peerlock.v1.NodeMessage.Part
-	13, // 4: peerlock.v1.NodeMessage.end:type_name -> peerlock.v1.NodeMessage.End
-	18, // 5: peerlock.v1.NodeMessage.copy:type_name -> peerlock.v1.NodeMessage.Copy
-	19, // 6: peerlock.v1.NodeMessage.set_owner:type_name -> peerlock.v1.NodeMessage.SetOwner
-	20, // 7: peerlock.v1.NodeMessage.summary:type_name -> peerlock.v1.NodeMessage.Summary
-	21, // 8: peerlock.v1.NodeMessage.complete:type_name -> peerlock.v1.NodeMessage.Complete
+	7,  // 1: peerlock.v1.NodeMessage.subscribe:type_name -> peerlock.v1.NodeMessage.Subscribe
+	8,  // 2: peerlock.v1.NodeMessage.unsubscribe:type_name -> peerlock.v1.NodeMessage.Unsubscribe
+	9,  // 3: peerlock.v1.NodeMessage.part:type_name -> peerlock.v1.NodeMessage.Part
+	15, // 4: peerlock.v1.NodeMessage.end:type_name -> peerlock.v1.NodeMessage.End
+	20, // 5: peerlock.v1.NodeMessage.copy:type_name -> peerlock.v1.NodeMessage.Copy
+	21, // 6: peerlock.v1.NodeMessage.set_owner:type_name -> peerlock.v1.NodeMessage.SetOwner
+	22, // 7: peerlock.v1.NodeMessage.summary:type_name -> peerlock.v1.NodeMessage.Summary
+	23, // 8: peerlock.v1.NodeMessage.complete:type_name -> peerlock.v1.NodeMessage.Complete
 	1,  // 9: peerlock.v1.NodeMessage.flush:type_name -> peerlock.v1.NodeMessage.Empty
 	1,  // 10: peerlock.v1.NodeMessage.stored:type_name -> peerlock.v1.NodeMessage.Empty
 	1,  // 11: peerlock.v1.NodeMessage.leaving:type_name -> peerlock.v1.NodeMessage.Empty
-	22, // 12: peerlock.v1.NodeMessage.holder_probe:type_name -> peerlock.v1.NodeMessage.HolderProbe
-	22, // 13: peerlock.v1.NodeMessage.holder_found:type_name -> peerlock.v1.NodeMessage.HolderProbe
+	24, // 12: peerlock.v1.NodeMessage.holder_probe:type_name -> peerlock.v1.NodeMessage.HolderProbe
+	24, // 13: peerlock.v1.NodeMessage.holder_found:type_name -> peerlock.v1.NodeMessage.HolderProbe
 	1,  // 14: peerlock.v1.NodeMessage.successor_request:type_name -> peerlock.v1.NodeMessage.Empty
 	1,  // 15: peerlock.v1.NodeMessage.successor_offer:type_name -> peerlock.v1.NodeMessage.Empty
-	14, // 16: peerlock.v1.NodeMessage.handoff_start:type_name -> peerlock.v1.NodeMessage.HandoffStart
-	15, // 17: peerlock.v1.NodeMessage.handoff_entry:type_name -> peerlock.v1.NodeMessage.HandoffEntry
-	16, // 18: peerlock.v1.NodeMessage.handoff_key:type_name -> peerlock.v1.NodeMessage.HandoffKey
+	16, // 16: peerlock.v1.NodeMessage.handoff_start:type_name -> peerlock.v1.NodeMessage.HandoffStart
+	17, // 17: peerlock.v1.NodeMessage.handoff_entry:type_name -> peerlock.v1.NodeMessage.HandoffEntry
+	18, // 18: peerlock.v1.NodeMessage.handoff_key:type_name -> peerlock.v1.NodeMessage.HandoffKey
 	1,  // 19: peerlock.v1.NodeMessage.handoff_end:type_name -> peerlock.v1.NodeMessage.Empty
-	17, // 20: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
+	19, // 20: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
 	3,  // 21: peerlock.v1.NodeMessage.Ask.list:type_name -> peerlock.v1.NodeMessage.ListQuestion
-	4,  // 22: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
-	5,  // 23: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
-	9,  // 24: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
-	10, // 25: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
-	11, // 26: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
-	12, // 27: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	5,  // 22: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
+	6,  // 23: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
+	4,  // 24: peerlock.v1.NodeMessage.Ask.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleQuestion
+	10, // 25: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
+	12, // 26: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
+	13, // 27: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
+	14, // 28: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
+	11, // 29: peerlock.v1.NodeMessage.Part.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleItem
+	10, // 30: peerlock.v1.NodeMessage.ObstacleItem.oldest:type_name -> peerlock.v1.NodeMessage.RequestItem
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_locks_proto_init() }
@@ -2088,12 +2248,14 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_Ask_List)(nil),
 		(*NodeMessage_Ask_Waits)(nil),
 		(*NodeMessage_Ask_Evict)(nil),
+		(*NodeMessage_Ask_Obstacle)(nil),
 	}
-	file_peerlock_v1_locks_proto_msgTypes[8].OneofWrappers = []any{
+	file_peerlock_v1_locks_proto_msgTypes[9].OneofWrappers = []any{
 		(*NodeMessage_Part_Request)(nil),
 		(*NodeMessage_Part_Wait)(nil),
 		(*NodeMessage_Part_Kept)(nil),
 		(*NodeMessage_Part_Evicted)(nil),
+		(*NodeMessage_Part_Obstacle)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2101,7 +2263,7 @@ func file_peerlock_v1_locks_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_locks_proto_rawDesc), len(file_peerlock_v1_locks_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

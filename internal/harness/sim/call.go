@@ -132,13 +132,15 @@ func (c *call) names() []string {
 }
 
 func (c *call) String() string {
+	text := fmt.Sprint(c.names())
 	switch {
 	case c.Limit > 0:
-		return fmt.Sprintf("one of %d at %s", c.Limit, c.Spec.Name)
+		text = fmt.Sprintf("one of %d at %s", c.Limit, c.Spec.Name)
 	case c.Shared:
-		return c.Spec.Name + " to read"
-	case c.Try:
-		return c.Spec.Name + " if free"
+		text = c.Spec.Name + " to read"
 	}
-	return fmt.Sprint(c.names())
+	if c.Try {
+		text += " if free"
+	}
+	return text
 }

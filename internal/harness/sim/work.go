@@ -25,6 +25,7 @@ const (
 type job func(w *world) locks.Spec
 
 var jobs = []job{
+	anyTry,
 	func(w *world) locks.Spec { return locks.Spec{Name: w.anyName(), Try: true} },
 	func(w *world) locks.Spec { return locks.Spec{Names: []string{w.anyName(), w.anyName(), w.anyName()}} },
 	func(w *world) locks.Spec { return locks.Spec{Name: semaphore, Limit: pick(w.rand, 1, 2, 2, 2, 3)} },
@@ -144,6 +145,9 @@ func (w *world) drain(nodes algo.Set) {
 	w.finish(nodes)
 	if w.oneIn(4) {
 		w.raiseLimit(nodes)
+	}
+	if w.oneIn(4) {
+		w.checkTries(nodes)
 	}
 	w.checkWatches(nodes)
 	w.raceTries(nodes)

@@ -81,7 +81,7 @@ type Node struct {
 	alarm     *time.Timer
 	alarmAt   wire.Time
 	ready     chan struct{} // ready is nil, or is to be closed once the node can grant or is denied.
-	obstacles obstacleQueries
+	obstacles map[target]*ObstacleQuery
 
 	spool   spool.Spool
 	wake    background.Signal // wake asks for a step.
@@ -99,7 +99,7 @@ func newNode(cfg *Config) *Node {
 	n := &Node{
 		Now: cfg.Machine.Now, alarmAt: wire.Never, wake: background.NewSignal(), left: background.NewSignal(),
 		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}),
-		obstacles: obstacleQueries{byTarget: map[target]*ObstacleQuery{}},
+		obstacles: map[target]*ObstacleQuery{},
 	}
 	n.Sharing.Node = rand.Uint64()
 	cfg.Logger = n.spool.Wrap(cfg.Logger)

@@ -1,24 +1,15 @@
 package driver
 
 import (
-	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-const (
-	// maxObstacleQueries is how many names a node asks about at a time for the text of its errors.
-	maxObstacleQueries = 64
-	// inspectionMaxAge is how long one inspection serves the waits that share an ObstacleQuery.
-	inspectionMaxAge = 250 * time.Millisecond
-
-	// An inspection lists every waiter and counts towards a guest's limits, so the text of an error is worth only a few.
-	// A node makes a burst of inspectionBurst, and then one each inspectionInterval.
-	inspectionBurst    = 8
-	inspectionInterval = 100 * time.Millisecond
-)
+// maxObstacleQueries is how many names a node asks about at a time for its errors. On a guest, those questions count towards
+// the limit on its calls.
+const maxObstacleQueries = 1024
 
 // A target is the lock of a name, or its semaphore.
 type target struct {
@@ -26,71 +17,68 @@ type target struct {
 	semaphore bool
 }
 
-// obstacleQueries has a node's running ObstacleQueries, and limits the rate of their inspections. It is used within a step.
-type obstacleQueries struct {
-	byTarget map[target]*ObstacleQuery
-	// paidUntil is when the inspections so far would have ended if each took inspectionInterval.
-	paidUntil wire.Time
+// An Obstacle is the oldest of the requests that keep a node from a name.
+type Obstacle struct {
+	locks.Entry
+	Others int           // Others counts the rest of those requests.
+	Age    time.Duration // Age is how long ago the Entry was reported.
 }
 
-// allowInspection reports whether the rate allows another inspection, and counts it if so.
-func (o *obstacleQueries) allowInspection(now wire.Time) bool {
-	if o.paidUntil-now >= inspectionBurst*inspectionInterval {
-		return false
-	}
-	o.paidUntil = max(o.paidUntil, now) + inspectionInterval
-	return true
-}
-
-// An ObstacleQuery finds out which requests keep this node from one target. All waits for that target share it. A watch
-// follows the holders of a lock. An inspection adds what a watch does not show: the holders of a semaphore, and what keeps a
-// name taken without a hold.
+// An ObstacleQuery finds out which requests keep this node from one target. All calls for that target share it, so it has
+// at most one inspection in flight. For waits at a lock, a watch also follows the holders up to the deadline.
 type ObstacleQuery struct {
 	target
 	node  *Node
 	users int
-	watch *Watch // watch is nil for a semaphore.
+	watch *Watch // watch is nil until a wait at a lock joins the query.
 
 	inspection *locks.Query  // inspection is the latest that was started, or nil.
-	entries    []locks.Entry // entries is from the latest inspection that was answered.
-	answeredAt wire.Time
+	answered   chan struct{} // answered is closed when that inspection has its report.
+	report     *locks.Report // report is that of the latest inspection that has one, or nil.
+	reportedAt wire.Time
 }
 
-// QueryObstacles starts or joins an ObstacleQuery, which the caller must stop. It returns nil if too many are running.
-func (n *Node) QueryObstacles(name string, semaphore bool) *ObstacleQuery {
+// QueryObstacles starts or joins an ObstacleQuery, which the caller must stop. It returns nil if too many are running. With
+// follow, the query keeps track of the holders of a lock.
+func (n *Node) QueryObstacles(name string, semaphore, follow bool) *ObstacleQuery {
 	n.Enter()
 	defer n.Exit()
 	t := target{name, semaphore}
-	q := n.obstacles.byTarget[t]
+	q := n.obstacles[t]
 	if q == nil {
-		if len(n.obstacles.byTarget) >= maxObstacleQueries {
+		if len(n.obstacles) >= maxObstacleQueries {
 			return nil
 		}
 		q = &ObstacleQuery{target: t, node: n}
-		if !semaphore {
-			q.watch = n.watch(name)
-		}
-		n.obstacles.byTarget[t] = q
+		n.obstacles[t] = q
+	}
+	if follow && !semaphore && q.watch == nil {
+		q.watch = n.watch(name)
 	}
 	q.users++
 	return q
 }
 
-// Inspect starts an inspection of the name. It does nothing if the obstacles are known or being asked for, or if the node has
-// inspected too often.
-func (q *ObstacleQuery) Inspect() {
+// Inspect asks the members for the obstacles, unless the watch shows a holder, an inspection is in flight, or the latest
+// report is younger than maxAge. It returns a channel that is closed once there is an answer, or nil if there is one already.
+func (q *ObstacleQuery) Inspect(maxAge time.Duration) <-chan struct{} {
 	n := q.node
 	n.Enter()
 	defer n.Exit()
 	switch {
 	case len(q.holders()) > 0:
-	case q.inspection != nil && (q.inspection.Report() == nil || n.Time-q.answeredAt <= inspectionMaxAge):
-	case n.obstacles.allowInspection(n.Time):
-		q.inspection = &locks.Query{Observer: q}
-		n.Locks.Inspect(q.inspection, q.name, locks.InspectTimeout)
-	default:
-		q.entries = nil
+		return nil
+	case q.inspection != nil && q.inspection.Report() == nil:
+		return q.answered
+	case q.report != nil && n.Time-q.reportedAt < maxAge:
+		return nil
 	}
+	q.inspection, q.answered = &locks.Query{Observer: q, Scope: locks.LockObstacles}, make(chan struct{})
+	if q.semaphore {
+		q.inspection.Scope = locks.SemaphoreObstacles
+	}
+	n.Locks.Inspect(q.inspection, q.name, locks.InspectTimeout)
+	return q.answered
 }
 
 func (q *ObstacleQuery) holders() []locks.Entry {
@@ -102,47 +90,35 @@ func (q *ObstacleQuery) holders() []locks.Entry {
 
 // Changed implements locks.Observer.
 func (q *ObstacleQuery) Changed() {
-	q.entries, q.answeredAt = q.inspection.Report().Entries, q.node.Time
+	q.report, q.reportedAt = q.inspection.Report(), q.node.Time
+	close(q.answered)
 }
 
-// Obstacles returns the requests that keep this node from the target, and the age of that information. They all have the same
-// state, and the oldest is last.
-func (q *ObstacleQuery) Obstacles() ([]locks.Entry, time.Duration) {
+// Stop leaves the query, and ends it if no other call shares it. It returns the obstacle, or nil if none is known.
+func (q *ObstacleQuery) Stop() *Obstacle {
 	n := q.node
 	n.Enter()
 	defer n.Exit()
+	known := q.obstacle()
+	if q.users--; q.users > 0 {
+		return known
+	}
+	if q.watch != nil {
+		n.Locks.EndQuery(&q.watch.query)
+	}
+	if q.inspection != nil {
+		n.Locks.EndQuery(q.inspection)
+	}
+	delete(n.obstacles, q.target)
+	return known
+}
+
+func (q *ObstacleQuery) obstacle() *Obstacle {
 	if holders := q.holders(); len(holders) > 0 {
-		return holders, n.Time - q.watch.at
+		return &Obstacle{Entry: holders[len(holders)-1], Others: len(holders) - 1, Age: q.node.Time - q.watch.at}
 	}
-	states := []locks.EntryState{locks.Blocks, locks.Reserves} // The watch, which is more recent, shows that a lock has no holder.
-	if q.semaphore {
-		states = []locks.EntryState{locks.Blocks, locks.Holds}
+	if q.report == nil || len(q.report.Entries) == 0 {
+		return nil
 	}
-	for _, state := range states {
-		entries := slices.DeleteFunc(slices.Clone(q.entries), func(e locks.Entry) bool {
-			node, _ := e.Who()
-			blocksOthers := e.State == locks.Blocks && node != n.Name
-			return e.Semaphore != q.semaphore || e.State != state || blocksOthers
-		})
-		if len(entries) > 0 {
-			return entries, n.Time - q.answeredAt
-		}
-	}
-	return nil, 0
-}
-
-// Stop leaves the query, and ends it if no other wait shares it.
-func (q *ObstacleQuery) Stop() {
-	n := q.node
-	n.Enter()
-	defer n.Exit()
-	if q.users--; q.users == 0 {
-		if q.watch != nil {
-			n.Locks.EndQuery(&q.watch.query)
-		}
-		if q.inspection != nil {
-			n.Locks.EndQuery(q.inspection)
-		}
-		delete(n.obstacles.byTarget, q.target)
-	}
+	return &Obstacle{Entry: q.report.Entries[0], Others: q.report.Others, Age: q.node.Time - q.reportedAt}
 }

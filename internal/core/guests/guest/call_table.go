@@ -105,7 +105,7 @@ func (t *callTable) dispatch(current *session, denial string) {
 		blocked := t.names.blocks(c)
 		switch name, reenters := c.reentersLostHold(); {
 		case blocked && c.spec.Try:
-			t.fail(c, locks.Snapshot{State: locks.Refused})
+			t.fail(c, locks.Snapshot{State: locks.Refused, Awaited: t.names.blockedName(c)})
 		case reenters:
 			t.fail(c, locks.Snapshot{State: locks.Deadlock, Awaited: name, Cycle: []locks.Link{{Keeps: name, Wants: name}}})
 		case denial != "":

@@ -166,7 +166,7 @@ func (m *Machine) Holder(name string) *locks.Request {
 
 // Inspect asks the host to inspect a name. The host may take the whole timeout, so the guest waits for twice as long.
 func (m *Machine) Inspect(q *locks.Query, name string, timeout time.Duration) {
-	c := m.calls.addQuery(q, guests.Inspect{Name: name})
+	c := m.calls.addQuery(q, guests.Inspect{Name: name, Scope: q.Scope})
 	m.calls.setTimer(c, m.now+2*timeout, func() { m.EndQuery(q) })
 }
 

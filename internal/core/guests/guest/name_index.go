@@ -1,7 +1,5 @@
 package guest
 
-import "slices"
-
 // A nameIndex records which names this process's holds keep.
 //
 // On a member, a lost hold keeps the process's other callers out until it is released. A guest's host may have forgotten
@@ -46,10 +44,16 @@ func (x nameIndex) remove(c *call) {
 }
 
 // blocks reports whether a lost hold keeps a call out.
-func (x nameIndex) blocks(c *call) bool {
-	return slices.ContainsFunc(c.lockNames(), func(name string) bool {
+func (x nameIndex) blocks(c *call) bool { return x.blockedName(c) != "" }
+
+// blockedName returns a name at which a lost hold keeps a call out, or "".
+func (x nameIndex) blockedName(c *call) string {
+	for _, name := range c.lockNames() {
 		use := x[name]
 		lostWriter := use.writer != nil && use.writer.lost()
-		return lostWriter || use.lostReaders > 0 && !c.spec.Shared
-	})
+		if lostWriter || use.lostReaders > 0 && !c.spec.Shared {
+			return name
+		}
+	}
+	return ""
 }

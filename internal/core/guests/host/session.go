@@ -86,7 +86,7 @@ func (s *session) start(in guests.Call) {
 		spec := s.specOf(op)
 		s.locks.Acquire(c.observe(new(locks.Request)), spec)
 	case guests.Inspect:
-		c.query = &locks.Query{Observer: c}
+		c.query = &locks.Query{Observer: c, Scope: op.Scope}
 		s.locks.Inspect(c.query, op.Name, locks.InspectTimeout)
 	case guests.Watch:
 		c.query = &locks.Query{Observer: c}
