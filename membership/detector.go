@@ -16,6 +16,7 @@ type detector struct {
 	stranded bool      // Rule L6: the members around this node that all hear each other are too few to go on.
 	lastWell wire.Time // When this node was last not stranded.
 	leader   int       // The member whose accusations this node heeds.
+	core     algo.Set  // The largest set around this node whose members all hear each other. It is empty if the node is stranded.
 	suspects algo.Set  // The members outside the largest set that all hear each other.
 	accused  algo.Set  // The suspects that have been so for long enough to be dropped.
 }
@@ -44,6 +45,7 @@ func (d *detector) review(stalled algo.Set, leased bool) {
 	if core == 0 && leased {
 		core = largestClique(d.links, d.links[g.self], g.view.Quorum)
 	}
+	d.core = core
 	d.stranded, d.suspects, d.accused = core == 0, 0, 0
 	if !d.stranded {
 		d.suspects, d.lastWell = g.view.Everyone()&^core, g.now

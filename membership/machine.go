@@ -193,7 +193,9 @@ func (m *Machine) Step(now wire.Time) wire.Step {
 	standing := wire.Standing{Tenure: m.lease.tenure, Until: m.lease.until, Notice: m.lease.notice}
 	if m.member != nil {
 		standing.View, standing.Self = m.member.view, m.member.self
+		standing.CanLose = m.member.canLose
 	}
+	standing.Unlisted = m.roster != nil && !m.roster.listed
 	if standing != *m.standing {
 		m.standing = new(standing)
 	}

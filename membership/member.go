@@ -18,8 +18,9 @@ type member struct {
 	proposer proposer
 	planner  planner
 
-	needs  wire.Needs // What the lock machine asks for in this view.
-	chosen *wire.View // The next view, once this node's own round has chosen it.
+	needs   wire.Needs // What the lock machine asks for in this view.
+	canLose int        // How many more members may die, as of the last review.
+	chosen  *wire.View // The next view, once this node's own round has chosen it.
 }
 
 func newMember(g *group, l *lease, mem *memory, a *admission) *member {
@@ -43,6 +44,7 @@ func (m *member) review(table *peerTable, needs wire.Needs) {
 	if m.seeds&^m.acks.seeds != 0 {
 		m.countSeeds(m.those(func(s *wire.Status) bool { return s.Counts }))
 	}
+	m.canLose = m.margin().canLose()
 }
 
 // countSeeds notes members that have saved the cluster's list. Their earlier acknowledgements count too.

@@ -74,6 +74,9 @@ func (r reporter) warningList() (list []string) {
 			list = append(list, cmp.Or(printable(s.Problem), whySilent(&r.peers, s.Silent)+"; no new cluster could form until it answers or is unlisted"))
 		}
 	}
+	if warning := r.noMargin(); warning != "" {
+		list = append(list, warning)
+	}
 	return list
 }
 

@@ -23,6 +23,8 @@ func collect(s mutex.Status, out sink) {
 		ready = 1
 	}
 	out.gauge("ready", "1 if the node can grant locks, and otherwise 0.", ready)
+	out.gauge("can_lose", "How many more members may die, whichever they are, with locking going on.", float64(s.CanLose))
+	out.gauge("warnings", "Warnings in the node's status, which has their text.", float64(len(s.Warnings)))
 	out.gauge("members", "Members in the node's view.", float64(len(s.Members)))
 	out.gauge("members_missing", "Members that the node does not hear.", float64(len(s.Missing)))
 	out.gauge("lease_seconds", "The lease that the members have agreed on.", s.Lease.Seconds())
@@ -34,6 +36,10 @@ func collect(s mutex.Status, out sink) {
 	out.counter("grants_total", "Holds granted.", s.Stats.Waits.Count)
 	out.counter("refusals_total", "Calls of TryLock or Once that found the lock taken.", s.Stats.Refusals)
 	out.counter("losses_total", "Holds that ended before they were unlocked.", s.Stats.Losses)
+	byReason := prometheus.NewDesc("peerlock_losses_by_reason_total", "Holds that ended before they were unlocked, by reason.", []string{"reason"}, nil)
+	for reason, count := range s.Stats.LossReasons {
+		out <- prometheus.MustNewConstMetric(byReason, prometheus.CounterValue, float64(count), reason.String())
+	}
 	out.counter("deadlocks_total", "Waits that were ended to break a deadlock.", s.Stats.Deadlocks)
 	out.counter("part_failures_total", "Functions of Share that returned before their context ended.", s.Stats.PartFailures)
 	out.counter("view_changes_total", "Views that the node has installed.", s.Stats.Views)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
@@ -42,6 +43,7 @@ func follow(t *testing.T, node *mutex.Node) {
 	for name, want := range map[string]float64{
 		"ready": 1, "members": 1, "held": 1, "waiting": 0, "lease_seconds": 2, "view_changes_total": 1,
 		"grants_total": 2, "refusals_total": 1, "losses_total": 1, "wait_seconds": 2, "hold_seconds": 1,
+		"can_lose": 0, "warnings": 0, "losses_by_reason_total expired": 1, "losses_by_reason_total paused": 0,
 	} {
 		require.Contains(t, values, "peerlock_"+name)
 		require.Equal(t, want, values["peerlock_"+name], name)
@@ -69,6 +71,18 @@ func TestGuestsAreCountedAndHaveMetricsOfTheirOwn(t *testing.T) {
 	})
 }
 
+func TestTheMarginIsAMetric(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, registry := mutextest.New(t, 3), prometheus.NewPedanticRegistry()
+		registry.MustRegister(metrics.NewCollector(cluster.Node(0)))
+		time.Sleep(time.Second)
+		require.Subset(t, gather(t, registry), map[string]float64{"peerlock_can_lose": 1, "peerlock_warnings": 0})
+		cluster.Crash(2)
+		time.Sleep(time.Second)
+		require.Subset(t, gather(t, registry), map[string]float64{"peerlock_can_lose": 0, "peerlock_warnings": 1, "peerlock_ready": 1})
+	})
+}
+
 func TestFailedPartsAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node, registry := mutextest.New(t, 1).Node(0), prometheus.NewPedanticRegistry()
@@ -85,7 +99,7 @@ func TestFailedPartsAreCounted(t *testing.T) {
 	})
 }
 
-// gather checks that each metric is well named and has no label, and returns its value or count.
+// gather checks that each metric is well named, and returns its value or count. A key is a name and its labels' values.
 func gather(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	families, err := registry.Gather()
 	require.NoError(t, err)
@@ -94,10 +108,13 @@ func gather(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	require.Empty(t, problems)
 	values := map[string]float64{}
 	for _, family := range families {
-		require.Len(t, family.GetMetric(), 1)
-		m := family.GetMetric()[0]
-		require.Empty(t, m.GetLabel())
-		values[family.GetName()] = m.GetGauge().GetValue() + m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
+		for _, m := range family.GetMetric() {
+			key := family.GetName()
+			for _, label := range m.GetLabel() {
+				key += " " + label.GetValue()
+			}
+			values[key] = m.GetGauge().GetValue() + m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
+		}
 	}
 	return values
 }

@@ -13,7 +13,7 @@ var (
 	// ErrLocked means that a try found the name held or requested by another caller, that Once found its window already
 	// granted, or that a wait reached the bound of [WithMaxWait]. A [*BusyError] comes with it.
 	ErrLocked = errors.New("already locked")
-	// ErrLost means that a hold ended before it was unlocked. Somebody else may have the name.
+	// ErrLost means that a hold ended before it was unlocked. Somebody else may have the name. A [LostError] says why.
 	ErrLost = errors.New("hold lost")
 	// ErrNotHeld means that a hold was already unlocked, or was never granted.
 	ErrNotHeld = errors.New("not held")

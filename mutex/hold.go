@@ -56,8 +56,8 @@ func (h *Hold) Fence() int64 {
 }
 
 // Err returns nil while the hold is valid, which means that no conflicting hold is valid anywhere. It reads the clock,
-// so it is right even straight after a pause. Once the hold has ended, the error matches [ErrLost], or [ErrNotHeld] if
-// the hold was unlocked first. It is then never nil again.
+// so it is right even straight after a pause. Once the hold has ended, the error has a [LostError], or matches
+// [ErrNotHeld] if the hold was unlocked first. It is then never nil again.
 func (h *Hold) Err() error {
 	if h == nil {
 		return errNoHold
@@ -101,7 +101,8 @@ func (h *Hold) certainFor() time.Duration {
 
 // Context returns a context that ends when the hold is lost or unlocked, or the node closes. Its [context.Cause] is
 // then [ErrLost], [ErrNotHeld] or [ErrClosed]. If the node is cut off, the context ends a tenth of a lease before
-// anyone else can be granted the name. It has the values of the context with which the lock was requested.
+// anyone else can be granted the name. It has the values of the context with which the lock was requested. After a
+// loss, [Hold.Err] gives the reason.
 func (h *Hold) Context() context.Context {
 	if h == nil {
 		ctx, cancel := context.WithCancelCause(context.Background())
@@ -240,18 +241,12 @@ func (o *observer) Changed() {
 }
 
 func (h *Hold) ended(state locks.State) {
-	switch state {
-	case locks.Released:
-		if h.extra != nil {
-			h.cancel(ErrNotHeld)
-		}
-		return
-	case locks.CloseTimedOut:
-		h.extras().lost = fmt.Errorf("%w: %w, and %w", ErrLost, ErrClosed, locks.EndCause(state))
-	default:
-		h.extras().lost = fmt.Errorf("%w: %w", ErrLost, locks.EndCause(state))
+	if state != locks.Released {
+		h.extras().lost = lostError(&h.request)
+		h.cancel(ErrLost)
+	} else if h.extra != nil {
+		h.cancel(ErrNotHeld)
 	}
-	h.cancel(ErrLost)
 }
 
 func holdOf(r *locks.Request) *Hold { return (*Hold)(r.Observer.(*observer)) }

@@ -16,6 +16,10 @@ type Status struct {
 	Why     string   `json:"why,omitempty"`     // Why says why the node cannot grant, and what to do.
 	Missing []string `json:"missing,omitempty"` // Missing names the members, seeds or listed instances that the node needs and does not hear.
 
+	// CanLose is how many more members may die at once, whichever they are, with locking going on. It leaves out the
+	// members that are silent, closing, or unable to reach the others. It is 0 while the node cannot grant. A guest
+	// reports the figure of its host.
+	CanLose int `json:"can_lose"`
 	// Warnings lists problems that need not stop the node from granting, each with its remedy.
 	Warnings []string `json:"warnings"`
 
@@ -56,6 +60,9 @@ type Stats struct {
 	Sent      uint64 `json:"sent"`      // Sent counts lock messages, and not heartbeats or gossip.
 	Received  uint64 `json:"received"`  // Received counts the same kinds of message as Sent.
 
+	// LossReasons splits Losses by reason.
+	LossReasons map[LossReason]uint64 `json:"loss_reasons"`
+
 	// PartFailures counts the calls of a function of [Node.Share] that returned before their contexts ended.
 	PartFailures uint64 `json:"part_failures"`
 
@@ -87,9 +94,13 @@ func (n *Node) Status() Status {
 			Waiting: stats.Waiting, Held: stats.Held, Guests: guests,
 			Refusals: stats.Refusals, Losses: stats.Losses, Deadlocks: stats.Deadlocks,
 			Views: stats.Views, Sent: stats.Sent, Received: stats.Received,
+			LossReasons:  lossReasons(&stats.Reasons),
 			PartFailures: n.d.Sharing.Failures.Load(),
 			Waits:        histogram(&stats.Waits), Holds: histogram(&stats.Holds),
 		},
+	}
+	if ready {
+		s.CanLose = standing.CanLose
 	}
 	if closed && report.Why == "" {
 		s.Why = "this node is closing"

@@ -2,11 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/command/supervise"
-	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/system/clock"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
@@ -20,6 +20,8 @@ type guard struct {
 	name       string
 	hold       *mutex.Hold
 	guest      *mutex.Node
+	report     func() wire.Report // report describes the guest.
+	threat     wire.LossReason    // threat is what endangered the hold when the guard last looked.
 	clock      *clock.Clock
 	validUntil wire.Time // validUntil is the time until which the hold is known to be valid.
 }
@@ -37,6 +39,7 @@ func (g *guard) watch(command *supervise.Command, signals <-chan os.Signal) (sup
 		if !stopping {
 			lease = g.guest.Status().Lease
 			g.extend()
+			g.threat = g.report().Threat
 			stopping = ended == nil || now() >= g.validUntil-grace(lease)
 		}
 		switch left := g.validUntil - now(); {
@@ -72,21 +75,25 @@ func (g *guard) extend() {
 // lossError returns an error if the lock did not last for as long as the command needed it.
 func (g *guard) lossError(outcome supervise.Outcome, late time.Duration) error {
 	if late > 0 && g.hold.Err() != nil {
-		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(g.name), roundDuration(late), reason(g.hold))
+		return failf(exitLost, "lock %s was lost, and the command may have outlived it by up to %s: %s", shown(g.name), roundDuration(late), g.reason())
 	}
 	if outcome.Abandoned {
 		return failf(outcome.Code, "run was killed, so its command was killed too")
 	}
 	if outcome.Stopped {
-		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(g.name), reason(g.hold))
+		return failf(exitLost, "lock %s was lost, so the command was stopped: %s", shown(g.name), g.reason())
 	}
 	return nil
 }
 
-// reason says why a hold has ended, or is about to.
-func reason(hold *mutex.Hold) string {
-	if cause, ok := errors.AsType[locks.EndCause](hold.Err()); ok && locks.State(cause) != locks.Lost {
-		return cause.Error()
+// reason says why the hold has ended, or is about to. The guard stops a command before its hold ends.
+func (g *guard) reason() string {
+	reason := g.threat
+	if lost, ok := errors.AsType[*mutex.LostError](g.hold.Err()); ok {
+		reason = wire.ParseLossReason(lost.Reason.String())
 	}
-	return "the node did not renew it in time"
+	if reason == wire.NotLost {
+		return reason.Sentence()
+	}
+	return fmt.Sprintf("%s (%s)", reason.Sentence(), reason)
 }

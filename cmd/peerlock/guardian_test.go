@@ -182,5 +182,5 @@ func TestSilentClientLosesItsLockAndLearnsOfIt(t *testing.T) {
 		return len(a.claims("who", "job")) == 0
 	})
 	holder.Signal(syscall.SIGCONT)
-	require.Contains(t, holder.Exits(exitLost), "may have outlived")
+	require.Regexp(t, `may have outlived .*this process was paused.* \(paused\)`, holder.Exits(exitLost))
 }

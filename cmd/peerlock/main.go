@@ -35,7 +35,7 @@ const overview = `peerlock is a distributed lock with no coordinator.
 
 Exit codes:
     0  success
-    1  failure; agent: the node cannot start; status: it cannot grant
+    1  failure; agent: the node cannot start; status: it cannot grant, or fails --can-lose
    64  bad flags or arguments
    69  a node could not be reached, or could not grant
    75  run: the lock was taken

@@ -14,12 +14,15 @@ func statusVerb() *cobra.Command {
 	verb := &cobra.Command{
 		Use:   "status",
 		Short: "Say whether a node is healthy, and if not, why",
-		Long:  "Status describes one node and its peers. It exits with 1 if that node cannot grant.",
+		Long: `Status describes one node and its peers. It exits with 1 if that node cannot grant.
+With --can-lose N, it also exits with 1 unless N more members may die with locking going on.`,
 		Example: `  peerlock status
+  peerlock status --can-lose 1 && sudo reboot
   peerlock status --addr billing-0:7946 --json | jq .members`,
 		Args: cobra.NoArgs,
 	}
 	asJSON := jsonFlag(verb)
+	canLose := verb.Flags().Uint("can-lose", 0, "fail unless the cluster can lose `N` more members, whichever they are")
 	c.addFlags(verb.Flags())
 	verb.RunE = func(verb *cobra.Command, _ []string) error {
 		s, err := c.dialForStatus(verb.Context())
@@ -27,10 +30,16 @@ func statusVerb() *cobra.Command {
 			return err
 		}
 		defer c.close()
-		if err := report(verb, *asJSON, s, func(w io.Writer) { printStatus(w, s) }); err != nil || s.Ready {
+		if err := report(verb, *asJSON, s, func(w io.Writer) { printStatus(w, s) }); err != nil {
 			return err
 		}
-		return exitWith(exitFailure)
+		switch {
+		case !s.Ready:
+			return exitWith(exitFailure)
+		case uint(s.CanLose) < *canLose:
+			return failf(exitFailure, "the cluster can lose %s, and --can-lose asks for %d; restore or add members first", moreMembers(s.CanLose), *canLose)
+		}
+		return nil
 	}
 	return verb
 }
@@ -51,6 +60,7 @@ func printStatus(w io.Writer, s mutex.Status) {
 		fmt.Fprintln(table, "view\tnone")
 	} else {
 		fmt.Fprintf(table, "view\t%d: %s\n", s.Epoch, shownAll(s.Members))
+		fmt.Fprintf(table, "can lose\t%s\n", moreMembers(s.CanLose))
 		fmt.Fprintf(table, "tiebreaker\t%s\n", shown(s.Tiebreaker))
 		fmt.Fprintf(table, "algorithm\t%s\n", s.Algorithm)
 		fmt.Fprintf(table, "lease\t%s, with %s certain\n", s.Lease, roundDuration(s.Remaining))
@@ -79,6 +89,13 @@ func printStatus(w io.Writer, s mutex.Status) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, shown(p.Addr), member, trip, peerHealth(p))
 	}
 	table.Flush()
+}
+
+func moreMembers(count int) string {
+	if count == 1 {
+		return "1 more member"
+	}
+	return fmt.Sprint(count, " more members")
 }
 
 func peerHealth(p mutex.Peer) string {

@@ -136,7 +136,7 @@ func TestAJobIsDeadBeforeAgentsThatWereAllKilledGrantItsNameAgain(t *testing.T) 
 				agents[i] = startAgent(t, append(flags(i), "--bind="+addrs[i], "--join="+strings.Join(addrs, ","))...)
 			}
 			agents[0].ask("run", "job", "--", "sh", "-c", successor, "sh", group, fence).Exits(0)
-			require.Contains(t, holder.Exits(exitLost), "was lost, so the command was stopped")
+			require.Regexp(t, `was lost, so the command was stopped: .* \(host_lost\)`, holder.Exits(exitLost))
 		})
 	}
 }

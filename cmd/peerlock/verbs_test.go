@@ -69,9 +69,16 @@ func TestRecoverAsksFirst(t *testing.T) {
 	t.Parallel()
 	a, b, c := startCluster(t, "token-ring")
 	require.Contains(t, c.ask("recover", "--yes").Exits(exitFailure), "needs no recovery")
+	watch := c.client()
+	procs.Eventually(t, "c counts all seeds", func() bool {
+		s, err := watch.status(t.Context())
+		return err == nil && s.CanLose == 1
+	})
+	require.Regexp(t, `can lose +1 more member\n`, c.ask("status", "--can-lose", "1").Exits(0))
+	require.Contains(t, c.ask("status", "--can-lose", "2").Exits(exitFailure), "asks for 2")
+	c.ask("status", "--can-lose", "-1").Exits(exitUsage)
 	a.Signal(syscall.SIGKILL)
 	b.Signal(syscall.SIGKILL)
-	watch := c.client()
 	procs.Eventually(t, "c has no lease", func() bool {
 		s, err := watch.status(t.Context())
 		return err == nil && !s.Ready

@@ -116,14 +116,14 @@ func (r *runner) await(ctx context.Context) (_ *guard, err error) {
 			}
 		}
 
-		g := &guard{name: r.name, hold: hold, guest: r.guest, clock: r.clock}
+		g := &guard{name: r.name, hold: hold, guest: r.guest, report: r.client.guestReport, clock: r.clock}
 		switch g.extend(); {
 		case hold == nil:
 		case g.validUntil > r.clock.Now()+grace(c.Lease):
 			return g, nil
 		case hold.Err() == nil:
 		case r.try && r.once == 0: // The window of --once stays this call's, so nobody else would run the command.
-			return nil, failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), reason(hold))
+			return nil, failf(exitUnavailable, "lock %s was lost before the command started: %s", shown(r.name), g.reason())
 		default:
 			_, hold = hold.Unlock(), nil
 			go r.request(ctx, 0, results)

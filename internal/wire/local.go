@@ -15,6 +15,9 @@ type Standing struct {
 	Tenure uint64 // Tenure changes whenever the lease lapses or the incarnation ends. No hold outlives its tenure.
 	Until  Time   // Until is the end of the lease. Nobody else is granted this node's names before then.
 	Notice Time   // Notice is a tenth of a lease before Until. From then on the node grants nothing, and its holds are lost.
+
+	CanLose  int  // CanLose is how many more members may die at once, whichever they are, with locking going on.
+	Unlisted bool // Unlisted says that the node has a roster, which does not list it.
 }
 
 // Needs is what the lock machine asks of the membership machine.
@@ -89,10 +92,14 @@ type Report struct {
 
 	Warnings []string // Warnings lists problems that need not stop the node from granting, each with its remedy.
 
-	// Only a guest sets these two.
-	HostProblem string   // HostProblem is the host's reason for being unable to grant, if that is why the guest cannot.
-	TimedOut    []string // TimedOut has the addresses of the Peers whose problem is silence.
+	// Only a guest sets these fields.
+	HostProblem string     // HostProblem is the host's reason for being unable to grant, if that is why the guest cannot.
+	TimedOut    []string   // TimedOut has the addresses of the Peers whose problem is silence.
+	Threat      LossReason // Threat is why the oldest hold would be lost, if its guest lease ended now.
 }
+
+// NoMargin begins the warning of a cluster whose CanLose is zero.
+const NoMargin = "no margin: locking may stop if one more member dies"
 
 // A PeerReport describes one address that a node pings.
 type PeerReport struct {

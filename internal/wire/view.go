@@ -75,6 +75,9 @@ func (v *View) Quorum(s algo.Set) bool {
 	return twice > len(v.Members) || twice == len(v.Members) && s.Has(0)
 }
 
+// MeantToBeAlone reports whether the view has one member, and expects no other seed.
+func (v *View) MeantToBeAlone() bool { return len(v.Members) == 1 && v.Seeds.Expect <= 1 }
+
 // Listed returns the members that count as seeds towards a lease.
 func (v *View) Listed() algo.Set {
 	var listed algo.Set

@@ -27,6 +27,8 @@ type Response struct {
 	GuestLease time.Duration
 	// Problem tells people why the host cannot grant. It is empty if the host can.
 	Problem string
+	// CanLose is the host's wire.Standing.CanLose. It counts only in a response with a GuestLease.
+	CanLose int
 
 	Lease time.Duration // Lease is the cluster's lease, from which the guest derives its timeouts.
 	Clock wire.Time     // Clock is the time by the host's clock.

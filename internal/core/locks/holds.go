@@ -135,7 +135,10 @@ func (h *holds) loseLease(r *Request, until wire.Time) {
 
 // notifyEnd tells a holder that its hold is over.
 func (h *holds) notifyEnd(r *Request, why State) {
-	h.meter.End(r.name, why, h.now-r.since)
+	if why != Released {
+		r.reason = why.Reason(h.whyNoLease(r))
+	}
+	h.meter.End(r.name, why, r.reason, h.now-r.since)
 	h.stopTimer(r)
 	if r.guest() == nil {
 		h.closeBlockers--

@@ -8,6 +8,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/delivery"
+	"github.com/peerlock/peerlock/internal/core/pauses"
 	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/core/windows"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -28,6 +29,8 @@ type Config struct {
 	// OnEvict is optional, and is called like Trace after each eviction at this node, with the number of holds that ended.
 	OnEvict func(target Target, holds int)
 	Marks   algo.Marks
+	// Pauses is optional. It watches the steps of membership, and tells a pause of the process from a lost quorum.
+	Pauses *pauses.Detector
 
 	// The remaining fields are for tests and the simulator. Zero stands for the default.
 

@@ -17,15 +17,18 @@ type Meter struct {
 	Received  uint64
 	Views     uint64
 
+	Reasons [wire.NumLossReasons]uint64 // Reasons splits Losses by reason.
+
 	Waits, Holds Histogram
 	Loss         Loss // Loss covers the time since the meter's reader last cleared it.
 }
 
 // A Loss sums up holds that ended before they were released.
 type Loss struct {
-	Count int
-	Name  string   // Name is that of the first such hold.
-	Cause EndCause // Cause says why the first such hold ended.
+	Count  int
+	Name   string          // Name is that of the first such hold.
+	State  State           // State is that in which the first such hold ended.
+	Reason wire.LossReason // Reason says why the first such hold ended.
 }
 
 // Begin counts a new request.
@@ -50,15 +53,16 @@ func (m *Meter) Fail(why State) {
 }
 
 // End counts the end of a hold.
-func (m *Meter) End(name string, why State, lasted time.Duration) {
+func (m *Meter) End(name string, why State, reason wire.LossReason, lasted time.Duration) {
 	m.Held--
 	m.Holds.add(lasted)
 	if why == Released {
 		return
 	}
 	m.Losses++
+	m.Reasons[reason]++
 	if m.Loss.Count++; m.Loss.Count == 1 {
-		m.Loss.Name, m.Loss.Cause = name, EndCause(why)
+		m.Loss.Name, m.Loss.State, m.Loss.Reason = name, why, reason
 	}
 }
 

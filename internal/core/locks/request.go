@@ -65,23 +65,6 @@ const (
 // Ended reports whether s is the state of a hold that ended before it was released.
 func (s State) Ended() bool { return s >= Lost && s < Released }
 
-// An EndCause is an error that says why a hold ended before it was released. Its value is the State of that hold.
-type EndCause State
-
-func (c EndCause) Error() string {
-	switch State(c) {
-	case Expired:
-		return "it reached the limit set by ExpireAfter"
-	case Evicted:
-		return "an operator evicted it"
-	case CloseTimedOut:
-		return "it was not unlocked within a lease"
-	case HostClosed:
-		return "the node is closing"
-	}
-	return "this node's lease ran out"
-}
-
 // An Observer learns of each change to a Request or a Query. It is called from inside the machine, which it must not call.
 type Observer interface{ Changed() }
 
@@ -94,6 +77,8 @@ type Request struct {
 	closing bool
 	// reserved is true while the request keeps its names after the end of its hold.
 	reserved bool
+	// reason says why the hold ended before it was released.
+	reason wire.LossReason
 	// expires is the wire.Time at which the hold ends at the latest, or zero.
 	expires atomic.Int64
 	name    string

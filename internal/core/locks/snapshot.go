@@ -1,8 +1,11 @@
 package locks
 
+import "github.com/peerlock/peerlock/internal/wire"
+
 // A Snapshot is all that a caller can see of a Request. A host sends it to the guest that made the request.
 type Snapshot struct {
 	State   State
+	Reason  wire.LossReason // Reason says why a hold has ended before it was released.
 	Fence   int64
 	Wanted  bool
 	Closing bool
@@ -13,7 +16,7 @@ type Snapshot struct {
 
 // Snapshot returns what a caller can see of r.
 func (r *Request) Snapshot() Snapshot {
-	s := Snapshot{State: r.State(), Fence: r.fence, Wanted: r.wanted, Closing: r.closing, Awaited: r.awaitedName()}
+	s := Snapshot{State: r.State(), Reason: r.reason, Fence: r.fence, Wanted: r.wanted, Closing: r.closing, Awaited: r.awaitedName()}
 	if o := r.outcome; o != nil {
 		s.Cycle, s.Why = o.cycle, o.why
 	}
@@ -28,7 +31,7 @@ func (r *Request) Mirror(name string, s Snapshot) {
 	if r.fence != s.Fence { // After the grant, the fence is read without a lock and must not be written.
 		r.fence = s.Fence
 	}
-	r.wanted, r.closing = s.Wanted, s.Closing
+	r.wanted, r.closing, r.reason = s.Wanted, s.Closing, s.Reason
 	if s.Awaited != "" || s.Cycle != nil || s.Why != "" {
 		r.outcome = &outcome{awaited: s.Awaited, cycle: s.Cycle, why: s.Why}
 	}

@@ -2,7 +2,7 @@
 // simulator run a Node, and only do its I/O.
 //
 // A Node has two halves, which two goroutines may step at the same time. The views half keeps the view and the lease. The
-// locking half serves requests and guests. The halves share only one atomic value in each direction, so no amount of locking
+// locking half serves requests and guests. The halves share only a few atomic values, so no amount of locking
 // delays the renewal of the lease.
 //
 //   - A step of the views half is any inputs to Views, and then StepViews.
@@ -18,6 +18,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/core/guests/host"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/pauses"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/membership"
 )
@@ -38,12 +39,14 @@ type Node struct {
 
 	standing atomic.Pointer[wire.Standing] // The views half writes standing, and the locking half reads it.
 	needs    atomic.Pointer[wire.Needs]    // The locking half writes needs, and the views half reads it.
+	pauses   pauses.Detector               // The views half steps pauses, and the locking half asks it why a hold was lost.
 }
 
 // New returns the Node of a process that has just started. The saved state is nil if the node has none.
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
 	n := &Node{Guests: host.New(host.Config{AllowGuests: cfg.AllowGuests, MaxUpdates: cfg.MaxUpdates, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Successor = cfg.Views.Lease, cfg.Views.Marks, n.Guests
+	cfg.Locks.Pauses = &n.pauses
 	n.Views, n.Locks = membership.New(cfg.Views, saved, now), locks.New(cfg.Locks)
 	n.Guests.Attach(n.Locks)
 	n.standing.Store(&wire.Standing{})
@@ -59,6 +62,10 @@ func (n *Node) Standing() *wire.Standing { return n.standing.Load() }
 func (n *Node) StepViews(now wire.Time) (step wire.Step, changed bool) {
 	n.Views.Need(now, *n.needs.Load())
 	step = n.Views.Step(now)
+	if v := n.standing.Load().View; v != nil {
+		n.pauses.Step(now, v.Lease)
+	}
+	n.pauses.Expect(step.Deadline)
 	return step, n.standing.Swap(step.Standing) != step.Standing
 }
 

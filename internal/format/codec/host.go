@@ -7,6 +7,7 @@ import (
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/pb"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 const (
@@ -23,6 +24,7 @@ func FromHostMessage(msg guests.HostMessage) *pb.HostMessage {
 			Updates: convert(msg.Updates, fromCallUpdate), Answer: fromCallAnswer(msg.Answer),
 			Echo: int64(msg.Echo), GuestLease: int64(msg.GuestLease), Problem: []byte(msg.Problem),
 			Lease: int64(msg.Lease), Clock: int64(msg.Clock), View: fromView(msg.View), Host: []byte(msg.Host),
+			CanLose: uint32(msg.CanLose),
 		}
 	case *guests.Close:
 		out.Close = &pb.HostClose{Reason: uint32(msg.Reason), Successor: []byte(msg.Successor)}
@@ -50,7 +52,7 @@ func (c *checker) hostResponse(in *pb.HostResponse) *guests.Response {
 	resp := &guests.Response{
 		Updates: convert(in.Updates, c.callUpdate), Answer: c.callAnswer(in.Answer),
 		Echo: c.span(in.Echo), GuestLease: c.span(in.GuestLease), Problem: string(in.Problem),
-		Lease: c.lease(in.Lease), Clock: c.span(in.Clock), View: c.view(in.View),
+		Lease: c.lease(in.Lease), Clock: c.span(in.Clock), View: c.view(in.View), CanLose: c.index(uint64(in.CanLose)),
 	}
 	c.require(resp.GuestLease <= resp.Lease, "a guest lease is longer than the lease")
 	if len(in.Host) > 0 {
@@ -70,6 +72,7 @@ func (c *checker) hostClose(in *pb.HostClose) *guests.Close {
 
 func fromCallUpdate(u guests.Update) *pb.CallUpdate {
 	out := &pb.CallUpdate{Id: u.ID, State: uint32(u.State), Fence: u.Fence, Wanted: u.Wanted, Awaited: []byte(u.Awaited), Why: []byte(u.Why)}
+	out.Reason = uint32(u.Reason)
 	out.Cycle = convert(u.Cycle[:min(len(u.Cycle), maxCycleLinks)], func(l locks.Link) *pb.CycleLink {
 		return &pb.CycleLink{Node: []byte(l.Node), Keeps: []byte(l.Keeps), Wants: []byte(l.Wants)}
 	})
@@ -80,12 +83,18 @@ func (c *checker) callUpdate(in *pb.CallUpdate) guests.Update {
 	u := guests.Update{ID: in.Id, Snapshot: locks.Snapshot{
 		State: locks.State(in.State), Fence: c.fence(in.Fence), Wanted: in.Wanted, Awaited: string(in.Awaited), Why: string(in.Why),
 	}}
+	u.Reason = c.lossReason(in.Reason)
 	u.Cycle = convert(in.Cycle, func(l *pb.CycleLink) locks.Link {
 		return locks.Link{Node: string(l.Node), Keeps: string(l.Keeps), Wants: string(l.Wants)}
 	})
 	c.require(u.State <= locks.Denied && u.State != locks.Released, "unknown state of a call")
 	c.require(u.State != locks.Held || u.Fence > 0, "a grant has no fence")
 	return u
+}
+
+func (c *checker) lossReason(n uint32) wire.LossReason {
+	c.require(n < uint32(wire.NumLossReasons), "unknown reason for a loss")
+	return wire.LossReason(n)
 }
 
 func fromCallAnswer(a *guests.Answer) *pb.CallAnswer {

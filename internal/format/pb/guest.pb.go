@@ -634,6 +634,7 @@ type HostResponse struct {
 	Clock         int64                  `protobuf:"varint,7,opt,name=clock,proto3" json:"clock,omitempty"`                             // This is the time by the host's clock.
 	View          *View                  `protobuf:"bytes,8,opt,name=view,proto3" json:"view,omitempty"`                                // A view is sent once on each connection.
 	Host          []byte                 `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"`                                // The host's own address comes with each view.
+	CanLose       uint32                 `protobuf:"varint,20,opt,name=can_lose,json=canLose,proto3" json:"can_lose,omitempty"`         // This many more members may die with locking going on.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -731,6 +732,13 @@ func (x *HostResponse) GetHost() []byte {
 	return nil
 }
 
+func (x *HostResponse) GetCanLose() uint32 {
+	if x != nil {
+		return x.CanLose
+	}
+	return 0
+}
+
 // HostClose is the last message on a connection.
 type HostClose struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -797,7 +805,8 @@ type CallUpdate struct {
 	Wanted        bool         `protobuf:"varint,4,opt,name=wanted,proto3" json:"wanted,omitempty"`
 	Awaited       []byte       `protobuf:"bytes,5,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	Cycle         []*CycleLink `protobuf:"bytes,6,rep,name=cycle,proto3" json:"cycle,omitempty"`
-	Why           []byte       `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"` // This tells people why the call was denied.
+	Why           []byte       `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"`         // This tells people why the call was denied.
+	Reason        uint32       `protobuf:"varint,20,opt,name=reason,proto3" json:"reason,omitempty"` // From 1: paused, no quorum, host lost, evicted, expired, unlisted, dropped.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -879,6 +888,13 @@ func (x *CallUpdate) GetWhy() []byte {
 		return x.Why
 	}
 	return nil
+}
+
+func (x *CallUpdate) GetReason() uint32 {
+	if x != nil {
+		return x.Reason
+	}
+	return 0
 }
 
 // CycleLink is one step of a deadlock: a node keeps one name and wants another.
@@ -1189,7 +1205,7 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x06window\x18\x03 \x01(\x03R\x06window\"r\n" +
 	"\vHostMessage\x125\n" +
 	"\bresponse\x18\x01 \x01(\v2\x19.peerlock.v1.HostResponseR\bresponse\x12,\n" +
-	"\x05close\x18\x02 \x01(\v2\x16.peerlock.v1.HostCloseR\x05close\"\xa8\x02\n" +
+	"\x05close\x18\x02 \x01(\v2\x16.peerlock.v1.HostCloseR\x05close\"\xc3\x02\n" +
 	"\fHostResponse\x121\n" +
 	"\aupdates\x18\x01 \x03(\v2\x17.peerlock.v1.CallUpdateR\aupdates\x12/\n" +
 	"\x06answer\x18\x02 \x01(\v2\x17.peerlock.v1.CallAnswerR\x06answer\x12\x12\n" +
@@ -1200,10 +1216,11 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x05lease\x18\x06 \x01(\x03R\x05lease\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x03R\x05clock\x12%\n" +
 	"\x04view\x18\b \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12\x12\n" +
-	"\x04host\x18\t \x01(\fR\x04host\"A\n" +
+	"\x04host\x18\t \x01(\fR\x04host\x12\x19\n" +
+	"\bcan_lose\x18\x14 \x01(\rR\acanLose\"A\n" +
 	"\tHostClose\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\rR\x06reason\x12\x1c\n" +
-	"\tsuccessor\x18\x02 \x01(\fR\tsuccessor\"\xba\x01\n" +
+	"\tsuccessor\x18\x02 \x01(\fR\tsuccessor\"\xd2\x01\n" +
 	"\n" +
 	"CallUpdate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
@@ -1212,7 +1229,8 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x06wanted\x18\x04 \x01(\bR\x06wanted\x12\x18\n" +
 	"\aawaited\x18\x05 \x01(\fR\aawaited\x12,\n" +
 	"\x05cycle\x18\x06 \x03(\v2\x16.peerlock.v1.CycleLinkR\x05cycle\x12\x10\n" +
-	"\x03why\x18\a \x01(\fR\x03why\"K\n" +
+	"\x03why\x18\a \x01(\fR\x03why\x12\x16\n" +
+	"\x06reason\x18\x14 \x01(\rR\x06reason\"K\n" +
 	"\tCycleLink\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05keeps\x18\x02 \x01(\fR\x05keeps\x12\x14\n" +

@@ -162,7 +162,8 @@ func (n *Node) finish(deadline wire.Time) {
 	lost := n.meter.Loss
 	n.meter.Loss = locks.Loss{}
 	n.mu.Unlock()
-	n.Log.Warn("holds lost", zap.Int("count", lost.Count), zap.String("first", lost.Name), zap.String("error", "hold lost: "+lost.Cause.Error()))
+	n.Log.Warn("holds lost", zap.Int("count", lost.Count), zap.String("first", lost.Name), zap.Stringer("reason", lost.Reason),
+		zap.String("error", "hold lost: "+locks.Explain(lost.State, lost.Reason)))
 }
 
 // Ready waits until the node can grant. If it can, Ready returns nil even if ctx is done.

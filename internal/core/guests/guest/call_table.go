@@ -163,14 +163,15 @@ func (t *callTable) expireAt(c *call, at wire.Time) {
 		at, why = t.closeBy, locks.CloseTimedOut
 	}
 	c.expires = at
-	t.setTimer(c, at, func() { t.endHold(c, why) })
+	t.setTimer(c, at, func() { t.endHold(c, why, wire.Expired) })
 	t.timers.Fire(t.now)
 }
 
 // endHold tells a holder that its hold is over. The holder may need time to stop, so the host is told only when the
 // holder releases it. A hold that has reached its own limit has had that time, and is released at the host at once.
-func (t *callTable) endHold(c *call, why locks.State) {
-	t.meter.End(c.spec.Name, why, t.now-c.since)
+func (t *callTable) endHold(c *call, why locks.State, reason wire.LossReason) {
+	c.state.Reason = reason
+	t.meter.End(c.spec.Name, why, reason, t.now-c.since)
 	t.timers.Stop(c.timer)
 	t.names.remove(c)
 	if c.state.State = why; c.lost() {
@@ -189,7 +190,7 @@ func (t *callTable) release(c *call) {
 		t.fail(c, locks.Snapshot{State: locks.Released, Awaited: c.state.Awaited})
 		return
 	case c.held():
-		t.meter.End(c.spec.Name, locks.Released, t.now-c.since)
+		t.meter.End(c.spec.Name, locks.Released, wire.NotLost, t.now-c.since)
 	case c.lost():
 		t.dirty = true // The calls that it blocked may go on.
 	}

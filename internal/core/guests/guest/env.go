@@ -6,6 +6,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/pauses"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -17,6 +18,7 @@ type env struct {
 	network Network
 	rand    *rand.Rand
 	meter   locks.Meter
+	pauses  pauses.Detector
 	marks   algo.Marks
 }
 

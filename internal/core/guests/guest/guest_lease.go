@@ -13,6 +13,8 @@ type guestLease struct {
 	// failoverAt is when the session's waits move to another member (G3). It is a quarter of a lease before end, but a
 	// new session is given some time to get its first guest lease.
 	failoverAt wire.Time
+	// short is true if the latest renewal was for under half a lease. The host's own lease is then running out.
+	short bool
 }
 
 // renew extends the guest lease by a response, and reports whether the response had a renewal.
@@ -25,5 +27,6 @@ func (l *guestLease) renew(now wire.Time, resp *guests.Response) bool {
 	}
 	l.end = max(l.end, resp.Echo+resp.GuestLease-maxDrift(resp.GuestLease))
 	l.failoverAt = max(l.failoverAt, l.end-resp.Lease/4)
+	l.short = resp.GuestLease < resp.Lease/2
 	return true
 }

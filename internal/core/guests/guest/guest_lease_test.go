@@ -19,5 +19,6 @@ func TestAGuestLeaseCountsFromTheRequestAndNeverShrinks(t *testing.T) {
 	require.True(t, l.renew(300*ms, &guests.Response{Echo: 200 * ms, GuestLease: 100 * ms, Lease: lease}))
 	require.False(t, l.renew(300*ms, &guests.Response{Echo: 300 * ms, Lease: lease}))
 	require.False(t, l.renew(300*ms, &guests.Response{Echo: 301 * ms, GuestLease: 500 * ms, Lease: lease}), "no such request was sent")
+	want.short = true
 	require.Equal(t, want, l)
 }

@@ -35,6 +35,7 @@ type Machine struct {
 	pool     *sessionPool
 
 	standing      *wire.Standing
+	canLose       int    // canLose is the CanLose of the latest response that renewed a guest lease.
 	hostProblem   string // hostProblem is why the host that responded last cannot grant, or "".
 	lookupProblem string // lookupProblem is why Join does not resolve, or "".
 }
@@ -58,6 +59,7 @@ func (m *Machine) Check() error { return cmp.Or(m.pool.check(), m.calls.check())
 // Advance begins a step. Holds whose guest lease has ended are lost before any input, so no later renewal revives them.
 func (m *Machine) Advance(now wire.Time) {
 	m.now = max(m.now, now)
+	m.pauses.Step(m.now, m.lease)
 	m.pool.dropExpired()
 	m.calls.timers.Fire(m.now)
 }
@@ -67,10 +69,12 @@ func (m *Machine) Settle() wire.Time {
 	m.pool.maintain()
 	m.calls.dispatch(m.pool.current, m.dir.denial())
 	m.pool.wakeSenders()
-	if end := m.pool.leaseEnd(); end != m.standing.Notice || m.dir.view != m.standing.View {
-		m.standing = &wire.Standing{View: m.dir.view, Tenure: 1, Notice: end}
+	if end := m.pool.leaseEnd(); end != m.standing.Notice || m.dir.view != m.standing.View || m.canLose != m.standing.CanLose {
+		m.standing = &wire.Standing{View: m.dir.view, Tenure: 1, Notice: end, CanLose: m.canLose}
 	}
-	return min(m.pool.deadline(), m.calls.timers.Next())
+	deadline := min(m.pool.deadline(), m.calls.timers.Next())
+	m.pauses.Expect(deadline)
+	return deadline
 }
 
 // Discover replaces the addresses that Join stands for. Problem says why some may be missing, or is empty.
@@ -96,6 +100,9 @@ func (m *Machine) Receive(conn *Conn, msg guests.HostMessage) {
 	switch msg := msg.(type) {
 	case *guests.Response:
 		m.lease, m.hostProblem = msg.Lease, msg.Problem
+		if msg.GuestLease > 0 {
+			m.canLose = msg.CanLose
+		}
 		m.pool.receive(conn, msg)
 	case *guests.Close:
 		m.pool.closedByHost(conn, msg)

@@ -9,7 +9,7 @@ import (
 
 // Report describes the guest's contact with the members to people.
 func (m *Machine) Report() wire.Report {
-	r := wire.Report{Peers: m.dir.peers()}
+	r := wire.Report{Peers: m.dir.peers(), Threat: m.calls.threat()}
 	var unreachable string
 	for i := range r.Peers {
 		p := &r.Peers[i]
@@ -24,6 +24,9 @@ func (m *Machine) Report() wire.Report {
 	}
 	switch {
 	case m.CanGrant():
+		if m.canLose == 0 && !m.dir.view.MeantToBeAlone() {
+			r.Warnings = []string{wire.NoMargin + "; restore or add members, as the status of a member says"}
+		}
 	case m.Denied():
 		r.Why = m.dir.denial()
 	case m.hostProblem != "" && !m.dir.allFailed():

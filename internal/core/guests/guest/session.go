@@ -75,7 +75,7 @@ func (s *session) clear() {
 			s.table.requeue(c)
 		case c.held():
 			s.marks.Hit("guest: a hold is lost")
-			s.table.endHold(c, locks.Lost)
+			s.table.endHold(c, locks.Lost, s.whyNoLease(c))
 		}
 		c.unassign()
 	}
@@ -179,7 +179,7 @@ func (s *session) update(c *call, remote *locks.Snapshot) {
 	case c.query != nil:
 		s.table.fail(c, *remote)
 	case c.held() && remote.State.Ended():
-		s.table.endHold(c, remote.State)
+		s.table.endHold(c, remote.State, reasonAtGuest(remote.Reason))
 	case c.held() && remote.Wanted:
 		c.state.Wanted = true
 		c.publish()

@@ -149,6 +149,7 @@ func (m *Machine) Pull(conn *Conn) guests.HostMessage {
 			resp.View, resp.Host, conn.sentView = standing.View, m.addr(), standing.View.ViewID
 		}
 		resp.GuestLease = s.renew(standing)
+		resp.CanLose = standing.CanLose
 	}
 	return resp
 }
