@@ -62,10 +62,12 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
+	progress := progressOf(ctx)
+	progress(false)
 	c := newConn(life, raw, func() {})
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
 	_ = raw.SetDeadline(time.Now().Add(id.handshakeLimit()))
-	err = id.clientHandshake(c, to, progressOf(ctx))
+	err = id.clientHandshake(c, to, progress)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -81,7 +83,7 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 }
 
 // clientHandshake runs the handshake on the side that dialed.
-func (id *identity) clientHandshake(c *conn, to target, progress func()) error {
+func (id *identity) clientHandshake(c *conn, to target, progress func(answered bool)) error {
 	ours := id.hello()
 	ours.Gossip = to.gossip
 	self := id.addr.Load()

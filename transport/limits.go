@@ -41,8 +41,8 @@ const (
 	maxTurns = 16
 	// maxWaitNotices limits the notices for which a client goes on waiting for its turn. They last for over three minutes.
 	maxWaitNotices = 10
-	// maxStreams limits the concurrent calls on one connection.
-	maxStreams = 128
+	// MaxStreams limits the concurrent calls on one connection.
+	MaxStreams = 128
 )
 
 // These are timeouts and intervals.

@@ -262,7 +262,7 @@ func TestCallsAndTheirHeadersAreBounded(t *testing.T) {
 		padded := metadata.AppendToOutgoingContext(t.Context(), "padding", strings.Repeat("x", maxHeaderSize))
 		require.ErrorContains(t, checkHealth(padded, client), fmt.Sprint(maxHeaderSize))
 
-		for range maxStreams {
+		for range MaxStreams {
 			_, err := openStream(t.Context(), client, pb.Peer_Controls_FullMethodName)
 			require.NoError(t, err)
 		}

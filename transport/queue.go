@@ -63,29 +63,30 @@ func sendWaitNotices(c *conn) (stop func()) {
 
 // awaitTurn reads the notices that a node sends while the client on c waits in its handshakeQueue. Each one extends the
 // deadline of c. The result reads on from the start of the node's hello.
-func (id *identity) awaitTurn(c *conn, progress func()) (io.Reader, error) {
+func (id *identity) awaitTurn(c *conn, progress func(answered bool)) (io.Reader, error) {
 	began, first := time.Now(), []byte{waitNotice}
 	for notices := 0; first[0] == waitNotice && notices <= maxWaitNotices; notices++ {
 		if _, err := io.ReadFull(c, first); err != nil {
 			return nil, err
 		}
 		_ = c.SetDeadline(time.Now().Add(id.handshakeLimit() + time.Since(began)))
-		progress()
+		progress(true)
 	}
 	return io.MultiReader(bytes.NewReader(first), c), nil
 }
 
 type progressKey struct{}
 
-// WithProgress returns a context for a dial, which calls progress each time that the node shows a sign of life before the
-// dial has succeeded. A node that makes the client wait shows the next sign within about the time that has passed so far.
-func WithProgress(ctx context.Context, progress func()) context.Context {
+// WithProgress returns a context for a dial, which calls progress at each sign of life before the dial has succeeded. The
+// argument is false for the TCP connection, which a frozen node or a proxy accepts too, and true once the node has answered.
+// A node that makes the client wait shows the next sign within about the time that has passed so far.
+func WithProgress(ctx context.Context, progress func(answered bool)) context.Context {
 	return context.WithValue(ctx, progressKey{}, progress)
 }
 
-func progressOf(ctx context.Context) func() {
-	if progress, ok := ctx.Value(progressKey{}).(func()); ok {
+func progressOf(ctx context.Context) func(answered bool) {
+	if progress, ok := ctx.Value(progressKey{}).(func(bool)); ok {
 		return progress
 	}
-	return func() {}
+	return func(bool) {}
 }

@@ -19,10 +19,10 @@ func TestAClientWaitsForItsTurnForAsLongAsTheNodeSendsNotices(t *testing.T) {
 		const wait = 5 * handshakeTimeout
 		time.AfterFunc(wait, func() { <-b.inbound.queue })
 		signs, cfg := 0, Config{Secret: secret, Network: hostA}
-		client, err := Dial(WithProgress(t.Context(), func() { signs++ }), cfg, addrB)
+		client, err := Dial(WithProgress(t.Context(), func(bool) { signs++ }), cfg, addrB)
 		require.NoError(t, err)
 		defer client.Close()
-		assert.Equal(t, 8, signs, "there are notices at 0.2 s, 0.4 s and so on to 12.8 s, and then the hello")
+		assert.Equal(t, 9, signs, "the signs are the connection, notices at 0.2 s, 0.4 s and so on to 12.8 s, and the hello")
 
 		b.inbound.queue <- struct{}{}
 		time.AfterFunc(time.Second, hostB.Freeze)

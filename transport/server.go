@@ -24,7 +24,7 @@ func (id *identity) newServer() *grpc.Server {
 		grpc.StaticConnWindowSize(flowWindow),
 		grpc.MaxRecvMsgSize(codec.MaxBatchSize),
 		grpc.MaxHeaderListSize(maxHeaderSize),
-		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxConcurrentStreams(MaxStreams),
 		grpc.ConnectionTimeout(id.handshakeLimit()),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: id.idleLimit(), Timeout: id.idleLimit()}),
 		grpc.WaitForHandlers(true),

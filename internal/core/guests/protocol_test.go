@@ -31,14 +31,25 @@ func TestAHoldSurvivesTheRestartOfItsHost(t *testing.T) {
 
 	a.close()
 	exchange(a, b)
+	first := g.conn
+	g.receive(a, conn)
+	require.Equal(t, "10.0.0.2:1", g.conn.Addr)
+	standby, standbyAtB := g.conn, g.connect(b)
+	require.Zero(t, b.Guests(), "the host has not waited for the guest")
+
+	g.conn = first
+	g.send(a, conn)
+	exchange(a, b)
 	require.True(t, a.Done())
 	require.Equal(t, 1, b.Guests())
 
 	g.Advance(time.Second + lease/10)
 	b.pass(lease / 10)
 	require.Equal(t, []guests.HostMessage{&guests.Close{Reason: guests.HandedOff, Successor: "10.0.0.2:1"}}, g.receive(a, conn))
-	require.Equal(t, "10.0.0.2:1", g.conn.Addr)
-	conn = g.connect(b)
+	require.Same(t, first, g.conn, "the guest has dialled again")
+	g.conn, conn = standby, standbyAtB
+	g.send(b, conn)
+	g.receive(b, conn)
 	assert.Equal(t, leaseEnd+lease/10, g.Certain(hold))
 
 	next := *b.standing.View

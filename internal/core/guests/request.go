@@ -9,7 +9,12 @@ import (
 
 // A Request is a message from a guest to its host. It batches whatever the guest has to say.
 type Request struct {
-	Hello *Hello    // Hello is set in the first request on a connection, and in no other.
+	// Standby is set in the first request on a standby connection. That request has nothing else.
+	Standby *Standby
+	// Prepared is the Successor of a response, once the guest has a standby connection to it or has given up on one (G4).
+	Prepared string
+
+	Hello *Hello    // Hello is set in the first request of a session on a connection, and in no other.
 	Sent  wire.Time // Sent is when the request was sent, by the guest's clock.
 	Ping  bool      // Ping asks for a response even if no call has changed.
 	Bye   bool      // Bye releases every call and ends the session.
@@ -19,6 +24,12 @@ type Request struct {
 
 	Receipts    []uint64     // Receipts has the IDs of the calls of Once whose grants have reached their callers.
 	Withdrawals []Withdrawal // Withdrawals are for the calls of Once that have ended without a grant.
+}
+
+// A Standby asks a member to keep a connection that carries no session yet. The member answers with [StandingBy]. The guest
+// can later resume its session there in one round trip, with no handshake.
+type Standby struct {
+	Host string // Host is the address of the member that the connection is meant to reach (G5).
 }
 
 // A Hello opens or resumes a session.

@@ -8,11 +8,15 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// A HostMessage is a message from a host to a guest: a *[Response] or a *[Close].
+// A HostMessage is a message from a host to a guest: a *[Response], a *[StandingBy] or a *[Close].
 type HostMessage interface{ fromHost() }
 
-func (*Response) fromHost() {}
-func (*Close) fromHost()    {}
+func (*Response) fromHost()   {}
+func (*StandingBy) fromHost() {}
+func (*Close) fromHost()      {}
+
+// StandingBy accepts a [Standby].
+type StandingBy struct{}
 
 // A Response reports the calls that have changed, and renews the guest lease. A host sends one after a ping, and
 // whenever a call changes.
@@ -34,6 +38,9 @@ type Response struct {
 	Clock wire.Time     // Clock is the time by the host's clock.
 	View  *wire.View    // View is set if it has not yet been sent on this connection.
 	Host  string        // Host is the host's own address. It is set whenever View is.
+
+	// Successor is the address of the member to which a closing host is going to hand the session off. It is empty otherwise.
+	Successor string
 }
 
 // An Update is the whole state of an [Acquire], so a later one replaces an earlier one. A host also sends an Update
@@ -65,7 +72,7 @@ const (
 	UnknownSession                      // The host does not have the session, and will not open it.
 	Replaced                            // The session has been resumed on another connection.
 	TooManyRefusals                     // The guest has left too many refusals unread. The session stays.
-	HostClosing                         // The host is closing, and the session has no hold to hand off.
+	HostClosing                         // The host is closing, and has not handed the session off.
 	HandedOff                           // The session is at the successor.
 	GuestsNotAllowed                    // The host does not have AllowGuests.
 	HostFull                            // The host has MaxGuests sessions.

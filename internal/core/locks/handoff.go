@@ -34,19 +34,22 @@ func (h HandoffHold) Names() int {
 
 // A Successor takes over the guests of members that close. It is called from inside the machine, which it must not call.
 type Successor interface {
-	// HasCapacity reports whether it could serve more guests.
-	HasCapacity() bool
+	// SpareCapacity returns how many more guests it could take over.
+	SpareCapacity() int
 	// Adopt reports whether it accepts a handoff. If it does, it observes the handoff's requests from then on.
 	Adopt(*Handoff) bool
 }
 
-// SeekSuccessors asks the other members whether they would take over guests.
+// SeekSuccessors asks the other members whether they would take over guests. It forgets their earlier offers.
 func (m *Machine) SeekSuccessors() { m.sender.seek() }
 
 // Successors returns the members that have offered to take over guests in this view, and the other members.
 func (m *Machine) Successors() (offered, others algo.Set) {
 	return m.sender.offers, m.peers() &^ m.sender.offers
 }
+
+// OfferedCapacity returns how many guests one of the Successors has offered to take over.
+func (m *Machine) OfferedCapacity(successor int) int { return m.sender.capacity[successor] }
 
 // HandOff sends a handoff to one of the Successors, and reports whether the link had the capacity for it. No request may be
 // waiting, and the machine must be Drained.
@@ -62,12 +65,14 @@ type handoffSender struct {
 	server *queries.Server
 
 	offers       algo.Set             // offers holds the members that have offered to be successors.
+	capacity     [algo.MaxMembers]int // capacity has the capacity of each offer.
 	acknowledged [algo.MaxMembers]int // acknowledged has the count of each member's latest HandoffAck.
 }
 
 func (s *handoffSender) reset() { s.offers, s.acknowledged = 0, [algo.MaxMembers]int{} }
 
 func (s *handoffSender) seek() {
+	s.offers = 0
 	for member := range s.peers().All() {
 		s.send(member, SuccessorRequest{})
 	}
@@ -76,7 +81,7 @@ func (s *handoffSender) seek() {
 func (s *handoffSender) receive(from int, msg wire.NodeMessage) {
 	switch msg := msg.(type) {
 	case SuccessorOffer:
-		s.offers = s.offers.With(from)
+		s.offers, s.capacity[from] = s.offers.With(from), msg.Capacity
 	case HandoffAck:
 		s.acknowledged[from] = msg.Count
 	}
@@ -151,8 +156,8 @@ func (rc *handoffReceiver) receive(from int, msg wire.NodeMessage) {
 	h := rc.partial[from]
 	switch msg := msg.(type) {
 	case SuccessorRequest:
-		if rc.maySucceed() && !rc.holds.closing() && rc.cfg.Successor.HasCapacity() {
-			rc.send(from, SuccessorOffer{})
+		if rc.maySucceed() && !rc.holds.closing() && rc.cfg.Successor.SpareCapacity() > 0 {
+			rc.send(from, SuccessorOffer{Capacity: rc.cfg.Successor.SpareCapacity()})
 		}
 	case HandoffStart:
 		left := min(msg.LeaseLeft, wire.MaxLease) // A fiftieth is added for the drift between the two clocks.

@@ -28,7 +28,7 @@ func TestAHostThatHasHandedOffJoinsNoLaterView(t *testing.T) {
 
 type adopter struct{ handoff *Handoff }
 
-func (*adopter) HasCapacity() bool { return true }
+func (*adopter) SpareCapacity() int { return 1 }
 
 func (a *adopter) Adopt(h *Handoff) bool {
 	a.handoff = h

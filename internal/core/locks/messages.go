@@ -98,7 +98,9 @@ type HolderFound HolderProbe
 type SuccessorRequest struct{}
 
 // A SuccessorOffer says that the sender would. A member that would not does not respond.
-type SuccessorOffer struct{}
+type SuccessorOffer struct {
+	Capacity int // Capacity is how many guests the sender could take over.
+}
 
 // A HandoffStart begins a Handoff.
 type HandoffStart struct {

@@ -14,6 +14,10 @@ func FromGuestRequest(req guests.Request) *pb.GuestRequest {
 	out := &pb.GuestRequest{
 		Sent: int64(req.Sent), Ping: req.Ping, Bye: req.Bye, Calls: convert(req.Calls, fromGuestCall),
 		Releases: req.Releases, Receipts: req.Receipts, Withdrawals: convert(req.Withdrawals, fromWithdrawal),
+		Prepared: []byte(req.Prepared),
+	}
+	if s := req.Standby; s != nil {
+		out.Standby = &pb.GuestStandby{Host: []byte(s.Host)}
 	}
 	if h := req.Hello; h != nil {
 		out.Hello = &pb.GuestHello{Session: h.Session, Name: []byte(h.Name), Command: h.Command, Resume: h.Resume, Host: []byte(h.Host), Holds: h.Holds}
@@ -32,6 +36,10 @@ func ToGuestRequest(in *pb.GuestRequest) (guests.Request, error) {
 	req := guests.Request{
 		Sent: c.span(in.Sent), Ping: in.Ping, Bye: in.Bye, Calls: convert(in.Calls, c.guestCall),
 		Releases: in.Releases, Receipts: in.Receipts, Withdrawals: convert(in.Withdrawals, c.withdrawal),
+		Prepared: string(in.Prepared),
+	}
+	if s := in.Standby; s != nil {
+		req.Standby = &guests.Standby{Host: string(s.Host)}
 	}
 	if h := in.Hello; h != nil {
 		req.Hello = &guests.Hello{Session: h.Session, Name: c.name(h.Name), Command: h.Command, Resume: h.Resume, Host: string(h.Host), Holds: h.Holds}

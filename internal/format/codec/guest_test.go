@@ -52,7 +52,7 @@ func unmarshalled[M proto.Message, V any](data []byte, m M, read func(M) (V, err
 func sampleGuestRequest() guests.Request {
 	return guests.Request{
 		Hello: &guests.Hello{Session: 1, Name: "g", Resume: true, Host: "10.0.0.1:7946", Holds: []uint64{2}, Command: true},
-		Sent:  3, Ping: true, Releases: []uint64{4}, Bye: true,
+		Sent:  3, Ping: true, Releases: []uint64{4}, Bye: true, Standby: &guests.Standby{Host: "a"}, Prepared: "b",
 		Receipts: []uint64{15}, Withdrawals: []guests.Withdrawal{{Name: "w", Caller: 16, Window: 17}},
 		Calls: []guests.Call{
 			{ID: 5, Op: guests.Acquire{Outer: 2, Earliest: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Caller: 9, Again: true, Note: "why"}}},
@@ -67,7 +67,7 @@ func sampleGuestRequest() guests.Request {
 
 func sampleHostResponse() guests.HostMessage {
 	return &guests.Response{
-		Echo: 1, GuestLease: 2, Problem: "why", Lease: time.Second, Clock: 3, View: sampleView(4), Host: "10.0.0.1:7946",
+		Echo: 1, GuestLease: 2, Problem: "why", Lease: time.Second, Clock: 3, View: sampleView(4), Host: "10.0.0.1:7946", Successor: "10.0.0.2:7946",
 		Updates: []guests.Update{{ID: 5, Snapshot: locks.Snapshot{
 			State: locks.Held, Fence: 6, Wanted: true, Awaited: "a", Why: "why", Cycle: []locks.Link{{Node: "n", Keeps: "k", Wants: "w"}},
 		}}},
@@ -96,16 +96,17 @@ func TestGuestRequestFormat(t *testing.T) {
 		0a2209010000000000000012016718012201022801320d31302e302e302e313a373934361003180122210805121d0a01
 		ff200130023a0377687940074808500b5909000000000000006001220d080912090a01611201611201622209080a1205
 		0a017218012209080b12050a0173280c2209080d1a050a016910022207080e22030a016c2a010430013a010f420e0a01
-		771110000000000000001811`)
+		7711100000000000000018114a030a0161520162`)
 }
 
 func TestHostResponseFormat(t *testing.T) {
 	hostResponses.checkRecorded(t, `
-		0ae5010a1b08051001180620012a016132090a016e12016b1a01773a037768791226080912190a01621201671a046e6f
+		0af4010a1b08051001180620012a016132090a016e12016b1a01773a037768791226080912190a01621201671a046e6f
 		7465220173280130013803400748081a0163200128013002180120022a03776879308094ebdc033803427e09c1000000
 		0000000010041a1b0a016111a1000000000000001a0d31302e302e302e313a373934361a1b0a0262ff11b10000000000
 		00001a0c5b666430303a3a325d3a383020012880a8d6b9073080bcc1960b388080808080808080104080808080808080
-		80204a15080b100c18022201612204676f6e652a04676f6e654a0d31302e302e302e313a37393436`)
+		80204a15080b100c18022201612204676f6e652a04676f6e654a0d31302e302e302e313a37393436520d31302e302e302e
+		323a37393436`)
 	report := sampleHostResponse().(*guests.Response).Answer.Report
 	report.Denial = "the guest fills this in, from an update"
 	assertSet(t, "report", reflect.ValueOf(report))
@@ -113,6 +114,10 @@ func TestHostResponseFormat(t *testing.T) {
 
 func TestHostCloseFormat(t *testing.T) {
 	hostCloses.checkRecorded(t, `12110806120d31302e302e302e313a37393436`)
+}
+
+func TestStandingByFormat(t *testing.T) {
+	hostMessages(func() guests.HostMessage { return &guests.StandingBy{} }).checkRecorded(t, `1801`)
 }
 
 func FuzzGuestRequest(f *testing.F) { guestRequests.fuzz(f) }

@@ -24,8 +24,10 @@ func FromHostMessage(msg guests.HostMessage) *pb.HostMessage {
 			Updates: convert(msg.Updates, fromCallUpdate), Answer: fromCallAnswer(msg.Answer),
 			Echo: int64(msg.Echo), GuestLease: int64(msg.GuestLease), Problem: []byte(msg.Problem),
 			Lease: int64(msg.Lease), Clock: int64(msg.Clock), View: fromView(msg.View), Host: []byte(msg.Host),
-			CanLose: uint32(msg.CanLose),
+			CanLose: uint32(msg.CanLose), Successor: []byte(msg.Successor),
 		}
+	case *guests.StandingBy:
+		out.StandingBy = true
 	case *guests.Close:
 		out.Close = &pb.HostClose{Reason: uint32(msg.Reason), Successor: []byte(msg.Successor)}
 	}
@@ -35,10 +37,12 @@ func FromHostMessage(msg guests.HostMessage) *pb.HostMessage {
 // ToHostMessage checks and converts a host's message.
 func ToHostMessage(in *pb.HostMessage) (msg guests.HostMessage, err error) {
 	var c checker
-	c.require(countTrue(in.Response != nil, in.Close != nil) == 1, "a host's message is of no kind, or of several")
+	c.require(countTrue(in.Response != nil, in.StandingBy, in.Close != nil) == 1, "a host's message is of no kind, or of several")
 	switch {
 	case in.Response != nil:
 		msg = c.hostResponse(in.Response)
+	case in.StandingBy:
+		msg = &guests.StandingBy{}
 	case in.Close != nil:
 		msg = c.hostClose(in.Close)
 	}
@@ -57,6 +61,9 @@ func (c *checker) hostResponse(in *pb.HostResponse) *guests.Response {
 	c.require(resp.GuestLease <= resp.Lease, "a guest lease is longer than the lease")
 	if len(in.Host) > 0 {
 		resp.Host = c.addr(in.Host)
+	}
+	if len(in.Successor) > 0 {
+		resp.Successor = c.addr(in.Successor)
 	}
 	return resp
 }

@@ -58,7 +58,7 @@ func fromNodeMessage(message wire.NodeMessage) *pb.NodeMessage {
 	case locks.SuccessorRequest:
 		out.Body = &pb.NodeMessage_SuccessorRequest{SuccessorRequest: empty}
 	case locks.SuccessorOffer:
-		out.Body = &pb.NodeMessage_SuccessorOffer{SuccessorOffer: empty}
+		out.Body = &pb.NodeMessage_SuccessorOffer_{SuccessorOffer: &pb.NodeMessage_SuccessorOffer{Capacity: uint32(m.Capacity)}}
 	case locks.HandoffStart:
 		out.Body = &pb.NodeMessage_HandoffStart_{HandoffStart: &pb.NodeMessage_HandoffStart{
 			Session: m.Session, Guest: []byte(m.Guest), LeaseLeft: int64(m.LeaseLeft),
@@ -120,8 +120,8 @@ func (c *checker) decodeNodeMessage(data []byte) wire.NodeMessage {
 
 	case *pb.NodeMessage_SuccessorRequest:
 		return locks.SuccessorRequest{}
-	case *pb.NodeMessage_SuccessorOffer:
-		return locks.SuccessorOffer{}
+	case *pb.NodeMessage_SuccessorOffer_:
+		return locks.SuccessorOffer{Capacity: c.smallCount(body.SuccessorOffer.Capacity)}
 	case *pb.NodeMessage_HandoffStart_:
 		m := body.HandoffStart
 		return locks.HandoffStart{Session: m.Session, Guest: c.optionalNodeName(m.Guest), LeaseLeft: clampAge(m.LeaseLeft)}

@@ -49,7 +49,7 @@ func sampleNodeMessages() []wire.NodeMessage {
 		windows.Flush{}, windows.Stored{}, windows.Leaving{},
 		locks.HolderProbe{Key: "a", Ticket: 1, Shared: true},
 		locks.HolderFound{Key: "a", Ticket: 1, Shared: true},
-		locks.SuccessorRequest{}, locks.SuccessorOffer{},
+		locks.SuccessorRequest{}, locks.SuccessorOffer{Capacity: 1},
 		locks.HandoffStart{Session: 1, Guest: "g", LeaseLeft: 2},
 		locks.HandoffEntry{ID: 1, Key: "a", Mode: algo.Exclusive, Fence: 3, Age: 4, Note: "n", Caller: 5, Within: 6},
 		locks.HandoffKey{Key: "a"},

@@ -24,7 +24,7 @@ const (
 // GuestRequest is a message from a guest. It batches whatever the guest has to say.
 type GuestRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Hello         *GuestHello            `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"` // Only the first request on a connection has a hello.
+	Hello         *GuestHello            `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"` // Only the first request of a session on a connection has a hello.
 	Sent          int64                  `protobuf:"varint,2,opt,name=sent,proto3" json:"sent,omitempty"`  // This is the time by the guest's clock.
 	Ping          bool                   `protobuf:"varint,3,opt,name=ping,proto3" json:"ping,omitempty"`  // A ping asks for a response even if no call has changed.
 	Calls         []*GuestCall           `protobuf:"bytes,4,rep,name=calls,proto3" json:"calls,omitempty"`
@@ -32,6 +32,8 @@ type GuestRequest struct {
 	Bye           bool                   `protobuf:"varint,6,opt,name=bye,proto3" json:"bye,omitempty"`                  // A bye releases every call and ends the session.
 	Receipts      []uint64               `protobuf:"varint,7,rep,packed,name=receipts,proto3" json:"receipts,omitempty"` // The grants of these calls of Once have reached their callers.
 	Withdrawals   []*Withdrawal          `protobuf:"bytes,8,rep,name=withdrawals,proto3" json:"withdrawals,omitempty"`
+	Standby       *GuestStandby          `protobuf:"bytes,9,opt,name=standby,proto3" json:"standby,omitempty"`    // The first request on a standby connection has only this.
+	Prepared      []byte                 `protobuf:"bytes,10,opt,name=prepared,proto3" json:"prepared,omitempty"` // The guest is ready for a handoff to the member with this address.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -122,6 +124,65 @@ func (x *GuestRequest) GetWithdrawals() []*Withdrawal {
 	return nil
 }
 
+func (x *GuestRequest) GetStandby() *GuestStandby {
+	if x != nil {
+		return x.Standby
+	}
+	return nil
+}
+
+func (x *GuestRequest) GetPrepared() []byte {
+	if x != nil {
+		return x.Prepared
+	}
+	return nil
+}
+
+// GuestStandby asks a member to keep a connection on which a session may be resumed later.
+type GuestStandby struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          []byte                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"` // The connection is meant for the member with this address. Any other member relays it there.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GuestStandby) Reset() {
+	*x = GuestStandby{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GuestStandby) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GuestStandby) ProtoMessage() {}
+
+func (x *GuestStandby) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GuestStandby.ProtoReflect.Descriptor instead.
+func (*GuestStandby) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GuestStandby) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
 // GuestHello opens or resumes a session.
 type GuestHello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -137,7 +198,7 @@ type GuestHello struct {
 
 func (x *GuestHello) Reset() {
 	*x = GuestHello{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +210,7 @@ func (x *GuestHello) String() string {
 func (*GuestHello) ProtoMessage() {}
 
 func (x *GuestHello) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[1]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,7 +223,7 @@ func (x *GuestHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestHello.ProtoReflect.Descriptor instead.
 func (*GuestHello) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{1}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GuestHello) GetSession() uint64 {
@@ -220,7 +281,7 @@ type GuestCall struct {
 
 func (x *GuestCall) Reset() {
 	*x = GuestCall{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -232,7 +293,7 @@ func (x *GuestCall) String() string {
 func (*GuestCall) ProtoMessage() {}
 
 func (x *GuestCall) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[2]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -245,7 +306,7 @@ func (x *GuestCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestCall.ProtoReflect.Descriptor instead.
 func (*GuestCall) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{2}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GuestCall) GetId() uint64 {
@@ -298,7 +359,7 @@ type AcquireOp struct {
 
 func (x *AcquireOp) Reset() {
 	*x = AcquireOp{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +371,7 @@ func (x *AcquireOp) String() string {
 func (*AcquireOp) ProtoMessage() {}
 
 func (x *AcquireOp) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[3]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +384,7 @@ func (x *AcquireOp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireOp.ProtoReflect.Descriptor instead.
 func (*AcquireOp) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{3}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AcquireOp) GetName() []byte {
@@ -421,7 +482,7 @@ type InspectOp struct {
 
 func (x *InspectOp) Reset() {
 	*x = InspectOp{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +494,7 @@ func (x *InspectOp) String() string {
 func (*InspectOp) ProtoMessage() {}
 
 func (x *InspectOp) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[4]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +507,7 @@ func (x *InspectOp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectOp.ProtoReflect.Descriptor instead.
 func (*InspectOp) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{4}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *InspectOp) GetName() []byte {
@@ -473,7 +534,7 @@ type WatchOp struct {
 
 func (x *WatchOp) Reset() {
 	*x = WatchOp{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +546,7 @@ func (x *WatchOp) String() string {
 func (*WatchOp) ProtoMessage() {}
 
 func (x *WatchOp) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[5]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +559,7 @@ func (x *WatchOp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchOp.ProtoReflect.Descriptor instead.
 func (*WatchOp) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{5}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchOp) GetName() []byte {
@@ -520,7 +581,7 @@ type Withdrawal struct {
 
 func (x *Withdrawal) Reset() {
 	*x = Withdrawal{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +593,7 @@ func (x *Withdrawal) String() string {
 func (*Withdrawal) ProtoMessage() {}
 
 func (x *Withdrawal) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[6]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +606,7 @@ func (x *Withdrawal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawal.ProtoReflect.Descriptor instead.
 func (*Withdrawal) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{6}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Withdrawal) GetName() []byte {
@@ -574,13 +635,14 @@ type HostMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Response      *HostResponse          `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
 	Close         *HostClose             `protobuf:"bytes,2,opt,name=close,proto3" json:"close,omitempty"`
+	StandingBy    bool                   `protobuf:"varint,3,opt,name=standing_by,json=standingBy,proto3" json:"standing_by,omitempty"` // The member accepts a standby connection.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HostMessage) Reset() {
 	*x = HostMessage{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +654,7 @@ func (x *HostMessage) String() string {
 func (*HostMessage) ProtoMessage() {}
 
 func (x *HostMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +667,7 @@ func (x *HostMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostMessage.ProtoReflect.Descriptor instead.
 func (*HostMessage) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HostMessage) GetResponse() *HostResponse {
@@ -622,6 +684,13 @@ func (x *HostMessage) GetClose() *HostClose {
 	return nil
 }
 
+func (x *HostMessage) GetStandingBy() bool {
+	if x != nil {
+		return x.StandingBy
+	}
+	return false
+}
+
 // HostResponse reports the calls that have changed, and renews the guest lease.
 type HostResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -634,6 +703,7 @@ type HostResponse struct {
 	Clock         int64                  `protobuf:"varint,7,opt,name=clock,proto3" json:"clock,omitempty"`                             // This is the time by the host's clock.
 	View          *View                  `protobuf:"bytes,8,opt,name=view,proto3" json:"view,omitempty"`                                // A view is sent once on each connection.
 	Host          []byte                 `protobuf:"bytes,9,opt,name=host,proto3" json:"host,omitempty"`                                // The host's own address comes with each view.
+	Successor     []byte                 `protobuf:"bytes,10,opt,name=successor,proto3" json:"successor,omitempty"`                     // The host is closing, and is going to hand the session off to this address.
 	CanLose       uint32                 `protobuf:"varint,20,opt,name=can_lose,json=canLose,proto3" json:"can_lose,omitempty"`         // This many more members may die with locking going on.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -641,7 +711,7 @@ type HostResponse struct {
 
 func (x *HostResponse) Reset() {
 	*x = HostResponse{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +723,7 @@ func (x *HostResponse) String() string {
 func (*HostResponse) ProtoMessage() {}
 
 func (x *HostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +736,7 @@ func (x *HostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostResponse.ProtoReflect.Descriptor instead.
 func (*HostResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{8}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *HostResponse) GetUpdates() []*CallUpdate {
@@ -732,6 +802,13 @@ func (x *HostResponse) GetHost() []byte {
 	return nil
 }
 
+func (x *HostResponse) GetSuccessor() []byte {
+	if x != nil {
+		return x.Successor
+	}
+	return nil
+}
+
 func (x *HostResponse) GetCanLose() uint32 {
 	if x != nil {
 		return x.CanLose
@@ -752,7 +829,7 @@ type HostClose struct {
 
 func (x *HostClose) Reset() {
 	*x = HostClose{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +841,7 @@ func (x *HostClose) String() string {
 func (*HostClose) ProtoMessage() {}
 
 func (x *HostClose) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +854,7 @@ func (x *HostClose) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostClose.ProtoReflect.Descriptor instead.
 func (*HostClose) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{9}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HostClose) GetReason() uint32 {
@@ -813,7 +890,7 @@ type CallUpdate struct {
 
 func (x *CallUpdate) Reset() {
 	*x = CallUpdate{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +902,7 @@ func (x *CallUpdate) String() string {
 func (*CallUpdate) ProtoMessage() {}
 
 func (x *CallUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +915,7 @@ func (x *CallUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallUpdate.ProtoReflect.Descriptor instead.
 func (*CallUpdate) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{10}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CallUpdate) GetId() uint64 {
@@ -909,7 +986,7 @@ type CycleLink struct {
 
 func (x *CycleLink) Reset() {
 	*x = CycleLink{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +998,7 @@ func (x *CycleLink) String() string {
 func (*CycleLink) ProtoMessage() {}
 
 func (x *CycleLink) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1011,7 @@ func (x *CycleLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CycleLink.ProtoReflect.Descriptor instead.
 func (*CycleLink) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{11}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CycleLink) GetNode() []byte {
@@ -973,7 +1050,7 @@ type CallAnswer struct {
 
 func (x *CallAnswer) Reset() {
 	*x = CallAnswer{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1062,7 @@ func (x *CallAnswer) String() string {
 func (*CallAnswer) ProtoMessage() {}
 
 func (x *CallAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1075,7 @@ func (x *CallAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAnswer.ProtoReflect.Descriptor instead.
 func (*CallAnswer) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{12}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CallAnswer) GetId() uint64 {
@@ -1061,7 +1138,7 @@ type AnswerEntry struct {
 
 func (x *AnswerEntry) Reset() {
 	*x = AnswerEntry{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1150,7 @@ func (x *AnswerEntry) String() string {
 func (*AnswerEntry) ProtoMessage() {}
 
 func (x *AnswerEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1163,7 @@ func (x *AnswerEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerEntry.ProtoReflect.Descriptor instead.
 func (*AnswerEntry) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{13}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AnswerEntry) GetNode() []byte {
@@ -1156,7 +1233,7 @@ var File_peerlock_v1_guest_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\x98\x02\n" +
+	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\xe9\x02\n" +
 	"\fGuestRequest\x12-\n" +
 	"\x05hello\x18\x01 \x01(\v2\x17.peerlock.v1.GuestHelloR\x05hello\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x12\n" +
@@ -1165,7 +1242,12 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\breleases\x18\x05 \x03(\x04R\breleases\x12\x10\n" +
 	"\x03bye\x18\x06 \x01(\bR\x03bye\x12\x1a\n" +
 	"\breceipts\x18\a \x03(\x04R\breceipts\x129\n" +
-	"\vwithdrawals\x18\b \x03(\v2\x17.peerlock.v1.WithdrawalR\vwithdrawals\"\x96\x01\n" +
+	"\vwithdrawals\x18\b \x03(\v2\x17.peerlock.v1.WithdrawalR\vwithdrawals\x123\n" +
+	"\astandby\x18\t \x01(\v2\x19.peerlock.v1.GuestStandbyR\astandby\x12\x1a\n" +
+	"\bprepared\x18\n" +
+	" \x01(\fR\bprepared\"\"\n" +
+	"\fGuestStandby\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\fR\x04host\"\x96\x01\n" +
 	"\n" +
 	"GuestHello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x06R\asession\x12\x12\n" +
@@ -1202,10 +1284,12 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"Withdrawal\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
 	"\x06caller\x18\x02 \x01(\x06R\x06caller\x12\x16\n" +
-	"\x06window\x18\x03 \x01(\x03R\x06window\"r\n" +
+	"\x06window\x18\x03 \x01(\x03R\x06window\"\x93\x01\n" +
 	"\vHostMessage\x125\n" +
 	"\bresponse\x18\x01 \x01(\v2\x19.peerlock.v1.HostResponseR\bresponse\x12,\n" +
-	"\x05close\x18\x02 \x01(\v2\x16.peerlock.v1.HostCloseR\x05close\"\xc3\x02\n" +
+	"\x05close\x18\x02 \x01(\v2\x16.peerlock.v1.HostCloseR\x05close\x12\x1f\n" +
+	"\vstanding_by\x18\x03 \x01(\bR\n" +
+	"standingBy\"\xe1\x02\n" +
 	"\fHostResponse\x121\n" +
 	"\aupdates\x18\x01 \x03(\v2\x17.peerlock.v1.CallUpdateR\aupdates\x12/\n" +
 	"\x06answer\x18\x02 \x01(\v2\x17.peerlock.v1.CallAnswerR\x06answer\x12\x12\n" +
@@ -1216,7 +1300,9 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x05lease\x18\x06 \x01(\x03R\x05lease\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x03R\x05clock\x12%\n" +
 	"\x04view\x18\b \x01(\v2\x11.peerlock.v1.ViewR\x04view\x12\x12\n" +
-	"\x04host\x18\t \x01(\fR\x04host\x12\x19\n" +
+	"\x04host\x18\t \x01(\fR\x04host\x12\x1c\n" +
+	"\tsuccessor\x18\n" +
+	" \x01(\fR\tsuccessor\x12\x19\n" +
 	"\bcan_lose\x18\x14 \x01(\rR\acanLose\"A\n" +
 	"\tHostClose\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\rR\x06reason\x12\x1c\n" +
@@ -1268,45 +1354,47 @@ func file_peerlock_v1_guest_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_guest_proto_rawDescData
 }
 
-var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_peerlock_v1_guest_proto_goTypes = []any{
 	(*GuestRequest)(nil), // 0: peerlock.v1.GuestRequest
-	(*GuestHello)(nil),   // 1: peerlock.v1.GuestHello
-	(*GuestCall)(nil),    // 2: peerlock.v1.GuestCall
-	(*AcquireOp)(nil),    // 3: peerlock.v1.AcquireOp
-	(*InspectOp)(nil),    // 4: peerlock.v1.InspectOp
-	(*WatchOp)(nil),      // 5: peerlock.v1.WatchOp
-	(*Withdrawal)(nil),   // 6: peerlock.v1.Withdrawal
-	(*HostMessage)(nil),  // 7: peerlock.v1.HostMessage
-	(*HostResponse)(nil), // 8: peerlock.v1.HostResponse
-	(*HostClose)(nil),    // 9: peerlock.v1.HostClose
-	(*CallUpdate)(nil),   // 10: peerlock.v1.CallUpdate
-	(*CycleLink)(nil),    // 11: peerlock.v1.CycleLink
-	(*CallAnswer)(nil),   // 12: peerlock.v1.CallAnswer
-	(*AnswerEntry)(nil),  // 13: peerlock.v1.AnswerEntry
-	(*View)(nil),         // 14: peerlock.v1.View
+	(*GuestStandby)(nil), // 1: peerlock.v1.GuestStandby
+	(*GuestHello)(nil),   // 2: peerlock.v1.GuestHello
+	(*GuestCall)(nil),    // 3: peerlock.v1.GuestCall
+	(*AcquireOp)(nil),    // 4: peerlock.v1.AcquireOp
+	(*InspectOp)(nil),    // 5: peerlock.v1.InspectOp
+	(*WatchOp)(nil),      // 6: peerlock.v1.WatchOp
+	(*Withdrawal)(nil),   // 7: peerlock.v1.Withdrawal
+	(*HostMessage)(nil),  // 8: peerlock.v1.HostMessage
+	(*HostResponse)(nil), // 9: peerlock.v1.HostResponse
+	(*HostClose)(nil),    // 10: peerlock.v1.HostClose
+	(*CallUpdate)(nil),   // 11: peerlock.v1.CallUpdate
+	(*CycleLink)(nil),    // 12: peerlock.v1.CycleLink
+	(*CallAnswer)(nil),   // 13: peerlock.v1.CallAnswer
+	(*AnswerEntry)(nil),  // 14: peerlock.v1.AnswerEntry
+	(*View)(nil),         // 15: peerlock.v1.View
 }
 var file_peerlock_v1_guest_proto_depIdxs = []int32{
-	1,  // 0: peerlock.v1.GuestRequest.hello:type_name -> peerlock.v1.GuestHello
-	2,  // 1: peerlock.v1.GuestRequest.calls:type_name -> peerlock.v1.GuestCall
-	6,  // 2: peerlock.v1.GuestRequest.withdrawals:type_name -> peerlock.v1.Withdrawal
-	3,  // 3: peerlock.v1.GuestCall.acquire:type_name -> peerlock.v1.AcquireOp
-	4,  // 4: peerlock.v1.GuestCall.inspect:type_name -> peerlock.v1.InspectOp
-	5,  // 5: peerlock.v1.GuestCall.watch:type_name -> peerlock.v1.WatchOp
-	8,  // 6: peerlock.v1.HostMessage.response:type_name -> peerlock.v1.HostResponse
-	9,  // 7: peerlock.v1.HostMessage.close:type_name -> peerlock.v1.HostClose
-	10, // 8: peerlock.v1.HostResponse.updates:type_name -> peerlock.v1.CallUpdate
-	12, // 9: peerlock.v1.HostResponse.answer:type_name -> peerlock.v1.CallAnswer
-	14, // 10: peerlock.v1.HostResponse.view:type_name -> peerlock.v1.View
-	11, // 11: peerlock.v1.CallUpdate.cycle:type_name -> peerlock.v1.CycleLink
-	13, // 12: peerlock.v1.CallAnswer.entries:type_name -> peerlock.v1.AnswerEntry
-	0,  // 13: peerlock.v1.Host.Connect:input_type -> peerlock.v1.GuestRequest
-	7,  // 14: peerlock.v1.Host.Connect:output_type -> peerlock.v1.HostMessage
-	14, // [14:15] is the sub-list for method output_type
-	13, // [13:14] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	2,  // 0: peerlock.v1.GuestRequest.hello:type_name -> peerlock.v1.GuestHello
+	3,  // 1: peerlock.v1.GuestRequest.calls:type_name -> peerlock.v1.GuestCall
+	7,  // 2: peerlock.v1.GuestRequest.withdrawals:type_name -> peerlock.v1.Withdrawal
+	1,  // 3: peerlock.v1.GuestRequest.standby:type_name -> peerlock.v1.GuestStandby
+	4,  // 4: peerlock.v1.GuestCall.acquire:type_name -> peerlock.v1.AcquireOp
+	5,  // 5: peerlock.v1.GuestCall.inspect:type_name -> peerlock.v1.InspectOp
+	6,  // 6: peerlock.v1.GuestCall.watch:type_name -> peerlock.v1.WatchOp
+	9,  // 7: peerlock.v1.HostMessage.response:type_name -> peerlock.v1.HostResponse
+	10, // 8: peerlock.v1.HostMessage.close:type_name -> peerlock.v1.HostClose
+	11, // 9: peerlock.v1.HostResponse.updates:type_name -> peerlock.v1.CallUpdate
+	13, // 10: peerlock.v1.HostResponse.answer:type_name -> peerlock.v1.CallAnswer
+	15, // 11: peerlock.v1.HostResponse.view:type_name -> peerlock.v1.View
+	12, // 12: peerlock.v1.CallUpdate.cycle:type_name -> peerlock.v1.CycleLink
+	14, // 13: peerlock.v1.CallAnswer.entries:type_name -> peerlock.v1.AnswerEntry
+	0,  // 14: peerlock.v1.Host.Connect:input_type -> peerlock.v1.GuestRequest
+	8,  // 15: peerlock.v1.Host.Connect:output_type -> peerlock.v1.HostMessage
+	15, // [15:16] is the sub-list for method output_type
+	14, // [14:15] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_guest_proto_init() }
@@ -1321,7 +1409,7 @@ func file_peerlock_v1_guest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_guest_proto_rawDesc), len(file_peerlock_v1_guest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

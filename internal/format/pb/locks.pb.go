@@ -44,7 +44,7 @@ type NodeMessage struct {
 	//	*NodeMessage_HolderProbe_
 	//	*NodeMessage_HolderFound
 	//	*NodeMessage_SuccessorRequest
-	//	*NodeMessage_SuccessorOffer
+	//	*NodeMessage_SuccessorOffer_
 	//	*NodeMessage_HandoffStart_
 	//	*NodeMessage_HandoffEntry_
 	//	*NodeMessage_HandoffKey_
@@ -227,9 +227,9 @@ func (x *NodeMessage) GetSuccessorRequest() *NodeMessage_Empty {
 	return nil
 }
 
-func (x *NodeMessage) GetSuccessorOffer() *NodeMessage_Empty {
+func (x *NodeMessage) GetSuccessorOffer() *NodeMessage_SuccessorOffer {
 	if x != nil {
-		if x, ok := x.Body.(*NodeMessage_SuccessorOffer); ok {
+		if x, ok := x.Body.(*NodeMessage_SuccessorOffer_); ok {
 			return x.SuccessorOffer
 		}
 	}
@@ -348,8 +348,8 @@ type NodeMessage_SuccessorRequest struct {
 	SuccessorRequest *NodeMessage_Empty `protobuf:"bytes,15,opt,name=successor_request,json=successorRequest,proto3,oneof"`
 }
 
-type NodeMessage_SuccessorOffer struct {
-	SuccessorOffer *NodeMessage_Empty `protobuf:"bytes,16,opt,name=successor_offer,json=successorOffer,proto3,oneof"`
+type NodeMessage_SuccessorOffer_ struct {
+	SuccessorOffer *NodeMessage_SuccessorOffer `protobuf:"bytes,16,opt,name=successor_offer,json=successorOffer,proto3,oneof"`
 }
 
 type NodeMessage_HandoffStart_ struct {
@@ -402,7 +402,7 @@ func (*NodeMessage_HolderFound) isNodeMessage_Body() {}
 
 func (*NodeMessage_SuccessorRequest) isNodeMessage_Body() {}
 
-func (*NodeMessage_SuccessorOffer) isNodeMessage_Body() {}
+func (*NodeMessage_SuccessorOffer_) isNodeMessage_Body() {}
 
 func (*NodeMessage_HandoffStart_) isNodeMessage_Body() {}
 
@@ -1634,6 +1634,50 @@ func (x *NodeMessage_HandoffKey) GetKey() []byte {
 	return nil
 }
 
+type NodeMessage_SuccessorOffer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Capacity      uint32                 `protobuf:"varint,1,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeMessage_SuccessorOffer) Reset() {
+	*x = NodeMessage_SuccessorOffer{}
+	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeMessage_SuccessorOffer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeMessage_SuccessorOffer) ProtoMessage() {}
+
+func (x *NodeMessage_SuccessorOffer) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeMessage_SuccessorOffer.ProtoReflect.Descriptor instead.
+func (*NodeMessage_SuccessorOffer) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 18}
+}
+
+func (x *NodeMessage_SuccessorOffer) GetCapacity() uint32 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
+}
+
 type NodeMessage_HandoffAck struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Count         uint32                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
@@ -1643,7 +1687,7 @@ type NodeMessage_HandoffAck struct {
 
 func (x *NodeMessage_HandoffAck) Reset() {
 	*x = NodeMessage_HandoffAck{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1699,7 @@ func (x *NodeMessage_HandoffAck) String() string {
 func (*NodeMessage_HandoffAck) ProtoMessage() {}
 
 func (x *NodeMessage_HandoffAck) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[19]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1712,7 @@ func (x *NodeMessage_HandoffAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_HandoffAck.ProtoReflect.Descriptor instead.
 func (*NodeMessage_HandoffAck) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 18}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 19}
 }
 
 func (x *NodeMessage_HandoffAck) GetCount() uint32 {
@@ -1693,7 +1737,7 @@ type NodeMessage_Copy struct {
 
 func (x *NodeMessage_Copy) Reset() {
 	*x = NodeMessage_Copy{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1705,7 +1749,7 @@ func (x *NodeMessage_Copy) String() string {
 func (*NodeMessage_Copy) ProtoMessage() {}
 
 func (x *NodeMessage_Copy) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[20]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1718,7 +1762,7 @@ func (x *NodeMessage_Copy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Copy.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Copy) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 19}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 20}
 }
 
 func (x *NodeMessage_Copy) GetName() []byte {
@@ -1781,7 +1825,7 @@ type NodeMessage_SetOwner struct {
 
 func (x *NodeMessage_SetOwner) Reset() {
 	*x = NodeMessage_SetOwner{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1837,7 @@ func (x *NodeMessage_SetOwner) String() string {
 func (*NodeMessage_SetOwner) ProtoMessage() {}
 
 func (x *NodeMessage_SetOwner) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[21]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1850,7 @@ func (x *NodeMessage_SetOwner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_SetOwner.ProtoReflect.Descriptor instead.
 func (*NodeMessage_SetOwner) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 20}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 21}
 }
 
 func (x *NodeMessage_SetOwner) GetNode() []byte {
@@ -1841,7 +1885,7 @@ type NodeMessage_Summary struct {
 
 func (x *NodeMessage_Summary) Reset() {
 	*x = NodeMessage_Summary{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1897,7 @@ func (x *NodeMessage_Summary) String() string {
 func (*NodeMessage_Summary) ProtoMessage() {}
 
 func (x *NodeMessage_Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[22]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +1910,7 @@ func (x *NodeMessage_Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Summary.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Summary) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 21}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 22}
 }
 
 func (x *NodeMessage_Summary) GetDigests() []uint64 {
@@ -1899,7 +1943,7 @@ type NodeMessage_Complete struct {
 
 func (x *NodeMessage_Complete) Reset() {
 	*x = NodeMessage_Complete{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[23]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +1955,7 @@ func (x *NodeMessage_Complete) String() string {
 func (*NodeMessage_Complete) ProtoMessage() {}
 
 func (x *NodeMessage_Complete) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[23]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +1968,7 @@ func (x *NodeMessage_Complete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_Complete.ProtoReflect.Descriptor instead.
 func (*NodeMessage_Complete) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 22}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 23}
 }
 
 func (x *NodeMessage_Complete) GetForgotten() int64 {
@@ -1945,7 +1989,7 @@ type NodeMessage_HolderProbe struct {
 
 func (x *NodeMessage_HolderProbe) Reset() {
 	*x = NodeMessage_HolderProbe{}
-	mi := &file_peerlock_v1_locks_proto_msgTypes[24]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2001,7 @@ func (x *NodeMessage_HolderProbe) String() string {
 func (*NodeMessage_HolderProbe) ProtoMessage() {}
 
 func (x *NodeMessage_HolderProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_locks_proto_msgTypes[24]
+	mi := &file_peerlock_v1_locks_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2014,7 @@ func (x *NodeMessage_HolderProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMessage_HolderProbe.ProtoReflect.Descriptor instead.
 func (*NodeMessage_HolderProbe) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 23}
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 24}
 }
 
 func (x *NodeMessage_HolderProbe) GetKey() []byte {
@@ -1998,7 +2042,7 @@ var File_peerlock_v1_locks_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\"\x80\x1e\n" +
+	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\"\xb7\x1e\n" +
 	"\vNodeMessage\x120\n" +
 	"\x03ask\x18\x01 \x01(\v2\x1c.peerlock.v1.NodeMessage.AskH\x00R\x03ask\x12B\n" +
 	"\tsubscribe\x18\x02 \x01(\v2\".peerlock.v1.NodeMessage.SubscribeH\x00R\tsubscribe\x12H\n" +
@@ -2015,8 +2059,8 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\aleaving\x18\f \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\aleaving\x12I\n" +
 	"\fholder_probe\x18\r \x01(\v2$.peerlock.v1.NodeMessage.HolderProbeH\x00R\vholderProbe\x12I\n" +
 	"\fholder_found\x18\x0e \x01(\v2$.peerlock.v1.NodeMessage.HolderProbeH\x00R\vholderFound\x12M\n" +
-	"\x11successor_request\x18\x0f \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\x10successorRequest\x12I\n" +
-	"\x0fsuccessor_offer\x18\x10 \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\x0esuccessorOffer\x12L\n" +
+	"\x11successor_request\x18\x0f \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\x10successorRequest\x12R\n" +
+	"\x0fsuccessor_offer\x18\x10 \x01(\v2'.peerlock.v1.NodeMessage.SuccessorOfferH\x00R\x0esuccessorOffer\x12L\n" +
 	"\rhandoff_start\x18\x11 \x01(\v2%.peerlock.v1.NodeMessage.HandoffStartH\x00R\fhandoffStart\x12L\n" +
 	"\rhandoff_entry\x18\x12 \x01(\v2%.peerlock.v1.NodeMessage.HandoffEntryH\x00R\fhandoffEntry\x12F\n" +
 	"\vhandoff_key\x18\x13 \x01(\v2#.peerlock.v1.NodeMessage.HandoffKeyH\x00R\n" +
@@ -2108,7 +2152,9 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x06within\x18\b \x01(\x04R\x06within\x1a\x1e\n" +
 	"\n" +
 	"HandoffKey\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\fR\x03key\x1a\"\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x1a,\n" +
+	"\x0eSuccessorOffer\x12\x1a\n" +
+	"\bcapacity\x18\x01 \x01(\rR\bcapacity\x1a\"\n" +
 	"\n" +
 	"HandoffAck\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\rR\x05count\x1a\xa5\x01\n" +
@@ -2149,7 +2195,7 @@ func file_peerlock_v1_locks_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_locks_proto_rawDescData
 }
 
-var file_peerlock_v1_locks_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_peerlock_v1_locks_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_peerlock_v1_locks_proto_goTypes = []any{
 	(*NodeMessage)(nil),                  // 0: peerlock.v1.NodeMessage
 	(*NodeMessage_Empty)(nil),            // 1: peerlock.v1.NodeMessage.Empty
@@ -2170,12 +2216,13 @@ var file_peerlock_v1_locks_proto_goTypes = []any{
 	(*NodeMessage_HandoffStart)(nil),     // 16: peerlock.v1.NodeMessage.HandoffStart
 	(*NodeMessage_HandoffEntry)(nil),     // 17: peerlock.v1.NodeMessage.HandoffEntry
 	(*NodeMessage_HandoffKey)(nil),       // 18: peerlock.v1.NodeMessage.HandoffKey
-	(*NodeMessage_HandoffAck)(nil),       // 19: peerlock.v1.NodeMessage.HandoffAck
-	(*NodeMessage_Copy)(nil),             // 20: peerlock.v1.NodeMessage.Copy
-	(*NodeMessage_SetOwner)(nil),         // 21: peerlock.v1.NodeMessage.SetOwner
-	(*NodeMessage_Summary)(nil),          // 22: peerlock.v1.NodeMessage.Summary
-	(*NodeMessage_Complete)(nil),         // 23: peerlock.v1.NodeMessage.Complete
-	(*NodeMessage_HolderProbe)(nil),      // 24: peerlock.v1.NodeMessage.HolderProbe
+	(*NodeMessage_SuccessorOffer)(nil),   // 19: peerlock.v1.NodeMessage.SuccessorOffer
+	(*NodeMessage_HandoffAck)(nil),       // 20: peerlock.v1.NodeMessage.HandoffAck
+	(*NodeMessage_Copy)(nil),             // 21: peerlock.v1.NodeMessage.Copy
+	(*NodeMessage_SetOwner)(nil),         // 22: peerlock.v1.NodeMessage.SetOwner
+	(*NodeMessage_Summary)(nil),          // 23: peerlock.v1.NodeMessage.Summary
+	(*NodeMessage_Complete)(nil),         // 24: peerlock.v1.NodeMessage.Complete
+	(*NodeMessage_HolderProbe)(nil),      // 25: peerlock.v1.NodeMessage.HolderProbe
 }
 var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	2,  // 0: peerlock.v1.NodeMessage.ask:type_name -> peerlock.v1.NodeMessage.Ask
@@ -2183,22 +2230,22 @@ var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	8,  // 2: peerlock.v1.NodeMessage.unsubscribe:type_name -> peerlock.v1.NodeMessage.Unsubscribe
 	9,  // 3: peerlock.v1.NodeMessage.part:type_name -> peerlock.v1.NodeMessage.Part
 	15, // 4: peerlock.v1.NodeMessage.end:type_name -> peerlock.v1.NodeMessage.End
-	20, // 5: peerlock.v1.NodeMessage.copy:type_name -> peerlock.v1.NodeMessage.Copy
-	21, // 6: peerlock.v1.NodeMessage.set_owner:type_name -> peerlock.v1.NodeMessage.SetOwner
-	22, // 7: peerlock.v1.NodeMessage.summary:type_name -> peerlock.v1.NodeMessage.Summary
-	23, // 8: peerlock.v1.NodeMessage.complete:type_name -> peerlock.v1.NodeMessage.Complete
+	21, // 5: peerlock.v1.NodeMessage.copy:type_name -> peerlock.v1.NodeMessage.Copy
+	22, // 6: peerlock.v1.NodeMessage.set_owner:type_name -> peerlock.v1.NodeMessage.SetOwner
+	23, // 7: peerlock.v1.NodeMessage.summary:type_name -> peerlock.v1.NodeMessage.Summary
+	24, // 8: peerlock.v1.NodeMessage.complete:type_name -> peerlock.v1.NodeMessage.Complete
 	1,  // 9: peerlock.v1.NodeMessage.flush:type_name -> peerlock.v1.NodeMessage.Empty
 	1,  // 10: peerlock.v1.NodeMessage.stored:type_name -> peerlock.v1.NodeMessage.Empty
 	1,  // 11: peerlock.v1.NodeMessage.leaving:type_name -> peerlock.v1.NodeMessage.Empty
-	24, // 12: peerlock.v1.NodeMessage.holder_probe:type_name -> peerlock.v1.NodeMessage.HolderProbe
-	24, // 13: peerlock.v1.NodeMessage.holder_found:type_name -> peerlock.v1.NodeMessage.HolderProbe
+	25, // 12: peerlock.v1.NodeMessage.holder_probe:type_name -> peerlock.v1.NodeMessage.HolderProbe
+	25, // 13: peerlock.v1.NodeMessage.holder_found:type_name -> peerlock.v1.NodeMessage.HolderProbe
 	1,  // 14: peerlock.v1.NodeMessage.successor_request:type_name -> peerlock.v1.NodeMessage.Empty
-	1,  // 15: peerlock.v1.NodeMessage.successor_offer:type_name -> peerlock.v1.NodeMessage.Empty
+	19, // 15: peerlock.v1.NodeMessage.successor_offer:type_name -> peerlock.v1.NodeMessage.SuccessorOffer
 	16, // 16: peerlock.v1.NodeMessage.handoff_start:type_name -> peerlock.v1.NodeMessage.HandoffStart
 	17, // 17: peerlock.v1.NodeMessage.handoff_entry:type_name -> peerlock.v1.NodeMessage.HandoffEntry
 	18, // 18: peerlock.v1.NodeMessage.handoff_key:type_name -> peerlock.v1.NodeMessage.HandoffKey
 	1,  // 19: peerlock.v1.NodeMessage.handoff_end:type_name -> peerlock.v1.NodeMessage.Empty
-	19, // 20: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
+	20, // 20: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
 	3,  // 21: peerlock.v1.NodeMessage.Ask.list:type_name -> peerlock.v1.NodeMessage.ListQuestion
 	5,  // 22: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
 	6,  // 23: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
@@ -2237,7 +2284,7 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_HolderProbe_)(nil),
 		(*NodeMessage_HolderFound)(nil),
 		(*NodeMessage_SuccessorRequest)(nil),
-		(*NodeMessage_SuccessorOffer)(nil),
+		(*NodeMessage_SuccessorOffer_)(nil),
 		(*NodeMessage_HandoffStart_)(nil),
 		(*NodeMessage_HandoffEntry_)(nil),
 		(*NodeMessage_HandoffKey_)(nil),
@@ -2263,7 +2310,7 @@ func file_peerlock_v1_locks_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_locks_proto_rawDesc), len(file_peerlock_v1_locks_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -127,7 +127,7 @@ func TestGuests(t *testing.T) {
 		{
 			name:     "G4 a host leaves with its handoffs unconfirmed",
 			file:     hostDir + "shutdown.go",
-			old:      " && h.number <= sd.locks.ConfirmedHandoffs(h.successor)",
+			old:      " && q.confirmed < sd.locks.ConfirmedHandoffs(q.successor)",
 			new:      "",
 			caughtBy: inStory("handoffs", ""),
 		},

@@ -9,14 +9,14 @@ func TestGuestsBehindABalancer(t *testing.T) {
 		{
 			name:     "G5 no connection is relayed",
 			file:     hostDir + "machine.go",
-			old:      "return hello.Host, first, true",
-			new:      "return hello.Host, first, false",
+			old:      "return addr, first, true",
+			new:      "return addr, first, false",
 			caughtBy: loses,
 		},
 		{
 			name:     "G5 a connection is relayed to a non-member",
 			file:     hostDir + "machine.go",
-			old:      "!m.locks.View().HasAddr(hello.Host) || ",
+			old:      "!m.locks.View().HasAddr(addr) || ",
 			new:      "",
 			caughtBy: relayed,
 		},

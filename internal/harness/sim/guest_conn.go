@@ -20,6 +20,7 @@ type guestConn struct {
 
 	up, down pipe   // up leads to the host, and down to the guest.
 	session  uint64 // session is the ID in the connection's Hello.
+	routed   bool   // routed is true once the first request has been sent, which decides where the connection leads.
 	broken   bool
 }
 
@@ -123,7 +124,10 @@ func (c *guestConn) sendRequests() {
 			if c.guest.w.encode {
 				req = must(codec.ToGuestRequest(codec.FromGuestRequest(req)))
 			}
-			if req = c.route(req); c.passes() {
+			if !c.routed {
+				req, c.routed = c.route(req), true
+			}
+			if c.passes() {
 				c.up.send(c.host, func() { c.receiveRequest(req) })
 			}
 		}

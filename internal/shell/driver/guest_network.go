@@ -12,6 +12,7 @@ import (
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/transport"
 )
 
 // A guestNetwork carries a guest's connections over gRPC, with a goroutine for each direction. It implements
@@ -52,7 +53,7 @@ func (n *guestNetwork) Disconnect(conn *guest.Conn) {
 
 // run connects, starts the sender, and passes the host's messages to the machine. It returns why the connection ended.
 func (n *guestNetwork) run(ctx context.Context, conn *guest.Conn, wake background.Signal) error {
-	client, err := n.dial(ctx, conn.Addr)
+	client, err := n.dial(transport.WithProgress(ctx, func(answered bool) { n.progressed(conn, answered) }), conn.Addr)
 	if err != nil {
 		return err
 	}
@@ -75,6 +76,12 @@ func (n *guestNetwork) run(ctx context.Context, conn *guest.Conn, wake backgroun
 		n.machine.Receive(conn, msg)
 		n.node.Exit()
 	}
+}
+
+func (n *guestNetwork) progressed(conn *guest.Conn, answered bool) {
+	n.node.Enter()
+	defer n.node.Exit()
+	n.machine.Progressed(conn, answered)
 }
 
 // send sends the machine's requests until the connection ends. It reports no error, because Recv returns the cause.

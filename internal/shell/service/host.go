@@ -19,6 +19,7 @@ type hostServer struct {
 	pb.UnimplementedHostServer
 	node   *driver.Member
 	relays limiter
+	pool   *relayPool
 }
 
 // Connect serves one connection of a guest.

@@ -18,11 +18,12 @@ func (s *hostServer) relay(guest pb.Host_ConnectServer, addr string, first guest
 	defer s.relays.release()
 	ctx, cancel := context.WithCancel(guest.Context())
 	defer cancel()
-	conn, err := s.node.Dial(ctx, addr)
+	heard := false
+	conn, release, err := s.pool.acquire(ctx, addr)
+	defer func() { release(heard) }()
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
 	host, err := pb.NewHostClient(conn).Connect(ctx)
 	if err != nil {
 		return err
@@ -42,6 +43,7 @@ func (s *hostServer) relay(guest pb.Host_ConnectServer, addr string, first guest
 		} else if err != nil {
 			return err
 		}
+		heard = true
 		if err := guest.Send(msg); err != nil {
 			return err
 		}

@@ -19,7 +19,8 @@ const maxAdminCalls = 64
 // Register adds the services of a member. The function status returns the member's mutex.Status as JSON.
 func Register(to grpc.ServiceRegistrar, m *driver.Member, status func() ([]byte, error)) {
 	admin.RegisterAdminServer(to, &adminServer{node: m, status: status, calls: make(limiter, maxAdminCalls), evictor: evictor{m}})
-	pb.RegisterHostServer(to, &hostServer{node: m, relays: make(limiter, guests.MaxGuests)})
+	pool := &relayPool{dial: m.Dial, spawn: m.Go, open: map[string]*sharedConn{}}
+	pb.RegisterHostServer(to, &hostServer{node: m, relays: make(limiter, guests.MaxGuests), pool: pool})
 }
 
 // A limiter bounds how many calls run at once. It refuses a call beyond its capacity, and never makes one wait.

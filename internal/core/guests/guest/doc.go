@@ -9,6 +9,7 @@
 //   - The backoff spaces the attempts to find a host while every member fails.
 //   - A [Conn] is one connection. It decides when to ping, and when a silent host has timed out.
 //   - A link keeps one session connected. It redials, follows a handoff, and falls back on a proxy (G3, G5).
+//   - A standby is a second link, which connects to a successor ahead of a handoff (G4).
 //
 // Keeping the program's calls:
 //

@@ -1,6 +1,8 @@
 package guest
 
 import (
+	"time"
+
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -10,8 +12,8 @@ import (
 type guestLease struct {
 	// end is when the session's holds are lost. The host keeps their names for at least a tenth of a lease more.
 	end wire.Time
-	// failoverAt is when the session's waits move to another member (G3). It is a quarter of a lease before end, but a
-	// new session is given some time to get its first guest lease.
+	// failoverAt is when the session's waits move to another member (G3). It is a quarter of a lease before end, less a
+	// round trip. A new session is given some time to get its first guest lease.
 	failoverAt wire.Time
 	// short is true if the latest renewal was for under half a lease. The host's own lease is then running out.
 	short bool
@@ -21,12 +23,12 @@ type guestLease struct {
 //
 // The guest cannot know how long the response was under way. So it counts from Echo, when it sent its own request,
 // which is before the host began to count.
-func (l *guestLease) renew(now wire.Time, resp *guests.Response) bool {
+func (l *guestLease) renew(now wire.Time, resp *guests.Response, roundTrip time.Duration) bool {
 	if resp.GuestLease <= 0 || resp.Echo > now {
 		return false
 	}
 	l.end = max(l.end, resp.Echo+resp.GuestLease-maxDrift(resp.GuestLease))
-	l.failoverAt = max(l.failoverAt, l.end-resp.Lease/4)
+	l.failoverAt = max(l.failoverAt, l.end-max(resp.Lease/4-roundTrip, 0))
 	l.short = resp.GuestLease < resp.Lease/2
 	return true
 }

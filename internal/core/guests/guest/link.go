@@ -35,7 +35,7 @@ type fallback struct {
 	allowed bool          // allowed is true while the link may dial the proxy.
 	tried   bool          // tried is true once it has.
 	dialAt  wire.Time     // dialAt is when to dial it next.
-	timeout time.Duration // timeout is how long each such connection has to bring a response.
+	timeout time.Duration // timeout is how long each such connection has to show a sign of life.
 	conn    *Conn         // conn is nil unless it is being dialled.
 }
 
@@ -50,8 +50,9 @@ func (f *fallback) due() wire.Time {
 // dialPause is the pause between two dials, and the head start of a member's own address over the proxy.
 func (l *link) dialPause() time.Duration { return l.lease / 40 }
 
-// dial opens the link's connection to addr, which has timeout to bring a response.
+// dial opens the link's connection to addr, which has timeout and two round trips to show a sign of life.
 func (l *link) dial(addr string, timeout time.Duration) {
+	timeout += 2 * l.roundTrip
 	host := l.host
 	if l.dir.view.HasAddr(addr) {
 		host = addr
@@ -73,7 +74,29 @@ func (l *link) redial() {
 }
 
 func (l *link) newConn(addr, host string, timeout time.Duration) *Conn {
-	return &Conn{Addr: addr, session: l.session, host: host, lastPing: l.now, timeoutAt: l.now + timeout}
+	return &Conn{Addr: addr, session: l.session, host: host, dialled: l.now, timeout: timeout, lastPing: l.now, timeoutAt: l.now + timeout}
+}
+
+// owns reports whether conn is one of the link's connections.
+func (l *link) owns(conn *Conn) bool { return conn == l.conn || conn == l.fallback.conn }
+
+// progressed notes a sign of life on a connection that has had no response. The link's connection is not given up while its
+// fallback makes progress.
+func (l *link) progressed(conn *Conn) {
+	if !l.bye {
+		conn.progressed(l.now)
+		l.conn.timeoutAt = max(l.conn.timeoutAt, conn.timeoutAt)
+	}
+}
+
+// takeOver makes the connections of a standby link this link's own. The link must have none.
+func (l *link) takeOver(standby *link) {
+	l.conn, l.fallback = standby.conn, standby.fallback
+	standby.conn, standby.fallback = nil, fallback{}
+	if conn := l.conn; conn.timeoutAt == wire.Never { // The connection is ready, so only a round trip is left.
+		conn.timeout = l.lease/4 + l.roundTrip
+		conn.dialled, conn.lastPing, conn.timeoutAt = l.now, l.now, l.now+conn.timeout
+	}
 }
 
 // connected notes that conn can send. It becomes the link's only connection.
@@ -88,6 +111,7 @@ func (l *link) connected(conn *Conn) {
 // responded notes a response on conn, which shows where the session is.
 func (l *link) responded(conn *Conn, resp *guests.Response) {
 	conn.answered, conn.hostClock = true, clockSample{local: l.now, remote: resp.Clock}
+	l.roundTrip = conn.timer.stop(l.now, resp.Echo, l.roundTrip)
 	if !l.bye {
 		conn.timeoutAt = wire.Never
 	}
@@ -109,7 +133,7 @@ func (l *link) redirect(successor string) {
 
 // sayBye has the next request end the session.
 func (l *link) sayBye() {
-	l.bye, l.conn.pingDue, l.conn.timeoutAt = true, true, l.now+min(l.lease/4, maxByeWait)
+	l.bye, l.conn.pingDue, l.conn.timeoutAt = true, true, l.now+min(l.lease/4, maxByeWait)+l.roundTrip
 }
 
 // fail handles the end of a connection, and reports whether the host seems unreachable. It does not if the link has
@@ -154,7 +178,7 @@ func (l *link) continueWithout(failed *Conn) bool {
 func (l *link) dialFallback() {
 	f := &l.fallback
 	f.tried, f.conn = true, l.newConn(l.dir.proxy, l.conn.host, f.timeout)
-	f.conn.delay = l.now - l.conn.lastPing
+	f.conn.delay = l.now - l.conn.dialled
 	l.network.Dial(f.conn)
 }
 

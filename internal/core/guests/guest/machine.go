@@ -88,8 +88,28 @@ func (m *Machine) Pull(conn *Conn) (guests.Request, bool) {
 	if conn.closed {
 		return guests.Request{}, false
 	}
-	conn.session.link.connected(conn)
-	return conn.session.nextRequest(m.identity)
+	s := conn.session
+	if !conn.helloSent && !conn.standbySent {
+		s.progressed(conn)
+	}
+	if sb := s.standbyOf(conn); sb != nil {
+		sb.connected(conn)
+		return sb.request()
+	}
+	s.link.connected(conn)
+	return s.nextRequest(m.identity)
+}
+
+// Progressed reports a sign of life on a connection that has not connected yet. Answered is true if the sign came from a
+// member, and false if the address has only accepted the connection.
+func (m *Machine) Progressed(conn *Conn, answered bool) {
+	if conn.closed {
+		return
+	}
+	conn.session.progressed(conn)
+	if answered && m.dir.faults[conn.Addr].TimedOut {
+		delete(m.dir.faults, conn.Addr)
+	}
 }
 
 // Receive handles a message from a host.
@@ -97,21 +117,36 @@ func (m *Machine) Receive(conn *Conn, msg guests.HostMessage) {
 	if conn.closed {
 		return
 	}
+	sb := conn.session.standbyOf(conn)
 	switch msg := msg.(type) {
 	case *guests.Response:
-		m.lease, m.hostProblem = msg.Lease, msg.Problem
-		if msg.GuestLease > 0 {
-			m.canLose = msg.CanLose
+		if sb == nil {
+			m.lease, m.hostProblem = msg.Lease, msg.Problem
+			if msg.GuestLease > 0 {
+				m.canLose = msg.CanLose
+			}
+			m.pool.receive(conn, msg)
 		}
-		m.pool.receive(conn, msg)
+	case *guests.StandingBy:
+		if sb != nil {
+			sb.accepted()
+		}
 	case *guests.Close:
-		m.pool.closedByHost(conn, msg)
+		if sb != nil {
+			sb.disconnected(conn, msg.Reason.Fault())
+		} else {
+			m.pool.closedByHost(conn, msg)
+		}
 	}
 }
 
 // Disconnected reports that a connection has broken, or could not be made.
 func (m *Machine) Disconnected(conn *Conn, fault wire.Fault) {
-	if !conn.closed {
+	switch sb := conn.session.standbyOf(conn); {
+	case conn.closed:
+	case sb != nil:
+		sb.disconnected(conn, fault)
+	default:
 		m.pool.disconnected(conn, fault)
 	}
 }

@@ -17,7 +17,7 @@ func (m *Machine) Report() wire.Report {
 			r.TimedOut = append(r.TimedOut, p.Addr)
 		}
 		if m.pool.connectedTo(p.Addr) {
-			p.Heard, p.Leased, p.RoundTrip = true, m.CanGrant(), m.pool.roundTrip
+			p.Heard, p.Leased, p.RoundTrip = true, m.CanGrant(), m.roundTrip
 		} else if p.Problem != "" && unreachable == "" {
 			unreachable = fmt.Sprintf("this guest reaches no member (%s: %s); check Join", p.Addr, p.Problem)
 		}

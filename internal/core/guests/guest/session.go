@@ -17,6 +17,7 @@ type session struct {
 	established bool // established is true once any host has responded for the session.
 
 	link       link
+	standby    *standby // standby is usually nil.
 	guestLease guestLease
 	outbox     outbox
 
@@ -81,7 +82,35 @@ func (s *session) clear() {
 	}
 }
 
-// reconnect dials again, and queues every wait to be repeated (G3). Releases need no repeating: the host reports all its
+// standbyOf returns the session's standby if conn belongs to it, and otherwise nil.
+func (s *session) standbyOf(conn *Conn) *standby {
+	if s.standby != nil && s.standby.owns(conn) {
+		return s.standby
+	}
+	return nil
+}
+
+// setStandby makes the session's standby lead to the given address. An empty address closes it.
+func (s *session) setStandby(host string) {
+	if s.standby != nil && s.standby.host != host {
+		s.standby.disconnect()
+		s.standby = nil
+	}
+	if s.standby == nil && host != "" {
+		s.standby = newStandby(&s.link, host)
+	}
+}
+
+// progressed notes a sign of life on a connection that has had no response. A new session is not failed over meanwhile.
+func (s *session) progressed(conn *Conn) {
+	if sb := s.standbyOf(conn); sb != nil {
+		sb.progressed(conn)
+	} else if s.link.progressed(conn); !s.established {
+		s.guestLease.failoverAt = max(s.guestLease.failoverAt, s.link.conn.timeoutAt)
+	}
+}
+
+// reconnect connects again, and queues every wait to be repeated (G3). Releases need no repeating: the host reports all its
 // calls, and the guest releases those that it does not know.
 func (s *session) reconnect() {
 	s.outbox.calls, s.outbox.releases = nil, nil
@@ -90,7 +119,20 @@ func (s *session) reconnect() {
 			c.granted, s.outbox.calls = 0, append(s.outbox.calls, c)
 		}
 	}
-	s.link.redial()
+	if sb := s.standby; sb != nil && sb.conn != nil {
+		s.marks.Hit("guest: a session moves to its standby connection")
+		if s.link.takeOver(&sb.link); sb.host != s.link.host {
+			s.link.failures |= 1 // The guest only guesses that it has missed a handoff, so the next dial is to the host.
+		}
+	} else {
+		s.link.redial()
+	}
+	s.setStandby("")
+}
+
+// owesPrepared reports whether the host has yet to be told that the standby has settled.
+func (s *session) owesPrepared() bool {
+	return s.standby != nil && s.standby.settled() && !s.standby.reported
 }
 
 // canSend reports whether a call is ready to be sent. A call of Once needs the host's clock. It also waits for a guest
@@ -104,6 +146,9 @@ func (s *session) hasRequest() bool {
 	conn, out := s.link.conn, &s.outbox
 	if conn.pingDue || s.link.bye {
 		return conn.pingDue
+	}
+	if conn.standbySent && !conn.helloSent || s.owesPrepared() {
+		return true
 	}
 	callsDue := len(out.calls) > 0 && (out.calls[0].session != s || s.canSend(out.calls[0]))
 	return callsDue || len(out.releases)+len(out.receipts)+len(s.table.withdrawals.unsent(&conn.withdrawals)) > 0
@@ -119,12 +164,19 @@ func (s *session) nextRequest(identity guests.Hello) (guests.Request, bool) {
 	req := guests.Request{Sent: s.now}
 	if !conn.helloSent {
 		conn.helloSent, req.Hello = true, s.hello(identity)
+		conn.timer.start(s.now)
 	}
 	// A withdrawal must reach the host before the release that lets the next caller see the window.
 	if req.Withdrawals = s.table.withdrawals.take(&conn.withdrawals); len(req.Withdrawals) > 0 {
 		return req, true
 	}
 	req.Ping, req.Bye, conn.pingDue = conn.pingDue, s.link.bye, false
+	if req.Ping {
+		conn.timer.start(s.now)
+	}
+	if s.owesPrepared() {
+		req.Prepared, s.standby.reported = s.standby.host, true
+	}
 	req.Receipts = cut(&s.outbox.receipts, guests.MaxItems)
 	if !req.Bye {
 		req.Releases = cut(&s.outbox.releases, guests.MaxItems)
@@ -132,7 +184,7 @@ func (s *session) nextRequest(identity guests.Hello) (guests.Request, bool) {
 	}
 	s.meter.Sent += uint64(len(req.Calls) + len(req.Releases))
 	hasItems := len(req.Calls)+len(req.Releases)+len(req.Receipts) > 0
-	return req, hasItems || req.Hello != nil || req.Ping
+	return req, hasItems || req.Hello != nil || req.Ping || req.Prepared != ""
 }
 
 func (s *session) hello(hello guests.Hello) *guests.Hello {

@@ -13,6 +13,9 @@ import (
 // when the lease is long.
 const maxWaitingPingInterval = 500 * time.Millisecond
 
+// noAnswer is the fault of a connection that has timed out.
+var noAnswer = wire.Fault{TimedOut: true, Detail: "no answer"}
+
 // A sessionPool has a guest's sessions, and fails over from one to the next (G3).
 //
 // New calls go to the current session. When its host seems unable to grant, the session is demoted, and another is
@@ -23,11 +26,10 @@ type sessionPool struct {
 	dir   *directory
 	calls *callTable
 
-	sessions  []*session
-	current   *session // current is one of sessions, or nil.
-	lastHost  string   // lastHost is the host of the session that was demoted last.
-	backoff   backoff
-	roundTrip time.Duration // roundTrip estimates the time to a host and back.
+	sessions []*session
+	current  *session // current is one of sessions, or nil.
+	lastHost string   // lastHost is the host of the session that was demoted last.
+	backoff  backoff
 }
 
 func (p *sessionPool) check() error {
@@ -74,9 +76,8 @@ func (p *sessionPool) receive(conn *Conn, resp *guests.Response) {
 		p.meter.Views++
 	}
 	s.apply(resp)
-	if s.guestLease.renew(p.now, resp) {
-		// An update may echo an old request, so the estimate rises only slowly.
-		p.roundTrip = min(p.now-resp.Echo, p.roundTrip+p.roundTrip/8+time.Millisecond)
+	s.setStandby(resp.Successor)
+	if s.guestLease.renew(p.now, resp, p.roundTrip) {
 		p.calls.withdrawals.trim(&conn.withdrawals, p.now, resp.Echo, p.lease)
 		if p.now < s.guestLease.failoverAt && !s.link.bye {
 			p.promote(s)
@@ -90,6 +91,7 @@ func (p *sessionPool) closedByHost(conn *Conn, last *guests.Close) {
 	if link := &conn.session.link; last.Reason == guests.HandedOff && !link.bye {
 		p.marks.Hit("guest: a guest follows its holds to a successor")
 		link.redirect(last.Successor)
+		conn.session.setStandby(last.Successor)
 		return
 	}
 	conn.answered = false
@@ -131,6 +133,7 @@ func (p *sessionPool) drop(s *session) {
 	p.demote(s)
 	s.clear()
 	s.link.disconnect()
+	s.setStandby("")
 	p.sessions = slices.DeleteFunc(p.sessions, func(other *session) bool { return other == s })
 }
 
@@ -153,10 +156,13 @@ func (p *sessionPool) needsSession() bool {
 
 // open starts a session at the next address, and makes it the current one.
 func (p *sessionPool) open() {
-	timeout := max(p.lease/2, time.Second)
+	timeout := p.firstTimeout()
+	if p.dir.faults[p.lastHost].TimedOut { // The members may be too far away for the usual timeout.
+		timeout *= 2
+	}
 	s := &session{env: p.env, table: p.calls, id: max(p.rand.Uint64(), 1), calls: map[uint64]*call{}}
 	s.link = link{env: p.env, dir: p.dir, session: s, host: p.dir.next(p.lastHost)}
-	s.guestLease.failoverAt = p.now + p.backoff.stretch(timeout, len(p.dir.addrs))
+	s.guestLease.failoverAt = p.now + max(timeout, p.backoff.stretch(p.firstTimeout(), len(p.dir.addrs))) + 2*p.roundTrip
 	p.sessions, p.current, p.calls.dirty = append(p.sessions, s), s, true
 	s.link.dial(s.link.host, timeout)
 	if p.backoff.failures > len(p.dir.addrs) { // The proxy may lead only to a member that cannot grant.
@@ -170,7 +176,7 @@ func (p *sessionPool) maintainSession(s *session) {
 	if conn := link.conn; conn != nil && p.now >= conn.timeoutAt {
 		p.marks.Hit("guest: a host does not answer")
 		p.demote(s)
-		p.disconnected(conn, wire.Fault{TimedOut: true, Detail: "no answer"})
+		p.disconnected(conn, noAnswer)
 	}
 	if p.now >= link.fallback.due() {
 		link.dialFallback()
@@ -194,7 +200,10 @@ func (p *sessionPool) maintainSession(s *session) {
 		s.clear()
 		link.sayBye()
 	default:
-		conn.pingIfDue(p.now, p.pingInterval(s), min(p.lease/4, time.Second+4*p.roundTrip))
+		conn.pingIfDue(p.now, p.pingInterval(s), min(p.lease/4, time.Second+3*p.roundTrip)+p.roundTrip)
+	}
+	if s.standby != nil {
+		s.standby.maintain()
 	}
 }
 
@@ -224,6 +233,9 @@ func (p *sessionPool) deadline() wire.Time {
 	}
 	for _, s := range p.sessions {
 		at = min(at, s.link.deadline(p.pingInterval(s)))
+		if s.standby != nil {
+			at = min(at, s.standby.deadline())
+		}
 		if s.holds > 0 {
 			at = min(at, s.guestLease.end)
 		}

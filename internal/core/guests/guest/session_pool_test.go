@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -54,7 +53,7 @@ func TestAGuestBeginsAtTheFirstAddressAndThenTriesEachOther(t *testing.T) {
 		for range join {
 			m.Settle()
 			tried = slices.AppendSeq(tried, maps.Keys(conns))
-			m.Advance(m.now + time.Second)
+			m.Advance(m.Settle())
 		}
 		require.Equal(t, first, tried[0])
 		require.ElementsMatch(t, join, tried)

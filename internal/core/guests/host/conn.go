@@ -11,12 +11,12 @@ type Conn struct {
 	// Wake tells the driver that Pull may have a message. It is called from inside the machine, which it must not call.
 	Wake func()
 
-	session      *session      // session is nil while the connection is new, and once it is closed.
-	closed       bool          // closed is true once either end has closed the connection.
-	unsentClose  *guests.Close // unsentClose is the last message, until it is pulled.
-	owesResponse bool          // owesResponse is true if a response is due even though no call has changed.
-	echo         wire.Time     // echo is the Sent of the latest request.
-	sentView     wire.ViewID   // sentView is the latest view that was sent.
+	session      *session           // session is nil while the connection is new, and once it is closed.
+	closed       bool               // closed is true once either end has closed the connection.
+	unsent       guests.HostMessage // unsent is a message other than a response, until it is pulled.
+	owesResponse bool               // owesResponse is true if a response is due even though no call has changed.
+	echo         wire.Time          // echo is the Sent of the latest request.
+	sentView     wire.ViewID        // sentView is the latest view that was sent.
 }
 
 func (c *Conn) isNew() bool { return c.session == nil && !c.closed }
@@ -32,7 +32,7 @@ func (c *Conn) responseDue() bool { return c.owesResponse || !c.session.dirty.em
 // close ends the connection from the host's side, with a last message.
 func (c *Conn) close(last guests.Close) {
 	c.detach()
-	c.unsentClose = &last
+	c.unsent = &last
 	c.Wake()
 }
 

@@ -8,6 +8,7 @@
 //   - A session's dirtyQueue has the calls whose changes have not been sent.
 //   - A session's quota and rateLimiter bound what its guest can cost.
 //   - The shutdown hands the sessions off when the member closes.
+//   - The preparation has the guests connect to their successors before that.
 //
 // The handoff's messages travel between members, so package locks sends and receives them.
 package host

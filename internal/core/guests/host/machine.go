@@ -37,7 +37,7 @@ type Machine struct {
 func New(cfg Config) *Machine {
 	m := &Machine{env: env{marks: cfg.Marks}, cfg: cfg}
 	m.sessions = sessionTable{env: &m.env, byID: map[uint64]*session{}}
-	m.shutdown = shutdown{env: &m.env, sessions: &m.sessions, deadline: wire.Never}
+	m.shutdown = shutdown{env: &m.env, sessions: &m.sessions, deadline: wire.Never, preparation: preparation{env: &m.env}}
 	return m
 }
 
@@ -70,8 +70,12 @@ func (m *Machine) Done() bool { return m.shutdown.phase == done }
 
 // Receive handles a request. It returns how long the driver must wait before it reads the next one from conn.
 func (m *Machine) Receive(conn *Conn, req guests.Request) time.Duration {
-	if req.Hello != nil && conn.isNew() {
+	switch {
+	case !conn.isNew():
+	case req.Hello != nil:
 		m.greet(conn, req.Hello)
+	case req.Standby != nil:
+		m.standBy(conn, req.Standby)
 	}
 	s := conn.session
 	if s == nil {
@@ -84,6 +88,7 @@ func (m *Machine) Receive(conn *Conn, req guests.Request) time.Duration {
 	}
 	m.sessions.heardFrom(s)
 	conn.echo = req.Sent
+	s.plan.confirm(req.Prepared)
 	for _, id := range req.Releases {
 		if c := s.calls[id]; c != nil {
 			s.release(c)
@@ -112,10 +117,23 @@ func (m *Machine) greet(conn *Conn, hello *guests.Hello) {
 		s.attach(conn, hello.Holds)
 	case hello.Resume || m.shutdown.phase != serving:
 		conn.close(guests.Close{Reason: guests.UnknownSession})
-	case !m.HasCapacity() && !m.sessions.evictIdle():
+	case m.sessions.len() >= guests.MaxGuests && !m.sessions.evictIdle():
 		conn.close(guests.Close{Reason: guests.HostFull})
 	default:
 		m.sessions.open(hello.Session, &locks.Guest{Name: hello.Name}).attach(conn, hello.Holds)
+	}
+}
+
+// standBy accepts a standby connection, unless it has reached the wrong member or one that is closing.
+func (m *Machine) standBy(conn *Conn, standby *guests.Standby) {
+	switch {
+	case m.shutdown.phase != serving:
+		conn.close(guests.Close{Reason: guests.HostClosing})
+	case standby.Host != "" && standby.Host != m.addr():
+		conn.close(guests.Close{Reason: guests.UnknownSession})
+	default:
+		conn.unsent = &guests.StandingBy{}
+		conn.Wake()
 	}
 }
 
@@ -129,15 +147,17 @@ func (m *Machine) served(id uint64) *session {
 
 // Pull returns the next message for conn, or nil. After a *guests.Close, the driver closes the connection.
 func (m *Machine) Pull(conn *Conn) guests.HostMessage {
-	if last := conn.unsentClose; last != nil {
-		conn.unsentClose = nil
-		return last
+	if msg := conn.unsent; msg != nil {
+		if conn.unsent = nil; conn.session != nil { // The Hello has overtaken StandingBy, so a response is due too.
+			conn.Wake()
+		}
+		return msg
 	}
 	s := conn.session
 	if s == nil || m.shutdown.phase.handedOff() || !conn.responseDue() {
 		return nil
 	}
-	resp := &guests.Response{Echo: conn.echo, Lease: m.locks.Lease(), Clock: m.now}
+	resp := &guests.Response{Echo: conn.echo, Lease: m.locks.Lease(), Clock: m.now, Successor: s.plan.announcement()}
 	resp.Updates, resp.Answer = s.dirty.take(cmp.Or(m.cfg.MaxUpdates, guests.MaxItems))
 	if !s.dirty.empty() { // An unsent update may report a loss, and no renewal may overtake it (G2).
 		conn.oweResponse()
@@ -161,18 +181,20 @@ func (m *Machine) Disconnected(conn *Conn) { conn.detach() }
 // connection, before Receive. If ok is true, the driver connects to addr, sends onward, and then copies messages both
 // ways. This machine sees none of them. The added delay is safe, because a guest lease counts from the guest's request.
 //
-// A connection is relayed only to a member of the view, and only once.
+// A connection is relayed only to a member of the view, and only once. A member that is closing relays no standby
+// connection, which would end with it.
 func (m *Machine) Relay(first guests.Request) (addr string, onward guests.Request, ok bool) {
-	hello := first.Hello
-	if hello == nil || !hello.Resume || m.served(hello.Session) != nil {
+	switch hello := first.Hello; {
+	case hello != nil && hello.Resume && m.served(hello.Session) == nil:
+		addr, first.Hello = hello.Host, new(*hello)
+		first.Hello.Host = ""
+	case hello == nil && first.Standby != nil && m.shutdown.phase == serving:
+		addr, first.Standby = first.Standby.Host, &guests.Standby{}
+	}
+	if !m.locks.View().HasAddr(addr) || addr == m.addr() {
 		return "", guests.Request{}, false
 	}
-	if !m.locks.View().HasAddr(hello.Host) || hello.Host == m.addr() {
-		return "", guests.Request{}, false
-	}
-	first.Hello = new(*hello)
-	first.Hello.Host = ""
-	return hello.Host, first, true
+	return addr, first, true
 }
 
 // addr returns this member's own address, or "" while it has no lease.
@@ -183,13 +205,13 @@ func (m *Machine) addr() string {
 	return ""
 }
 
-// HasCapacity reports whether the host has room for another session. It is part of locks.Successor.
-func (m *Machine) HasCapacity() bool { return m.sessions.len() < guests.MaxGuests }
+// SpareCapacity returns how many more sessions the host could take over. It is part of locks.Successor. The limit is
+// twice the usual one, so that a member whose peers are full can still close.
+func (m *Machine) SpareCapacity() int { return 2*guests.MaxGuests - m.sessions.len() }
 
 // Adopt takes over a session from a member that is closing, and reports whether it did. It is part of locks.Successor.
-// A member offers to be a successor before it knows how many sessions will come, so the limit is twice the usual one.
 func (m *Machine) Adopt(h *locks.Handoff) bool {
-	if !m.shutdown.phase.acceptsCalls() || m.sessions.byID[h.Session] != nil || m.sessions.len() >= 2*guests.MaxGuests {
+	if !m.shutdown.phase.acceptsCalls() || m.sessions.byID[h.Session] != nil || m.SpareCapacity() <= 0 {
 		return false
 	}
 	s := m.sessions.open(h.Session, h.Guest)

@@ -56,6 +56,26 @@ func TestAHostOpensNoSessionThatIsResumedOrComesAfterClose(t *testing.T) {
 	require.Zero(t, m.Guests())
 }
 
+func TestAStandbyConnectionEndsAtItsMemberAndNotAtOneThatCloses(t *testing.T) {
+	m := newHost(Config{AllowGuests: true}, "a:1", "b:1")
+	answer := func(host string) guests.HostMessage {
+		conn := &Conn{Wake: func() {}}
+		m.Receive(conn, guests.Request{Standby: &guests.Standby{Host: host}})
+		return m.Pull(conn)
+	}
+	require.Equal(t, &guests.StandingBy{}, answer("a:1"))
+	require.Equal(t, &guests.Close{Reason: guests.UnknownSession}, answer("z:1"))
+	forB := guests.Request{Standby: &guests.Standby{Host: "b:1"}}
+	addr, onward, _ := m.Relay(forB)
+	require.Equal(t, "b:1", addr)
+	require.Equal(t, guests.Request{Standby: &guests.Standby{}}, onward)
+
+	m.Close()
+	_, _, relayed := m.Relay(forB)
+	require.False(t, relayed)
+	require.Equal(t, &guests.Close{Reason: guests.HostClosing}, answer("a:1"))
+}
+
 func TestAConnectionIsRelayedOnceAndOnlyToAnotherMember(t *testing.T) {
 	m := newHost(Config{AllowGuests: true}, "a:1", "b:1", "c:1")
 	connect(m, guests.Hello{Session: 1})

@@ -34,6 +34,7 @@ type session struct {
 	dirty dirtyQueue
 	quota quota
 	rate  rateLimiter
+	plan  plan
 }
 
 // all yields the calls, oldest first. The loop may release the current one.
@@ -144,6 +145,15 @@ func (s *session) releaseUnless(keep func(*call) bool) {
 			s.release(c)
 		}
 	}
+}
+
+// handoff returns what a successor needs to take the session over. Every call must be a valid hold.
+func (s *session) handoff() locks.Handoff {
+	h := locks.Handoff{Session: s.id, Guest: s.guest}
+	for c := range s.all() {
+		h.Holds = append(h.Holds, locks.HandoffHold{ID: c.id, Request: c.request})
+	}
+	return h
 }
 
 // settleWindows tells the lock machine what has become of the guest's calls of Once (O5).

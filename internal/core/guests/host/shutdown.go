@@ -1,35 +1,43 @@
 package host
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/guests"
-	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// maxOfferWait is the longest that a host waits for more successors after the first has offered.
-const maxOfferWait = 10 * time.Millisecond
+const (
+	// maxOfferWait is the longest that a host waits for more successors after the first has offered.
+	maxOfferWait = 10 * time.Millisecond
+	// maxRenewedOfferWait replaces maxOfferWait while a member for which guests have prepared has not offered again.
+	maxRenewedOfferWait = 500 * time.Millisecond
+	// maxPreparations is how often a host has its guests prepare, if the successors that it chooses keep going away.
+	maxPreparations = 3
+)
 
-// A phase is how far a host's shutdown has come:
+// A phase is how far a host's shutdown has come. After preparing, the host seeks again, since the offers may be stale:
 //
 //	serving -> draining <-> seeking -> handingOff -> done
-//	                                -> revoking   -> done
+//	              ^            |    -> revoking   -> done
+//	              +-------- preparing
 type phase uint8
 
 const (
 	serving    phase = iota // Close has not been called.
 	draining                // The member's own holders are finishing. It serves its sessions, but opens no new one.
 	seeking                 // The host has asked the other members for successors.
+	preparing               // The host has chosen successors, and waits for its guests to connect to them.
 	revoking                // No member has offered. The host has revoked the holds, and waits for their release.
 	handingOff              // The host has sent the handoffs, and waits for their confirmation.
 	done                    // No session is left.
 )
 
 // acceptsCalls reports whether the host still takes on calls, from guests or by a handoff.
-func (p phase) acceptsCalls() bool { return p <= seeking }
+func (p phase) acceptsCalls() bool { return p <= preparing }
 
 // handedOff reports whether the host has stopped speaking for its sessions. It then renews no guest lease.
 func (p phase) handedOff() bool { return p >= handingOff }
@@ -44,112 +52,179 @@ type shutdown struct {
 	phase    phase
 	deadline wire.Time // deadline is when step is next due, or wire.Never.
 
-	view     *wire.View           // view is the view in which the host has asked for successors.
-	offered  bool                 // offered is true if some member of that view had offered at the previous step.
-	handoffs map[*session]handoff // handoffs has an entry for each session, from the phase handingOff on.
+	view       *wire.View // view is the view in which the host has asked for successors.
+	seekUntil  wire.Time  // seekUntil is when the host stops waiting for the first offer.
+	firstOffer wire.Time  // firstOffer is when the first member of that view offered, or wire.Never.
+
+	chosen       []string // chosen has the addresses of the successors in the sessions' plans.
+	preparation  preparation
+	preparations int // preparations counts the preparations that have begun.
+
+	handoffs []*handoffQueue // handoffs has the sessions, from the phase handingOff on.
+	lateAt   wire.Time       // lateAt is when guests are sent on without a confirmation. It is wire.Never after that.
 }
 
-// A handoff records where one session was sent.
-type handoff struct {
-	successor int // successor is an index into shutdown.view.Members.
-	number    int // number counts the handoffs to that successor, from 1. It is zero if this one could not be sent.
+// A handoffQueue has sessions that were handed off to one successor, in the order in which it confirms them.
+type handoffQueue struct {
+	successor     int        // successor is an index into shutdown.view.Members.
+	sessions      []*session // sessions has those that have not been confirmed.
+	confirmed     int        // confirmed counts those that have.
+	unsent        bool       // unsent is true for a queue of handoffs that could not be sent. None of them is ever confirmed.
+	reservedUntil wire.Time  // reservedUntil is when the last of the guest leases has ended.
+}
+
+func (q *handoffQueue) add(s *session) {
+	q.sessions, q.reservedUntil = append(q.sessions, s), max(q.reservedUntil, s.guest.ReservedUntil)
 }
 
 func (sd *shutdown) begin() { sd.phase = max(sd.phase, draining) }
 
 // step takes the shutdown as far as it can go.
 func (sd *shutdown) step() {
-	switch sd.phase {
-	case draining, seeking:
-		if sd.locks.Drained() {
-			sd.seek()
-		} else {
-			sd.phase, sd.deadline = draining, wire.Never
+	for was := serving; was != sd.phase; {
+		switch was = sd.phase; sd.phase {
+		case draining, seeking:
+			if sd.locks.Drained() {
+				sd.seek()
+			} else {
+				sd.phase, sd.deadline = draining, wire.Never
+			}
+		case preparing:
+			var finished bool
+			if sd.deadline, finished = sd.preparation.step(); finished {
+				sd.phase = draining
+			}
+		case revoking:
+			sd.awaitReleases()
+		case handingOff:
+			sd.awaitConfirmations()
 		}
-	}
-	switch sd.phase {
-	case revoking:
-		sd.awaitReleases()
-	case handingOff:
-		sd.awaitConfirmations()
 	}
 }
 
-// seek asks for successors, and then hands off or revokes. It waits a quarter of a lease for the first offer. It then
-// waits a moment for more, so that the guests spread over the members.
+// seek asks for successors, and then prepares, hands off or revokes. It waits a quarter of a lease for the first offer. It
+// then waits a moment for more, so that the guests spread over the members.
 func (sd *shutdown) seek() {
 	lease, view := sd.locks.Lease(), sd.locks.View()
 	if sd.phase == draining {
-		sd.phase, sd.deadline, sd.view = seeking, sd.now+lease/4, nil
+		sd.phase, sd.seekUntil, sd.view = seeking, sd.now+lease/4, nil
 	}
 	hasHolds := sd.locks.Meter().Held > 0
 	if view != sd.view && hasHolds {
-		sd.view, sd.offered = view, false
+		sd.view, sd.firstOffer = view, wire.Never
 		sd.locks.SeekSuccessors()
 	}
 	offers, unanswered := sd.locks.Successors()
-	if offers != 0 && !sd.offered {
-		sd.deadline = min(sd.deadline, sd.now+min(lease/100, maxOfferWait))
+	if sd.deadline = sd.seekUntil; hasHolds && offers != 0 {
+		sd.firstOffer = min(sd.firstOffer, sd.now)
+		sd.deadline = min(sd.deadline, sd.firstOffer+sd.offerWait(unanswered))
 	}
-	sd.offered = offers != 0
 	switch {
 	case hasHolds && unanswered != 0 && sd.now < sd.deadline: // More offers may come.
-	case hasHolds && sd.offered:
-		sd.handOff(slices.Collect(offers.All()))
-	default:
+	case !hasHolds || offers == 0:
 		sd.revoke()
+	default:
+		if changed := sd.choose(offers); len(changed) > 0 && sd.preparations < maxPreparations {
+			sd.phase, sd.preparations = preparing, sd.preparations+1
+			sd.preparation.begin(changed)
+		} else {
+			sd.handOff(offers)
+		}
 	}
 }
 
-// handOff sends each session that has a valid hold to one of the successors, in turn. It ends the other sessions.
-func (sd *shutdown) handOff(successors []int) {
-	sd.phase, sd.deadline, sd.handoffs = handingOff, sd.now+sd.locks.Lease()/16, map[*session]handoff{}
+// offerWait returns how long after the first offer the host waits for those of the given members.
+func (sd *shutdown) offerWait(unanswered algo.Set) time.Duration {
+	for member := range unanswered.All() {
+		if slices.Contains(sd.chosen, sd.view.Members[member].Addr) {
+			return maxRenewedOfferWait
+		}
+	}
+	return min(sd.locks.Lease()/100, maxOfferWait)
+}
+
+// choose gives each session a successor that has offered, and returns the connected sessions whose plans have changed. A
+// session keeps its successor if it can, and otherwise gets the one that has the most capacity left.
+func (sd *shutdown) choose(offers algo.Set) (changed []*session) {
+	sd.chosen = nil
+	capacity := map[string]int{}
+	for member := range offers.All() {
+		addr := sd.view.Members[member].Addr
+		sd.chosen, capacity[addr] = append(sd.chosen, addr), sd.locks.OfferedCapacity(member)
+	}
+	var unplaced []*session
+	for s := range sd.sessions.all() {
+		if capacity[s.plan.successor] > 0 {
+			capacity[s.plan.successor]--
+		} else {
+			unplaced = append(unplaced, s)
+		}
+	}
+	for _, s := range unplaced {
+		addr := slices.MaxFunc(sd.chosen, func(a, b string) int { return cmp.Compare(capacity[a], capacity[b]) })
+		if capacity[addr]--; addr == s.plan.successor {
+			continue
+		}
+		if s.plan = (plan{successor: addr}); s.conn != nil {
+			changed = append(changed, s)
+		}
+	}
+	return changed
+}
+
+// handOff sends each session to the successor of its plan. It ends a session that has no valid hold, unless its guest has
+// prepared, and can therefore go on without a handshake.
+func (sd *shutdown) handOff(successors algo.Set) {
+	sd.phase, sd.lateAt = handingOff, sd.now+sd.locks.Lease()/16
 	for s := range sd.sessions.all() { // The lock machine must have no wait left when it sends the first handoff.
-		s.releaseUnless((*call).held)
-	}
-	var sent [algo.MaxMembers]int
-	for s := range sd.sessions.all() {
-		if len(s.calls) == 0 {
+		if s.releaseUnless((*call).held); len(s.calls) == 0 && !s.plan.prepared {
 			sd.sessions.end(s, guests.Close{Reason: guests.HostClosing})
-			continue
 		}
-		state := locks.Handoff{Session: s.id, Guest: s.guest}
-		for c := range s.all() {
-			state.Holds = append(state.Holds, locks.HandoffHold{ID: c.id, Request: c.request})
+	}
+	for member := range successors.All() {
+		sent, unsent := &handoffQueue{successor: member}, &handoffQueue{successor: member, unsent: true}
+		for s := range sd.sessions.all() {
+			switch {
+			case s.plan.successor != sd.view.Members[member].Addr:
+			case sd.locks.HandOff(member, s.handoff()):
+				sent.add(s)
+			default:
+				unsent.add(s)
+			}
 		}
-		h := handoff{successor: successors[len(sd.handoffs)%len(successors)]}
-		if sd.locks.HandOff(h.successor, state) {
-			sent[h.successor]++
-			h.number = sent[h.successor]
-		}
-		sd.handoffs[s] = h
+		sd.handoffs = append(sd.handoffs, sent, unsent)
 	}
 }
 
-// awaitConfirmations ends each session whose handoff is confirmed or whose guest lease has ended. If a confirmation is
-// late, the guest is sent to the successor without it, since the successor may have the session all the same.
+// awaitConfirmations ends each session whose handoff is confirmed. It ends the others once their guest leases have ended. If a
+// confirmation is late, the guest is sent to the successor without it, since the successor may have the session all the same.
 func (sd *shutdown) awaitConfirmations() {
-	late := sd.now >= sd.deadline
+	late := sd.now >= sd.lateAt
 	if late {
-		sd.deadline = wire.Never
+		sd.lateAt = wire.Never
 	}
-	for s := range sd.sessions.all() {
-		h := sd.handoffs[s]
-		redirect := guests.Close{Reason: guests.HandedOff, Successor: sd.view.Members[h.successor].Addr}
-		confirmed := h.number != 0 && h.number <= sd.locks.ConfirmedHandoffs(h.successor)
-		if confirmed || sd.now >= s.guest.ReservedUntil {
-			sd.sessions.end(s, redirect)
-			continue
+	sd.deadline = sd.lateAt
+	for _, q := range sd.handoffs {
+		redirect := guests.Close{Reason: guests.HandedOff, Successor: sd.view.Members[q.successor].Addr}
+		for len(q.sessions) > 0 && (sd.nextIsConfirmed(q) || sd.now >= q.reservedUntil) {
+			sd.sessions.end(q.sessions[0], redirect)
+			q.sessions, q.confirmed = q.sessions[1:], q.confirmed+1
 		}
-		if late {
+		if len(q.sessions) > 0 {
+			sd.deadline = min(sd.deadline, q.reservedUntil)
+		}
+		for i := 0; late && i < len(q.sessions); i++ {
 			sd.marks.Hit("host: a handoff is not confirmed in time")
-			s.disconnect(redirect)
+			q.sessions[i].disconnect(redirect)
 		}
-		sd.deadline = min(sd.deadline, s.guest.ReservedUntil)
 	}
 	if sd.sessions.len() == 0 {
 		sd.phase, sd.deadline = done, wire.Never
 	}
+}
+
+func (sd *shutdown) nextIsConfirmed(q *handoffQueue) bool {
+	return !q.unsent && q.confirmed < sd.locks.ConfirmedHandoffs(q.successor)
 }
 
 // revoke tells each guest that its holds are over, and ends the sessions that have none.

@@ -1,0 +1,114 @@
+package guests_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/guests/host"
+	"github.com/peerlock/peerlock/internal/core/locks"
+)
+
+// holders opens sessions at the first of the members, with a hold in each.
+func holders(count int, members ...*member) (conns []*host.Conn) {
+	for range count {
+		conn, _ := members[0].open()
+		members[0].Receive(conn, guests.Request{Calls: acquireCall(1, locks.Spec{Name: fmt.Sprint(len(conns))})})
+		conns = append(conns, conn)
+	}
+	exchange(members...)
+	return conns
+}
+
+// announced returns the connections that m has a successor's address for, with that address.
+func (m *member) announced(conns []*host.Conn) map[*host.Conn]string {
+	successors := map[*host.Conn]string{}
+	for _, conn := range conns {
+		if resp, ok := m.Pull(conn).(*guests.Response); ok && resp.Successor != "" {
+			successors[conn] = resp.Successor
+		}
+	}
+	return successors
+}
+
+// prepare plays the guests of a closing member, which connect to their successors as soon as they are told.
+func prepare(conns []*host.Conn, members ...*member) {
+	for told := members[0].announced(conns); len(told) > 0; told = members[0].announced(conns) {
+		for conn, successor := range told {
+			members[0].Receive(conn, guests.Request{Prepared: successor})
+		}
+		exchange(members...)
+	}
+}
+
+func TestTheGuestsOfAClosingHostPrepareByTurns(t *testing.T) {
+	members := newMembers(2)
+	a := members[0]
+	conns := holders(100, members...)
+	a.close()
+	exchange(members...)
+	told := a.announced(conns)
+	require.Len(t, told, 32)
+
+	a.Receive(conns[0], guests.Request{Prepared: told[conns[0]]})
+	exchange(members...)
+	require.Len(t, a.announced(conns), 1, "a guest that has prepared ends its turn")
+	a.pass(100 * time.Millisecond)
+	exchange(members...)
+	require.Len(t, a.announced(conns), 32, "a slow guest loses its turn")
+
+	a.Receive(conns[1], guests.Request{Ping: true})
+	assert.Positive(t, a.Pull(conns[1]).(*guests.Response).GuestLease, "the host has stopped renewing")
+}
+
+func TestAGuestThatNeverPreparesDelaysAHandoffByTwoLeases(t *testing.T) {
+	members := newMembers(2)
+	a, conn := members[0], holders(1, members...)[0]
+	a.close()
+	for range 4 {
+		exchange(members...)
+		require.False(t, a.Done())
+		a.Receive(conn, guests.Request{Ping: true})
+		a.pass(lease / 2)
+	}
+	exchange(members...)
+	require.True(t, a.Done())
+}
+
+func TestSuccessorsThatAreFullOfTheirOwnGuestsShareAHandoffByTheirCapacity(t *testing.T) {
+	members := newMembers(3)
+	a, b, c := members[0], members[1], members[2]
+	for i, count := range []int{guests.MaxGuests, guests.MaxGuests - 10} {
+		members[i+1].lastID = uint64(i+1) << 32
+		for range count {
+			members[i+1].open()
+		}
+	}
+	conns := holders(30, members...)
+	a.close()
+	exchange(members...)
+	prepare(conns, members...)
+	require.True(t, a.Done())
+	assert.Equal(t, []int{guests.MaxGuests + 10, guests.MaxGuests + 10}, []int{b.Guests(), c.Guests()})
+}
+
+func TestGuestsPrepareAgainIfTheirSuccessorBeginsToClose(t *testing.T) {
+	members := newMembers(3)
+	a, b, c := members[0], members[1], members[2]
+	conns := holders(4, members...)
+	a.close()
+	exchange(members...)
+	b.close()
+	prepare(conns, members...)
+	a.pass(lease / 4)
+	exchange(members...)
+	prepare(conns, members...)
+	a.pass(lease / 100)
+	exchange(members...)
+	require.True(t, a.Done())
+	assert.Equal(t, 4, c.Guests())
+}
