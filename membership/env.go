@@ -31,10 +31,34 @@ type env struct {
 	status *wire.Status // What the node says of itself. It is replaced, never changed.
 	newest *wire.View   // The newest view that the node knows of, even if it has left it. It is nil at first.
 	out    wire.Step
+	serial uint64 // The serial number of the latest datagram that the node has sent.
 }
 
-// send queues a message for a peer, with the node's status, and with the newest view if the peer lacks it.
+// send queues a message for a peer on its stream, and also as a datagram if the stream is slow (rule L7).
 func (e *env) send(p *peer, c wire.Control) {
+	e.queue(p, c)
+	if p.stream.slow() {
+		e.sendDatagram(p, c)
+	}
+}
+
+func (e *env) sendDatagram(p *peer, c wire.Control) {
+	e.serial++
+	c.Serial = e.serial
+	e.queue(p, c)
+}
+
+// sendPong answers a ping in the way that it came, so that its sender learns how well each way works.
+func (e *env) sendPong(p *peer, ping *wire.Control, ack bool) {
+	if pong := (wire.Control{Kind: wire.Pong, Ack: ack, Echo: ping.Echo}); ping.IsDatagram() {
+		e.sendDatagram(p, pong)
+	} else {
+		e.queue(p, pong)
+	}
+}
+
+// queue adds the node's status to a message, and the newest view if the peer lacks it.
+func (e *env) queue(p *peer, c wire.Control) {
 	c.From = e.status
 	if p.lacks(e.newest) {
 		c.View = e.newest

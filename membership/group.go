@@ -16,6 +16,7 @@ type group struct {
 
 	peers   []*peer  // Where each member is. It is nil for this node, and for a member that has sent nothing.
 	heard   algo.Set // This node, and the members that answer its pings.
+	lagging algo.Set // The members that are heard, and whose streams are late at present.
 	seeds   algo.Set // The listed members, less those that have restarted with no Expect.
 	consent algo.Set // The members that have agreed to be dropped.
 	floors  []int64  // The highest floor that each member has been seen to have saved, whatever became of it since.
@@ -31,7 +32,7 @@ func newGroup(e *env, v *wire.View, incarnation uint64) *group {
 
 // locate finds each member's peer: the one at its address in the view, unless it answers only at another.
 func (g *group) locate(table *peerTable) {
-	g.heard = algo.Set(0).With(g.self)
+	g.heard, g.lagging = algo.Set(0).With(g.self), 0
 	clear(g.peers)
 	if !actsAsSeed(g.status) {
 		g.seeds = g.seeds.Without(g.self)
@@ -49,6 +50,9 @@ func (g *group) locate(table *peerTable) {
 		}
 		if p.heard {
 			g.heard = g.heard.With(i)
+		}
+		if p.heard && p.stream.lagging() {
+			g.lagging = g.lagging.With(i)
 		}
 		if !actsAsSeed(p.status) {
 			g.seeds = g.seeds.Without(i)

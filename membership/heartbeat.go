@@ -32,11 +32,29 @@ func (h *pinger) run(lowFrom wire.Time, searching bool) (round bool) {
 		inRound := round && (!p.alias || h.rounds%8 == 0)
 		if p.due || inRound || h.now >= h.extraPing(p, searching) {
 			p.due, p.pinged, p.asked = false, h.now, min(p.asked, h.now)
-			h.send(p, wire.Control{Kind: wire.Ping, Echo: wire.Echo{Boot: h.status.Boot, Sent: h.now, To: p.addr}})
+			h.send(p, h.ping(p))
+		} else if h.now >= h.retry(p) {
+			p.retried = h.now
+			h.sendDatagram(p, h.ping(p))
 		}
-		h.wakeAt(h.extraPing(p, searching))
+		h.wakeAt(min(h.extraPing(p, searching), h.retry(p)))
 	}
 	return round
+}
+
+func (h *pinger) ping(p *peer) wire.Control {
+	return wire.Control{Kind: wire.Ping, Echo: wire.Echo{Boot: h.status.Boot, Sent: h.now, To: p.addr}}
+}
+
+// retry returns when a peer with a slow stream is due a ping by datagram, because the one before may have been lost
+// (rule L7). Retries end when the peer has been silent for a lease.
+func (h *pinger) retry(p *peer) wire.Time {
+	overdue := p.echoed + h.timing.pingPeriod() + p.stream.usualTrip
+	at := max(overdue, p.pinged, p.retried) + h.timing.retryPeriod()
+	if !p.stream.slow() || at > p.answered+h.timing.lease() {
+		return wire.Never
+	}
+	return at
 }
 
 func (h *pinger) interval(lowFrom wire.Time) time.Duration {

@@ -95,7 +95,7 @@ func (m *Machine) Receive(now wire.Time, c wire.Control) {
 	switch {
 	case c.Kind == wire.Ping: // Any node gets an answer, but only a member that is not stranded may be acknowledged (rule L6).
 		ack := from >= 0 && !c.From.Stranded && m.member.acknowledge(from)
-		m.send(p, wire.Control{Kind: wire.Pong, Ack: ack, Echo: c.Echo})
+		m.sendPong(p, &c, ack)
 	case c.Kind == wire.Form:
 		m.founder.onForm(p, c.Proposal)
 	case c.Kind == wire.Vote:
@@ -193,7 +193,7 @@ func (m *Machine) Step(now wire.Time) wire.Step {
 	standing := wire.Standing{Tenure: m.lease.tenure, Until: m.lease.until, Notice: m.lease.notice}
 	if m.member != nil {
 		standing.View, standing.Self = m.member.view, m.member.self
-		standing.CanLose = m.member.canLose
+		standing.CanLose, standing.Lagging = m.member.canLose, m.member.lagging
 	}
 	standing.Unlisted = m.roster != nil && !m.roster.listed
 	if standing != *m.standing {

@@ -18,6 +18,7 @@ type member struct {
 	proposer proposer
 	planner  planner
 
+	stalls  stalls
 	needs   wire.Needs // What the lock machine asks for in this view.
 	canLose int        // How many more members may die, as of the last review.
 	chosen  *wire.View // The next view, once this node's own round has chosen it.
@@ -26,7 +27,7 @@ type member struct {
 func newMember(g *group, l *lease, mem *memory, a *admission) *member {
 	m := &member{
 		group: g, lease: l, memory: mem,
-		acks: newAcknowledgements(len(g.view.Members), g.now), detector: newDetector(g), proposer: proposer{group: g},
+		acks: newAcknowledgements(len(g.view.Members), g.now), detector: newDetector(g), proposer: proposer{group: g}, stalls: newStalls(g),
 	}
 	m.acceptor = acceptor{group: g, acks: &m.acks}
 	m.planner = planner{group: g, detector: &m.detector, admission: a, joined: g.now, leaseSince: g.now}
@@ -40,7 +41,8 @@ func (m *member) review(table *peerTable, needs wire.Needs) {
 	}
 	m.locate(table)
 	noteFloors(m.group)
-	m.detector.review(m.stalled(), m.lease.unexpired())
+	m.stalls.review(m.needs.Stalled)
+	m.detector.review(m.stalls.members, m.lease.unexpired())
 	if m.seeds&^m.acks.seeds != 0 {
 		m.countSeeds(m.those(func(s *wire.Status) bool { return s.Counts }))
 	}
@@ -53,17 +55,6 @@ func (m *member) countSeeds(members algo.Set) {
 		m.acks.seeds |= fresh
 		m.renew()
 	}
-}
-
-// stalled returns the members that answer pings but take no lock messages, though they should. One that waits for a
-// view is excused, since without its vote there may never be one. All are excused if this node has moved, since
-// their answers then go astray.
-func (m *member) stalled() algo.Set {
-	stalled := m.needs.Stalled.Without(m.self)
-	if stalled == 0 || m.moved() {
-		return 0
-	}
-	return stalled & m.those(func(s *wire.Status) bool { return !s.WantsView })
 }
 
 // canGoOn reports whether the members that this node hears could give it a lease. Enough of them must hear each

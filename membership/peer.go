@@ -24,6 +24,9 @@ type peer struct {
 	roundTrip time.Duration
 	due       bool // It is to be pinged at once.
 
+	stream  stream
+	retried wire.Time // When the latest ping was sent as a datagram alone.
+
 	needed wire.Time // When it last had a source or sent a message.
 	sought wire.Time // When it was added, or when an earlier process at the address last answered.
 	wrote  wire.Time // When its latest message came.

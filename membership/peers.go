@@ -58,7 +58,7 @@ func (t *peerTable) add(addr string, limit int) *peer {
 	}
 	p := &peer{
 		addr: addr, answered: longAgo, echoed: longAgo, asked: wire.Never, due: true, sought: t.now, needed: t.now,
-		connected: longAgo, wrote: longAgo, faulted: longAgo, otherVersion: longAgo,
+		connected: longAgo, wrote: longAgo, faulted: longAgo, otherVersion: longAgo, stream: newStream(t.env),
 	}
 	at, _ := slices.BinarySearchFunc(t.all, addr, func(p *peer, addr string) int { return strings.Compare(p.addr, addr) })
 	t.all = slices.Insert(t.all, at, p)
@@ -145,6 +145,9 @@ func (t *peerTable) warn(p *peer, trouble string) {
 
 // onMessage records what a message says of its sender. It returns the sender, or nil if the message is to be ignored.
 func (t *peerTable) onMessage(c *wire.Control) *peer {
+	if c.IsDatagram() && !t.acceptDatagram(c) {
+		return nil
+	}
 	s, own := c.From, c.From.Boot == t.status.Boot
 	answer := t.answersRecentPing(c)
 	if own || answer && c.Echo.To != s.Addr {
@@ -167,16 +170,17 @@ func (t *peerTable) onMessage(c *wire.Control) *peer {
 		}
 	case !p.heard || answer && c.Echo.Sent >= p.echoed: // This is a new process at the address.
 		p.sought = max(p.sought, p.answered)
-		p.status, p.heard, p.answered = s, false, longAgo
+		p.status, p.heard, p.answered, p.stream = s, false, longAgo, newStream(t.env)
 		p.due, t.dirty = !answer, true
 	default: // Either the sender or the process that we know is gone, and a ping will tell which.
 		t.cfg.Marks.Hit("membership: two processes at one address")
 		p.due, t.dirty = true, true
 		if c.Kind == wire.Ping { // An answer that acknowledges nothing spares the sender a second try.
-			t.send(p, wire.Control{Kind: wire.Pong, Echo: c.Echo})
+			t.sendPong(p, c, false)
 		}
 		return nil
 	}
+	p.stream.onMessage(c, t.answersPing(c) && c.Echo.To == p.addr)
 	if answer {
 		p.warned = p.warned && p.heard
 		p.answered, p.echoed, p.asked = t.now, max(p.echoed, c.Echo.Sent), wire.Never
@@ -185,9 +189,18 @@ func (t *peerTable) onMessage(c *wire.Control) *peer {
 	return p
 }
 
+// acceptDatagram is rule L8. A datagram counts only from the process that the node knows through its stream.
+func (t *peerTable) acceptDatagram(c *wire.Control) bool {
+	p := t.byAddr[c.From.Addr]
+	return p != nil && p.status != nil && p.status.Boot == c.From.Boot && p.stream.accept(c.Serial)
+}
+
+func (t *peerTable) answersPing(c *wire.Control) bool {
+	return c.Kind == wire.Pong && c.Echo.Boot == t.status.Boot && c.Echo.Sent <= t.now
+}
+
 func (t *peerTable) answersRecentPing(c *wire.Control) bool {
-	age := t.now - c.Echo.Sent
-	return c.Kind == wire.Pong && c.Echo.Boot == t.status.Boot && age >= 0 && age < t.timing.lease()
+	return t.answersPing(c) && t.now-c.Echo.Sent < t.timing.lease()
 }
 
 func (t *peerTable) noteAlias(addr string) {
@@ -206,8 +219,10 @@ func (t *peerTable) review() {
 			t.wakeAt(p.wrote + timeout)
 			t.wakeAt(p.faulted + faultLasts)
 		}
+		p.stream.review(p.status)
 		// A peer that is known to be slow gets longer, since a new connection would take it several round trips.
-		if p.asked != wire.Never && t.now >= p.asked+min(timeout+2*p.roundTrip, t.timing.lease()) {
+		silent := p.asked != wire.Never && t.now >= p.asked+min(timeout+2*p.roundTrip, t.timing.lease())
+		if silent || p.heard && p.stream.needsRedial() {
 			t.out.Redial, p.asked = append(t.out.Redial, p.addr), wire.Never
 		}
 		if p.heard && p.status.Name == t.cfg.Name {

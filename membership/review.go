@@ -197,7 +197,7 @@ func (m *Machine) heardIncarnations() []uint64 {
 		}
 	}
 	if member := m.member; member != nil {
-		for i := range member.stalled().All() {
+		for i := range member.stalls.members.All() {
 			m.hears = slices.DeleteFunc(m.hears, func(heard uint64) bool { return heard == member.view.Members[i].Incarnation })
 		}
 	}

@@ -51,6 +51,16 @@ func (t timing) shortWait() time.Duration { return min(t.pingPeriod(), time.Seco
 // resendPeriod is the time between repeats of an urgent message: 50 ms.
 func (t timing) resendPeriod() time.Duration { return t.shortWait() / 5 }
 
+// retryPeriod is the time between pings by datagram to a peer whose answer is overdue: 62 ms. So a dozen of them must
+// be lost in a row before the peer is no longer heard.
+func (t timing) retryPeriod() time.Duration { return t.lease() / 32 }
+
+// slowMemory is how long a stream counts as slow after an answer was late on it: 10 s.
+func (t timing) slowMemory() time.Duration { return 5 * t.lease() }
+
+// streamTimeout is how long datagrams alone keep a member in touch: 30 s.
+func (t timing) streamTimeout() time.Duration { return 15 * t.lease() }
+
 // outlast returns how long to wait, by this clock, to be sure that a lease has ended by any clock.
 func outlast(lease time.Duration) time.Duration { return lease + wire.Margin(lease) }
 

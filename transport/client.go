@@ -37,27 +37,30 @@ func Dial(ctx context.Context, cfg Config, addr string) (*grpc.ClientConn, error
 	if err != nil {
 		return nil, err
 	}
-	return dial(ctx, addr)
+	return dial(ctx, addr, nil)
 }
 
-// Dialer checks cfg once, and returns a function that works like Dial with that cfg.
-func Dialer(cfg Config) (func(ctx context.Context, addr string) (*grpc.ClientConn, error), error) {
+// A DialFunc works like [Dial]. If met is not nil, it is called after each successful handshake.
+type DialFunc func(ctx context.Context, addr string, met func(Route)) (*grpc.ClientConn, error)
+
+// Dialer checks cfg once, and returns a function that dials with it.
+func Dialer(cfg Config) (DialFunc, error) {
 	id, err := newIdentity(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context, addr string) (*grpc.ClientConn, error) {
-		return id.dial(ctx, context.Background(), addr)
+	return func(ctx context.Context, addr string, met func(Route)) (*grpc.ClientConn, error) {
+		return id.dial(ctx, context.Background(), addr, met)
 	}, nil
 }
 
 // Dial is like the function Dial, with this node's settings. The connection breaks on Close.
 func (t *Transport) Dial(ctx context.Context, addr string) (*grpc.ClientConn, error) {
-	return t.id.dial(ctx, t.life, addr)
+	return t.id.dial(ctx, t.life, addr, nil)
 }
 
-func (id *identity) dial(ctx, life context.Context, text string) (*grpc.ClientConn, error) {
-	client, err := id.dialAny(ctx, life, text)
+func (id *identity) dial(ctx, life context.Context, text string, met func(Route)) (*grpc.ClientConn, error) {
+	client, err := id.dialAny(ctx, life, text, met)
 	if err != nil {
 		return nil, fmt.Errorf("node %q: %w", text, err)
 	}
@@ -65,7 +68,7 @@ func (id *identity) dial(ctx, life context.Context, text string) (*grpc.ClientCo
 }
 
 // dialAny tries each address that text resolves to. If all fail, it returns the most informative fault.
-func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.ClientConn, error) {
+func (id *identity) dialAny(ctx, life context.Context, text string, met func(Route)) (*grpc.ClientConn, error) {
 	e, err := system.ParseEndpoint(text, DefaultPort)
 	if err != nil {
 		return nil, err
@@ -82,7 +85,7 @@ func (id *identity) dialAny(ctx, life context.Context, text string) (*grpc.Clien
 		if id.loopbackOnly() && !addr.Addr().IsLoopback() {
 			return nil, errUnsecured
 		}
-		client, err := id.client(ctx, life, target{addr: addr.String(), name: e.Host})
+		client, err := id.client(ctx, life, target{addr: addr.String(), name: e.Host, met: met})
 		if err == nil {
 			return client, nil
 		}

@@ -112,7 +112,7 @@ func TestGossipStreams(t *testing.T) {
 func FuzzPacket(f *testing.F) {
 	id, err := newIdentity(Config{Secret: secret})
 	require.NoError(f, err)
-	p := newPackets(id, nil, nil)
+	p := newPackets(id, nil)
 	golden, _ := hex.DecodeString(goldenPacket)
 	f.Add(golden)
 	f.Add(p.header)

@@ -51,7 +51,7 @@ type target struct {
 	addr   string // addr is an IP address and port.
 	name   string // name is what a user's certificate must be for, unless TLS has a ServerName. It defaults to the IP address.
 	gossip bool
-	met    func() // met, if set, is called after each successful handshake.
+	met    func(Route) // met, if set, is called after each successful handshake.
 }
 
 // connect returns an authenticated connection that lasts no longer than life. ctx bounds the wait.
@@ -67,7 +67,10 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	c := newConn(life, raw, func() {})
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
 	_ = raw.SetDeadline(time.Now().Add(id.handshakeLimit()))
-	err = id.clientHandshake(c, to, progress)
+	var key datagramKey
+	if err = id.clientHandshake(c, to, progress); err == nil {
+		_, err = io.ReadFull(c, key[:])
+	}
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -77,7 +80,7 @@ func (id *identity) connect(ctx, life context.Context, to target) (net.Conn, err
 	}
 	_ = raw.SetDeadline(time.Time{})
 	if to.met != nil {
-		to.met()
+		to.met(id.newRoute(raw, to.addr, key))
 	}
 	return c, nil
 }

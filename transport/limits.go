@@ -13,6 +13,9 @@ const (
 	minSecret     = 16
 	maxHelloSize  = 1 << 10
 	maxPacketSize = 4 << 10
+	// maxDatagramSize has room for a view of the largest cluster. A datagram above a link's MTU is sent in fragments,
+	// and if those are dropped, the stream still carries the message.
+	maxDatagramSize = 8 << 10
 	// maxHeaderSize limits the metadata of a gRPC call.
 	maxHeaderSize = 16 << 10
 	// flowWindow is fixed, because gRPC would otherwise ping after each message to measure the link.
@@ -28,6 +31,8 @@ const (
 	maxControls = 64
 	// maxPackets limits the queue in each direction. When it is full, the newest packet is dropped.
 	maxPackets = 64
+	// maxPolled limits the packets that one poll handles.
+	maxPolled = 4096
 	// maxAwaitingHello limits the inbound connections that have not sent a hello. Beyond it, the oldest is closed.
 	maxAwaitingHello = 1024
 	// maxHandshakingPeers limits the connections of members that have not authenticated. Beyond it, the oldest is

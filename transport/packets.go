@@ -8,35 +8,31 @@ import (
 	"net/netip"
 	"slices"
 
-	"go.uber.org/zap"
-
-	"github.com/peerlock/peerlock/internal/shell/ratelog"
 	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// packets carries gossip's datagrams. Each has a header that identifies the wire version and the cluster, followed by
+// packets carries gossip's packets. Each has a header that identifies the wire version and the cluster, followed by
 // the data. The data is encrypted if there is a secret. So nodes that refuse each other's connections also ignore each
 // other's gossip.
 type packets struct {
 	id     *identity
 	socket net.PacketConn
-	log    *ratelog.Log
 	header []byte
 	in     chan system.Packet
-	out    chan datagram
+	out    chan outgoingPacket
 }
 
-type datagram struct {
+type outgoingPacket struct {
 	data []byte
 	to   netip.AddrPort
 }
 
-func newPackets(id *identity, socket net.PacketConn, log *ratelog.Log) *packets {
+func newPackets(id *identity, socket net.PacketConn) *packets {
 	cluster := sha256.Sum256([]byte(id.cluster))
 	return &packets{
-		id: id, socket: socket, log: log, header: slices.Concat([]byte{wire.Version, byte(id.security())}, cluster[:6]),
-		in: make(chan system.Packet, maxPackets), out: make(chan datagram, maxPackets),
+		id: id, socket: socket, header: slices.Concat([]byte{wire.Version, byte(id.security())}, cluster[:6]),
+		in: make(chan system.Packet, maxPackets), out: make(chan outgoingPacket, maxPackets),
 	}
 }
 
@@ -69,7 +65,7 @@ func (p *packets) open(packet []byte) ([]byte, bool) {
 
 func (p *packets) send(data []byte, to netip.AddrPort) {
 	select {
-	case p.out <- datagram{p.seal(data), to}:
+	case p.out <- outgoingPacket{p.seal(data), to}:
 	default:
 	}
 }
@@ -85,25 +81,14 @@ func (p *packets) write(life context.Context) {
 	}
 }
 
-func (p *packets) read(life context.Context) {
-	buffer := make([]byte, 1<<16) // Windows fails a read if the datagram does not fit.
-	for {
-		n, from, err := p.socket.ReadFrom(buffer)
-		if err != nil {
-			p.log.Write(zap.WarnLevel, "cannot read packets", zap.Error(err))
-			if !sleep(life, dialGap) {
-				return
-			}
-			continue
-		}
-		data, ok := p.open(buffer[:n])
-		if !ok {
-			p.log.Write(zap.DebugLevel, "dropped a packet from outside the cluster", zap.Stringer("from", from))
-			continue
-		}
+// receive passes a packet on to gossip, and reports whether it is from this cluster.
+func (p *packets) receive(packet []byte, from net.Addr) bool {
+	data, ok := p.open(packet)
+	if ok {
 		select {
 		case p.in <- system.Packet{Data: data, From: from}:
 		default:
 		}
 	}
+	return ok
 }

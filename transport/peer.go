@@ -15,7 +15,8 @@ import (
 type peer struct {
 	controls, batches *writer
 	forget            context.CancelFunc
-	foreign           atomic.Bool // foreign is true if the latest dial reached another cluster or site.
+	foreign           atomic.Bool           // foreign is true if the latest dial reached another cluster or site.
+	route             atomic.Pointer[Route] // route is from the latest connection for controls, and nil before the first.
 
 	mu    sync.Mutex
 	queue []wire.Control
@@ -42,7 +43,8 @@ func (t *Transport) startPeer(addr string) *peer {
 		p.foreign.Store(f.Kind == wire.Foreign)
 		t.handlers.Fault(addr, f)
 	}
-	p.controls.met = func() {
+	p.controls.met = func(route Route) {
+		p.route.Store(&route)
 		p.foreign.Store(false)
 		if t.handlers.Met != nil {
 			t.handlers.Met(addr)

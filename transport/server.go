@@ -115,7 +115,7 @@ func (t *Transport) serveConn(c *conn) error {
 		}
 		return err
 	}
-	if _, err := c.Write(digest); err != nil {
+	if _, err := c.Write(append(digest, t.key[:]...)); err != nil {
 		return err
 	}
 	_ = c.SetDeadline(time.Time{})

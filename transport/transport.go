@@ -19,7 +19,8 @@ import (
 )
 
 // Handlers receive a Transport's events, from Serve until Close returns. They are called from many goroutines at once,
-// with no lock held. They may call any method except Close, and must not block for long. Met and Register may be nil.
+// with no lock held. They may call any method except Close, and must not block for long. Met, GuestDatagram and
+// Register may be nil.
 type Handlers struct {
 	Control func(wire.Control)
 	Batch   func(wire.Batch)
@@ -37,6 +38,9 @@ type Handlers struct {
 	// Met reports each successful attempt to connect for a Send, before anything is sent on the connection.
 	Met func(addr string)
 
+	// GuestDatagram receives a guest's datagram, which may be a replay. It must not block. It may call respond later.
+	GuestDatagram func(request []byte, respond func(response []byte))
+
 	// Register adds gRPC services, which only authenticated callers reach. Their handlers must return
 	// when their contexts end.
 	Register func(grpc.ServiceRegistrar)
@@ -48,6 +52,9 @@ type Transport struct {
 	addrConfig addrConfig
 	log        *ratelog.Log
 	listener   net.Listener
+	socket     *socket
+	key        datagramKey
+	sealer     sealer
 	packets    *packets
 	inbound    *inboundConns
 	server     *grpc.Server
@@ -77,7 +84,7 @@ func Listen(cfg Config) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, socket, port, err := openPort(id.network, at.bind)
+	listener, udp, port, err := openPort(id.network, at.bind)
 	if err != nil {
 		return nil, fmt.Errorf("%w: set Bind to an address of this machine, with a port that is free for TCP and UDP", err)
 	}
@@ -92,7 +99,9 @@ func Listen(cfg Config) (*Transport, error) {
 		t.log.Write(zap.WarnLevel, "only nodes on this machine can join", zap.Error(id.loopbackErr))
 	}
 	t.life, t.end = context.WithCancel(context.Background())
-	t.packets = newPackets(id, socket, t.log)
+	t.socket, t.packets = &socket{udp, t.onPacket}, newPackets(id, udp)
+	t.key = newDatagramKey()
+	t.sealer = newSealer(t.key)
 	t.inbound = newInboundConns(t.life, listener.Addr())
 	return t, nil
 }
@@ -132,13 +141,18 @@ func (t *Transport) Serve(h Handlers) {
 	close(t.serving)
 	t.readers.Go(func() { _ = t.server.Serve(t.inbound) }) // It ends only on Close.
 	t.readers.Go(t.accept)
-	t.readers.Go(func() { t.packets.read(t.life) })
+	t.readers.Go(func() {
+		t.socket.read(t.life, func(err error) { t.log.Write(zap.WarnLevel, "cannot read packets", zap.Error(err)) })
+	})
 	t.readers.Go(func() { t.packets.write(t.life) })
 }
 
-// Send queues a control for the node at addr, an IP address and port. It never blocks.
+// Send queues a control for the node at addr, an IP address and port, or sends it at once if it is a datagram. It never
+// blocks.
 func (t *Transport) Send(addr string, c wire.Control) {
-	if p := t.peer(addr); p != nil {
+	if c.IsDatagram() {
+		t.sendDatagram(addr, c)
+	} else if p := t.peer(addr); p != nil {
 		p.push(c)
 		p.controls.wake()
 	}
@@ -194,7 +208,7 @@ func (t *Transport) Close() {
 
 		t.end()
 		_ = t.listener.Close()
-		_ = t.packets.socket.Close()
+		_ = t.socket.Close()
 		t.server.Stop()
 		t.readers.Wait()
 	})

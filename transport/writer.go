@@ -18,7 +18,7 @@ type writer struct {
 
 	next   func(f *frame, fresh bool) bool // next fills f, and reports false if there is nothing to send.
 	failed func(wire.Fault)
-	met    func() // met may be nil.
+	met    func(Route) // met may be nil.
 
 	due    background.Signal // due says that there may be something to send.
 	alive  background.Signal // alive says that the peer has connected to us, so the next dial need not wait.

@@ -34,7 +34,13 @@ func (l listener) Accept() (net.Conn, error) {
 }
 
 // ListenPacket opens a UDP port.
-func (System) ListenPacket(addr string) (net.PacketConn, error) { return net.ListenPacket("udp", addr) }
+func (System) ListenPacket(addr string) (net.PacketConn, error) {
+	conn, err := net.ListenPacket("udp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return withPolling(conn)
+}
 
 // Dial connects by TCP.
 func (System) Dial(ctx context.Context, addr string) (net.Conn, error) {

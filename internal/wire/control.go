@@ -32,7 +32,17 @@ type Control struct {
 	Ballot   uint64
 	Prior    uint64
 	Proposal *Proposal // Proposal is never nil in Prepare, Accept and Form.
+
+	// Serial numbers the datagrams of the sender's process, from 1. It is zero in a Control that goes on a stream.
+	Serial uint64
 }
+
+// IsDatagram reports whether the Control travels as a datagram.
+func (c *Control) IsDatagram() bool { return c.Serial != 0 }
+
+// SlowRedial returns how long a connection may bring no answer while the peer still answers datagrams. It is long,
+// because a busy program takes seconds over each step of a new handshake.
+func SlowRedial(lease time.Duration) time.Duration { return 4 * lease }
 
 // An Echo is sent in a Ping and returned unchanged in the Pong. It tells the Ping's sender how fresh the answer is.
 type Echo struct {

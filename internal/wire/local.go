@@ -18,6 +18,9 @@ type Standing struct {
 
 	CanLose  int  // CanLose is how many more members may die at once, whichever they are, with locking going on.
 	Unlisted bool // Unlisted says that the node has a roster, which does not list it.
+
+	// Lagging has the members that answer heartbeats, but late on their streams. Lock messages to them are late too.
+	Lagging algo.Set
 }
 
 // Needs is what the lock machine asks of the membership machine.

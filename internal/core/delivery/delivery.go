@@ -223,7 +223,8 @@ func (ls *Links) PauseSending(now wire.Time, paused bool) {
 func (ls *Links) Deadline() wire.Time { return ls.tick }
 
 // Advance schedules the acknowledgements that were not piggybacked, and detects members that acknowledge nothing.
-func (ls *Links) Advance(now wire.Time) {
+// The lagging members are known to be late on all their connections, so a new one would only add to the delay.
+func (ls *Links) Advance(now wire.Time, lagging algo.Set) {
 	if now < ls.tick {
 		return
 	}
@@ -240,7 +241,7 @@ func (ls *Links) Advance(now wire.Time) {
 		if ls.paused {
 			continue
 		}
-		if now >= l.redialAt {
+		if now >= l.redialAt && (!lagging.Has(i) || now >= l.redialAt+wire.SlowRedial(ls.view.Lease)) {
 			ls.cfg.Marks.Hit("delivery: a redial")
 			l.redialAt = now + ls.view.Lease
 			ls.redial = ls.redial.With(i)

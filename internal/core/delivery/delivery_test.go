@@ -79,7 +79,7 @@ func TestMessagesArriveOnceAndInOrderWhateverHappensToBatches(t *testing.T) {
 			i := random.IntN(2)
 			e, inbound := ends[i], flights[i]
 			now += time.Duration(random.IntN(50)) * time.Millisecond
-			e.Advance(now)
+			e.Advance(now, 0)
 			switch roll := random.IntN(20); {
 			case roll < 5:
 				e.send(now, 1+random.IntN(4))
@@ -101,7 +101,7 @@ func TestMessagesArriveOnceAndInOrderWhateverHappensToBatches(t *testing.T) {
 		for stop := now + 3*lease; now < stop; now += 10 * time.Millisecond {
 			for _, e := range ends {
 				e.PauseSending(now, false)
-				e.Advance(now)
+				e.Advance(now, 0)
 				ends[e.peer].receive(now, e.pull()...)
 			}
 		}
@@ -135,8 +135,8 @@ func TestAnAcknowledgementTravelsAloneOnlyIfItFindsNoRide(t *testing.T) {
 	require.Empty(t, b.pull())
 	b.send(0, 1)
 	a.receive(0, b.pull()...)
-	a.Advance(a.Deadline())
-	b.Advance(b.Deadline())
+	a.Advance(a.Deadline(), 0)
+	b.Advance(b.Deadline(), 0)
 	require.Empty(t, b.pull())
 	require.Equal(t, []wire.Batch{{View: view(2).ViewID, To: 1, First: 1, Ack: 1}}, a.pull())
 }
@@ -172,7 +172,7 @@ func TestASilentMemberIsRedialledAndThenReported(t *testing.T) {
 	for a.Needs().Stalled == 0 {
 		now = a.Deadline()
 		require.LessOrEqual(t, now, 2*lease)
-		a.Advance(now)
+		a.Advance(now, 0)
 		if batches, redial := a.output(); redial {
 			redials = append(redials, now)
 			b.receive(now, batches...)
@@ -189,8 +189,8 @@ func TestAConnectionThatLosesAcknowledgementsIsRedialled(t *testing.T) {
 	a.send(0, 1)
 	var redials []wire.Time
 	for now := wire.Time(0); now < 2*lease; now += lease / 8 {
-		a.Advance(now)
-		b.Advance(now)
+		a.Advance(now, 0)
+		b.Advance(now, 0)
 		b.receive(now, a.pull()...)
 		if _, redial := b.output(); redial {
 			redials = append(redials, now)
@@ -206,10 +206,10 @@ func TestAMutedNodeOnlyAcknowledgesAndBlamesNobody(t *testing.T) {
 	a.send(0, 1)
 	b.send(0, 1)
 	a.receive(0, b.pull()...)
-	a.Advance(3 * lease)
+	a.Advance(3 * lease, 0)
 	require.Equal(t, []wire.Batch{{View: view(2).ViewID, To: 1, Ack: 1}}, a.pull())
 	a.PauseSending(3*lease, false)
-	a.Advance(a.Deadline())
+	a.Advance(a.Deadline(), 0)
 	require.Zero(t, a.Needs().Stalled)
 	b.receive(3*lease, a.pull()...)
 	require.EqualValues(t, 1, b.got)

@@ -150,7 +150,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	case !couldGrant && m.guard.canGrant():
 		m.table.markAllDirty()
 	}
-	m.links.Advance(m.now)
+	m.links.Advance(m.now, s.Lagging)
 	m.receiver.acknowledge()
 	if m.leased != wasLeased {
 		m.watcher.publishAll()

@@ -1,6 +1,9 @@
 package codec
 
 import (
+	"encoding/binary"
+	"errors"
+
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -12,6 +15,23 @@ func EncodeControl(m wire.Control) []byte {
 		Echo:   &pb.Echo{Boot: m.Echo.Boot, Sent: int64(m.Echo.Sent), To: []byte(m.Echo.To)},
 		Ballot: m.Ballot, Prior: m.Prior, Proposal: fromProposal(m.Proposal),
 	})
+}
+
+// EncodeDatagram returns the serial number of m in eight bytes, followed by m as a pb.Control.
+func EncodeDatagram(m wire.Control) []byte {
+	return append(binary.BigEndian.AppendUint64(nil, m.Serial), EncodeControl(m)...)
+}
+
+// DecodeDatagram reads what EncodeDatagram wrote.
+func DecodeDatagram(data []byte) (wire.Control, error) {
+	if len(data) < 8 || binary.BigEndian.Uint64(data) == 0 {
+		return wire.Control{}, errors.New("a datagram has no serial number")
+	}
+	m, err := DecodeControl(data[8:])
+	if err == nil {
+		m.Serial = binary.BigEndian.Uint64(data)
+	}
+	return m, err
 }
 
 // Controls is one end of a stream of controls. One whose status is that of the control

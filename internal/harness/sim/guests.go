@@ -13,6 +13,7 @@ import (
 
 // targetedStories each test one rule. No seed picks them. They run only when Options names them.
 var targetedStories = []story{
+	blockedStreamsStory,
 	{name: "lagging successors", minNodes: 3, script: runLaggingSuccessors, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest, p.window = 3, 4*p.lease, 8 }},
 	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory, balancerStory, balancerStormStory,
 }

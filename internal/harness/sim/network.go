@@ -18,6 +18,8 @@ type network struct {
 	cut       []algo.Set // cut has, for each node, the nodes that its packets do not reach.
 	gossiping bool       // gossiping says that new hints are on their way.
 	controls  int        // controls counts the control messages that were sent.
+
+	streamTrouble
 }
 
 func newNetwork(size int) network {
@@ -38,6 +40,7 @@ func (w *world) cut(from, to *node) {
 func (w *world) heal() {
 	w.logf(nil, "the network heals")
 	clear(w.net.cut)
+	w.net.streamTrouble = streamTrouble{}
 	w.gossip()
 }
 
@@ -56,14 +59,18 @@ func (w *world) delay() time.Duration {
 func (w *world) sendControl(from *process, out *wire.Outgoing) {
 	w.net.controls++
 	to := w.net.owners[out.To]
+	if out.IsDatagram() {
+		w.sendDatagram(from, to, out.Control)
+		return
+	}
 	from.connect(out.To, to)
-	if to == nil || to.proc == nil || !w.net.passes(from.node, to) || w.oneIn(w.storm.loss) {
+	if to == nil || to.proc == nil || !w.net.streamPasses(from.node, to) || w.oneIn(w.storm.loss) {
 		return
 	}
 	if w.encode {
 		out.Control = must(codec.DecodeControl(codec.EncodeControl(out.Control)))
 	}
-	w.events.push(w.now+w.delay(), event{to: to.proc, control: &out.Control})
+	w.events.push(w.now+w.streamDelay(from.node, to), event{to: to.proc, control: &out.Control})
 	if w.oneIn(w.storm.duplicates) {
 		w.after(w.upTo(maxDelayLeases*w.lease), func() {
 			if to.proc != nil {
@@ -81,7 +88,7 @@ func (p *process) connect(addr string, to *node) {
 		return
 	}
 	p.connected[addr] = nil
-	reached := to != nil && w.net.links(p.node, to)
+	reached := to != nil && w.net.connects(p.node, to)
 	if reached && to.proc != nil && w.now >= to.proc.resumes {
 		p.connected[addr] = to.proc
 		p.later(0, func() {

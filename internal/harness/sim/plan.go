@@ -22,6 +22,7 @@ type plan struct {
 	joinsOne       bool          // joinsOne says that Join names only one node, and gossip finds the others.
 	numGuests      int           // numGuests is the number of guests.
 	silentWhenDown bool          // silentWhenDown says that the address of a node that is down neither accepts nor refuses.
+	noDatagrams    bool          // noDatagrams says that a firewall drops all of UDP.
 	balancer       balancer      // balancer stands between the guests and the members.
 	rostered       bool          // rostered says that a platform lists the nodes, and those without an Expect ask it.
 	allowGuests    bool          // allowGuests says that the members allow guests.
@@ -57,6 +58,7 @@ func planFrom(stories []story, r *rand.Rand) plan {
 		drift:          r.IntN(2) == 0,
 		joinsOne:       r.IntN(3) == 0,
 		silentWhenDown: r.IntN(3) == 0,
+		noDatagrams:    r.IntN(4) == 0,
 		numGuests:      pick(r, 0, 0, 0, 1, 2),
 		cache:          pick(r, 1, 2, 100),
 		textbook:       pick(r, 0, 0, 0, 0, 1, 2),

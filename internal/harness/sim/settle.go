@@ -88,10 +88,10 @@ func (w *world) tenures() []uint64 {
 	return tenures
 }
 
-// checkKept checks that no node but one has lost its lease since tenures were noted.
+// checkKept checks that no node has lost its lease since tenures were noted, but for one, which may be nil.
 func (w *world) checkKept(tenures []uint64, but *node) {
 	for i, tenure := range w.tenures() {
-		if tenure != tenures[i] && i != but.id {
+		if tenure != tenures[i] && w.nodes[i] != but {
 			w.fail("progress", "%s stayed in the view but lost its holds", w.nodes[i].name)
 		}
 	}

@@ -27,7 +27,7 @@ type fault func(w *world, n *node)
 
 var stormFaults = []fault{
 	crash, restart, closeNode, pause, suspend, cutLink, dropIncoming, dropOutgoing, isolate, split, split, breakDisk, loseDisk, reconfigure, evict,
-	readdress,
+	readdress, slowStreams, blockStreams,
 }
 
 // runStorm runs a storm for the given time, and then repairs the network and the disks.

@@ -32,7 +32,7 @@ func (p *process) flush(view *wire.View, members algo.Set) {
 
 func (p *process) write(addr string, s *stream, b wire.Batch) {
 	w := p.w
-	if !s.broken && (s.to.dead || !w.net.passes(p.node, s.to.node) || w.oneIn(w.storm.resets)) {
+	if !s.broken && (s.to.dead || !w.net.streamPasses(p.node, s.to.node) || w.oneIn(w.storm.resets)) {
 		s.broken = true
 		// The sender may learn of the break, or may keep writing until it gives the connection up. That needs a
 		// view that lasts, so the sender always learns of it if small limits keep views short.
@@ -50,7 +50,7 @@ func (p *process) write(addr string, s *stream, b wire.Batch) {
 	if w.encode {
 		b = must(codec.DecodeBatch(codec.AppendBatch(nil, b)))
 	}
-	s.arrives = max(s.arrives, w.now+w.delay())
+	s.arrives = max(s.arrives, w.now+w.streamDelay(p.node, s.to.node))
 	w.events.push(s.arrives, event{to: s.to, batch: &b})
 }
 
@@ -67,7 +67,7 @@ func (p *process) dial(addr string) {
 		switch {
 		case member < 0:
 			delete(p.streams, addr)
-		case to == nil || to.proc == nil || !w.net.links(p.node, to):
+		case to == nil || to.proc == nil || !w.net.connects(p.node, to):
 			p.later(w.lease/8, attempt)
 		default:
 			s.to = to.proc

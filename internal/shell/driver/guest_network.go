@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/core/guests/guest"
@@ -21,7 +20,7 @@ type guestNetwork struct {
 	ctx     context.Context // Every connection ends with ctx.
 	node    *Node
 	machine *guest.Machine
-	dial    func(ctx context.Context, addr string) (*grpc.ClientConn, error)
+	dial    transport.DialFunc
 	streams map[*guest.Conn]guestStream // streams is guarded by the node's mutex.
 }
 
@@ -53,7 +52,7 @@ func (n *guestNetwork) Disconnect(conn *guest.Conn) {
 
 // run connects, starts the sender, and passes the host's messages to the machine. It returns why the connection ended.
 func (n *guestNetwork) run(ctx context.Context, conn *guest.Conn, wake background.Signal) error {
-	client, err := n.dial(transport.WithProgress(ctx, func(answered bool) { n.progressed(conn, answered) }), conn.Addr)
+	client, err := n.dial(transport.WithProgress(ctx, func(answered bool) { n.progressed(conn, answered) }), conn.Addr, nil)
 	if err != nil {
 		return err
 	}

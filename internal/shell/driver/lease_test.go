@@ -79,7 +79,9 @@ func TestAHeartbeatWaitsForOneReportAtMost(t *testing.T) {
 
 		var callers sync.WaitGroup
 		var reports atomic.Int64
-		m.viewLoop.fifoMu <- struct{}{}
+		release := make(chan struct{})
+		callers.Go(func() { m.viewLoop.steps.Wait(func() { <-release }) })
+		synctest.Wait()
 		for range 1000 {
 			callers.Go(func() {
 				assert.Empty(t, m.Report().Why)
@@ -91,7 +93,7 @@ func TestAHeartbeatWaitsForOneReportAtMost(t *testing.T) {
 			m.stepViews(func(*membership.Machine, wire.Time) { assert.LessOrEqual(t, reports.Load(), int64(1)) })
 		})
 		synctest.Wait()
-		<-m.viewLoop.fifoMu
+		close(release)
 		callers.Wait()
 	})
 }

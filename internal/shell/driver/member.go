@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -49,12 +48,13 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 	}
 	m.setName(cfg.Name, cfg.Logger)
 	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
-	m.viewLoop = viewLoop{
-		fifoMu: make(chan struct{}, 1), reportMu: make(chan struct{}, 1),
-		wake: background.NewSignal(), alarm: time.NewTimer(wire.Never), alarmAt: wire.Never,
-	}
-	m.run(m, m.Core.Locks, cfg.Lease)
-	if err := m.serve(&cfg, register); err != nil {
+	m.viewLoop = viewLoop{steps: background.NewSerial(maxViewInputs), reportMu: make(chan struct{}, 1)}
+	m.viewLoop.clock.init(cfg.Lease, m.Now, m.transport.Poll, m.onViewAlarm)
+	m.viewLoop.steps.Wait(func() {
+		m.run(m, m.Core.Locks, cfg.Lease)
+		err = m.serve(&cfg, register)
+	})
+	if err != nil {
 		close(m.closing)
 		defer m.spool.Close()
 		return nil, errors.Join(err, m.stop())
@@ -81,11 +81,9 @@ func (m *Member) coreConfig(cfg *Config) node.Config {
 
 func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())) }
 
-// serve starts discovery, the transport and the disk. The membership machine takes no step until all have started.
+// serve starts discovery, the transport and the disk. It runs in place of a step of the membership machine, so that
+// the machine takes no step until all have started.
 func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar)) (err error) {
-	m.viewLoop.fifoMu <- struct{}{}
-	defer func() { <-m.viewLoop.fifoMu }()
-
 	m.Core.Views.Discover(m.Now(), wire.Hints{Looking: true}) // The node must not found a cluster before discovery's first hints.
 	m.discovery, err = discovery.Start(discovery.Config{
 		Gossip: m.transport.Gossip(), Join: cfg.Join, Port: m.joinPort(cfg), Find: cfg.Discover, Logger: m.Log,
@@ -114,7 +112,7 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 	if m.disk != nil {
 		m.disk.start(m.stepViews)
 	}
-	m.running.Go(m.runViewTimer)
+	m.wakeViews()
 	return nil
 }
 
@@ -150,7 +148,7 @@ func (m *Member) begin(now wire.Time) { m.Core.Begin(now) }
 func (m *Member) exit() {
 	out, changed := m.Core.End()
 	if changed {
-		m.viewLoop.wake.Notify()
+		defer m.wakeViews()
 	}
 	if out.Due|out.Redial == 0 && out.Problem == nil {
 		m.finish(out.Deadline)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -16,67 +15,67 @@ import (
 // A viewLoop drives the membership machine, which keeps the member's lease. It never takes the mutex of the lock
 // machine, whose holder may be busy with a million names.
 type viewLoop struct {
-	fifoMu   chan struct{} // fifoMu is a mutex that serves its waiters in order. It guards the machine and this struct.
-	reportMu chan struct{} // A report takes reportMu first, so that a heartbeat waits behind one report at most.
+	steps    *background.Serial // steps runs all that touches the machine or the fields below.
+	reportMu chan struct{}      // A report takes reportMu first, so that a heartbeat waits behind one report at most.
+	clock    heartbeatClock
 	stopped  bool
-	alarm    *time.Timer
-	alarmAt  wire.Time
-	wake     background.Signal // wake asks for a step, because the needs of the lock machine have changed.
 }
 
-// runViewTimer steps the membership machine at its deadlines, and when the lock machine asks.
-func (m *Member) runViewTimer() {
-	v := &m.viewLoop
-	defer v.alarm.Stop()
-	for {
-		m.stepViews(func(*membership.Machine, wire.Time) { v.alarmAt = wire.Never })
-		select {
-		case <-v.alarm.C:
-		case <-v.wake:
-		case <-m.stopped:
-			return
-		}
-	}
+// maxViewInputs limits the inputs that wait for the membership machine. Beyond it, the goroutines that bring them wait.
+const maxViewInputs = 256
+
+func (m *Member) onViewAlarm(busy bool) {
+	m.stepViews(func(_ *membership.Machine, now wire.Time) { m.viewLoop.clock.rang(now, busy) })
 }
+
+// wakeViews steps the membership machine with no input, as when the needs of the lock machine have changed.
+func (m *Member) wakeViews() { m.stepViews(func(*membership.Machine, wire.Time) {}) }
 
 func (m *Member) onControl(c wire.Control) {
 	m.stepViews(func(v *membership.Machine, now wire.Time) { v.Receive(now, c) })
 }
 
-// stepViews gives the membership machine an input, and does what it asks for.
+// stepViews gives the membership machine an input, and does what it asks for. If another goroutine is stepping the
+// machine, that goroutine takes this step too, and stepViews returns at once.
 func (m *Member) stepViews(input func(*membership.Machine, wire.Time)) {
+	m.viewLoop.steps.Do(func() func() { return m.takeViewStep(input) })
+}
+
+// takeViewStep runs one step, and returns the part of its work that need not hold up the next step.
+func (m *Member) takeViewStep(input func(*membership.Machine, wire.Time)) (afterwards func()) {
 	v := &m.viewLoop
-	v.fifoMu <- struct{}{}
 	if v.stopped {
-		<-v.fifoMu
-		return
+		return nil
 	}
 	now := m.Now()
 	input(m.Core.Views, now)
 	step, changed := m.Core.StepViews(now)
 	m.transmit(&step)
-	if step.Deadline < v.alarmAt {
-		v.alarmAt = step.Deadline
-		v.alarm.Reset(step.Deadline - m.Now())
-	}
+	v.clock.schedule(step.Deadline)
 	var missing []string // It is computed here, so that a heartbeat's goroutine never waits behind the reports.
 	if slices.ContainsFunc(step.Events, func(e wire.Event) bool { return e.Kind == wire.Lapsed }) {
 		missing = m.Core.Views.Report(now).Missing
 	}
-	<-v.fifoMu
-
-	if changed {
-		m.wake.Notify()
-	}
-	for _, e := range step.Events {
-		m.logEvent(e, missing)
-	}
-	if step.Left {
-		m.left.Notify()
+	return func() {
+		// A datagram takes a system call, during which the scheduler may give the processor to a busy goroutine.
+		for _, out := range step.Send {
+			if out.IsDatagram() {
+				m.transport.Send(out.To, out.Control)
+			}
+		}
+		if changed {
+			m.wake.Notify()
+		}
+		for _, e := range step.Events {
+			m.logEvent(e, missing)
+		}
+		if step.Left {
+			m.left.Notify()
+		}
 	}
 }
 
-// transmit does the part of a step that concerns the network and the disk. It never blocks.
+// transmit does the part of a step that concerns the streams and the disk. It never blocks.
 func (m *Member) transmit(step *wire.Step) {
 	if step.Peers != nil {
 		m.transport.Keep(step.Peers)
@@ -92,7 +91,9 @@ func (m *Member) transmit(step *wire.Step) {
 		m.transport.Redial(addr)
 	}
 	for _, out := range step.Send {
-		m.transport.Send(out.To, out.Control)
+		if !out.IsDatagram() {
+			m.transport.Send(out.To, out.Control)
+		}
 	}
 }
 
@@ -116,19 +117,18 @@ func (m *Member) logEvent(e wire.Event, missing []string) {
 func (m *Member) Report() wire.Report {
 	v := &m.viewLoop
 	v.reportMu <- struct{}{}
-	v.fifoMu <- struct{}{}
-	defer func() {
-		<-v.fifoMu
-		<-v.reportMu
-	}()
-	if v.stopped {
-		return wire.Report{Why: "this node is closed"}
-	}
-	r := m.Core.Views.Report(m.Now())
-	if m.discovery != nil {
+	defer func() { <-v.reportMu }()
+	r := wire.Report{Why: "this node is closed"}
+	var stopped bool
+	v.steps.Wait(func() {
+		if stopped = v.stopped; !stopped {
+			r = m.Core.Views.Report(m.Now())
+		}
+	})
+	if !stopped {
 		m.discovery.Explain(&r)
+		m.transport.Explain(&r)
 	}
-	m.transport.Explain(&r)
 	return r
 }
 
@@ -142,6 +142,7 @@ func (m *Member) Recover(ctx context.Context) error {
 				err = v.Recover(now)
 			}
 		})
+		m.viewLoop.steps.Wait(func() {}) // Steps run in order, so the one above is over.
 	}
 	if err != nil {
 		return fmt.Errorf("cannot recover: %w", err)
@@ -154,10 +155,11 @@ func (m *Member) Recover(ctx context.Context) error {
 
 func (m *Member) stopViews() {
 	v := &m.viewLoop
-	v.fifoMu <- struct{}{}
-	v.stopped = true
-	m.Core.Stop()
-	<-v.fifoMu
+	v.steps.Wait(func() {
+		v.stopped = true
+		v.clock.stop()
+		m.Core.Stop()
+	})
 	m.Enter()
 	m.Exit()
 }

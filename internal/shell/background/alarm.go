@@ -1,0 +1,43 @@
+package background
+
+import "time"
+
+// An Alarm calls a function at a set time, even while the program keeps every processor busy.
+//
+// In such a program, a goroutine that the network or a channel wakes may wait for seconds behind the busy ones. A
+// goroutine that a timer starts runs next, unless another timer takes its place. So an Alarm arms a series of timers in
+// advance, and the first one whose goroutine runs does the work. Set moves the whole series, so an idle program sees
+// only the first timer fire.
+//
+// The function may therefore be called more than once for one Set, and from several goroutines at a time.
+type Alarm struct {
+	timers [32]*time.Timer
+	gap    time.Duration
+}
+
+// NewAlarm returns an Alarm that is not set. Its timers are gap apart.
+func NewAlarm(gap time.Duration, ring func()) *Alarm {
+	a := &Alarm{gap: gap}
+	for i := range a.timers {
+		a.timers[i] = time.AfterFunc(time.Hour, ring)
+	}
+	a.Stop()
+	return a
+}
+
+// Set has the function called after d, in place of any earlier setting. Calls of Set must not overlap.
+func (a *Alarm) Set(d time.Duration) {
+	d = min(max(d, 0), 1000*time.Hour) // The sums below must not overflow.
+	// The first timer is armed last. Arming it makes the runtime put the others in order, where it would otherwise
+	// wake up at their old times to do so.
+	for i := len(a.timers) - 1; i >= 0; i-- {
+		a.timers[i].Reset(d + time.Duration(i)*a.gap)
+	}
+}
+
+// Stop cancels the calls that have not begun.
+func (a *Alarm) Stop() {
+	for _, timer := range a.timers {
+		timer.Stop()
+	}
+}
