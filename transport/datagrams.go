@@ -83,7 +83,7 @@ func (id *identity) newRoute(c net.Conn, addr string, key datagramKey) Route {
 func (t *Transport) sendDatagram(addr string, c wire.Control) {
 	if p := t.known(addr); p != nil {
 		if route := p.route.Load(); route != nil {
-			route.sealer.send(t.socket, route.remote, controlDatagram, codec.EncodeDatagram(c))
+			route.sealer.send(t.socket, route.remote, controlDatagram, codec.EncodeControl(c))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"github.com/peerlock/peerlock/internal/format/pb"
@@ -13,25 +12,8 @@ func EncodeControl(m wire.Control) []byte {
 	return marshal(&pb.Control{
 		Kind: uint32(m.Kind), Ack: m.Ack, From: fromStatus(m.From), View: fromView(m.View),
 		Echo:   &pb.Echo{Boot: m.Echo.Boot, Sent: int64(m.Echo.Sent), To: []byte(m.Echo.To)},
-		Ballot: m.Ballot, Prior: m.Prior, Proposal: fromProposal(m.Proposal),
+		Ballot: m.Ballot, Prior: m.Prior, Proposal: fromProposal(m.Proposal), Serial: m.Serial,
 	})
-}
-
-// EncodeDatagram returns the serial number of m in eight bytes, followed by m as a pb.Control.
-func EncodeDatagram(m wire.Control) []byte {
-	return append(binary.BigEndian.AppendUint64(nil, m.Serial), EncodeControl(m)...)
-}
-
-// DecodeDatagram reads what EncodeDatagram wrote.
-func DecodeDatagram(data []byte) (wire.Control, error) {
-	if len(data) < 8 || binary.BigEndian.Uint64(data) == 0 {
-		return wire.Control{}, errors.New("a datagram has no serial number")
-	}
-	m, err := DecodeControl(data[8:])
-	if err == nil {
-		m.Serial = binary.BigEndian.Uint64(data)
-	}
-	return m, err
 }
 
 // Controls is one end of a stream of controls. One whose status is that of the control
@@ -58,6 +40,15 @@ func (s *Controls) Decode(data []byte) (wire.Control, error) {
 // DecodeControl reads a pb.Control that stands alone.
 func DecodeControl(data []byte) (wire.Control, error) { return decodeControl(data, nil) }
 
+// DecodeDatagram reads a pb.Control that has come as a datagram.
+func DecodeDatagram(data []byte) (wire.Control, error) {
+	m, err := DecodeControl(data)
+	if err == nil && !m.IsDatagram() {
+		return wire.Control{}, errors.New("a datagram has no serial number")
+	}
+	return m, err
+}
+
 func decodeControl(data []byte, from *wire.Status) (wire.Control, error) {
 	var in pb.Control
 	if err := unmarshal(data, MaxControlSize, &in); err != nil {
@@ -71,6 +62,7 @@ func decodeControl(data []byte, from *wire.Status) (wire.Control, error) {
 	m := wire.Control{
 		Kind: wire.ControlKind(in.Kind), Ack: in.Ack, From: from, View: c.view(in.View),
 		Echo: c.echo(in.Echo), Ballot: c.count(in.Ballot), Prior: c.count(in.Prior), Proposal: c.proposal(in.Proposal),
+		Serial: in.Serial,
 	}
 	agrees := m.Kind == wire.Prepare || m.Kind == wire.Accept
 	c.require(m.Proposal != nil || !agrees && m.Kind != wire.Form, "the proposal is missing")

@@ -32,7 +32,7 @@ func sampleMemory() wire.Memory {
 
 func sampleControl() wire.Control {
 	return wire.Control{
-		Kind: wire.Accept, Ack: true, View: sampleView(3), Ballot: 5, Prior: 4,
+		Kind: wire.Accept, Ack: true, View: sampleView(3), Ballot: 5, Prior: 4, Serial: 12,
 		Echo:     wire.Echo{Boot: 0xe1, Sent: time.Minute, To: "10.0.0.9:1"},
 		Proposal: &wire.Proposal{View: sampleView(4), Consent: 2, Outlast: time.Minute},
 		From: &wire.Status{

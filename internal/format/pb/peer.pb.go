@@ -170,6 +170,7 @@ type Control struct {
 	Ballot        uint64                 `protobuf:"varint,6,opt,name=ballot,proto3" json:"ballot,omitempty"`
 	Prior         uint64                 `protobuf:"varint,7,opt,name=prior,proto3" json:"prior,omitempty"`
 	Proposal      *Proposal              `protobuf:"bytes,8,opt,name=proposal,proto3" json:"proposal,omitempty"`
+	Serial        uint64                 `protobuf:"varint,9,opt,name=serial,proto3" json:"serial,omitempty"` // The number of a datagram among those of its sender's process, from 1. Left out on a stream.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +259,13 @@ func (x *Control) GetProposal() *Proposal {
 		return x.Proposal
 	}
 	return nil
+}
+
+func (x *Control) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
 }
 
 // Echo comes back unchanged in the answer to a ping.
@@ -905,7 +913,7 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\bsecurity\x18\x05 \x01(\rR\bsecurity\x12\x12\n" +
 	"\x04keys\x18\x06 \x03(\x06R\x04keys\x12\x16\n" +
 	"\x06gossip\x18\a \x01(\bR\x06gossip\x12\x12\n" +
-	"\x04site\x18\b \x01(\x06R\x04site\"\x87\x02\n" +
+	"\x04site\x18\b \x01(\x06R\x04site\"\x9f\x02\n" +
 	"\aControl\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\bR\x03ack\x12'\n" +
@@ -914,7 +922,8 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\x04echo\x18\x05 \x01(\v2\x11.peerlock.v1.EchoR\x04echo\x12\x16\n" +
 	"\x06ballot\x18\x06 \x01(\x04R\x06ballot\x12\x14\n" +
 	"\x05prior\x18\a \x01(\x04R\x05prior\x121\n" +
-	"\bproposal\x18\b \x01(\v2\x15.peerlock.v1.ProposalR\bproposal\">\n" +
+	"\bproposal\x18\b \x01(\v2\x15.peerlock.v1.ProposalR\bproposal\x12\x16\n" +
+	"\x06serial\x18\t \x01(\x04R\x06serial\">\n" +
 	"\x04Echo\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x0e\n" +

@@ -48,7 +48,7 @@ func (w *world) sendDatagram(from *process, to *node, c wire.Control) {
 		return
 	}
 	if w.encode {
-		c = must(codec.DecodeDatagram(codec.EncodeDatagram(c)))
+		c = must(codec.DecodeDatagram(codec.EncodeControl(c)))
 	}
 	d := &datagram{to, c}
 	if w.net.recording {
