@@ -79,11 +79,20 @@ func (m *member) open(holds ...uint64) (*host.Conn, guests.HostMessage) {
 	return conn, m.Pull(conn)
 }
 
-// acquire calls for a new name, which is a semaphore's unless limit is zero. It returns the host's first update.
-func (m *member) acquire(conn *host.Conn, limit int) guests.Update {
+// acquire calls for a new name, which it lists count times for the weight. It returns the host's first update.
+func (m *member) acquire(conn *host.Conn, count int) guests.Update {
 	m.lastID++
-	m.Receive(conn, guests.Request{Calls: acquireCall(m.lastID, locks.Spec{Name: fmt.Sprint(m.lastID), Limit: limit})})
+	m.Receive(conn, guests.Request{Calls: acquireCall(m.lastID, repeated(fmt.Sprint(m.lastID), count))})
 	return m.Pull(conn).(*guests.Response).Updates[0]
+}
+
+// repeated returns a call for one name that weighs count, or a plain call if count is zero.
+func repeated(name string, count int) locks.Spec {
+	spec := locks.Spec{Name: name}
+	for range count {
+		spec.Names = append(spec.Names, name)
+	}
+	return spec
 }
 
 func acquireCall(id uint64, spec locks.Spec) []guests.Call {

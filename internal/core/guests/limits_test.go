@@ -36,14 +36,17 @@ func TestAHostLimitsItsSessions(t *testing.T) {
 	require.NoError(t, m.Check())
 }
 
+// heavy is the weight of a large call.
+const heavy = 1024
+
 func TestTheWeightOfOneGuestAndOfAllIsBounded(t *testing.T) {
 	m := newMember()
 	var last guests.Update
 	var conn *host.Conn
 	for range guests.MaxHostWeight / guests.MaxWeight {
 		conn, _ = m.open()
-		for range guests.MaxWeight / locks.MaxLimit {
-			last = m.acquire(conn, locks.MaxLimit)
+		for range guests.MaxWeight / heavy {
+			last = m.acquire(conn, heavy)
 			require.Equal(t, locks.Held, last.State)
 		}
 		refused := m.acquire(conn, 0)
@@ -78,8 +81,8 @@ func TestAFastGuestIsReadMoreSlowly(t *testing.T) {
 	fast, _ := m.open()
 	other, _ := m.open()
 	began := m.now
-	for id := range uint64(2 * guests.MaxRate / locks.MaxLimit) {
-		m.pass(m.Receive(fast, guests.Request{Releases: []uint64{id}, Calls: acquireCall(id+1, locks.Spec{Name: "s", Limit: locks.MaxLimit})}))
+	for id := range uint64(2 * guests.MaxRate / heavy) {
+		m.pass(m.Receive(fast, guests.Request{Releases: []uint64{id}, Calls: acquireCall(id+1, repeated("s", heavy))}))
 	}
 	assert.InDelta(t, 1.75, (m.now - began).Seconds(), 0.02)
 	assert.Zero(t, m.Receive(other, guests.Request{Ping: true}))

@@ -67,8 +67,8 @@ type Acquire struct {
 	Earliest wire.Time
 }
 
-// Weight is one for each name, or for each slot of a semaphore.
-func (a Acquire) Weight() int { return max(len(a.Names), a.Limit, 1) }
+// Weight is one for each name.
+func (a Acquire) Weight() int { return max(len(a.Names), 1) }
 
 // Size counts the names and the note.
 func (a Acquire) Size() int {

@@ -2,6 +2,7 @@ package locks
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -236,6 +237,9 @@ func (c *cluster) drain() {
 		require.Equal(c.t, wire.Never, n.timers.Next(), "timers left on %s", n.name)
 		require.Equal(c.t, len(n.watcher.watches), n.client.Len(), "queries left on %s", n.name)
 		require.Empty(c.t, n.waits.tracked.elements, "tracked waits left on %s", n.name)
+		if n.view == c.view { // A node that was dropped still has the waits of its last view.
+			require.Empty(c.t, slices.Collect(maps.Keys(n.slots.byName)), "semaphores left on %s", n.name)
+		}
 		require.Zero(c.t, n.Meter().Held, "holds counted on %s", n.name)
 		require.Zero(c.t, n.Meter().Waiting, "waits counted on %s", n.name)
 	}

@@ -35,6 +35,7 @@
 //	holds            ends a hold, and keeps its names reserved for as long as the holder may count on them
 //	onceLocks        applies the windows of Once, which package windows stores, to the locks
 //	readTries        refuses a reader's try that is queued behind a reader who waits for a writer
+//	slotTrackers     records which slots of each semaphore are held and awaited, and wakes a waiter when one is free
 //	inspector        lists who holds and who waits, or finds the obstacle of a call
 //	watcher          follows the holders of a name
 //	detector         finds deadlocks

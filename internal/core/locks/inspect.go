@@ -34,6 +34,7 @@ type inspector struct {
 	*env
 	table   *table
 	runner  *runner
+	slots   *slotTrackers
 	windows *windows.Store
 	client  *queries.Client
 }
@@ -89,7 +90,7 @@ func (in *inspector) parties(name string, semaphore bool) (p algo.Parties) {
 		p.Named = 0 // Another member knows better.
 	}
 	if semaphore {
-		p.Named |= algorithm.Parties(gateKey(name)).Named
+		p.Named |= in.slots.waitingMembers(name).Without(in.self)
 		for slot := range in.cfg.Slots {
 			p.Named |= algorithm.Parties(slotKey(name, slot)).Named
 		}
@@ -207,17 +208,7 @@ func (in *inspector) list(q ListQuestion, limit int) (a queries.Answer) {
 // locksNamed returns the lock of a name, and the gate and the slots of its semaphore, as far as they are in use.
 func (in *inspector) locksNamed(name string) []*lock {
 	locks := []*lock{in.table.find(lockKey(name)), in.table.find(gateKey(name))}
-	return append(slices.DeleteFunc(locks, func(l *lock) bool { return l == nil }), in.slotsOf(name)...)
-}
-
-// slotsOf returns the slots of a semaphore that are in use.
-func (in *inspector) slotsOf(name string) (locks []*lock) {
-	for slot := range in.table.maxSlots {
-		if l := in.table.find(slotKey(name, slot)); l != nil {
-			locks = append(locks, l)
-		}
-	}
-	return locks
+	return append(slices.DeleteFunc(locks, func(l *lock) bool { return l == nil }), in.slots.locksOf(name)...)
 }
 
 func (in *inspector) item(t *ticket, state EntryState) RequestItem {

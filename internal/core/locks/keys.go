@@ -1,5 +1,7 @@
 package locks
 
+import "strings"
+
 // A key is a name as the algorithms see it. It is usually the caller's name. The hidden keys of semaphores begin with a byte
 // that no text has, and so does the key of the rare name that itself begins with that byte. Keys are part of the wire format.
 const (
@@ -19,12 +21,20 @@ const (
 	Plain     Role = iota // The key is the lock of the name.
 	Gate                  // The key is the gate of the name's semaphore.
 	Slot                  // The key is one slot of the name's semaphore.
-	Queue                 // The key is the semaphore's queue for the callers with one limit.
+	Queue                 // The key is the semaphore's queue for this node's callers with one limit.
 	Turnstile             // The key is the semaphore's turnstile.
 )
 
+// hidden reports whether a key begins as the hidden keys do.
+func hidden(key string) bool { return key != "" && key[0] == escape }
+
+// localOnly reports whether a key is a gate or a queue, which each node has to itself. The algorithm never sees such a key.
+func localOnly(key string) bool {
+	return hidden(key) && (strings.HasPrefix(key, gatePrefix) || strings.HasPrefix(key, queuePrefix))
+}
+
 func lockKey(name string) string {
-	if name != "" && name[0] == escape {
+	if hidden(name) {
 		return lockPrefix + name
 	}
 	return name

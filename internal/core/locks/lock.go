@@ -53,6 +53,11 @@ func (l *lock) notifyWanted() {
 		return
 	}
 	l.notifyDue = false
+	l.notifyHolders()
+}
+
+// notifyHolders tells the holders that a caller waits for them, and reports whether the latest has been told.
+func (l *lock) notifyHolders() bool {
 	// The loop goes backwards because only the latest holders have not been told, and very many readers may precede them.
 	for t := l.holders.last; t != nil && !t.request.wanted; t = t.prev {
 		if r := t.request; r.State() == Held {
@@ -60,6 +65,7 @@ func (l *lock) notifyWanted() {
 			r.notify()
 		}
 	}
+	return l.holders.last != nil && l.holders.last.request.wanted
 }
 
 // flaw returns an invariant that the lock breaks between two inputs, or "".

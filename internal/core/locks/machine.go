@@ -55,6 +55,7 @@ type Machine struct {
 	holds     holds
 	once      onceLocks
 	readTries readTries
+	slots     slotTrackers
 
 	client    *queries.Client
 	server    *queries.Server
@@ -100,12 +101,13 @@ func New(cfg Config) *Machine {
 	m.table.byKey = map[string]*lock{}
 	m.runner = runner{env: e, table: table, windows: store}
 	m.yielder = yielder{env: e, table: table}
-	m.scheduler = scheduler{guard: guard, table: table, runner: &m.runner, yielder: &m.yielder, waits: &m.waits, once: &m.once}
+	m.scheduler = scheduler{guard: guard, table: table, runner: &m.runner, yielder: &m.yielder, waits: &m.waits, once: &m.once, slots: &m.slots}
 	m.holds = holds{env: e, guard: guard, table: table, server: m.server, closeBy: wire.Never}
 	m.waits = waits{env: e, table: table, holds: &m.holds, yielder: &m.yielder}
 	m.once = onceLocks{env: e, guard: guard, table: table, waits: &m.waits, store: store}
 	m.readTries = readTries{env: e, table: table, waits: &m.waits, windows: store, probing: map[uint64]*readTry{}}
-	m.inspector = inspector{env: e, table: table, runner: &m.runner, windows: store, client: m.client}
+	m.slots = slotTrackers{env: e, table: table, waits: &m.waits, byName: map[string]*slotTracker{}}
+	m.inspector = inspector{env: e, table: table, runner: &m.runner, slots: &m.slots, windows: store, client: m.client}
 	m.watcher = watcher{env: e, client: m.client, watches: map[uint64]*watch{}}
 	m.detector = detector{env: e, table: table, runner: &m.runner, waits: &m.waits, client: m.client}
 	m.evictor = evictor{env: e, holds: &m.holds, windows: store, client: m.client}
@@ -121,7 +123,8 @@ func (m *Machine) Check() error {
 		return errors.New("an input has left work undone")
 	}
 	requests := m.holds.allRequests()
-	return cmp.Or(m.table.check(), m.runner.check(), m.waits.check(requests), m.holds.check(requests), m.once.store.Check(), m.links.Check())
+	return cmp.Or(m.table.check(), m.runner.check(), m.waits.check(requests), m.holds.check(requests),
+		m.slots.check(), m.once.store.Check(), m.links.Check())
 }
 
 // Advance brings the machine up to date. It must be called before every other input.
@@ -178,6 +181,7 @@ func (m *Machine) install(view *wire.View, self int) {
 	m.sender.reset()
 	m.receiver.reset()
 	m.detector.reset()
+	m.slots.reset()
 	m.once.reopenWindows()
 	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+m.once.store.Backlog())
 	m.once.store.Install(view, self)
@@ -252,6 +256,12 @@ func (m *Machine) route(from int, message *wire.Message) error {
 		m.server.Receive(from, msg)
 	case queries.Response:
 		m.client.Receive(from, msg)
+	case SlotsRequest:
+		m.slots.onRequest(from, msg)
+	case SlotsHeld:
+		m.slots.onHeld(from, msg)
+	case SlotWait:
+		m.slots.onWait(from, msg)
 	case HolderProbe:
 		if msg.Shared {
 			m.readTries.onProbe(from, msg)
@@ -308,7 +318,7 @@ func (m *Machine) newKind(r *Request, spec *Spec) kind {
 	case spec.Names != nil:
 		return newMultiLock(&m.waits, r, spec.Names, spec.Try)
 	case spec.Limit > 0:
-		return newSemaphore(&m.waits, r, spec.Limit, spec.Try)
+		return &semaphore{trackers: &m.slots, request: r, limit: spec.Limit, try: spec.Try}
 	case spec.Window > 0:
 		return newOnceCall(&m.once, r, spec)
 	case spec.Shared && spec.Try:

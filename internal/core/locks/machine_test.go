@@ -186,6 +186,9 @@ func anyNodeMessage(s []byte, key string, id uint64) wire.NodeMessage {
 		windows.Copy{Name: key, Caller: 1 + n, Fence: int64(s[6]), Flags: windows.Flags(s[4]) & windows.AllFlags, Length: time.Second},
 		windows.SetOwner{Node: key}, windows.Summary{}, windows.Complete{}, windows.Flush{}, windows.Stored{}, windows.Leaving{},
 		HolderProbe{Key: key, Ticket: n}, HolderFound{Key: key, Ticket: uint64(s[6])},
+		HolderProbe{Key: key, Ticket: n, Shared: true}, HolderFound{Key: key, Ticket: uint64(s[6]), Shared: true},
+		queries.Ask{ID: id, Question: ObstacleQuestion{Name: key, Semaphore: n == 0}},
+		SlotsRequest{Name: "s", ID: n}, SlotsHeld{Name: "s", ID: uint64(s[6] % 32), Slots: SlotSet{n}}, SlotWait{Name: "s", Stamp: uint64(s[6] % 4), Slots: SlotSet{n}},
 		SuccessorRequest{}, SuccessorOffer{}, HandoffStart{Session: n}, HandoffEntry{ID: n, Key: key, Mode: mode, Within: n},
 		HandoffKey{Key: key}, HandoffEnd{}, HandoffAck{Count: int(n)},
 	}
@@ -215,7 +218,7 @@ func FuzzReceive(f *testing.F) {
 		x.installView()
 		specs := []Spec{
 			{Name: "b", Within: within}, {Name: "c", Shared: true}, {Name: "d", Try: true}, {Names: []string{"b", "c"}}, {Name: "s", Limit: 2, Within: within},
-			{Name: "d", Try: true, Window: time.Second, Caller: 1},
+			{Name: "d", Try: true, Window: time.Second, Caller: 1}, {Name: "c", Shared: true, Try: true}, {Name: "s", Limit: 1, Try: true},
 		}
 		var requests []*Request
 		var received [3]uint64
@@ -259,6 +262,9 @@ func FuzzReceive(f *testing.F) {
 		for _, r := range append(requests, within) {
 			x.Release(r)
 		}
-		require.Empty(t, x.table.all)
+		for _, r := range x.holds.allRequests() {
+			require.True(t, r.reserved, "a request that was not evicted still has %q", r.name)
+		}
+		require.NoError(t, x.table.check())
 	})
 }

@@ -94,6 +94,28 @@ type HolderProbe struct {
 // A HolderFound is the response to a HolderProbe, and repeats its fields.
 type HolderFound HolderProbe
 
+// A SlotsRequest asks which slots of a semaphore the receiver holds.
+type SlotsRequest struct {
+	Name string
+	ID   uint64 // ID is not zero, and differs for each search of the sender.
+}
+
+// A SlotsHeld lists the slots of a semaphore that the sender holds. It is the response to a SlotsRequest or a SlotWait. A
+// member that has a wait is also sent one at each change.
+type SlotsHeld struct {
+	Name  string
+	ID    uint64 // ID is that of the SlotsRequest, or zero.
+	Slots SlotSet
+}
+
+// A SlotWait says that a request of the sender waits for any one of some slots. It replaces an earlier one with the same
+// stamp. With no slots, it says that the wait is over.
+type SlotWait struct {
+	Name  string
+	Stamp uint64 // Stamp is the Lamport time at which the wait began.
+	Slots SlotSet
+}
+
 // A SuccessorRequest asks whether the receiver would take over guests of the sender, which is closing.
 type SuccessorRequest struct{}
 
@@ -162,6 +184,15 @@ func (m HolderProbe) Size() int { return len(m.Key) }
 
 // Size implements wire.NodeMessage.
 func (m HolderFound) Size() int { return len(m.Key) }
+
+// Size implements wire.NodeMessage.
+func (m SlotsRequest) Size() int { return len(m.Name) }
+
+// Size implements wire.NodeMessage.
+func (m SlotsHeld) Size() int { return len(m.Name) + MaxLimit/8 }
+
+// Size implements wire.NodeMessage.
+func (m SlotWait) Size() int { return len(m.Name) + MaxLimit/8 }
 
 // Size implements wire.NodeMessage.
 func (SuccessorRequest) Size() int { return 0 }

@@ -60,7 +60,7 @@ func (in *inspector) findObstacle(q *Query, question ObstacleQuestion, timeout t
 func (in *inspector) obstacles(q ObstacleQuestion, localAsker bool) (a queries.Answer) {
 	locks := []*lock{in.table.find(lockKey(q.Name))}
 	if q.Semaphore {
-		locks = in.slotsOf(q.Name)
+		locks = in.slots.locksOf(q.Name)
 	}
 	var found ObstacleItem
 	for _, l := range locks {

@@ -158,7 +158,8 @@ func (o *onceLocks) onHolderFound(found HolderFound) {
 	if l == nil {
 		return
 	}
-	for t := l.waiters.first; t != nil; {
+	// The ids rise along the queue, except that its first ticket may have been promoted.
+	for t := l.waiters.first; t != nil && (t.id <= found.Ticket || t == l.waiters.first); {
 		next, c := t.next, t.request.onceCall()
 		if c != nil && t.id <= found.Ticket && !o.store.Owns(c.Call) {
 			o.mark("locks: a holder elsewhere refuses a call with a window")

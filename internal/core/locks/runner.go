@@ -72,13 +72,19 @@ func (rn *runner) install(last *wire.View) {
 }
 
 func (rn *runner) acquire(key string, mode algo.Mode, try bool) {
-	rn.algorithm.Acquire(key, mode, try)
+	if localOnly(key) {
+		rn.effects.Granted = append(rn.effects.Granted, key)
+	} else {
+		rn.algorithm.Acquire(key, mode, try)
+	}
 	rn.applyEffects()
 }
 
 func (rn *runner) release(key string) {
-	rn.algorithm.Release(key)
-	rn.applyEffects()
+	if !localOnly(key) {
+		rn.algorithm.Release(key)
+		rn.applyEffects()
+	}
 }
 
 func (rn *runner) receive(from int, msg *algo.Message) error {

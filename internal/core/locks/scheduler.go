@@ -13,6 +13,7 @@ type scheduler struct {
 	yielder *yielder
 	waits   *waits
 	once    *onceLocks
+	slots   *slotTrackers
 }
 
 // run takes every possible step at each dirty lock. A step may make more locks dirty.
@@ -24,6 +25,9 @@ func (s *scheduler) run() {
 			moved = s.once.concerns(l) && s.once.step(l) || s.step(l)
 		}
 		l.dirty = false
+		if hidden(l.key) {
+			s.slots.slotChanged(l)
+		}
 		if l.idle() {
 			tb.close(l)
 		} else {

@@ -1,36 +1,51 @@
 package locks
 
 import (
-	"slices"
-
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/timers"
 )
 
-// MaxLimit is the size of the largest semaphore. A wait at a full semaphore claims each of its slots.
+// MaxLimit is the size of the largest semaphore.
 const MaxLimit = 1024
 
-// A semaphore is a request for one slot of a semaphore. Each slot is an exclusive lock with a hidden key. The request takes
-// three more hidden locks on its way to a slot.
+// A semaphore is a request for one slot of a semaphore. Each slot is an exclusive lock with a hidden key, and those locks
+// alone keep the holders within the limit. The request takes three more hidden locks on its way to a slot.
+// The first two are local to its node, and cost no message.
 //
-//   - It shares the gate for all of its wait. The gate keeps nobody out. Its ticket stands for the wait, so inspections and
-//     the deadlock detector find the waiter there, and other members know to ask this node.
-//   - It takes the queue of its limit. The queue keeps the order, and lets one request of each limit ask for slots.
-//   - It takes the turnstile while it tries the slots, and when it is granted. The turnstile makes the fences rise. Nobody
-//     waits for a slot while holding it, so nobody keeps out a caller with a higher limit.
+//   - It shares its node's gate for all of its wait. The gate keeps nobody out. Its ticket stands for the wait, so
+//     inspections and the deadlock detector find the waiter there.
+//   - It takes its node's queue for its limit. The queue keeps the node's callers in order, and lets one of them at a time
+//     search or wait for a slot. A try skips the queue, since a waiter may keep that for any length of time.
+//   - It takes the cluster's turnstile while it searches, and is granted within it. The turnstile makes the fences rise. Nobody waits
+//     for a slot while holding it, so nobody keeps out a try, or a caller with a higher limit.
 //
-// Its invariants are that the gate's ticket is Request.ticket, and that the queue's ticket is the first of the others.
+// A search tries one slot at a time. It first guesses. After a wrong guess it asks the members which slots they hold. If no
+// slot is free, a try is refused. Any other request announces a wait, and searches again when its slotTracker has heard of
+// a free slot. So the number of messages does not depend on the limit.
+//
+// Its invariants are that the gate's ticket is Request.ticket, and that it has a tracker exactly while it searches or waits.
 type semaphore struct {
 	kindBase
-	waits    *waits
+	trackers *slotTrackers
 	request  *Request
 	limit    int
 	try      bool
-	guessing bool // guessing is true while the request has tried only one slot.
+
+	queue   []*ticket // queue has the ticket of the queue, if the request has one.
+	tracker *slotTracker
+	wait    *slotWait // wait is nil until the request has found the semaphore full.
+	search  slotSearch
 }
 
-func newSemaphore(w *waits, r *Request, limit int, try bool) *semaphore {
-	w.table.maxSlots = max(w.table.maxSlots, limit)
-	return &semaphore{waits: w, request: r, limit: limit, try: try}
+// A slotSearch is the state of a request that has the turnstile.
+type slotSearch struct {
+	turnstile *ticket
+	// asked is true once the members have been asked, or if they report their slots anyway because the request waits.
+	asked      bool
+	unanswered algo.Set
+	timer      *timers.Timer // timer is not nil while the search waits for the answers.
+	// newestAtAsking is the id of the node's newest ticket when the members were asked.
+	newestAtAsking uint64
 }
 
 // awaitedTicket returns the gate's ticket.
@@ -45,88 +60,156 @@ func (r *Request) limit() int {
 }
 
 func (s *semaphore) start() {
+	s.leaveTracker()
 	r := s.request
-	s.waits.table.enqueue(&r.ticket, r, gateKey(r.name), algo.Shared, false)
+	s.trackers.table.enqueue(&r.ticket, r, gateKey(r.name), algo.Shared, false)
 }
 
 func (s *semaphore) admitted(t *ticket) {
-	switch name, role := s.request.name, t.role(); {
+	switch role := t.role(); {
 	case role == Gate && s.try:
-		s.waitFor(turnstileKey(name))
+		s.waitForTurnstile()
 	case role == Gate:
-		s.waitFor(queueKey(name, s.limit))
+		s.add(s.trackers.table, s.request, queueKey(s.request.name, s.limit), false)
 	case role == Queue:
-		s.waitFor(turnstileKey(name))
-	case role == Turnstile && (s.try || s.tickets[1] == t): // The request has no slot yet.
-		s.guessSlot()
-	case role == Turnstile: // The request has waited for its slot.
-		s.takeSlot(s.tickets[1])
-	case t.try: // The request has found a free slot, and still has the turnstile.
-		s.takeSlot(t)
+		s.queue = []*ticket{t}
+		s.waitForTurnstile()
+	case role == Turnstile:
+		s.tracker = s.trackers.open(s.request.name)
+		s.tracker.searcher, s.search = s, slotSearch{turnstile: t, asked: s.wait != nil}
+		s.tryNextSlot()
 	default:
-		s.keepOnly(s.waits.table, s.tickets[0], t)
-		s.waitFor(turnstileKey(name))
+		s.takeSlot(t)
 	}
 }
 
-// refused tries all other slots after a wrong guess, and waits only when every try has failed. To wait earlier would tell
-// the holders that they are wanted, although a slot may be free.
 func (s *semaphore) refused(t *ticket) {
-	if s.guessing {
-		s.guessing = false
-		for slot := range s.limit {
-			s.trySlot(slot)
-		}
+	_, _, slot := ParseKey(t.lock.key)
+	s.trackers.table.remove(t)
+	s.tickets = s.tickets[:len(s.tickets)-1]
+	s.tracker.noteRefusal(slot)
+	if s.search.asked {
+		s.tryNextSlot()
+	} else {
+		s.askMembers()
 	}
-	s.waits.table.remove(t)
-	s.tickets = slices.DeleteFunc(s.tickets, func(other *ticket) bool { return other == t })
-	if s.last().role() == Turnstile {
+}
+
+func (s *semaphore) failed() { s.leaveTracker() }
+
+func (s *semaphore) waitForTurnstile() {
+	s.add(s.trackers.table, s.request, turnstileKey(s.request.name), false)
+}
+
+// tryNextSlot tries a slot that seems free. Each member begins at a different slot, so a guess is usually right. The
+// semaphore counts as full only once the members have been asked, unless this node has all of its slots.
+func (s *semaphore) tryNextSlot() {
+	ts, tr, allowed := s.trackers, s.tracker, slotsBelow(s.limit)
+	free := allowed.without(tr.taken(s.search.unanswered)).without(tr.awaitedBefore(s.wait))
+	switch slot, found := free.firstFrom(ts.self * s.limit / len(ts.view.Members)); {
+	case found:
+		s.add(ts.table, s.request, slotKey(s.request.name, slot), true)
+	case !s.search.asked && !allowed.without(tr.local()).empty():
+		s.askMembers()
+	case s.try:
+		s.refuseTries()
+	default:
 		s.waitForAnySlot()
 	}
 }
 
-// guessSlot tries one slot, which is cheaper than trying all. Each member begins at a different slot.
-func (s *semaphore) guessSlot() {
-	first := s.waits.self * s.limit / len(s.waits.view.Members)
-	for i := range s.limit {
-		if s.trySlot((first + i) % s.limit) {
-			s.guessing = true
-			return
+// askMembers asks which slots the other members hold. The search soon goes on without a member that is silent.
+func (s *semaphore) askMembers() {
+	ts := s.trackers
+	ts.mark("locks: a search for a slot asks the members")
+	s.search.asked, s.search.unanswered, s.search.newestAtAsking = true, ts.peers(), ts.table.newestTicket
+	s.search.timer = ts.timers.Start(ts.now+bystanderTimeout, s.resumeSearch)
+	for member := range ts.peers().All() {
+		ts.send(member, SlotsRequest{Name: s.request.name, ID: s.search.turnstile.id})
+	}
+	s.answered(ts.self)
+}
+
+// answered continues the search if a member's answer was the last one missing.
+func (s *semaphore) answered(member int) {
+	if s.search.unanswered = s.search.unanswered.Without(member); s.search.unanswered == 0 && s.search.timer != nil {
+		s.tracker.refused = SlotSet{} // The answers are more recent.
+		s.resumeSearch()
+	}
+}
+
+func (s *semaphore) resumeSearch() {
+	s.trackers.timers.Stop(s.search.timer)
+	s.search.timer = nil
+	s.tryNextSlot()
+}
+
+// refuseTries refuses a try at a full semaphore. If the members' answers alone show that it is full, they also refuse the
+// tries that were queued when the members were asked. So a crowd of tries shares one round trip.
+func (s *semaphore) refuseTries() {
+	waits := s.trackers.waits
+	if s.search.unanswered == 0 && s.tracker.refused.empty() {
+		for t := s.search.turnstile.lock.waiters.first; t != nil && t.id <= s.search.newestAtAsking; {
+			other := t.request.kind.(*semaphore)
+			if t = t.next; other.try && other.limit <= s.limit {
+				waits.fail(other.request, Refused)
+			}
 		}
 	}
-	s.waitForAnySlot()
+	waits.fail(s.request, Refused)
 }
 
-// trySlot queues a try for a slot and returns true, unless a local request holds or waits for that slot.
-func (s *semaphore) trySlot(slot int) bool {
-	key := slotKey(s.request.name, slot)
-	if s.waits.table.busy(key) {
-		return false
-	}
-	s.add(s.waits.table, s.request, key, true)
-	return true
-}
-
-// waitForAnySlot leaves the turnstile and waits for every slot at once, so that no slot is free while a request waits.
+// waitForAnySlot leaves the turnstile, and announces a wait unless the request has one.
 func (s *semaphore) waitForAnySlot() {
-	if s.try {
-		s.waits.fail(s.request, Refused)
-		return
+	s.trackers.mark("locks: a wait for any slot")
+	s.endSearch()
+	s.keepOnly(s.trackers.table, s.queue...)
+	if s.wait == nil {
+		s.wait = s.tracker.addWait(s)
 	}
-	s.waits.mark("locks: a wait for any slot")
-	s.keepOnly(s.waits.table, s.tickets[0])
-	for slot := range s.limit {
-		s.waitFor(slotKey(s.request.name, slot))
-	}
+	s.tracker.review()
 }
 
-func (s *semaphore) waitFor(key string) { s.add(s.waits.table, s.request, key, false) }
+// asleep reports whether a request with a wait has no ticket at the turnstile.
+func (s *semaphore) asleep() bool { return len(s.tickets) == len(s.queue) }
+
+// searchAgain makes a request that searches or waits begin a new search, because its view is over.
+func (s *semaphore) searchAgain() {
+	s.endSearch()
+	s.tracker, s.wait = nil, nil
+	s.keepOnly(s.trackers.table, s.queue...)
+	s.waitForTurnstile()
+}
 
 // takeSlot grants a request that holds the turnstile. The scheduler releases the other claims only after the fence is taken.
 func (s *semaphore) takeSlot(slot *ticket) {
-	s.waits.table.remove(&s.request.ticket)
-	s.keepOnly(s.waits.table, slot)
-	s.waits.grant(s.request, s.waits.nextFence())
+	ts := s.trackers
+	fence := ts.nextFence()
+	s.tracker.update(slot.lock) // The members must hear that the slot is held before they hear that the wait is over.
+	s.leaveTracker()
+	ts.table.remove(&s.request.ticket)
+	s.keepOnly(ts.table, slot)
+	ts.waits.grant(s.request, fence)
+}
+
+func (s *semaphore) endSearch() {
+	if s.tracker.searcher == s {
+		s.trackers.timers.Stop(s.search.timer)
+		s.tracker.searcher, s.search = nil, slotSearch{}
+	}
+}
+
+// leaveTracker ends the request's search and its wait, if it has them.
+func (s *semaphore) leaveTracker() {
+	s.queue = nil
+	if tr := s.tracker; tr != nil {
+		s.endSearch()
+		if s.wait != nil {
+			tr.endWait(s.wait)
+		}
+		s.tracker, s.wait = nil, nil
+		tr.review()
+	}
 }
 
 func (t *ticket) role() Role {

@@ -19,7 +19,6 @@ type table struct {
 	dirty []*lock // dirty lists the locks at which the scheduler may have a step to take.
 
 	newestTicket uint64 // newestTicket is the id of the latest ticket.
-	maxSlots     int    // Every slot of a semaphore that has had a ticket has a number below maxSlots.
 
 	spare  []*lock // spare lists unused locks.
 	recent *lock   // recent is the lock that was opened last. It is most often the next to be looked for.
@@ -143,10 +142,10 @@ func (tb *table) enqueue(t *ticket, r *Request, key string, mode algo.Mode, try 
 // insertHolder returns a new ticket of r that holds a key at once. It is only for the start of a view, when the new
 // algorithm is about to be told of every valid hold.
 func (tb *table) insertHolder(r *Request, key string, mode algo.Mode) *ticket {
-	if _, role, slot := ParseKey(key); role == Slot {
-		tb.maxSlots = max(tb.maxSlots, slot+1)
-	}
 	l := tb.open(key)
+	if hidden(key) { // The scheduler must report a slot to its tracker.
+		tb.markDirty(l)
+	}
 	tb.newestTicket++
 	t := &ticket{request: r, lock: l, id: tb.newestTicket, mode: mode}
 	l.addHolder(t)
@@ -192,10 +191,10 @@ func (tb *table) resetClaims() []algo.Claim {
 	held := make([]algo.Claim, 0, len(tb.all))
 	for _, l := range tb.all {
 		l.contended = false
-		if l.valid > 0 {
-			held = append(held, algo.Claim{Name: l.key, Mode: l.claim})
-		} else {
+		if l.valid == 0 {
 			l.claim, l.granted = algo.None, false
+		} else if !localOnly(l.key) {
+			held = append(held, algo.Claim{Name: l.key, Mode: l.claim})
 		}
 	}
 	return held

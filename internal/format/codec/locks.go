@@ -55,6 +55,13 @@ func fromNodeMessage(message wire.NodeMessage) *pb.NodeMessage {
 	case locks.HolderFound:
 		out.Body = &pb.NodeMessage_HolderFound{HolderFound: &pb.NodeMessage_HolderProbe{Key: []byte(m.Key), Ticket: m.Ticket, Shared: m.Shared}}
 
+	case locks.SlotsRequest:
+		out.Body = &pb.NodeMessage_SlotsRequest{SlotsRequest: fromSlots(m.Name, m.ID, locks.SlotSet{})}
+	case locks.SlotsHeld:
+		out.Body = &pb.NodeMessage_SlotsHeld{SlotsHeld: fromSlots(m.Name, m.ID, m.Slots)}
+	case locks.SlotWait:
+		out.Body = &pb.NodeMessage_SlotWait{SlotWait: fromSlots(m.Name, m.Stamp, m.Slots)}
+
 	case locks.SuccessorRequest:
 		out.Body = &pb.NodeMessage_SuccessorRequest{SuccessorRequest: empty}
 	case locks.SuccessorOffer:
@@ -117,6 +124,15 @@ func (c *checker) decodeNodeMessage(data []byte) wire.NodeMessage {
 		return locks.HolderProbe{Key: c.lockKey(body.HolderProbe.Key), Ticket: body.HolderProbe.Ticket, Shared: body.HolderProbe.Shared}
 	case *pb.NodeMessage_HolderFound:
 		return locks.HolderFound{Key: c.lockKey(body.HolderFound.Key), Ticket: body.HolderFound.Ticket, Shared: body.HolderFound.Shared}
+
+	case *pb.NodeMessage_SlotsRequest:
+		return locks.SlotsRequest{Name: c.lockKey(body.SlotsRequest.Name), ID: body.SlotsRequest.Id}
+	case *pb.NodeMessage_SlotsHeld:
+		m := body.SlotsHeld
+		return locks.SlotsHeld{Name: c.lockKey(m.Name), ID: m.Id, Slots: c.slotSet(m.Slots)}
+	case *pb.NodeMessage_SlotWait:
+		m := body.SlotWait
+		return locks.SlotWait{Name: c.lockKey(m.Name), Stamp: m.Id, Slots: c.slotSet(m.Slots)}
 
 	case *pb.NodeMessage_SuccessorRequest:
 		return locks.SuccessorRequest{}
@@ -262,6 +278,20 @@ func (c *checker) summary(m *pb.NodeMessage_Summary) windows.Summary {
 	s := windows.Summary{Before: windows.PreviousView{Size: int(m.SizeBefore), Ready: m.ReadyBefore}}
 	copy(s.Digests[:], m.Digests)
 	return s
+}
+
+func fromSlots(name string, id uint64, slots locks.SlotSet) *pb.NodeMessage_Slots {
+	words := slots[:]
+	for len(words) > 0 && words[len(words)-1] == 0 {
+		words = words[:len(words)-1]
+	}
+	return &pb.NodeMessage_Slots{Name: []byte(name), Id: id, Slots: words}
+}
+
+func (c *checker) slotSet(words []uint64) (slots locks.SlotSet) {
+	c.require(len(words) <= len(slots), "a semaphore has too many slots")
+	copy(slots[:], words)
+	return slots
 }
 
 func (c *checker) lockKey(key []byte) string {

@@ -43,6 +43,9 @@ type NodeMessage struct {
 	//	*NodeMessage_Leaving
 	//	*NodeMessage_HolderProbe_
 	//	*NodeMessage_HolderFound
+	//	*NodeMessage_SlotsRequest
+	//	*NodeMessage_SlotsHeld
+	//	*NodeMessage_SlotWait
 	//	*NodeMessage_SuccessorRequest
 	//	*NodeMessage_SuccessorOffer_
 	//	*NodeMessage_HandoffStart_
@@ -218,6 +221,33 @@ func (x *NodeMessage) GetHolderFound() *NodeMessage_HolderProbe {
 	return nil
 }
 
+func (x *NodeMessage) GetSlotsRequest() *NodeMessage_Slots {
+	if x != nil {
+		if x, ok := x.Body.(*NodeMessage_SlotsRequest); ok {
+			return x.SlotsRequest
+		}
+	}
+	return nil
+}
+
+func (x *NodeMessage) GetSlotsHeld() *NodeMessage_Slots {
+	if x != nil {
+		if x, ok := x.Body.(*NodeMessage_SlotsHeld); ok {
+			return x.SlotsHeld
+		}
+	}
+	return nil
+}
+
+func (x *NodeMessage) GetSlotWait() *NodeMessage_Slots {
+	if x != nil {
+		if x, ok := x.Body.(*NodeMessage_SlotWait); ok {
+			return x.SlotWait
+		}
+	}
+	return nil
+}
+
 func (x *NodeMessage) GetSuccessorRequest() *NodeMessage_Empty {
 	if x != nil {
 		if x, ok := x.Body.(*NodeMessage_SuccessorRequest); ok {
@@ -343,6 +373,19 @@ type NodeMessage_HolderFound struct {
 	HolderFound *NodeMessage_HolderProbe `protobuf:"bytes,14,opt,name=holder_found,json=holderFound,proto3,oneof"`
 }
 
+type NodeMessage_SlotsRequest struct {
+	// Semaphores.
+	SlotsRequest *NodeMessage_Slots `protobuf:"bytes,30,opt,name=slots_request,json=slotsRequest,proto3,oneof"`
+}
+
+type NodeMessage_SlotsHeld struct {
+	SlotsHeld *NodeMessage_Slots `protobuf:"bytes,31,opt,name=slots_held,json=slotsHeld,proto3,oneof"`
+}
+
+type NodeMessage_SlotWait struct {
+	SlotWait *NodeMessage_Slots `protobuf:"bytes,32,opt,name=slot_wait,json=slotWait,proto3,oneof"`
+}
+
 type NodeMessage_SuccessorRequest struct {
 	// Handoff.
 	SuccessorRequest *NodeMessage_Empty `protobuf:"bytes,15,opt,name=successor_request,json=successorRequest,proto3,oneof"`
@@ -399,6 +442,12 @@ func (*NodeMessage_Leaving) isNodeMessage_Body() {}
 func (*NodeMessage_HolderProbe_) isNodeMessage_Body() {}
 
 func (*NodeMessage_HolderFound) isNodeMessage_Body() {}
+
+func (*NodeMessage_SlotsRequest) isNodeMessage_Body() {}
+
+func (*NodeMessage_SlotsHeld) isNodeMessage_Body() {}
+
+func (*NodeMessage_SlotWait) isNodeMessage_Body() {}
 
 func (*NodeMessage_SuccessorRequest) isNodeMessage_Body() {}
 
@@ -2038,11 +2087,71 @@ func (x *NodeMessage_HolderProbe) GetShared() bool {
 	return false
 }
 
+type NodeMessage_Slots struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`               // In a wait, this is the stamp.
+	Slots         []uint64               `protobuf:"fixed64,3,rep,packed,name=slots,proto3" json:"slots,omitempty"` // Slot n is bit n % 64 of element n / 64. Zeros at the end are left out.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeMessage_Slots) Reset() {
+	*x = NodeMessage_Slots{}
+	mi := &file_peerlock_v1_locks_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeMessage_Slots) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeMessage_Slots) ProtoMessage() {}
+
+func (x *NodeMessage_Slots) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_locks_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeMessage_Slots.ProtoReflect.Descriptor instead.
+func (*NodeMessage_Slots) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_locks_proto_rawDescGZIP(), []int{0, 25}
+}
+
+func (x *NodeMessage_Slots) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *NodeMessage_Slots) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *NodeMessage_Slots) GetSlots() []uint64 {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
 var File_peerlock_v1_locks_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\"\xb7\x1e\n" +
+	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\"\xc1 \n" +
 	"\vNodeMessage\x120\n" +
 	"\x03ask\x18\x01 \x01(\v2\x1c.peerlock.v1.NodeMessage.AskH\x00R\x03ask\x12B\n" +
 	"\tsubscribe\x18\x02 \x01(\v2\".peerlock.v1.NodeMessage.SubscribeH\x00R\tsubscribe\x12H\n" +
@@ -2058,7 +2167,11 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x06stored\x18\v \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\x06stored\x12:\n" +
 	"\aleaving\x18\f \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\aleaving\x12I\n" +
 	"\fholder_probe\x18\r \x01(\v2$.peerlock.v1.NodeMessage.HolderProbeH\x00R\vholderProbe\x12I\n" +
-	"\fholder_found\x18\x0e \x01(\v2$.peerlock.v1.NodeMessage.HolderProbeH\x00R\vholderFound\x12M\n" +
+	"\fholder_found\x18\x0e \x01(\v2$.peerlock.v1.NodeMessage.HolderProbeH\x00R\vholderFound\x12E\n" +
+	"\rslots_request\x18\x1e \x01(\v2\x1e.peerlock.v1.NodeMessage.SlotsH\x00R\fslotsRequest\x12?\n" +
+	"\n" +
+	"slots_held\x18\x1f \x01(\v2\x1e.peerlock.v1.NodeMessage.SlotsH\x00R\tslotsHeld\x12=\n" +
+	"\tslot_wait\x18  \x01(\v2\x1e.peerlock.v1.NodeMessage.SlotsH\x00R\bslotWait\x12M\n" +
 	"\x11successor_request\x18\x0f \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\x10successorRequest\x12R\n" +
 	"\x0fsuccessor_offer\x18\x10 \x01(\v2'.peerlock.v1.NodeMessage.SuccessorOfferH\x00R\x0esuccessorOffer\x12L\n" +
 	"\rhandoff_start\x18\x11 \x01(\v2%.peerlock.v1.NodeMessage.HandoffStartH\x00R\fhandoffStart\x12L\n" +
@@ -2180,7 +2293,11 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\vHolderProbe\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06ticket\x18\x02 \x01(\x04R\x06ticket\x12\x16\n" +
-	"\x06shared\x18\x03 \x01(\bR\x06sharedB\x06\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06shared\x1aA\n" +
+	"\x05Slots\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05slots\x18\x03 \x03(\x06R\x05slotsB\x06\n" +
 	"\x04bodyB6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"
 
 var (
@@ -2195,7 +2312,7 @@ func file_peerlock_v1_locks_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_locks_proto_rawDescData
 }
 
-var file_peerlock_v1_locks_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_peerlock_v1_locks_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_peerlock_v1_locks_proto_goTypes = []any{
 	(*NodeMessage)(nil),                  // 0: peerlock.v1.NodeMessage
 	(*NodeMessage_Empty)(nil),            // 1: peerlock.v1.NodeMessage.Empty
@@ -2223,6 +2340,7 @@ var file_peerlock_v1_locks_proto_goTypes = []any{
 	(*NodeMessage_Summary)(nil),          // 23: peerlock.v1.NodeMessage.Summary
 	(*NodeMessage_Complete)(nil),         // 24: peerlock.v1.NodeMessage.Complete
 	(*NodeMessage_HolderProbe)(nil),      // 25: peerlock.v1.NodeMessage.HolderProbe
+	(*NodeMessage_Slots)(nil),            // 26: peerlock.v1.NodeMessage.Slots
 }
 var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	2,  // 0: peerlock.v1.NodeMessage.ask:type_name -> peerlock.v1.NodeMessage.Ask
@@ -2239,28 +2357,31 @@ var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	1,  // 11: peerlock.v1.NodeMessage.leaving:type_name -> peerlock.v1.NodeMessage.Empty
 	25, // 12: peerlock.v1.NodeMessage.holder_probe:type_name -> peerlock.v1.NodeMessage.HolderProbe
 	25, // 13: peerlock.v1.NodeMessage.holder_found:type_name -> peerlock.v1.NodeMessage.HolderProbe
-	1,  // 14: peerlock.v1.NodeMessage.successor_request:type_name -> peerlock.v1.NodeMessage.Empty
-	19, // 15: peerlock.v1.NodeMessage.successor_offer:type_name -> peerlock.v1.NodeMessage.SuccessorOffer
-	16, // 16: peerlock.v1.NodeMessage.handoff_start:type_name -> peerlock.v1.NodeMessage.HandoffStart
-	17, // 17: peerlock.v1.NodeMessage.handoff_entry:type_name -> peerlock.v1.NodeMessage.HandoffEntry
-	18, // 18: peerlock.v1.NodeMessage.handoff_key:type_name -> peerlock.v1.NodeMessage.HandoffKey
-	1,  // 19: peerlock.v1.NodeMessage.handoff_end:type_name -> peerlock.v1.NodeMessage.Empty
-	20, // 20: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
-	3,  // 21: peerlock.v1.NodeMessage.Ask.list:type_name -> peerlock.v1.NodeMessage.ListQuestion
-	5,  // 22: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
-	6,  // 23: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
-	4,  // 24: peerlock.v1.NodeMessage.Ask.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleQuestion
-	10, // 25: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
-	12, // 26: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
-	13, // 27: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
-	14, // 28: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
-	11, // 29: peerlock.v1.NodeMessage.Part.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleItem
-	10, // 30: peerlock.v1.NodeMessage.ObstacleItem.oldest:type_name -> peerlock.v1.NodeMessage.RequestItem
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	26, // 14: peerlock.v1.NodeMessage.slots_request:type_name -> peerlock.v1.NodeMessage.Slots
+	26, // 15: peerlock.v1.NodeMessage.slots_held:type_name -> peerlock.v1.NodeMessage.Slots
+	26, // 16: peerlock.v1.NodeMessage.slot_wait:type_name -> peerlock.v1.NodeMessage.Slots
+	1,  // 17: peerlock.v1.NodeMessage.successor_request:type_name -> peerlock.v1.NodeMessage.Empty
+	19, // 18: peerlock.v1.NodeMessage.successor_offer:type_name -> peerlock.v1.NodeMessage.SuccessorOffer
+	16, // 19: peerlock.v1.NodeMessage.handoff_start:type_name -> peerlock.v1.NodeMessage.HandoffStart
+	17, // 20: peerlock.v1.NodeMessage.handoff_entry:type_name -> peerlock.v1.NodeMessage.HandoffEntry
+	18, // 21: peerlock.v1.NodeMessage.handoff_key:type_name -> peerlock.v1.NodeMessage.HandoffKey
+	1,  // 22: peerlock.v1.NodeMessage.handoff_end:type_name -> peerlock.v1.NodeMessage.Empty
+	20, // 23: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
+	3,  // 24: peerlock.v1.NodeMessage.Ask.list:type_name -> peerlock.v1.NodeMessage.ListQuestion
+	5,  // 25: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
+	6,  // 26: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
+	4,  // 27: peerlock.v1.NodeMessage.Ask.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleQuestion
+	10, // 28: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
+	12, // 29: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
+	13, // 30: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
+	14, // 31: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
+	11, // 32: peerlock.v1.NodeMessage.Part.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleItem
+	10, // 33: peerlock.v1.NodeMessage.ObstacleItem.oldest:type_name -> peerlock.v1.NodeMessage.RequestItem
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_locks_proto_init() }
@@ -2283,6 +2404,9 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_Leaving)(nil),
 		(*NodeMessage_HolderProbe_)(nil),
 		(*NodeMessage_HolderFound)(nil),
+		(*NodeMessage_SlotsRequest)(nil),
+		(*NodeMessage_SlotsHeld)(nil),
+		(*NodeMessage_SlotWait)(nil),
 		(*NodeMessage_SuccessorRequest)(nil),
 		(*NodeMessage_SuccessorOffer_)(nil),
 		(*NodeMessage_HandoffStart_)(nil),
@@ -2310,7 +2434,7 @@ func file_peerlock_v1_locks_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_locks_proto_rawDesc), len(file_peerlock_v1_locks_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

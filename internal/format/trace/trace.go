@@ -51,7 +51,7 @@ type Line struct {
 	Sent    uint64 `json:"sent,omitempty"`    // Sent is the sender's Lamport time.
 
 	Name  string `json:"name,omitempty"` // In Name, bytes that are not UTF-8 become U+FFFD.
-	Part  string `json:"part,omitempty"` // Part is a semaphore's internal lock, such as "gate" or "slot 0".
+	Part  string `json:"part,omitempty"` // Part is a semaphore's internal lock, such as "turnstile" or "slot 0".
 	Mode  string `json:"mode,omitempty"` // Mode is "shared" or "exclusive".
 	Fence int64  `json:"fence,omitempty,string"`
 

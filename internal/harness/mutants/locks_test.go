@@ -161,15 +161,15 @@ func TestLocks(t *testing.T) {
 		{
 			name:     "a semaphore has a slot too many",
 			file:     "internal/core/locks/semaphore.go",
-			old:      "range s.limit {\n\t\ts.waitFor(",
-			new:      "range s.limit + 1 {\n\t\ts.waitFor(",
+			old:      "slotsBelow(s.limit)",
+			new:      "slotsBelow(s.limit + 1)",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestASemaphoreIsFullWhileAnybodyWaits", says: "holders"},
 		},
 		{
 			name:     "a semaphore waits for one slot only",
-			file:     "internal/core/locks/semaphore.go",
-			old:      "range s.limit {\n\t\ts.waitFor(",
-			new:      "range 1 {\n\t\ts.waitFor(",
+			file:     "internal/core/locks/slot_tracker.go",
+			old:      "slotsBelow(s.limit)",
+			new:      "slotsBelow(1)",
 			caughtBy: catcher{pkg: "internal/core/locks", test: "TestASemaphoreIsFullWhileAnybodyWaits", says: "should have"},
 		},
 		{

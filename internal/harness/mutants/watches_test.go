@@ -39,7 +39,7 @@ func TestWatches(t *testing.T) {
 		},
 		{
 			name: "I1 an inherited slot is not listed", file: "internal/core/locks/table.go",
-			old: "tb.maxSlots = max(tb.maxSlots, slot+1)", new: "_ = slot", caughtBy: unit("TestInspectFindsAnInheritedSlot"),
+			old: "if hidden(key) {", new: "if false {", caughtBy: unit("TestInspectFindsAnInheritedSlot"),
 		},
 		{
 			name: "a member evicts again in a new view", file: "internal/core/locks/evict.go",

@@ -112,12 +112,8 @@ func (e *timedEvent) line(node string) trace.Line {
 		Name: name, Mode: traceModes[e.Mode], Fence: e.Fence,
 	}
 	switch role {
-	case locks.Gate:
-		line.Part = "gate"
 	case locks.Turnstile:
 		line.Part = "turnstile"
-	case locks.Queue:
-		line.Part = fmt.Sprintf("queue %d", number)
 	case locks.Slot:
 		line.Part = fmt.Sprintf("slot %d", number)
 	}
