@@ -24,6 +24,8 @@ type bench struct {
 	now    wire.Time
 	nodes  []*benchNode
 	cut    func(from, to string) bool
+	lose   func(from string, out *wire.Outgoing) bool // It may be nil.
+	redial func(*benchNode)                           // If set, it is called when a node replaces connections.
 	lease  time.Duration
 	roster []string // What the platform lists.
 	reads  int
@@ -109,6 +111,9 @@ func (b *bench) addrs() (addrs []string) {
 func (b *bench) advance(n *benchNode) (step wire.Step) {
 	for {
 		n.last = n.Step(b.now)
+		if n.last.Redial != nil && b.redial != nil {
+			b.redial(n)
+		}
 		step.Send, step.Events = append(step.Send, n.last.Send...), append(step.Events, n.last.Events...)
 		if n.last.Save == nil && n.last.Read == 0 {
 			return step
@@ -129,7 +134,7 @@ func (b *bench) advance(n *benchNode) (step wire.Step) {
 func (b *bench) step(n *benchNode) {
 	for _, out := range b.advance(n).Send {
 		for _, to := range b.nodes {
-			if to.cfg.Addr == out.To && !b.cut(n.cfg.Addr, out.To) {
+			if to.cfg.Addr == out.To && !b.cut(n.cfg.Addr, out.To) && (b.lose == nil || !b.lose(n.cfg.Addr, &out)) {
 				to.Receive(b.now, out.Control)
 				b.step(to)
 			}

@@ -184,6 +184,19 @@ func TestASilentMemberIsRedialledAndThenReported(t *testing.T) {
 	require.Zero(t, a.Needs().Stalled)
 }
 
+func TestALaggingMemberIsRedialledLater(t *testing.T) {
+	a, _ := pair(t, 0, 100)
+	a.send(0, 1)
+	var redials []wire.Time
+	for now := wire.Time(0); now < 6*lease; now += lease / 8 {
+		a.Advance(now, algo.Everyone(2))
+		if _, redial := a.output(); redial {
+			redials = append(redials, now)
+		}
+	}
+	require.Equal(t, []wire.Time{9 * lease / 2}, redials)
+}
+
 func TestAConnectionThatLosesAcknowledgementsIsRedialled(t *testing.T) {
 	a, b := pair(t, 0, 100)
 	a.send(0, 1)

@@ -156,7 +156,7 @@ func (d *Discovery) Explain(r *wire.Report) {
 	for i, p := range r.Peers {
 		if p.Heard && p.Problem == "" && run.port.udpBlocked(p.Addr) {
 			r.Peers[i].Problem = fmt.Sprintf("answers by TCP but not by UDP; locks still work, "+
-				"but for gossip open UDP between %s and %s", run.self, p.Addr)
+				"but for gossip, and to keep holds in a busy program, open UDP between %s and %s", run.self, p.Addr)
 		}
 	}
 	d.mu.Lock()

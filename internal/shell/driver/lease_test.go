@@ -27,9 +27,13 @@ const lease = 400 * time.Millisecond
 // start is for what the testbed cannot reach from above package mutex: the inside of a member.
 func start(t *testing.T, network *memnet.Network, number, expect int) *Member {
 	ip := fmt.Sprint("10.0.0.", number)
+	return startOn(t, network.Host(ip), ip, expect)
+}
+
+func startOn(t *testing.T, network system.Network, ip string, expect int) *Member {
 	n, err := StartMember(Config{
 		Transport: transport.Config{Bind: ip, Insecure: true}, Join: []string{"10.0.0.1"}, Expect: expect, Lease: lease, Logger: zap.NewNop(),
-		Machine: system.Machine{Network: network.Host(ip), Now: clock.New().Now, Wall: func() int64 { return 1 }},
+		Machine: system.Machine{Network: network, Now: clock.New().Now, Wall: func() int64 { return 1 }},
 	}, func(*Member, grpc.ServiceRegistrar) {})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, n.Close()) })
