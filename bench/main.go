@@ -33,6 +33,8 @@ With no part named it runs the first six, in about a quarter of an hour.
   scale       clusters of 3 to 32 nodes
   crowd       1,000 guests that hold a name each: holds lost, memory, idle cost
   visit       Start, Lock, Unlock and Close of a new guest
+  busy        holds lost beside a process whose goroutines never rest, with etcd for comparison
+  loss        holds lost on a network that drops packets; it needs root on Linux
   guest-race  the race, with guests as the clients
 
 `
@@ -52,6 +54,7 @@ type bench struct {
 	profiles  string
 	out, log  io.Writer
 	bystanderSettings
+	strainSettings
 }
 
 func main() {
@@ -80,7 +83,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	flags.DurationVar(&b.duration, "time", time.Second, "length of each run of a workload")
 	flags.IntVar(&b.names, "names", 1_000_000, "distinct names that limits locks, and holds")
 	flags.IntVar(&b.crowdSize, "guests", 1000, "guests in the larger crowd; the smaller has a tenth as many")
-	flags.DurationVar(&b.crowdTime, "hold", time.Minute, "how long each crowd holds")
+	flags.DurationVar(&b.crowdTime, "hold", time.Minute, "how long each crowd holds, and how long busy and loss last")
 	flags.StringVar(&b.chart, "chart", "", "draw the race in this SVG `file`")
 	flags.StringVar(&b.profiles, "profiles", "", "write the race's CPU profiles to this `directory`")
 	flags.Func("systems", "only these, as in `ring,postgres`", func(list string) (err error) {
@@ -111,6 +114,15 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 		b.deploys, err = parseSizes(list)
 		return err
 	})
+	b.strainSettings = strainSettings{perCore: []int{32, 128}, losses: []int{10, 20}}
+	flags.Func("busy", "goroutines on each core for busy (default `32,128`)", func(list string) (err error) {
+		b.perCore, err = parseCounts(list, 4096)
+		return err
+	})
+	flags.Func("loss", "percentages of packets that loss drops (default `10,20`)", func(list string) (err error) {
+		b.losses, err = parseCounts(list, 50)
+		return err
+	})
 	flags.IntVar(&b.parallel, "parallel", 8, "how many clusters bystanders runs at once; fewer make less noise")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -121,7 +133,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 
 	parts := map[string]func(context.Context) error{
 		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
-		"crowd": b.manyGuests, "visit": b.guestLifetime, "guest-race": b.guestRace,
+		"crowd": b.manyGuests, "visit": b.guestLifetime, "guest-race": b.guestRace, "busy": b.busy, "loss": b.loss,
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {

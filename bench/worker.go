@@ -28,6 +28,8 @@ type Worker struct {
 	lockers []locker // For the next job.
 	holder  locker   // From Hold to Release.
 	caller  *caller  // From Bystand to StandDown.
+
+	endurance endurance // From KeepHolds to Losses.
 }
 
 // Nothing stands for the argument or reply of a method that has none.
