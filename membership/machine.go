@@ -194,6 +194,7 @@ func (m *Machine) Step(now wire.Time) wire.Step {
 	if m.member != nil {
 		standing.View, standing.Self = m.member.view, m.member.self
 		standing.CanLose, standing.Lagging = m.member.canLose, m.member.lagging
+		standing.Closed = m.member.closed
 	}
 	standing.Unlisted = m.roster != nil && !m.roster.listed
 	if standing != *m.standing {

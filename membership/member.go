@@ -20,6 +20,7 @@ type member struct {
 
 	stalls  stalls
 	needs   wire.Needs // What the lock machine asks for in this view.
+	closed  algo.Set   // The members of the view before that had consented to being dropped.
 	canLose int        // How many more members may die, as of the last review.
 	chosen  *wire.View // The next view, once this node's own round has chosen it.
 }

@@ -68,6 +68,7 @@ func (m *Machine) install(v *wire.View) {
 	var before *group
 	if old != nil {
 		before, next.planner.joined = old.group, old.planner.joined
+		next.closed = old.consent
 		if old.view.Epoch+1 < v.Epoch {
 			m.cfg.Marks.Hit("membership: skipped a view")
 		} else if old.view.Lease == v.Lease {

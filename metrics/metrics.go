@@ -31,6 +31,7 @@ func collect(s mutex.Status, out sink) {
 	out.gauge("lease_remaining_seconds", "How long the node's holds would last if it were cut off now.", s.Remaining.Seconds())
 	out.gauge("waiting", "Calls that wait for a lock.", float64(s.Stats.Waiting))
 	out.gauge("held", "Holds that are valid.", float64(s.Stats.Held))
+	out.gauge("blocking_hold_seconds", "Age of the oldest hold that a caller has had to wait for, other than those of Lead and Share.", s.Stats.Blocking.Seconds())
 	out.gauge("guests", "Guests that lock through the node.", float64(s.Stats.Guests))
 
 	out.counter("grants_total", "Holds granted.", s.Stats.Waits.Count)
@@ -42,6 +43,7 @@ func collect(s mutex.Status, out sink) {
 	}
 	out.counter("deadlocks_total", "Waits that were ended to break a deadlock.", s.Stats.Deadlocks)
 	out.counter("part_failures_total", "Functions of Share that returned before their context ended.", s.Stats.PartFailures)
+	out.counter("unobserved_events_total", "Events that a function of Observe missed because it was too slow.", s.Stats.Unobserved)
 	out.counter("view_changes_total", "Views that the node has installed.", s.Stats.Views)
 	out.counter("messages_sent_total", "Lock messages sent, without heartbeats and gossip.", s.Stats.Sent)
 	out.counter("messages_received_total", "Lock messages received, without heartbeats and gossip.", s.Stats.Received)

@@ -55,7 +55,7 @@ func BenchmarkCached(b *testing.B) {
 		ctx := b.Context()
 		require.NoError(b, node.Do(ctx, "x", nothing))
 
-		b.Run(algorithm.String()+"/Lock", func(b *testing.B) {
+		lock := func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				hold, err := node.Lock(ctx, "x")
@@ -63,7 +63,11 @@ func BenchmarkCached(b *testing.B) {
 					b.FailNow()
 				}
 			}
-		})
+		}
+		b.Run(algorithm.String()+"/Lock", lock)
+		stop := node.Observe(func(context.Context, mutex.Event) {})
+		b.Run(algorithm.String()+"/Observed", lock)
+		stop()
 		b.Run(algorithm.String()+"/Do", func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 var errNoFunction = errors.New("the function is nil: give one to run")
@@ -27,17 +28,17 @@ type enclosingKey struct{ node *Node }
 // Do cannot see a cycle that runs through a channel, another cluster, or a hold that Do did not make. Nor can it see
 // one in which a reader waits only for a waiting writer.
 func (n *Node) Do(ctx context.Context, name string, f func(context.Context, *Hold) error) error {
-	_, err := n.do(ctx, name, f)
+	_, err := n.do(ctx, name, wire.ForLock, f)
 	return err
 }
 
 // do is Do, but also reports whether its own hold was lost. The error cannot tell that, since f may return ErrLost for
 // another hold.
-func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hold) error) (lost bool, err error) {
+func (n *Node) do(ctx context.Context, name string, purpose wire.Purpose, f func(context.Context, *Hold) error) (lost bool, err error) {
 	if f == nil {
 		return false, lockError(name, errNoFunction)
 	}
-	h, err := n.Lock(ctx, name)
+	h, err := n.acquire(ctx, locks.Spec{Name: name, Purpose: purpose})
 	if err != nil {
 		return false, err
 	}
@@ -69,7 +70,7 @@ func (n *Node) do(ctx context.Context, name string, f func(context.Context, *Hol
 // returns if the first wait for the lock, or one after a loss, reaches the bound.
 func (n *Node) Lead(ctx context.Context, name string, f func(context.Context, *Hold) error) error {
 	for {
-		lost, err := n.do(ctx, name, f)
+		lost, err := n.do(ctx, name, wire.ForLead, f)
 		switch stop := n.stopped(ctx); {
 		case stop == nil && lost:
 		case stop == nil || errors.Is(err, stop):

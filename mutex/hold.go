@@ -19,9 +19,11 @@ type Hold struct {
 	values  context.Context // values is the context of the call that made the hold. Only its values are used.
 
 	// The node's mutex guards the fields below.
-	seen  locks.State   // seen is the state that the request had at its last change.
-	woken chan struct{} // woken is closed when the wait ends. It is nil if the call did not wait.
-	extra *holdExtras
+	called, granted wire.Time // called and granted are when the wait began and ended.
+	purpose         wire.Purpose
+	seen            locks.State   // seen is the state that the request had at its last change.
+	woken           chan struct{} // woken is closed when the wait ends. It is nil if the call did not wait.
+	extra           *holdExtras
 }
 
 // holdExtras has the fields that a plain Lock and Unlock do not need. Keeping them apart makes a Hold one small
@@ -31,6 +33,7 @@ type holdExtras struct {
 	cancels      []context.CancelCauseFunc
 	cause        error // cause is why the hold's contexts have ended, or nil if they have not.
 	lost         error
+	failure      *failure // failure is set if an observer is told that the call failed.
 	wanted       chan struct{}
 	wantedClosed bool // wantedClosed says that the channel wanted has been closed.
 	madeByDo     bool // madeByDo says that the hold's context carries the hold, for the detection of deadlocks.
@@ -232,11 +235,16 @@ func (o *observer) Changed() {
 			h.cancel(ErrClosed)
 		}
 	case locks.Waiting:
+		if is == locks.Held {
+			h.granted = h.node.d.Time
+			h.node.notify(h, is)
+		}
 		if h.woken != nil {
 			close(h.woken)
 		}
 	case locks.Held:
 		h.ended(is)
+		h.node.notify(h, is)
 	}
 }
 

@@ -97,7 +97,7 @@ func (n *Node) Once(ctx context.Context, name string, window time.Duration) (*Ho
 		n.d.Noise.Write(zap.WarnLevel, "the window of Once is too short for a round trip, so a tick may run on every replica: "+
 			"give it a unit, as in 600*time.Second", zap.String("lock", name), zap.Stringer("window", window))
 	}
-	return n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window})
+	return n.acquire(ctx, locks.Spec{Name: name, Try: true, Window: window, Purpose: wire.ForOnce})
 }
 
 const shortWindow = time.Millisecond
@@ -133,6 +133,7 @@ func (n *Node) acquire(ctx context.Context, spec locks.Spec) (*Hold, error) {
 	if outer, ok := ctx.Value(enclosingKey{n}).(*Hold); ok {
 		spec.Within = &outer.request
 	}
+	spec.Purpose = max(spec.Purpose, n.d.Purpose)
 	var once *driver.OnceCall
 	if spec.Window > 0 {
 		once = driver.OnceCallOf(ctx)
@@ -162,6 +163,7 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 
 	n.d.Enter()
 	began := n.d.Time
+	h.called, h.purpose = began, spec.Purpose
 	if once != nil {
 		once.Complete(&spec, n.d.Time)
 	}
@@ -187,7 +189,7 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 		n.d.Exit()
 		return h, nil
 	}
-	ready := n.d.Locks.CanGrant()
+	ready, observed := n.d.Locks.CanGrant(), len(n.subscribers) > 0
 	if !done {
 		n.d.Locks.Release(&h.request)
 	}
@@ -213,5 +215,5 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 	default:
 		return nil, nil
 	}
-	return nil, lockError(name, err)
+	return nil, h.failed(observed, name, err)
 }

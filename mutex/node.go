@@ -11,7 +11,10 @@ import (
 )
 
 // A Node is a member of a cluster, or a guest. A process needs only one. It is safe for concurrent use.
-type Node struct{ d *driver.Node }
+type Node struct {
+	d           *driver.Node
+	subscribers []*subscriber // subscribers is guarded by the mutex of d. It is replaced, and never changed.
+}
 
 // Start starts a node, and returns as soon as the node listens. It does not wait for peers. [Node.Ready] and
 // [Node.Lock] do.
@@ -29,11 +32,12 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, nodeError(err)
 	}
-	return &Node{d}, nil
+	return &Node{d: d}, nil
 }
 
 func serve(m *driver.Member, server grpc.ServiceRegistrar) {
-	service.Register(server, m, func() ([]byte, error) { return json.Marshal((&Node{m.Node}).Status()) })
+	n := &Node{d: m.Node}
+	service.Register(server, m, service.API{Status: func() ([]byte, error) { return json.Marshal(n.Status()) }, History: n.serveHistory})
 }
 
 // Addr returns the IP address and port that peers dial, or "" for a guest. The address follows that of the machine,
@@ -67,6 +71,9 @@ func (n *Node) Recover(ctx context.Context) error { return nodeError(n.d.Recover
 // still sending windows to other members. It leaves no goroutine behind, and may be called more than once, from any
 // goroutine.
 //
-// If the Logger, the Trace or the disk hangs, Close takes a second or two longer, and the goroutine that is stuck there
+// If the Logger, the Trace, an observer or the disk hangs, Close takes a second or two longer, and the goroutine that is stuck there
 // remains. If the disk hangs, Close also returns an error, and DataDir stays in use until the write ends.
-func (n *Node) Close() error { return nodeError(n.d.Close()) }
+func (n *Node) Close() error {
+	defer n.flushObservers()
+	return nodeError(n.d.Close())
+}

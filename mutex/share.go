@@ -168,7 +168,7 @@ func (s *shareCall) start(ctx context.Context, part int) {
 			s.caller.Ended(part, now)
 		})
 		granted := false
-		err := s.node.Do(ctx, fmt.Sprintf("%s/%d", s.name, part), func(work context.Context, h *Hold) error {
+		_, err := s.node.do(ctx, fmt.Sprintf("%s/%d", s.name, part), wire.ForShare, func(work context.Context, h *Hold) error {
 			granted = true
 			defer context.AfterFunc(h.Context(), func() {
 				s.report(part, t, func(now wire.Time) { s.caller.Lost(part, now) })

@@ -53,6 +53,12 @@ type Stats struct {
 	Held    int `json:"held"`    // Held is the number of holds that are valid now. A member includes those of its guests.
 	Guests  int `json:"guests"`  // Guests is the number of guests that lock through this member now.
 
+	// Blocking is the age of the oldest hold that a caller has had to wait for, other than those of Lead and Share. A member
+	// includes the holds of its guests, which themselves report 0.
+	Blocking time.Duration `json:"blocking_ns"`
+	// Unobserved counts the events that a function of [Node.Observe] has missed because it was too slow.
+	Unobserved uint64 `json:"unobserved"`
+
 	Refusals  uint64 `json:"refusals"`  // Refusals counts the calls that ended with ErrLocked.
 	Losses    uint64 `json:"losses"`    // Losses counts the holds that were lost.
 	Deadlocks uint64 `json:"deadlocks"` // Deadlocks counts the calls that ended with ErrDeadlock.
@@ -82,7 +88,7 @@ func (n *Node) Status() Status {
 	n.d.Enter()
 	closed := n.d.Closing()
 	ready, now, standing, stats := n.d.Locks.CanGrant() && !closed, n.d.Time, n.d.Standing(), *n.d.Locks.Meter()
-	guests := n.d.Guests()
+	guests, blocking := n.d.Guests(), n.d.Locks.Blocking()
 	n.d.Exit()
 	report := n.d.Report()
 
@@ -94,6 +100,7 @@ func (n *Node) Status() Status {
 			Waiting: stats.Waiting, Held: stats.Held, Guests: guests,
 			Refusals: stats.Refusals, Losses: stats.Losses, Deadlocks: stats.Deadlocks,
 			Views: stats.Views, Sent: stats.Sent, Received: stats.Received,
+			Blocking: blocking, Unobserved: n.d.Unobserved.Load(),
 			LossReasons:  lossReasons(&stats.Reasons),
 			PartFailures: n.d.Sharing.Failures.Load(),
 			Waits:        histogram(&stats.Waits), Holds: histogram(&stats.Holds),

@@ -55,6 +55,15 @@ func TestReportsComeFromEmbeddedNodesToo(t *testing.T) {
 		waiter.Exits(0)
 		app.ask("run", "--try", awkward, "--", "true").Exits(0) // The lost hold was never unlocked.
 
+		words, data := app.ask("history", "--since", "1m").Exits(0), a.ask("history", awkward[:1], "--json").Exits(0)
+		require.NotRegexp(t, "[\x1b\u009b\u202e\t]", words+data)
+		require.Regexp(t, `(?s)joined +- +app .*lost .* app +- +\d+ +evicted, held .*released .* via a +run .*complete since`, words)
+		events := decode[historyReport](t, data).Events
+		require.Equal(t, &mutex.LostError{Name: awkward, Reason: mutex.Evicted}, events[2].Err)
+		require.Equal(t, hold.Fence(), events[2].Fence)
+		require.Contains(t, a.ask("history", "other").Exits(0), "No notable event")
+		a.ask("history", "--since", "-1h").Exits(exitUsage)
+
 		require.Equal(t, before, decode[mutex.Status](t, a.ask("status", "--json").Exits(0)).Epoch, "clients change no view")
 	})
 }
@@ -86,6 +95,7 @@ func TestRecoverAsksFirst(t *testing.T) {
 	require.Contains(t, c.ask("status").Exits(exitFailure), "cannot reach")
 	require.Contains(t, c.ask("run", "--timeout=1s", "job", "--", "true").Exits(exitUnavailable), "cannot reach")
 	require.Contains(t, c.ask("locks").Exits(exitUnavailable), "No answer from a, b")
+	require.Regexp(t, "(?s)formed the cluster.*No answer from a, b", c.ask("history").Exits(exitUnavailable))
 
 	answer := func(text string) *procs.Command {
 		p := c.ask("recover")

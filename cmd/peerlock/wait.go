@@ -12,6 +12,7 @@ import (
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
 	"github.com/peerlock/peerlock/internal/shell/driver"
+	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -41,7 +42,9 @@ func (r *runner) acquire(ctx context.Context) (*guard, error) {
 		return nil, err
 	}
 	defer r.client.close()
-	if r.guest, err = r.client.startGuest(cfg, machine); err != nil {
+	forRun := machine
+	forRun.Purpose = wire.ForRun
+	if r.guest, err = r.client.startGuest(cfg, forRun); err != nil {
 		return nil, err
 	}
 	r.signals = r.guardian.CatchSignals()

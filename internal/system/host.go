@@ -30,6 +30,8 @@ type Machine struct {
 
 	// Command is true if the process is "peerlock run". Members serve it as a guest even without AllowGuests.
 	Command bool
+	// Purpose is what the history says that the node's plain locks are for.
+	Purpose wire.Purpose
 	// GuestStarted, if set, is given a guest's report function when the guest starts. A report has causes as values,
 	// where mutex.Status has only text.
 	GuestStarted func(report func() wire.Report)

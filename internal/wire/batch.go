@@ -18,6 +18,9 @@ type Message struct {
 	algo.Message
 	// Node is nil in a message of the algorithm. Otherwise the embedded message is zero.
 	Node NodeMessage
+	// Releaser has the member whose release of the name has caused the algorithm's message, if there is one. It serves only
+	// to tell people whom a request waited for.
+	Releaser algo.Set
 }
 
 // Size returns what the message counts towards MaxBatchBytes.

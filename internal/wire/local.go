@@ -16,8 +16,9 @@ type Standing struct {
 	Until  Time   // Until is the end of the lease. Nobody else is granted this node's names before then.
 	Notice Time   // Notice is a tenth of a lease before Until. From then on the node grants nothing, and its holds are lost.
 
-	CanLose  int  // CanLose is how many more members may die at once, whichever they are, with locking going on.
-	Unlisted bool // Unlisted says that the node has a roster, which does not list it.
+	CanLose  int      // CanLose is how many more members may die at once, whichever they are, with locking going on.
+	Closed   algo.Set // Closed has the members that consented to being dropped, by their indices in the view just before View.
+	Unlisted bool     // Unlisted says that the node has a roster, which does not list it.
 
 	// Lagging has the members that answer heartbeats, but late on their streams. Lock messages to them are late too.
 	Lagging algo.Set

@@ -219,7 +219,7 @@ func TestAMutedNodeOnlyAcknowledgesAndBlamesNobody(t *testing.T) {
 	a.send(0, 1)
 	b.send(0, 1)
 	a.receive(0, b.pull()...)
-	a.Advance(3 * lease, 0)
+	a.Advance(3*lease, 0)
 	require.Equal(t, []wire.Batch{{View: view(2).ViewID, To: 1, Ack: 1}}, a.pull())
 	a.PauseSending(3*lease, false)
 	a.Advance(a.Deadline(), 0)

@@ -20,6 +20,8 @@ const (
 	MaxItems = 1024
 	// MaxBytes is the most bytes of names and notes in all the calls of a request, and therefore in one call.
 	MaxBytes = 256 << 10
+	// MaxLosses is the most losses in a request.
+	MaxLosses = 4
 	// MaxWithdrawals is the most withdrawals in a request. A request with withdrawals has no calls.
 	MaxWithdrawals = MaxBytes / wire.MaxLockName
 )

@@ -3,6 +3,7 @@ package guests
 import (
 	"time"
 
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -24,6 +25,8 @@ type Request struct {
 
 	Receipts    []uint64     // Receipts has the IDs of the calls of Once whose grants have reached their callers.
 	Withdrawals []Withdrawal // Withdrawals are for the calls of Once that have ended without a grant.
+
+	Losses []history.Record // Losses has holds that the guest has lost, for the history. Each is sent once.
 }
 
 // A Standby asks a member to keep a connection that carries no session yet. The member answers with [StandingBy]. The guest
@@ -49,7 +52,7 @@ type Call struct {
 	Op Op
 }
 
-// An Op is what a call asks for: an [Acquire], an [Inspect] or a [Watch].
+// An Op is what a call asks for: an [Acquire], an [Inspect], a [Watch] or a [History].
 type Op interface {
 	// Weight returns what the call counts towards MaxWeight, MaxHostWeight and MaxRate.
 	Weight() int
@@ -105,6 +108,15 @@ func (Watch) Weight() int { return 1 }
 
 // Size counts the name.
 func (w Watch) Size() int { return len(w.Name) }
+
+// A History asks for the cluster's notable events. The host sends one [Answer].
+type History struct{ history.Filter }
+
+// Weight is high, because the answer may be large.
+func (History) Weight() int { return 1024 }
+
+// Size counts the prefix.
+func (h History) Size() int { return len(h.Prefix) }
 
 // A Withdrawal cancels the window that a call of Once may have opened at any member.
 //

@@ -40,11 +40,12 @@
 //	watcher          follows the holders of a name
 //	detector         finds deadlocks
 //	evictor          ends holds for an operator
+//	recorder         gives the notable holds and waits to package history
 //	handoffSender    passes the holds of guests to a successor when this node closes
 //	handoffReceiver  takes such holds over
 //
 // The inspector, watcher, detector and evictor ask the other members through package queries. Every message that is not
-// the algorithm's has a type in messages.go or evict.go, or in package queries or windows.
+// the algorithm's has a type in messages.go or evict.go, or in package queries, windows or history.
 //
 // # Adding a kind of lock
 //

@@ -106,7 +106,7 @@ func (s *handoffSender) messages(h Handoff) []wire.NodeMessage {
 	for _, hold := range h.Holds {
 		r := hold.Request
 		keys, mode := r.heldKeys()
-		entry := HandoffEntry{ID: hold.ID, Key: keys[0], Mode: mode, Fence: r.fence, Age: s.now - r.since, Note: r.note()}
+		entry := HandoffEntry{ID: hold.ID, Key: keys[0], Mode: mode, Fence: r.fence, Age: s.now - r.since, Note: r.note(), Purpose: r.purpose()}
 		entry.Within = ids[r.within()] // Without it, the successor would miss a deadlock through the outer hold.
 		if c := r.onceCall(); c != nil && !c.confirmed {
 			entry.Caller = c.Caller
@@ -188,7 +188,7 @@ func (rc *handoffReceiver) newRequest(h *Handoff, e HandoffEntry) *Request {
 	if e.Caller != 0 {
 		k.once = &onceCall{Call: windows.Call{Name: e.Key, Caller: e.Caller}}
 	}
-	o := &origin{guest: h.Guest, note: e.Note}
+	o := &origin{guest: h.Guest, note: e.Note, purpose: e.Purpose}
 	if e.Within != 0 {
 		for _, outer := range slices.Backward(h.Holds) { // Only an earlier hold can be the outer one, so holds form no loop.
 			if outer.ID == e.Within {

@@ -16,9 +16,10 @@ import (
 // hold before any of its names is freed.
 type holds struct {
 	*env
-	guard  *guard
-	table  *table
-	server *queries.Server
+	guard    *guard
+	table    *table
+	server   *queries.Server
+	recorder *recorder
 
 	// inherited lists the holds that other members have handed off to this node in this view. They have no tickets yet.
 	inherited []*Request
@@ -55,7 +56,9 @@ func (h *holds) begin(r *Request, fence int64) {
 	if r.guest() == nil {
 		h.closeBlockers++
 	}
+	waited := h.now - r.since
 	r.since, r.tenure, r.fence = h.now, h.standing.Tenure, fence
+	h.recorder.granted(r, waited)
 	h.announce(Granted, r)
 	for t := range r.tickets() {
 		t.lock.notifyDue = true
@@ -138,6 +141,8 @@ func (h *holds) notifyEnd(r *Request, why State) {
 	if why != Released {
 		r.reason = why.Reason(h.whyNoLease(r))
 	}
+	h.recorder.ended(r, why)
+	h.table.blockers.remove(r)
 	h.meter.End(r.name, why, r.reason, h.now-r.since)
 	h.stopTimer(r)
 	if r.guest() == nil {
@@ -192,6 +197,7 @@ func (h *holds) inherit(r *Request) {
 	r.state.Store(uint32(Held))
 	h.inherited = append(h.inherited, r)
 	h.meter.Held++
+	h.recorder.inherited(r)
 }
 
 // liveInherited returns the inherited holds that still keep their names.

@@ -19,6 +19,7 @@ type lock struct {
 	claimant uint64
 	// newestAtClaim is the id of the node's newest ticket when the claim was made.
 	newestAtClaim uint64
+	predecessor   predecessor
 
 	granted   bool // granted is true once the algorithm has granted the claim.
 	refused   bool // refused is true if the algorithm has refused a try, and the scheduler has yet to act on that.
@@ -45,7 +46,7 @@ func (l *lock) addHolder(t *ticket) {
 }
 
 // notifyWanted tells the holders if a local or remote caller waits for them.
-func (l *lock) notifyWanted() {
+func (l *lock) notifyWanted(all *blockers) {
 	if !l.notifyDue {
 		return
 	}
@@ -53,15 +54,16 @@ func (l *lock) notifyWanted() {
 		return
 	}
 	l.notifyDue = false
-	l.notifyHolders()
+	l.notifyHolders(all)
 }
 
 // notifyHolders tells the holders that a caller waits for them, and reports whether the latest has been told.
-func (l *lock) notifyHolders() bool {
+func (l *lock) notifyHolders(all *blockers) bool {
 	// The loop goes backwards because only the latest holders have not been told, and very many readers may precede them.
 	for t := l.holders.last; t != nil && !t.request.wanted; t = t.prev {
 		if r := t.request; r.State() == Held {
 			r.wanted = true
+			all.add(r)
 			r.notify()
 		}
 	}

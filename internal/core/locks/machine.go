@@ -8,6 +8,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/delivery"
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/pauses"
 	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/core/windows"
@@ -22,6 +23,7 @@ const (
 
 // Config sets up a Machine. Only Lease is required.
 type Config struct {
+	Name      string        // Name is the node's name. A machine with no name records no history.
 	Lease     time.Duration // Lease paces the timers while the node is in no view.
 	Textbook  bool          // Textbook turns off the algorithm's caching and shortcuts.
 	Trace     func(Event)   // Trace is called from inside the machine, which it must not call.
@@ -63,6 +65,7 @@ type Machine struct {
 	watcher   watcher
 	detector  detector
 	evictor   evictor
+	recorder  recorder
 
 	sender   handoffSender
 	receiver handoffReceiver
@@ -95,14 +98,15 @@ func New(cfg Config) *Machine {
 	e.cfg, e.standing = cfg, &wire.Standing{}
 	e.links = delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks})
 	store := windows.New(adapter{e, table}, cfg.Windows, cfg.Marks)
-	m.client, m.server = queries.New(adapter{e, table}, answers{&m.inspector, &m.detector, &m.evictor}, cfg.Marks)
+	m.client, m.server = queries.New(adapter{e, table}, answers{&m.inspector, &m.detector, &m.evictor, &m.recorder}, cfg.Marks)
+	m.recorder = recorder{env: e, guard: guard, history: history.New(adapter{e, table}, m.client)}
 
 	m.guard.env = e
-	m.table.byKey = map[string]*lock{}
+	m.table.byKey, m.table.node = map[string]*lock{}, &e.cfg.Name
 	m.runner = runner{env: e, table: table, windows: store}
 	m.yielder = yielder{env: e, table: table}
 	m.scheduler = scheduler{guard: guard, table: table, runner: &m.runner, yielder: &m.yielder, waits: &m.waits, once: &m.once, slots: &m.slots}
-	m.holds = holds{env: e, guard: guard, table: table, server: m.server, closeBy: wire.Never}
+	m.holds = holds{env: e, guard: guard, table: table, server: m.server, recorder: &m.recorder, closeBy: wire.Never}
 	m.waits = waits{env: e, table: table, holds: &m.holds, yielder: &m.yielder}
 	m.once = onceLocks{env: e, guard: guard, table: table, waits: &m.waits, store: store}
 	m.readTries = readTries{env: e, table: table, waits: &m.waits, windows: store, probing: map[uint64]*readTry{}}
@@ -149,7 +153,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 	m.once.store.Advance()
 	switch {
 	case !sameView(view, m.view):
-		m.install(view, s.Self)
+		m.install(view, s.Self, before.Until)
 	case !couldGrant && m.guard.canGrant():
 		m.table.markAllDirty()
 	}
@@ -163,6 +167,7 @@ func (m *Machine) Advance(now wire.Time, s *wire.Standing) {
 
 // loseLease ends every hold, because the lease that runs to until can no longer be counted on.
 func (m *Machine) loseLease(until wire.Time) {
+	m.recorder.notice = until - m.lease()/10
 	for _, r := range m.holds.allRequests() {
 		if r.State() == Waiting {
 			m.waits.loseLease(r)
@@ -173,8 +178,8 @@ func (m *Machine) loseLease(until wire.Time) {
 }
 
 // install starts every part on a new view, which may be nil. The new algorithm knows only the valid holds, so the waiters
-// make their claims again.
-func (m *Machine) install(view *wire.View, self int) {
+// make their claims again. The lease of the last view ran to leasedUntil.
+func (m *Machine) install(view *wire.View, self int, leasedUntil wire.Time) {
 	last := m.view
 	m.view, m.self, m.clock, m.diverged = view, self, lamport.Clock{}, false
 	m.holds.insertInherited()
@@ -186,7 +191,9 @@ func (m *Machine) install(view *wire.View, self int) {
 	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+m.once.store.Backlog())
 	m.once.store.Install(view, self)
 	m.runner.install(last)
+	m.recorder.install(leasedUntil)
 	m.client.Install(view, self)
+	m.recorder.history.Resume()
 	for _, b := range early {
 		m.Receive(b)
 	}
@@ -249,7 +256,9 @@ func (m *Machine) Receive(b wire.Batch) {
 func (m *Machine) route(from int, message *wire.Message) error {
 	switch msg := message.Node.(type) {
 	case nil:
-		return m.runner.receive(from, &message.Message)
+		return m.runner.receiveFromReleaser(from, message)
+	case history.Record:
+		m.recorder.history.Receive(msg)
 	case windows.Message:
 		return m.once.receive(from, msg)
 	case queries.Request:

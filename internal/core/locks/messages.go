@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/queries"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // This file declares the package's node messages, and its questions and items for package queries. Package codec encodes
@@ -15,6 +17,7 @@ type answers struct {
 	inspector *inspector
 	detector  *detector
 	evictor   *evictor
+	recorder  *recorder
 }
 
 func (a answers) Answer(q queries.Question, limit int) queries.Answer {
@@ -27,6 +30,10 @@ func (a answers) Answer(q queries.Question, limit int) queries.Answer {
 		return a.detector.answer(q, limit)
 	case Target:
 		return a.evictor.answer(q)
+	case history.UnsentQuestion:
+		return a.recorder.history.Unsent(q, limit)
+	case history.PageQuestion:
+		return a.recorder.history.Page(q, limit)
 	}
 	return queries.Answer{}
 }
@@ -133,12 +140,13 @@ type HandoffStart struct {
 
 // A HandoffEntry adds a hold, with its first key, to the Handoff that is being sent.
 type HandoffEntry struct {
-	ID    uint64
-	Key   string
-	Mode  algo.Mode
-	Fence int64
-	Age   time.Duration
-	Note  string
+	ID      uint64
+	Key     string
+	Mode    algo.Mode
+	Fence   int64
+	Age     time.Duration
+	Note    string
+	Purpose wire.Purpose
 	// Caller is zero unless the hold has a window, and its grant may not have reached the guest.
 	Caller uint64
 	// Within is the ID of the earlier hold of the handoff that this hold is nested in, or zero.

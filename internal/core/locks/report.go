@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/queries"
 )
 
@@ -63,6 +64,8 @@ type Report struct {
 	Others int
 	// Denial tells a person why a guest was not served.
 	Denial string
+	// History is nil unless the report answers Machine.History.
+	History *history.Result
 }
 
 // Truncate returns the report with as many entries as fit in a message of about that many bytes.

@@ -12,15 +12,16 @@ import (
 
 // A Spec says what a Request asks for. The driver has checked its names and limits.
 type Spec struct {
-	Name   string
-	Shared bool          // Shared asks to read Name.
-	Try    bool          // Try makes a request of any kind fail where it would wait for another caller.
-	Window time.Duration // Window goes with Try. After a grant, calls with a Window are refused until it has passed.
-	Names  []string      // Names asks for all of these names exclusively, instead of Name.
-	Limit  int           // Limit asks for one of this many slots of the semaphore Name. It is at most MaxLimit.
-	Within *Request      // Within is a hold of this machine that cannot end while the request waits. See Request.Cycle.
-	Note   string        // Note is the text that Inspect shows beside the request.
-	Guest  *Guest        // Guest is the guest that makes the request, or nil if this program does.
+	Name    string
+	Shared  bool          // Shared asks to read Name.
+	Try     bool          // Try makes a request of any kind fail where it would wait for another caller.
+	Window  time.Duration // Window goes with Try. After a grant, calls with a Window are refused until it has passed.
+	Names   []string      // Names asks for all of these names exclusively, instead of Name.
+	Limit   int           // Limit asks for one of this many slots of the semaphore Name. It is at most MaxLimit.
+	Within  *Request      // Within is a hold of this machine that cannot end while the request waits. See Request.Cycle.
+	Purpose wire.Purpose  // Purpose says for which call the lock is taken.
+	Note    string        // Note is the text that Inspect shows beside the request.
+	Guest   *Guest        // Guest is the guest that makes the request, or nil if this program does.
 
 	// The remaining fields go with a Window.
 
@@ -34,6 +35,7 @@ type Spec struct {
 type Guest struct {
 	Name          string
 	ReservedUntil wire.Time
+	Gone          bool // Gone is true once the guest has been silent for so long that its host releases its holds.
 }
 
 // A State says how far a Request has come. A request only moves down the list. The numbers are part of the wire format.
@@ -86,6 +88,9 @@ type Request struct {
 	tenure  uint64 // tenure is the tenure of the lease under which the request was granted.
 	fence   int64
 
+	// young and blocker are the hold's places in the lists of those names. Each is zero while it has none.
+	young, blocker int32
+	behind         *string // behind is the result of Behind, or nil.
 	// ticket is the only ticket of a plain request. Other kinds may use it too.
 	ticket ticket
 	// timer ends a try, a hold or a reservation, whichever the request's state calls for. It may be nil.
@@ -100,9 +105,10 @@ type Request struct {
 
 // An origin says who made a request, and why.
 type origin struct {
-	guest  *Guest
-	note   string
-	within *Request // within is Spec.Within, until the request is released.
+	guest   *Guest
+	note    string
+	purpose wire.Purpose
+	within  *Request // within is Spec.Within, until the request is released.
 }
 
 // An outcome has the details of a failure. In a guest's request, it has those that the host last sent.
@@ -118,8 +124,8 @@ func (r *Request) init(spec *Spec, now wire.Time) {
 	if within != nil && within.State() == Waiting {
 		within = nil
 	}
-	if spec.Guest != nil || spec.Note != "" || within != nil {
-		r.origin = &origin{guest: spec.Guest, note: spec.Note, within: within}
+	if spec.Guest != nil || spec.Note != "" || spec.Purpose != wire.ForLock || within != nil {
+		r.origin = &origin{guest: spec.Guest, note: spec.Note, purpose: spec.Purpose, within: within}
 	}
 }
 

@@ -28,6 +28,7 @@ type runner struct {
 
 	algorithm algo.Algorithm
 	effects   algo.Effects
+	releaser  algo.Set                      // releaser has the member whose release has caused the effects, if there is one.
 	ticks     [algo.NumTimers]*timers.Timer // An element of ticks is nil unless that timer of the algorithm runs.
 }
 
@@ -83,7 +84,9 @@ func (rn *runner) acquire(key string, mode algo.Mode, try bool) {
 func (rn *runner) release(key string) {
 	if !localOnly(key) {
 		rn.algorithm.Release(key)
+		rn.releaser = algo.Set(0).With(rn.self)
 		rn.applyEffects()
+		rn.releaser = 0
 	}
 }
 
@@ -105,7 +108,7 @@ func (rn *runner) sendStamped(to int, msg *algo.Message) {
 	msg.Time = rn.clock.Tick()
 	rn.meter.Sent++
 	rn.traceMessage(Sent, to, msg)
-	rn.links.Send(rn.now, to, wire.Message{Message: *msg})
+	rn.links.Send(rn.now, to, wire.Message{Message: *msg, Releaser: rn.releaser})
 }
 
 // applyEffects carries out the effects of one call to the algorithm. It must follow each call at once, or a grant could be

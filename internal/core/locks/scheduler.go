@@ -31,7 +31,7 @@ func (s *scheduler) run() {
 		if l.idle() {
 			tb.close(l)
 		} else {
-			l.notifyWanted()
+			l.notifyWanted(&tb.blockers)
 		}
 	}
 	tb.dirty = emptied(tb.dirty)

@@ -264,7 +264,7 @@ func (tr *slotTracker) review() {
 		awaited = awaited.with(w.slots)
 	}
 	for slot := range tr.held.within(awaited).without(tr.wanted).all() {
-		if l := tr.table.find(slotKey(tr.name, slot)); l != nil && l.notifyHolders() {
+		if l := tr.table.find(slotKey(tr.name, slot)); l != nil && l.notifyHolders(&tr.table.blockers) {
 			tr.wanted.set(slot, true)
 		}
 	}

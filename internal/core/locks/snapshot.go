@@ -6,6 +6,7 @@ import "github.com/peerlock/peerlock/internal/wire"
 type Snapshot struct {
 	State   State
 	Reason  wire.LossReason // Reason says why a hold has ended before it was released.
+	Behind  string          // Behind is the result of Request.Behind.
 	Fence   int64
 	Wanted  bool
 	Closing bool
@@ -16,7 +17,7 @@ type Snapshot struct {
 
 // Snapshot returns what a caller can see of r.
 func (r *Request) Snapshot() Snapshot {
-	s := Snapshot{State: r.State(), Reason: r.reason, Fence: r.fence, Wanted: r.wanted, Closing: r.closing, Awaited: r.awaitedName()}
+	s := Snapshot{State: r.State(), Reason: r.reason, Behind: r.Behind(), Fence: r.fence, Wanted: r.wanted, Closing: r.closing, Awaited: r.awaitedName()}
 	if o := r.outcome; o != nil {
 		s.Cycle, s.Why = o.cycle, o.why
 	}
@@ -30,6 +31,9 @@ func (r *Request) Mirror(name string, s Snapshot) {
 	}
 	if r.fence != s.Fence { // After the grant, the fence is read without a lock and must not be written.
 		r.fence = s.Fence
+	}
+	if s.Behind != "" && r.State() == Waiting {
+		r.behind = new(s.Behind)
 	}
 	r.wanted, r.closing, r.reason = s.Wanted, s.Closing, s.Reason
 	if s.Awaited != "" || s.Cycle != nil || s.Why != "" {

@@ -18,6 +18,9 @@ type table struct {
 	all   []*lock // The order of all depends only on the table's history, never on that of a map.
 	dirty []*lock // dirty lists the locks at which the scheduler may have a step to take.
 
+	node     *string // node is the name of this node.
+	blockers blockers
+
 	newestTicket uint64 // newestTicket is the id of the latest ticket.
 
 	spare  []*lock // spare lists unused locks.
@@ -162,6 +165,9 @@ func (tb *table) remove(t *ticket) {
 	case queued:
 		l.waiters.remove(t)
 	case admitted:
+		if l.waiters.first != nil && t.request.fence != 0 {
+			tb.notePredecessor(l, t.request.holder(tb.node))
+		}
 		l.valid--
 		l.holders.remove(t)
 	case lost:

@@ -58,6 +58,7 @@ func (w *waits) start(r *Request, spec *Spec) {
 
 // admitted continues a request whose ticket has become a holder. The node can grant during the call.
 func (w *waits) admitted(t *ticket) {
+	t.inheritPredecessor()
 	if r := t.request; r.kind != nil {
 		r.kind.admitted(t)
 	} else {
@@ -107,6 +108,7 @@ func (w *waits) grant(r *Request, fence int64) {
 func (w *waits) fail(r *Request, why State) {
 	w.finish(r)
 	w.meter.Fail(why)
+	w.holds.recorder.failed(r, why)
 	if r.kind != nil {
 		r.kind.failed()
 	}

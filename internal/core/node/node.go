@@ -46,7 +46,7 @@ type Node struct {
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
 	n := &Node{Guests: host.New(host.Config{AllowGuests: cfg.AllowGuests, MaxUpdates: cfg.MaxUpdates, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Successor = cfg.Views.Lease, cfg.Views.Marks, n.Guests
-	cfg.Locks.Pauses = &n.pauses
+	cfg.Locks.Name, cfg.Locks.Pauses = cfg.Views.Name, &n.pauses
 	n.Views, n.Locks = membership.New(cfg.Views, saved, now), locks.New(cfg.Locks)
 	n.Guests.Attach(n.Locks)
 	n.standing.Store(&wire.Standing{})

@@ -330,6 +330,267 @@ func (x *Claim) GetNote() []byte {
 	return nil
 }
 
+type HistoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Prefix        []byte                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Within        int64                  `protobuf:"varint,2,opt,name=within,proto3" json:"within,omitempty"` // The history is to reach back this far.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryRequest) Reset() {
+	*x = HistoryRequest{}
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryRequest) ProtoMessage() {}
+
+func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
+func (*HistoryRequest) Descriptor() ([]byte, []int) {
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *HistoryRequest) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+func (x *HistoryRequest) GetWithin() int64 {
+	if x != nil {
+		return x.Within
+	}
+	return 0
+}
+
+type HistoryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Events        []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	Silent        [][]byte               `protobuf:"bytes,2,rep,name=silent,proto3" json:"silent,omitempty"` // These members did not answer.
+	Alone         bool                   `protobuf:"varint,3,opt,name=alone,proto3" json:"alone,omitempty"`  // The node is in no cluster, so these are only the events that it remembers.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryResponse) Reset() {
+	*x = HistoryResponse{}
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryResponse) ProtoMessage() {}
+
+func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
+func (*HistoryResponse) Descriptor() ([]byte, []int) {
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *HistoryResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *HistoryResponse) GetSilent() [][]byte {
+	if x != nil {
+		return x.Silent
+	}
+	return nil
+}
+
+func (x *HistoryResponse) GetAlone() bool {
+	if x != nil {
+		return x.Alone
+	}
+	return false
+}
+
+// Event is a mutex.Event, with its age in place of a time.
+type Event struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Note          []byte                 `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	Node          []byte                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	Host          []byte                 `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	Call          string                 `protobuf:"bytes,6,opt,name=call,proto3" json:"call,omitempty"`
+	Behind        []byte                 `protobuf:"bytes,7,opt,name=behind,proto3" json:"behind,omitempty"`
+	Fence         int64                  `protobuf:"varint,8,opt,name=fence,proto3" json:"fence,omitempty"`
+	Age           int64                  `protobuf:"varint,9,opt,name=age,proto3" json:"age,omitempty"`
+	Waited        int64                  `protobuf:"varint,10,opt,name=waited,proto3" json:"waited,omitempty"`
+	Held          int64                  `protobuf:"varint,11,opt,name=held,proto3" json:"held,omitempty"`
+	Ongoing       bool                   `protobuf:"varint,12,opt,name=ongoing,proto3" json:"ongoing,omitempty"`
+	Reason        string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"` // This says why a hold was lost.
+	Error         string                 `protobuf:"bytes,14,opt,name=error,proto3" json:"error,omitempty"`   // This says why a wait failed.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Event) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Event) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Event) GetNote() []byte {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
+func (x *Event) GetNode() []byte {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *Event) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Event) GetCall() string {
+	if x != nil {
+		return x.Call
+	}
+	return ""
+}
+
+func (x *Event) GetBehind() []byte {
+	if x != nil {
+		return x.Behind
+	}
+	return nil
+}
+
+func (x *Event) GetFence() int64 {
+	if x != nil {
+		return x.Fence
+	}
+	return 0
+}
+
+func (x *Event) GetAge() int64 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
+func (x *Event) GetWaited() int64 {
+	if x != nil {
+		return x.Waited
+	}
+	return 0
+}
+
+func (x *Event) GetHeld() int64 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *Event) GetOngoing() bool {
+	if x != nil {
+		return x.Ongoing
+	}
+	return false
+}
+
+func (x *Event) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Event) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 type EvictRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -340,7 +601,7 @@ type EvictRequest struct {
 
 func (x *EvictRequest) Reset() {
 	*x = EvictRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +613,7 @@ func (x *EvictRequest) String() string {
 func (*EvictRequest) ProtoMessage() {}
 
 func (x *EvictRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +626,7 @@ func (x *EvictRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictRequest.ProtoReflect.Descriptor instead.
 func (*EvictRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EvictRequest) GetNode() []byte {
@@ -392,7 +653,7 @@ type EvictHoldsRequest struct {
 
 func (x *EvictHoldsRequest) Reset() {
 	*x = EvictHoldsRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +665,7 @@ func (x *EvictHoldsRequest) String() string {
 func (*EvictHoldsRequest) ProtoMessage() {}
 
 func (x *EvictHoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +678,7 @@ func (x *EvictHoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictHoldsRequest.ProtoReflect.Descriptor instead.
 func (*EvictHoldsRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EvictHoldsRequest) GetName() []byte {
@@ -444,7 +705,7 @@ type EvictResponse struct {
 
 func (x *EvictResponse) Reset() {
 	*x = EvictResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +717,7 @@ func (x *EvictResponse) String() string {
 func (*EvictResponse) ProtoMessage() {}
 
 func (x *EvictResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +730,7 @@ func (x *EvictResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictResponse.ProtoReflect.Descriptor instead.
 func (*EvictResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EvictResponse) GetHolds() uint64 {
@@ -495,7 +756,7 @@ type RecoverRequest struct {
 
 func (x *RecoverRequest) Reset() {
 	*x = RecoverRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +768,7 @@ func (x *RecoverRequest) String() string {
 func (*RecoverRequest) ProtoMessage() {}
 
 func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +781,7 @@ func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRequest.ProtoReflect.Descriptor instead.
 func (*RecoverRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RecoverRequest) GetMissing() [][]byte {
@@ -539,7 +800,7 @@ type RecoverResponse struct {
 
 func (x *RecoverResponse) Reset() {
 	*x = RecoverResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +812,7 @@ func (x *RecoverResponse) String() string {
 func (*RecoverResponse) ProtoMessage() {}
 
 func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +825,7 @@ func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverResponse.ProtoReflect.Descriptor instead.
 func (*RecoverResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RecoverResponse) GetMembers() [][]byte {
@@ -599,7 +860,30 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x05fence\x18\x06 \x01(\x03R\x05fence\x12\x10\n" +
 	"\x03age\x18\a \x01(\x03R\x03age\x12\x12\n" +
 	"\x04host\x18\b \x01(\fR\x04host\x12\x12\n" +
-	"\x04note\x18\t \x01(\fR\x04note\"8\n" +
+	"\x04note\x18\t \x01(\fR\x04note\"@\n" +
+	"\x0eHistoryRequest\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x16\n" +
+	"\x06within\x18\x02 \x01(\x03R\x06within\"q\n" +
+	"\x0fHistoryResponse\x120\n" +
+	"\x06events\x18\x01 \x03(\v2\x18.peerlock.admin.v1.EventR\x06events\x12\x16\n" +
+	"\x06silent\x18\x02 \x03(\fR\x06silent\x12\x14\n" +
+	"\x05alone\x18\x03 \x01(\bR\x05alone\"\xb3\x02\n" +
+	"\x05Event\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\fR\x04name\x12\x12\n" +
+	"\x04note\x18\x03 \x01(\fR\x04note\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\fR\x04node\x12\x12\n" +
+	"\x04host\x18\x05 \x01(\fR\x04host\x12\x12\n" +
+	"\x04call\x18\x06 \x01(\tR\x04call\x12\x16\n" +
+	"\x06behind\x18\a \x01(\fR\x06behind\x12\x14\n" +
+	"\x05fence\x18\b \x01(\x03R\x05fence\x12\x10\n" +
+	"\x03age\x18\t \x01(\x03R\x03age\x12\x16\n" +
+	"\x06waited\x18\n" +
+	" \x01(\x03R\x06waited\x12\x12\n" +
+	"\x04held\x18\v \x01(\x03R\x04held\x12\x18\n" +
+	"\aongoing\x18\f \x01(\bR\aongoing\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x14\n" +
+	"\x05error\x18\x0e \x01(\tR\x05error\"8\n" +
 	"\fEvictRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05local\x18\x02 \x01(\bR\x05local\"?\n" +
@@ -612,10 +896,11 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x0eRecoverRequest\x12\x18\n" +
 	"\amissing\x18\x01 \x03(\fR\amissing\"+\n" +
 	"\x0fRecoverResponse\x12\x18\n" +
-	"\amembers\x18\x01 \x03(\fR\amembers2\x96\x03\n" +
+	"\amembers\x18\x01 \x03(\fR\amembers2\xe8\x03\n" +
 	"\x05Admin\x12M\n" +
 	"\x06Status\x12 .peerlock.admin.v1.StatusRequest\x1a!.peerlock.admin.v1.StatusResponse\x12J\n" +
-	"\x05Locks\x12\x1f.peerlock.admin.v1.LocksRequest\x1a .peerlock.admin.v1.LocksResponse\x12J\n" +
+	"\x05Locks\x12\x1f.peerlock.admin.v1.LocksRequest\x1a .peerlock.admin.v1.LocksResponse\x12P\n" +
+	"\aHistory\x12!.peerlock.admin.v1.HistoryRequest\x1a\".peerlock.admin.v1.HistoryResponse\x12J\n" +
 	"\x05Evict\x12\x1f.peerlock.admin.v1.EvictRequest\x1a .peerlock.admin.v1.EvictResponse\x12T\n" +
 	"\n" +
 	"EvictHolds\x12$.peerlock.admin.v1.EvictHoldsRequest\x1a .peerlock.admin.v1.EvictResponse\x12P\n" +
@@ -633,36 +918,42 @@ func file_peerlock_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_peerlock_admin_v1_admin_proto_rawDescData
 }
 
-var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_peerlock_admin_v1_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),     // 0: peerlock.admin.v1.StatusRequest
 	(*StatusResponse)(nil),    // 1: peerlock.admin.v1.StatusResponse
 	(*LocksRequest)(nil),      // 2: peerlock.admin.v1.LocksRequest
 	(*LocksResponse)(nil),     // 3: peerlock.admin.v1.LocksResponse
 	(*Claim)(nil),             // 4: peerlock.admin.v1.Claim
-	(*EvictRequest)(nil),      // 5: peerlock.admin.v1.EvictRequest
-	(*EvictHoldsRequest)(nil), // 6: peerlock.admin.v1.EvictHoldsRequest
-	(*EvictResponse)(nil),     // 7: peerlock.admin.v1.EvictResponse
-	(*RecoverRequest)(nil),    // 8: peerlock.admin.v1.RecoverRequest
-	(*RecoverResponse)(nil),   // 9: peerlock.admin.v1.RecoverResponse
+	(*HistoryRequest)(nil),    // 5: peerlock.admin.v1.HistoryRequest
+	(*HistoryResponse)(nil),   // 6: peerlock.admin.v1.HistoryResponse
+	(*Event)(nil),             // 7: peerlock.admin.v1.Event
+	(*EvictRequest)(nil),      // 8: peerlock.admin.v1.EvictRequest
+	(*EvictHoldsRequest)(nil), // 9: peerlock.admin.v1.EvictHoldsRequest
+	(*EvictResponse)(nil),     // 10: peerlock.admin.v1.EvictResponse
+	(*RecoverRequest)(nil),    // 11: peerlock.admin.v1.RecoverRequest
+	(*RecoverResponse)(nil),   // 12: peerlock.admin.v1.RecoverResponse
 }
 var file_peerlock_admin_v1_admin_proto_depIdxs = []int32{
-	4, // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
-	0, // 1: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
-	2, // 2: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
-	5, // 3: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
-	6, // 4: peerlock.admin.v1.Admin.EvictHolds:input_type -> peerlock.admin.v1.EvictHoldsRequest
-	8, // 5: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
-	1, // 6: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
-	3, // 7: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
-	7, // 8: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
-	7, // 9: peerlock.admin.v1.Admin.EvictHolds:output_type -> peerlock.admin.v1.EvictResponse
-	9, // 10: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
-	6, // [6:11] is the sub-list for method output_type
-	1, // [1:6] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
+	7,  // 1: peerlock.admin.v1.HistoryResponse.events:type_name -> peerlock.admin.v1.Event
+	0,  // 2: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
+	2,  // 3: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
+	5,  // 4: peerlock.admin.v1.Admin.History:input_type -> peerlock.admin.v1.HistoryRequest
+	8,  // 5: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
+	9,  // 6: peerlock.admin.v1.Admin.EvictHolds:input_type -> peerlock.admin.v1.EvictHoldsRequest
+	11, // 7: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
+	1,  // 8: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
+	3,  // 9: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
+	6,  // 10: peerlock.admin.v1.Admin.History:output_type -> peerlock.admin.v1.HistoryResponse
+	10, // 11: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
+	10, // 12: peerlock.admin.v1.Admin.EvictHolds:output_type -> peerlock.admin.v1.EvictResponse
+	12, // 13: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
+	8,  // [8:14] is the sub-list for method output_type
+	2,  // [2:8] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_admin_v1_admin_proto_init() }
@@ -676,7 +967,7 @@ func file_peerlock_admin_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_admin_v1_admin_proto_rawDesc), len(file_peerlock_admin_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

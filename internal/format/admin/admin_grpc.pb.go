@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Admin_Status_FullMethodName     = "/peerlock.admin.v1.Admin/Status"
 	Admin_Locks_FullMethodName      = "/peerlock.admin.v1.Admin/Locks"
+	Admin_History_FullMethodName    = "/peerlock.admin.v1.Admin/History"
 	Admin_Evict_FullMethodName      = "/peerlock.admin.v1.Admin/Evict"
 	Admin_EvictHolds_FullMethodName = "/peerlock.admin.v1.Admin/EvictHolds"
 	Admin_Recover_FullMethodName    = "/peerlock.admin.v1.Admin/Recover"
@@ -37,6 +38,8 @@ type AdminClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
 	// Locks lists holders and waiters.
 	Locks(ctx context.Context, in *LocksRequest, opts ...grpc.CallOption) (*LocksResponse, error)
+	// History lists the cluster's notable events.
+	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (*HistoryResponse, error)
 	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(ctx context.Context, in *EvictRequest, opts ...grpc.CallOption) (*EvictResponse, error)
 	// EvictHolds ends the holds of one lock, or the holds of one guest at its host.
@@ -67,6 +70,16 @@ func (c *adminClient) Locks(ctx context.Context, in *LocksRequest, opts ...grpc.
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LocksResponse)
 	err := c.cc.Invoke(ctx, Admin_Locks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (*HistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HistoryResponse)
+	err := c.cc.Invoke(ctx, Admin_History_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +127,8 @@ type AdminServer interface {
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	// Locks lists holders and waiters.
 	Locks(context.Context, *LocksRequest) (*LocksResponse, error)
+	// History lists the cluster's notable events.
+	History(context.Context, *HistoryRequest) (*HistoryResponse, error)
 	// Evict ends the holds of a member, or of the guests of that name.
 	Evict(context.Context, *EvictRequest) (*EvictResponse, error)
 	// EvictHolds ends the holds of one lock, or the holds of one guest at its host.
@@ -135,6 +150,9 @@ func (UnimplementedAdminServer) Status(context.Context, *StatusRequest) (*Status
 }
 func (UnimplementedAdminServer) Locks(context.Context, *LocksRequest) (*LocksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Locks not implemented")
+}
+func (UnimplementedAdminServer) History(context.Context, *HistoryRequest) (*HistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method History not implemented")
 }
 func (UnimplementedAdminServer) Evict(context.Context, *EvictRequest) (*EvictResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Evict not implemented")
@@ -198,6 +216,24 @@ func _Admin_Locks_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).Locks(ctx, req.(*LocksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_History_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).History(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_History_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).History(ctx, req.(*HistoryRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -270,6 +306,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Locks",
 			Handler:    _Admin_Locks_Handler,
+		},
+		{
+			MethodName: "History",
+			Handler:    _Admin_History_Handler,
 		},
 		{
 			MethodName: "Evict",

@@ -29,6 +29,7 @@ const (
 	tagSet       = 7 << 3
 	tagTime      = 8 << 3
 	tagNode      = 9<<3 | uint64(protowire.BytesType)
+	tagReleaser  = 15 << 3
 )
 
 // AppendBatch appends b to data as a pb.Batch.
@@ -59,7 +60,8 @@ func appendMessage(data []byte, m *wire.Message) []byte {
 	data = appendNumber(data, tagStampTime, m.Stamp.Time)
 	data = appendNumber(data, tagStampNode, uint64(m.Stamp.Node))
 	data = appendNumber(data, tagSet, uint64(m.Set))
-	return appendNumber(data, tagTime, m.Time)
+	data = appendNumber(data, tagTime, m.Time)
+	return appendNumber(data, tagReleaser, uint64(m.Releaser))
 }
 
 func appendNumber(data []byte, tag byte, n uint64) []byte {
@@ -130,6 +132,8 @@ func (c *checker) message(data []byte) (m wire.Message) {
 			m.Mode = algo.Mode(f.number)
 		case tagTry:
 			m.Try = f.number != 0
+		case tagReleaser:
+			m.Releaser = algo.Set(f.number)
 		case tagName:
 			c.require(len(f.bytes) <= wire.MaxWireName, "a lock name is too long")
 			m.Name = string(f.bytes)
@@ -149,7 +153,7 @@ func (c *checker) message(data []byte) (m wire.Message) {
 	if m.Node == nil {
 		c.require(m.Kind != 0, "a lock message has no kind")
 	} else {
-		c.require(m.Message == algo.Message{}, "a node message has fields of the algorithm")
+		c.require(m.Message == algo.Message{} && m.Releaser == 0, "a node message has fields of the algorithm")
 	}
 	return m
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -14,6 +15,7 @@ func FromGuestRequest(req guests.Request) *pb.GuestRequest {
 	out := &pb.GuestRequest{
 		Sent: int64(req.Sent), Ping: req.Ping, Bye: req.Bye, Calls: convert(req.Calls, fromGuestCall),
 		Releases: req.Releases, Receipts: req.Receipts, Withdrawals: convert(req.Withdrawals, fromWithdrawal),
+		Losses:   convert(req.Losses, fromRecord),
 		Prepared: []byte(req.Prepared),
 	}
 	if s := req.Standby; s != nil {
@@ -30,12 +32,14 @@ func ToGuestRequest(in *pb.GuestRequest) (guests.Request, error) {
 	var c checker
 	c.require(max(len(in.Calls), len(in.Releases), len(in.Receipts)) <= guests.MaxItems, "too many calls")
 	c.require(len(in.Withdrawals) <= guests.MaxWithdrawals, "too many withdrawals")
+	c.require(len(in.Losses) <= guests.MaxLosses, "too many losses")
 	if c.err != nil {
 		return guests.Request{}, c.err
 	}
 	req := guests.Request{
 		Sent: c.span(in.Sent), Ping: in.Ping, Bye: in.Bye, Calls: convert(in.Calls, c.guestCall),
 		Releases: in.Releases, Receipts: in.Receipts, Withdrawals: convert(in.Withdrawals, c.withdrawal),
+		Losses:   convert(in.Losses, c.record),
 		Prepared: string(in.Prepared),
 	}
 	if s := in.Standby; s != nil {
@@ -60,11 +64,13 @@ func fromGuestCall(call guests.Call) *pb.GuestCall {
 	case guests.Acquire:
 		out.Acquire = &pb.AcquireOp{
 			Name: []byte(op.Name), Names: AsBytes(op.Names), Shared: op.Shared, Try: op.Try, Limit: uint32(op.Limit),
-			Outer: op.Outer, Note: []byte(op.Note),
+			Outer: op.Outer, Note: []byte(op.Note), Purpose: uint32(op.Purpose),
 			Window: int64(op.Window), Elapsed: int64(op.Elapsed), Earliest: int64(op.Earliest), Caller: op.Caller, Again: op.Again,
 		}
 	case guests.Inspect:
 		out.Inspect = &pb.InspectOp{Name: []byte(op.Name), Scope: uint32(op.Scope)}
+	case guests.History:
+		out.History = &pb.HistoryOp{Prefix: []byte(op.Prefix), Within: int64(op.Within)}
 	case guests.Watch:
 		out.Watch = &pb.WatchOp{Name: []byte(op.Name)}
 	}
@@ -81,18 +87,20 @@ func (c *checker) guestCall(in *pb.GuestCall) guests.Call {
 		c.require(in.Inspect.Scope <= uint32(locks.SemaphoreObstacles), "unknown scope of an inspection")
 		c.require(in.Inspect.Scope == 0 || len(in.Inspect.Name) > 0, "an inspection of obstacles has no name")
 		call.Op = guests.Inspect{Name: string(in.Inspect.Name), Scope: locks.Scope(in.Inspect.Scope)}
+	case in.History != nil:
+		call.Op = guests.History{Filter: history.Filter{Prefix: c.lockKey(in.History.Prefix), Within: clampAge(in.History.Within)}}
 	case in.Watch != nil:
 		call.Op = guests.Watch{Name: c.lockName(in.Watch.Name)}
 	}
 	c.require(call.ID != 0, "a call has no id")
-	c.require(countTrue(in.Acquire != nil, in.Inspect != nil, in.Watch != nil) == 1, "a call has no operation, or several")
+	c.require(countTrue(in.Acquire != nil, in.Inspect != nil, in.Watch != nil, in.History != nil) == 1, "a call has no operation, or several")
 	return call
 }
 
 func (c *checker) acquireOp(in *pb.AcquireOp) guests.Acquire {
 	op := guests.Acquire{Outer: c.count(in.Outer), Earliest: wire.Time(in.Earliest), Spec: locks.Spec{
 		Name: c.lockName(in.Name), Names: convert(in.Names, c.lockName), Shared: in.Shared, Try: in.Try,
-		Limit: int(min(in.Limit, locks.MaxLimit)), Note: string(in.Note),
+		Limit: int(min(in.Limit, locks.MaxLimit)), Note: string(in.Note), Purpose: c.purpose(in.Purpose),
 		Window: c.span(in.Window), Elapsed: c.span(in.Elapsed), Caller: in.Caller, Again: in.Again,
 	}}
 	kinds := countTrue(len(in.Names) > 0, in.Shared, in.Window != 0, in.Limit > 0)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/guests"
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/format/pb"
 	"github.com/peerlock/peerlock/internal/wire"
@@ -54,26 +55,29 @@ func sampleGuestRequest() guests.Request {
 		Hello: &guests.Hello{Session: 1, Name: "g", Resume: true, Host: "10.0.0.1:7946", Holds: []uint64{2}, Command: true},
 		Sent:  3, Ping: true, Releases: []uint64{4}, Bye: true, Standby: &guests.Standby{Host: "a"}, Prepared: "b",
 		Receipts: []uint64{15}, Withdrawals: []guests.Withdrawal{{Name: "w", Caller: 16, Window: 17}},
+		Losses: []history.Record{sampleRecord()},
 		Calls: []guests.Call{
-			{ID: 5, Op: guests.Acquire{Outer: 2, Earliest: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Caller: 9, Again: true, Note: "why"}}},
+			{ID: 5, Op: guests.Acquire{Outer: 2, Earliest: -6, Spec: locks.Spec{Name: "\xff", Try: true, Window: 7, Elapsed: 8, Caller: 9, Again: true, Note: "why", Purpose: wire.ForOnce}}},
 			{ID: 9, Op: guests.Acquire{Spec: locks.Spec{Name: "a", Names: []string{"a", "b"}}}},
 			{ID: 10, Op: guests.Acquire{Spec: locks.Spec{Name: "r", Shared: true}}},
 			{ID: 11, Op: guests.Acquire{Spec: locks.Spec{Name: "s", Limit: 12}}},
 			{ID: 13, Op: guests.Inspect{Name: "i", Scope: locks.SemaphoreObstacles}},
 			{ID: 14, Op: guests.Watch{Name: "l"}},
+			{ID: 18, Op: guests.History{Filter: history.Filter{Prefix: "p", Within: 19}}},
 		},
 	}
 }
 
 func sampleHostResponse() guests.HostMessage {
 	return &guests.Response{
-		Echo: 1, GuestLease: 2, Problem: "why", Lease: time.Second, Clock: 3, View: sampleView(4), Host: "10.0.0.1:7946", Successor: "10.0.0.2:7946",
+		CanLose: 1, Echo: 1, GuestLease: 2, Problem: "why", Lease: time.Second, Clock: 3, View: sampleView(4), Host: "10.0.0.1:7946", Successor: "10.0.0.2:7946",
 		Updates: []guests.Update{{ID: 5, Snapshot: locks.Snapshot{
+			Reason: wire.Paused, Behind: "b",
 			State: locks.Held, Fence: 6, Wanted: true, Awaited: "a", Why: "why", Cycle: []locks.Link{{Node: "n", Keeps: "k", Wants: "w"}},
 		}}},
 		Answer: &guests.Answer{ID: 9, Report: &locks.Report{Alone: true, Cut: true, Others: 2, Silent: []string{"c"}, Entries: []locks.Entry{
 			{Node: "b", Guest: "g", Note: "note", Name: "s", Semaphore: true, Mode: algo.Shared, State: locks.Waits, For: 7, Fence: 8},
-		}}},
+		}, History: &history.Result{Coverage: history.Coverage{Began: 2, Thinned: 1, Complete: true}, Records: []history.Record{sampleRecord()}}}},
 	}
 }
 
@@ -93,20 +97,22 @@ func (f format[V]) checkRecorded(t *testing.T, recorded string) {
 
 func TestGuestRequestFormat(t *testing.T) {
 	guestRequests.checkRecorded(t, `
-		0a2209010000000000000012016718012201022801320d31302e302e302e313a373934361003180122210805121d0a01
-		ff200130023a0377687940074808500b5909000000000000006001220d080912090a01611201611201622209080a1205
-		0a017218012209080b12050a0173280c2209080d1a050a016910022207080e22030a016c2a010430013a010f420e0a01
-		7711100000000000000018114a030a0161520162`)
+		0a2209010000000000000012016718012201022801320d31302e302e302e313a373934361003180122230805121f0a01
+		ff200130023a0377687940074808500b59090000000000000060017804220d080912090a01611201611201622209080a
+		12050a017218012209080b12050a0173280c2209080d1a050a016910022207080e22030a016c220a0812a201050a0170
+		10132a010430013a010f420e0a017711100000000000000018114a030a0161520162a2012e0801120261ff1a01672001
+		2a017832016e3a01794004490200000000000000500358036007680570047805800106`)
 }
 
 func TestHostResponseFormat(t *testing.T) {
 	hostResponses.checkRecorded(t, `
-		0af4010a1b08051001180620012a016132090a016e12016b1a01773a037768791226080912190a01621201671a046e6f
-		7465220173280130013803400748081a0163200128013002180120022a03776879308094ebdc033803427e09c1000000
-		0000000010041a1b0a016111a1000000000000001a0d31302e302e302e313a373934361a1b0a0262ff11b10000000000
-		00001a0c5b666430303a3a325d3a383020012880a8d6b9073080bcc1960b388080808080808080104080808080808080
-		80204a15080b100c18022201612204676f6e652a04676f6e654a0d31302e302e302e313a37393436520d31302e302e302e
-		323a37393436`)
+		0ab9020a2208051001180620012a016132090a016e12016b1a01773a03776879a00101aa0101621261080912190a0162
+		1201671a046e6f7465220173280130013803400748081a0163200128013002a201380a06080210011801122e08011202
+		61ff1a016720012a017832016e3a01794004490200000000000000500358036007680570047805800106180120022a03
+		776879308094ebdc033803427e09c10000000000000010041a1b0a016111a1000000000000001a0d31302e302e302e31
+		3a373934361a1b0a0262ff11b1000000000000001a0c5b666430303a3a325d3a383020012880a8d6b9073080bcc1960b
+		38808080808080808010408080808080808080204a15080b100c18022201612204676f6e652a04676f6e654a0d31302e
+		302e302e313a37393436520d31302e302e302e323a37393436a00101`)
 	report := sampleHostResponse().(*guests.Response).Answer.Report
 	report.Denial = "the guest fills this in, from an update"
 	assertSet(t, "report", reflect.ValueOf(report))
@@ -142,6 +148,9 @@ func TestBadGuestRequestsAreRefused(t *testing.T) {
 		"too many calls: releases": func(r *request) { r.Releases = make([]uint64, guests.MaxItems+1) },
 		"too many withdrawals":     func(r *request) { r.Withdrawals = slices.Repeat(r.Withdrawals, guests.MaxWithdrawals+1) },
 		"counter is out of range":  func(r *request) { r.Calls[0].ID = 1 << 63 }, // A handoff could not carry it.
+		"too many losses":          func(r *request) { r.Losses = slices.Repeat(r.Losses, guests.MaxLosses+1) },
+		"unknown purpose":          func(r *request) { r.Losses[0].Purpose = wire.ForOnce + 1 },
+		"unknown reason":           func(r *request) { r.Losses[0].Reason = wire.NumLossReasons },
 		"no id":                    func(r *request) { r.Calls[0].ID = 0 },
 		"no operation":             func(r *request) { r.Calls[0].Op = nil },
 		"too long: inspect":        func(r *request) { r.Calls[4].Op = guests.Inspect{Name: longest + "x"} },

@@ -79,7 +79,7 @@ func (c *checker) hostClose(in *pb.HostClose) *guests.Close {
 
 func fromCallUpdate(u guests.Update) *pb.CallUpdate {
 	out := &pb.CallUpdate{Id: u.ID, State: uint32(u.State), Fence: u.Fence, Wanted: u.Wanted, Awaited: []byte(u.Awaited), Why: []byte(u.Why)}
-	out.Reason = uint32(u.Reason)
+	out.Reason, out.Behind = uint32(u.Reason), []byte(u.Behind)
 	out.Cycle = convert(u.Cycle[:min(len(u.Cycle), maxCycleLinks)], func(l locks.Link) *pb.CycleLink {
 		return &pb.CycleLink{Node: []byte(l.Node), Keeps: []byte(l.Keeps), Wants: []byte(l.Wants)}
 	})
@@ -90,7 +90,7 @@ func (c *checker) callUpdate(in *pb.CallUpdate) guests.Update {
 	u := guests.Update{ID: in.Id, Snapshot: locks.Snapshot{
 		State: locks.State(in.State), Fence: c.fence(in.Fence), Wanted: in.Wanted, Awaited: string(in.Awaited), Why: string(in.Why),
 	}}
-	u.Reason = c.lossReason(in.Reason)
+	u.Reason, u.Behind = c.lossReason(in.Reason), c.optionalNodeName(in.Behind)
 	u.Cycle = convert(in.Cycle, func(l *pb.CycleLink) locks.Link {
 		return locks.Link{Node: string(l.Node), Keeps: string(l.Keeps), Wants: string(l.Wants)}
 	})
@@ -110,7 +110,7 @@ func fromCallAnswer(a *guests.Answer) *pb.CallAnswer {
 	}
 	r := a.Report.Truncate(maxAnswerSize)
 	return &pb.CallAnswer{
-		Id: a.ID, Entries: convert(r.Entries, fromAnswerEntry), Silent: AsBytes(r.Silent), Cut: r.Cut, Alone: r.Alone, Others: uint32(r.Others),
+		Id: a.ID, Entries: convert(r.Entries, fromAnswerEntry), Silent: AsBytes(r.Silent), Cut: r.Cut, Alone: r.Alone, History: fromHistory(r.History), Others: uint32(r.Others),
 	}
 }
 
@@ -119,7 +119,7 @@ func (c *checker) callAnswer(in *pb.CallAnswer) *guests.Answer {
 		return nil
 	}
 	return &guests.Answer{ID: in.Id, Report: &locks.Report{
-		Entries: convert(in.Entries, c.answerEntry), Silent: convert(in.Silent, c.name), Cut: in.Cut, Alone: in.Alone,
+		Entries: convert(in.Entries, c.answerEntry), Silent: convert(in.Silent, c.name), Cut: in.Cut, Alone: in.Alone, History: c.history(in.History),
 		Others: c.smallCount(in.Others),
 	}}
 }

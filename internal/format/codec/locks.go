@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/core/windows"
@@ -62,6 +63,9 @@ func fromNodeMessage(message wire.NodeMessage) *pb.NodeMessage {
 	case locks.SlotWait:
 		out.Body = &pb.NodeMessage_SlotWait{SlotWait: fromSlots(m.Name, m.Stamp, m.Slots)}
 
+	case history.Record:
+		out.Body = &pb.NodeMessage_Record{Record: fromRecord(m)}
+
 	case locks.SuccessorRequest:
 		out.Body = &pb.NodeMessage_SuccessorRequest{SuccessorRequest: empty}
 	case locks.SuccessorOffer:
@@ -73,7 +77,7 @@ func fromNodeMessage(message wire.NodeMessage) *pb.NodeMessage {
 	case locks.HandoffEntry:
 		out.Body = &pb.NodeMessage_HandoffEntry_{HandoffEntry: &pb.NodeMessage_HandoffEntry{
 			Id: m.ID, Key: []byte(m.Key), Mode: uint32(m.Mode), Fence: m.Fence, Age: int64(m.Age), Note: []byte(m.Note),
-			Caller: m.Caller, Within: m.Within,
+			Caller: m.Caller, Within: m.Within, Purpose: uint32(m.Purpose),
 		}}
 	case locks.HandoffKey:
 		out.Body = &pb.NodeMessage_HandoffKey_{HandoffKey: &pb.NodeMessage_HandoffKey{Key: []byte(m.Key)}}
@@ -134,6 +138,9 @@ func (c *checker) decodeNodeMessage(data []byte) wire.NodeMessage {
 		m := body.SlotWait
 		return locks.SlotWait{Name: c.lockKey(m.Name), Stamp: m.Id, Slots: c.slotSet(m.Slots)}
 
+	case *pb.NodeMessage_Record:
+		return c.record(body.Record)
+
 	case *pb.NodeMessage_SuccessorRequest:
 		return locks.SuccessorRequest{}
 	case *pb.NodeMessage_SuccessorOffer_:
@@ -145,7 +152,7 @@ func (c *checker) decodeNodeMessage(data []byte) wire.NodeMessage {
 		m := body.HandoffEntry
 		return locks.HandoffEntry{
 			ID: m.Id, Key: c.lockKey(m.Key), Mode: c.claimMode(m.Mode), Fence: m.Fence, Age: clampAge(m.Age), Note: c.lockNote(m.Note),
-			Caller: m.Caller, Within: m.Within,
+			Caller: m.Caller, Within: m.Within, Purpose: c.purpose(m.Purpose),
 		}
 	case *pb.NodeMessage_HandoffKey_:
 		return locks.HandoffKey{Key: c.lockKey(body.HandoffKey.Key)}
@@ -167,6 +174,10 @@ func fromQuestion(id uint64, question queries.Question) *pb.NodeMessage_Ask {
 		out.Question = &pb.NodeMessage_Ask_Obstacle{Obstacle: &pb.NodeMessage_ObstacleQuestion{Name: []byte(q.Name), Semaphore: q.Semaphore}}
 	case locks.WaitsQuestion:
 		out.Question = &pb.NodeMessage_Ask_Waits{Waits: &pb.NodeMessage_WaitsQuestion{UpTo: q.UpTo}}
+	case history.UnsentQuestion:
+		out.Question = &pb.NodeMessage_Ask_UnsentPrefix{UnsentPrefix: []byte(q.Prefix)}
+	case history.PageQuestion:
+		out.Question = &pb.NodeMessage_Ask_PageBefore{PageBefore: q.Before}
 	case locks.Target:
 		out.Question = &pb.NodeMessage_Ask_Evict{Evict: &pb.NodeMessage_Target{Name: []byte(q.Name), Fences: q.Fences, Guest: []byte(q.Guest)}}
 	default:
@@ -183,6 +194,10 @@ func (c *checker) question(in *pb.NodeMessage_Ask) queries.Question {
 		return locks.ObstacleQuestion{Name: c.lockKey(q.Obstacle.Name), Semaphore: q.Obstacle.Semaphore}
 	case *pb.NodeMessage_Ask_Waits:
 		return locks.WaitsQuestion{UpTo: q.Waits.UpTo}
+	case *pb.NodeMessage_Ask_UnsentPrefix:
+		return history.UnsentQuestion{Prefix: c.lockKey(q.UnsentPrefix)}
+	case *pb.NodeMessage_Ask_PageBefore:
+		return history.PageQuestion{Before: q.PageBefore}
 	case *pb.NodeMessage_Ask_Evict:
 		c.require(len(q.Evict.Fences) <= locks.MaxFences, "an eviction has too many fences")
 		target := locks.Target{Name: c.lockKey(q.Evict.Name), Guest: c.optionalNodeName(q.Evict.Guest)}
@@ -206,6 +221,10 @@ func fromItem(id uint64, item queries.Item) *pb.NodeMessage_Part {
 		}}
 	case locks.KeptItem:
 		out.Item = &pb.NodeMessage_Part_Kept{Kept: &pb.NodeMessage_KeptItem{Key: []byte(m.Key), Mode: uint32(m.Mode)}}
+	case history.Record:
+		out.Item = &pb.NodeMessage_Part_Record{Record: fromRecord(m)}
+	case history.Coverage:
+		out.Item = &pb.NodeMessage_Part_Coverage{Coverage: fromCoverage(m)}
 	case locks.EvictedItem:
 		out.Item = &pb.NodeMessage_Part_Evicted{Evicted: &pb.NodeMessage_EvictedItem{Holds: uint32(m.Holds)}}
 	default:
@@ -231,6 +250,10 @@ func (c *checker) item(in *pb.NodeMessage_Part) queries.Item {
 		}
 	case *pb.NodeMessage_Part_Kept:
 		return locks.KeptItem{Key: c.lockKey(item.Kept.Key), Mode: c.claimMode(item.Kept.Mode)}
+	case *pb.NodeMessage_Part_Record:
+		return c.record(item.Record)
+	case *pb.NodeMessage_Part_Coverage:
+		return toCoverage(item.Coverage)
 	case *pb.NodeMessage_Part_Evicted:
 		return locks.EvictedItem{Holds: c.smallCount(item.Evicted.Holds)}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/algo"
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/core/queries"
 	"github.com/peerlock/peerlock/internal/core/windows"
@@ -54,10 +55,19 @@ func sampleNodeMessages() []wire.NodeMessage {
 		locks.SlotWait{Name: "a", Stamp: 1, Slots: locks.SlotSet{2}},
 		locks.SuccessorRequest{}, locks.SuccessorOffer{Capacity: 1},
 		locks.HandoffStart{Session: 1, Guest: "g", LeaseLeft: 2},
-		locks.HandoffEntry{ID: 1, Key: "a", Mode: algo.Exclusive, Fence: 3, Age: 4, Note: "n", Caller: 5, Within: 6},
+		locks.HandoffEntry{ID: 1, Key: "a", Mode: algo.Exclusive, Fence: 3, Age: 4, Note: "n", Caller: 5, Within: 6, Purpose: wire.ForLead},
 		locks.HandoffKey{Key: "a"},
 		locks.HandoffEnd{},
+		sampleRecord(), queries.Part{ID: 1, Item: sampleRecord()}, queries.Part{ID: 1, Item: history.Coverage{Began: 2, Thinned: 1, Complete: true}},
+		queries.Ask{ID: 1, Question: history.UnsentQuestion{Prefix: "a"}}, queries.Ask{ID: 1, Question: history.PageQuestion{Before: 2}},
 		locks.HandoffAck{Count: 1},
+	}
+}
+
+func sampleRecord() history.Record {
+	return history.Record{
+		Key: history.Key{Type: history.Wait, Name: "a\xff", Node: "g", ID: 1}, Host: "x", Note: "n", Behind: "y", Purpose: wire.ForOnce,
+		Owner: 2, Moves: 3, Stage: history.Confirmed, Reason: wire.Dropped, Failure: history.Denied, Age: 4, Waited: 5, Held: 6,
 	}
 }
 

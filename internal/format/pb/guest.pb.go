@@ -34,6 +34,7 @@ type GuestRequest struct {
 	Withdrawals   []*Withdrawal          `protobuf:"bytes,8,rep,name=withdrawals,proto3" json:"withdrawals,omitempty"`
 	Standby       *GuestStandby          `protobuf:"bytes,9,opt,name=standby,proto3" json:"standby,omitempty"`    // The first request on a standby connection has only this.
 	Prepared      []byte                 `protobuf:"bytes,10,opt,name=prepared,proto3" json:"prepared,omitempty"` // The guest is ready for a handoff to the member with this address.
+	Losses        []*HistoryRecord       `protobuf:"bytes,20,rep,name=losses,proto3" json:"losses,omitempty"`     // The guest has lost these holds.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +135,13 @@ func (x *GuestRequest) GetStandby() *GuestStandby {
 func (x *GuestRequest) GetPrepared() []byte {
 	if x != nil {
 		return x.Prepared
+	}
+	return nil
+}
+
+func (x *GuestRequest) GetLosses() []*HistoryRecord {
+	if x != nil {
+		return x.Losses
 	}
 	return nil
 }
@@ -275,6 +283,7 @@ type GuestCall struct {
 	Acquire       *AcquireOp             `protobuf:"bytes,2,opt,name=acquire,proto3" json:"acquire,omitempty"`
 	Inspect       *InspectOp             `protobuf:"bytes,3,opt,name=inspect,proto3" json:"inspect,omitempty"`
 	Watch         *WatchOp               `protobuf:"bytes,4,opt,name=watch,proto3" json:"watch,omitempty"`
+	History       *HistoryOp             `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,16 +346,24 @@ func (x *GuestCall) GetWatch() *WatchOp {
 	return nil
 }
 
+func (x *GuestCall) GetHistory() *HistoryOp {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
 // AcquireOp asks for a lock. At most one of names, shared, try and limit is set.
 type AcquireOp struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Name   []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Names  [][]byte               `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"` // The call takes all of these, of which name is the first.
-	Shared bool                   `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
-	Try    bool                   `protobuf:"varint,4,opt,name=try,proto3" json:"try,omitempty"`
-	Limit  uint32                 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"` // The call takes one slot of a semaphore that has this many.
-	Outer  uint64                 `protobuf:"varint,6,opt,name=outer,proto3" json:"outer,omitempty"` // The call is made within the hold with this id.
-	Note   []byte                 `protobuf:"bytes,7,opt,name=note,proto3" json:"note,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Names   [][]byte               `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"` // The call takes all of these, of which name is the first.
+	Shared  bool                   `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
+	Try     bool                   `protobuf:"varint,4,opt,name=try,proto3" json:"try,omitempty"`
+	Limit   uint32                 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"` // The call takes one slot of a semaphore that has this many.
+	Outer   uint64                 `protobuf:"varint,6,opt,name=outer,proto3" json:"outer,omitempty"` // The call is made within the hold with this id.
+	Note    []byte                 `protobuf:"bytes,7,opt,name=note,proto3" json:"note,omitempty"`
+	Purpose uint32                 `protobuf:"varint,15,opt,name=purpose,proto3" json:"purpose,omitempty"` // See HistoryRecord.
 	// The remaining fields are for a call of Once, which is a try.
 	Window        int64  `protobuf:"varint,8,opt,name=window,proto3" json:"window,omitempty"`
 	Elapsed       int64  `protobuf:"varint,9,opt,name=elapsed,proto3" json:"elapsed,omitempty"`      // At least this long has passed since the call was made.
@@ -434,6 +451,13 @@ func (x *AcquireOp) GetNote() []byte {
 		return x.Note
 	}
 	return nil
+}
+
+func (x *AcquireOp) GetPurpose() uint32 {
+	if x != nil {
+		return x.Purpose
+	}
+	return 0
 }
 
 func (x *AcquireOp) GetWindow() int64 {
@@ -569,6 +593,59 @@ func (x *WatchOp) GetName() []byte {
 	return nil
 }
 
+// HistoryOp asks for the notable events of the names with a prefix, within some time before now.
+type HistoryOp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Prefix        []byte                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Within        int64                  `protobuf:"varint,2,opt,name=within,proto3" json:"within,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryOp) Reset() {
+	*x = HistoryOp{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryOp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryOp) ProtoMessage() {}
+
+func (x *HistoryOp) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryOp.ProtoReflect.Descriptor instead.
+func (*HistoryOp) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *HistoryOp) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+func (x *HistoryOp) GetWithin() int64 {
+	if x != nil {
+		return x.Within
+	}
+	return 0
+}
+
 // Withdrawal cancels the window that a call of Once may have opened at any member.
 type Withdrawal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -581,7 +658,7 @@ type Withdrawal struct {
 
 func (x *Withdrawal) Reset() {
 	*x = Withdrawal{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +670,7 @@ func (x *Withdrawal) String() string {
 func (*Withdrawal) ProtoMessage() {}
 
 func (x *Withdrawal) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[7]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +683,7 @@ func (x *Withdrawal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdrawal.ProtoReflect.Descriptor instead.
 func (*Withdrawal) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{7}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Withdrawal) GetName() []byte {
@@ -642,7 +719,7 @@ type HostMessage struct {
 
 func (x *HostMessage) Reset() {
 	*x = HostMessage{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +731,7 @@ func (x *HostMessage) String() string {
 func (*HostMessage) ProtoMessage() {}
 
 func (x *HostMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[8]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +744,7 @@ func (x *HostMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostMessage.ProtoReflect.Descriptor instead.
 func (*HostMessage) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{8}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *HostMessage) GetResponse() *HostResponse {
@@ -711,7 +788,7 @@ type HostResponse struct {
 
 func (x *HostResponse) Reset() {
 	*x = HostResponse{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +800,7 @@ func (x *HostResponse) String() string {
 func (*HostResponse) ProtoMessage() {}
 
 func (x *HostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[9]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +813,7 @@ func (x *HostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostResponse.ProtoReflect.Descriptor instead.
 func (*HostResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{9}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HostResponse) GetUpdates() []*CallUpdate {
@@ -829,7 +906,7 @@ type HostClose struct {
 
 func (x *HostClose) Reset() {
 	*x = HostClose{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +918,7 @@ func (x *HostClose) String() string {
 func (*HostClose) ProtoMessage() {}
 
 func (x *HostClose) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[10]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +931,7 @@ func (x *HostClose) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostClose.ProtoReflect.Descriptor instead.
 func (*HostClose) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{10}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HostClose) GetReason() uint32 {
@@ -884,13 +961,14 @@ type CallUpdate struct {
 	Cycle         []*CycleLink `protobuf:"bytes,6,rep,name=cycle,proto3" json:"cycle,omitempty"`
 	Why           []byte       `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"`         // This tells people why the call was denied.
 	Reason        uint32       `protobuf:"varint,20,opt,name=reason,proto3" json:"reason,omitempty"` // From 1: paused, no quorum, host lost, evicted, expired, unlisted, dropped.
+	Behind        []byte       `protobuf:"bytes,21,opt,name=behind,proto3" json:"behind,omitempty"`  // The call waited for a hold of this node.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallUpdate) Reset() {
 	*x = CallUpdate{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +980,7 @@ func (x *CallUpdate) String() string {
 func (*CallUpdate) ProtoMessage() {}
 
 func (x *CallUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[11]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +993,7 @@ func (x *CallUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallUpdate.ProtoReflect.Descriptor instead.
 func (*CallUpdate) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{11}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CallUpdate) GetId() uint64 {
@@ -974,6 +1052,13 @@ func (x *CallUpdate) GetReason() uint32 {
 	return 0
 }
 
+func (x *CallUpdate) GetBehind() []byte {
+	if x != nil {
+		return x.Behind
+	}
+	return nil
+}
+
 // CycleLink is one step of a deadlock: a node keeps one name and wants another.
 type CycleLink struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -986,7 +1071,7 @@ type CycleLink struct {
 
 func (x *CycleLink) Reset() {
 	*x = CycleLink{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1083,7 @@ func (x *CycleLink) String() string {
 func (*CycleLink) ProtoMessage() {}
 
 func (x *CycleLink) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1096,7 @@ func (x *CycleLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CycleLink.ProtoReflect.Descriptor instead.
 func (*CycleLink) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{12}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CycleLink) GetNode() []byte {
@@ -1040,9 +1125,10 @@ type CallAnswer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Entries       []*AnswerEntry         `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
-	Silent        [][]byte               `protobuf:"bytes,3,rep,name=silent,proto3" json:"silent,omitempty"`  // These members did not answer.
-	Cut           bool                   `protobuf:"varint,4,opt,name=cut,proto3" json:"cut,omitempty"`       // Some entries did not fit.
-	Alone         bool                   `protobuf:"varint,5,opt,name=alone,proto3" json:"alone,omitempty"`   // The host has no lease, so it could ask nobody.
+	Silent        [][]byte               `protobuf:"bytes,3,rep,name=silent,proto3" json:"silent,omitempty"` // These members did not answer.
+	Cut           bool                   `protobuf:"varint,4,opt,name=cut,proto3" json:"cut,omitempty"`      // Some entries did not fit.
+	Alone         bool                   `protobuf:"varint,5,opt,name=alone,proto3" json:"alone,omitempty"`  // The host has no lease, so it could ask nobody.
+	History       *HistoryResult         `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
 	Others        uint32                 `protobuf:"varint,6,opt,name=others,proto3" json:"others,omitempty"` // A report of obstacles counts this many besides its entry.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1050,7 +1136,7 @@ type CallAnswer struct {
 
 func (x *CallAnswer) Reset() {
 	*x = CallAnswer{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1148,7 @@ func (x *CallAnswer) String() string {
 func (*CallAnswer) ProtoMessage() {}
 
 func (x *CallAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1161,7 @@ func (x *CallAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAnswer.ProtoReflect.Descriptor instead.
 func (*CallAnswer) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{13}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CallAnswer) GetId() uint64 {
@@ -1113,6 +1199,13 @@ func (x *CallAnswer) GetAlone() bool {
 	return false
 }
 
+func (x *CallAnswer) GetHistory() *HistoryResult {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
 func (x *CallAnswer) GetOthers() uint32 {
 	if x != nil {
 		return x.Others
@@ -1138,7 +1231,7 @@ type AnswerEntry struct {
 
 func (x *AnswerEntry) Reset() {
 	*x = AnswerEntry{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1243,7 @@ func (x *AnswerEntry) String() string {
 func (*AnswerEntry) ProtoMessage() {}
 
 func (x *AnswerEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1256,7 @@ func (x *AnswerEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerEntry.ProtoReflect.Descriptor instead.
 func (*AnswerEntry) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{14}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AnswerEntry) GetNode() []byte {
@@ -1233,7 +1326,7 @@ var File_peerlock_v1_guest_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x16peerlock/v1/view.proto\"\xe9\x02\n" +
+	"\x17peerlock/v1/guest.proto\x12\vpeerlock.v1\x1a\x19peerlock/v1/history.proto\x1a\x16peerlock/v1/view.proto\"\x9d\x03\n" +
 	"\fGuestRequest\x12-\n" +
 	"\x05hello\x18\x01 \x01(\v2\x17.peerlock.v1.GuestHelloR\x05hello\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x12\n" +
@@ -1245,7 +1338,8 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\vwithdrawals\x18\b \x03(\v2\x17.peerlock.v1.WithdrawalR\vwithdrawals\x123\n" +
 	"\astandby\x18\t \x01(\v2\x19.peerlock.v1.GuestStandbyR\astandby\x12\x1a\n" +
 	"\bprepared\x18\n" +
-	" \x01(\fR\bprepared\"\"\n" +
+	" \x01(\fR\bprepared\x122\n" +
+	"\x06losses\x18\x14 \x03(\v2\x1a.peerlock.v1.HistoryRecordR\x06losses\"\"\n" +
 	"\fGuestStandby\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\fR\x04host\"\x96\x01\n" +
 	"\n" +
@@ -1255,12 +1349,13 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x06resume\x18\x03 \x01(\bR\x06resume\x12\x14\n" +
 	"\x05holds\x18\x04 \x03(\x04R\x05holds\x12\x18\n" +
 	"\acommand\x18\x05 \x01(\bR\acommand\x12\x12\n" +
-	"\x04host\x18\x06 \x01(\fR\x04host\"\xab\x01\n" +
+	"\x04host\x18\x06 \x01(\fR\x04host\"\xdd\x01\n" +
 	"\tGuestCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
 	"\aacquire\x18\x02 \x01(\v2\x16.peerlock.v1.AcquireOpR\aacquire\x120\n" +
 	"\ainspect\x18\x03 \x01(\v2\x16.peerlock.v1.InspectOpR\ainspect\x12*\n" +
-	"\x05watch\x18\x04 \x01(\v2\x14.peerlock.v1.WatchOpR\x05watch\"\x9b\x02\n" +
+	"\x05watch\x18\x04 \x01(\v2\x14.peerlock.v1.WatchOpR\x05watch\x120\n" +
+	"\ahistory\x18\x14 \x01(\v2\x16.peerlock.v1.HistoryOpR\ahistory\"\xb5\x02\n" +
 	"\tAcquireOp\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\fR\x05names\x12\x16\n" +
@@ -1268,7 +1363,8 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x03try\x18\x04 \x01(\bR\x03try\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\rR\x05limit\x12\x14\n" +
 	"\x05outer\x18\x06 \x01(\x04R\x05outer\x12\x12\n" +
-	"\x04note\x18\a \x01(\fR\x04note\x12\x16\n" +
+	"\x04note\x18\a \x01(\fR\x04note\x12\x18\n" +
+	"\apurpose\x18\x0f \x01(\rR\apurpose\x12\x16\n" +
 	"\x06window\x18\b \x01(\x03R\x06window\x12\x18\n" +
 	"\aelapsed\x18\t \x01(\x03R\aelapsed\x12\x1a\n" +
 	"\bearliest\x18\n" +
@@ -1279,7 +1375,10 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05scope\x18\x02 \x01(\rR\x05scope\"\x1d\n" +
 	"\aWatchOp\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\fR\x04name\"P\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\";\n" +
+	"\tHistoryOp\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x16\n" +
+	"\x06within\x18\x02 \x01(\x03R\x06within\"P\n" +
 	"\n" +
 	"Withdrawal\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
@@ -1306,7 +1405,7 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\bcan_lose\x18\x14 \x01(\rR\acanLose\"A\n" +
 	"\tHostClose\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\rR\x06reason\x12\x1c\n" +
-	"\tsuccessor\x18\x02 \x01(\fR\tsuccessor\"\xd2\x01\n" +
+	"\tsuccessor\x18\x02 \x01(\fR\tsuccessor\"\xea\x01\n" +
 	"\n" +
 	"CallUpdate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
@@ -1316,18 +1415,20 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\aawaited\x18\x05 \x01(\fR\aawaited\x12,\n" +
 	"\x05cycle\x18\x06 \x03(\v2\x16.peerlock.v1.CycleLinkR\x05cycle\x12\x10\n" +
 	"\x03why\x18\a \x01(\fR\x03why\x12\x16\n" +
-	"\x06reason\x18\x14 \x01(\rR\x06reason\"K\n" +
+	"\x06reason\x18\x14 \x01(\rR\x06reason\x12\x16\n" +
+	"\x06behind\x18\x15 \x01(\fR\x06behind\"K\n" +
 	"\tCycleLink\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
 	"\x05keeps\x18\x02 \x01(\fR\x05keeps\x12\x14\n" +
-	"\x05wants\x18\x03 \x01(\fR\x05wants\"\xa8\x01\n" +
+	"\x05wants\x18\x03 \x01(\fR\x05wants\"\xde\x01\n" +
 	"\n" +
 	"CallAnswer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x122\n" +
 	"\aentries\x18\x02 \x03(\v2\x18.peerlock.v1.AnswerEntryR\aentries\x12\x16\n" +
 	"\x06silent\x18\x03 \x03(\fR\x06silent\x12\x10\n" +
 	"\x03cut\x18\x04 \x01(\bR\x03cut\x12\x14\n" +
-	"\x05alone\x18\x05 \x01(\bR\x05alone\x12\x16\n" +
+	"\x05alone\x18\x05 \x01(\bR\x05alone\x124\n" +
+	"\ahistory\x18\x14 \x01(\v2\x1a.peerlock.v1.HistoryResultR\ahistory\x12\x16\n" +
 	"\x06others\x18\x06 \x01(\rR\x06others\"\xd3\x01\n" +
 	"\vAnswerEntry\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x14\n" +
@@ -1354,47 +1455,53 @@ func file_peerlock_v1_guest_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_guest_proto_rawDescData
 }
 
-var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_peerlock_v1_guest_proto_goTypes = []any{
-	(*GuestRequest)(nil), // 0: peerlock.v1.GuestRequest
-	(*GuestStandby)(nil), // 1: peerlock.v1.GuestStandby
-	(*GuestHello)(nil),   // 2: peerlock.v1.GuestHello
-	(*GuestCall)(nil),    // 3: peerlock.v1.GuestCall
-	(*AcquireOp)(nil),    // 4: peerlock.v1.AcquireOp
-	(*InspectOp)(nil),    // 5: peerlock.v1.InspectOp
-	(*WatchOp)(nil),      // 6: peerlock.v1.WatchOp
-	(*Withdrawal)(nil),   // 7: peerlock.v1.Withdrawal
-	(*HostMessage)(nil),  // 8: peerlock.v1.HostMessage
-	(*HostResponse)(nil), // 9: peerlock.v1.HostResponse
-	(*HostClose)(nil),    // 10: peerlock.v1.HostClose
-	(*CallUpdate)(nil),   // 11: peerlock.v1.CallUpdate
-	(*CycleLink)(nil),    // 12: peerlock.v1.CycleLink
-	(*CallAnswer)(nil),   // 13: peerlock.v1.CallAnswer
-	(*AnswerEntry)(nil),  // 14: peerlock.v1.AnswerEntry
-	(*View)(nil),         // 15: peerlock.v1.View
+	(*GuestRequest)(nil),  // 0: peerlock.v1.GuestRequest
+	(*GuestStandby)(nil),  // 1: peerlock.v1.GuestStandby
+	(*GuestHello)(nil),    // 2: peerlock.v1.GuestHello
+	(*GuestCall)(nil),     // 3: peerlock.v1.GuestCall
+	(*AcquireOp)(nil),     // 4: peerlock.v1.AcquireOp
+	(*InspectOp)(nil),     // 5: peerlock.v1.InspectOp
+	(*WatchOp)(nil),       // 6: peerlock.v1.WatchOp
+	(*HistoryOp)(nil),     // 7: peerlock.v1.HistoryOp
+	(*Withdrawal)(nil),    // 8: peerlock.v1.Withdrawal
+	(*HostMessage)(nil),   // 9: peerlock.v1.HostMessage
+	(*HostResponse)(nil),  // 10: peerlock.v1.HostResponse
+	(*HostClose)(nil),     // 11: peerlock.v1.HostClose
+	(*CallUpdate)(nil),    // 12: peerlock.v1.CallUpdate
+	(*CycleLink)(nil),     // 13: peerlock.v1.CycleLink
+	(*CallAnswer)(nil),    // 14: peerlock.v1.CallAnswer
+	(*AnswerEntry)(nil),   // 15: peerlock.v1.AnswerEntry
+	(*HistoryRecord)(nil), // 16: peerlock.v1.HistoryRecord
+	(*View)(nil),          // 17: peerlock.v1.View
+	(*HistoryResult)(nil), // 18: peerlock.v1.HistoryResult
 }
 var file_peerlock_v1_guest_proto_depIdxs = []int32{
 	2,  // 0: peerlock.v1.GuestRequest.hello:type_name -> peerlock.v1.GuestHello
 	3,  // 1: peerlock.v1.GuestRequest.calls:type_name -> peerlock.v1.GuestCall
-	7,  // 2: peerlock.v1.GuestRequest.withdrawals:type_name -> peerlock.v1.Withdrawal
+	8,  // 2: peerlock.v1.GuestRequest.withdrawals:type_name -> peerlock.v1.Withdrawal
 	1,  // 3: peerlock.v1.GuestRequest.standby:type_name -> peerlock.v1.GuestStandby
-	4,  // 4: peerlock.v1.GuestCall.acquire:type_name -> peerlock.v1.AcquireOp
-	5,  // 5: peerlock.v1.GuestCall.inspect:type_name -> peerlock.v1.InspectOp
-	6,  // 6: peerlock.v1.GuestCall.watch:type_name -> peerlock.v1.WatchOp
-	9,  // 7: peerlock.v1.HostMessage.response:type_name -> peerlock.v1.HostResponse
-	10, // 8: peerlock.v1.HostMessage.close:type_name -> peerlock.v1.HostClose
-	11, // 9: peerlock.v1.HostResponse.updates:type_name -> peerlock.v1.CallUpdate
-	13, // 10: peerlock.v1.HostResponse.answer:type_name -> peerlock.v1.CallAnswer
-	15, // 11: peerlock.v1.HostResponse.view:type_name -> peerlock.v1.View
-	12, // 12: peerlock.v1.CallUpdate.cycle:type_name -> peerlock.v1.CycleLink
-	14, // 13: peerlock.v1.CallAnswer.entries:type_name -> peerlock.v1.AnswerEntry
-	0,  // 14: peerlock.v1.Host.Connect:input_type -> peerlock.v1.GuestRequest
-	8,  // 15: peerlock.v1.Host.Connect:output_type -> peerlock.v1.HostMessage
-	15, // [15:16] is the sub-list for method output_type
-	14, // [14:15] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	16, // 4: peerlock.v1.GuestRequest.losses:type_name -> peerlock.v1.HistoryRecord
+	4,  // 5: peerlock.v1.GuestCall.acquire:type_name -> peerlock.v1.AcquireOp
+	5,  // 6: peerlock.v1.GuestCall.inspect:type_name -> peerlock.v1.InspectOp
+	6,  // 7: peerlock.v1.GuestCall.watch:type_name -> peerlock.v1.WatchOp
+	7,  // 8: peerlock.v1.GuestCall.history:type_name -> peerlock.v1.HistoryOp
+	10, // 9: peerlock.v1.HostMessage.response:type_name -> peerlock.v1.HostResponse
+	11, // 10: peerlock.v1.HostMessage.close:type_name -> peerlock.v1.HostClose
+	12, // 11: peerlock.v1.HostResponse.updates:type_name -> peerlock.v1.CallUpdate
+	14, // 12: peerlock.v1.HostResponse.answer:type_name -> peerlock.v1.CallAnswer
+	17, // 13: peerlock.v1.HostResponse.view:type_name -> peerlock.v1.View
+	13, // 14: peerlock.v1.CallUpdate.cycle:type_name -> peerlock.v1.CycleLink
+	15, // 15: peerlock.v1.CallAnswer.entries:type_name -> peerlock.v1.AnswerEntry
+	18, // 16: peerlock.v1.CallAnswer.history:type_name -> peerlock.v1.HistoryResult
+	0,  // 17: peerlock.v1.Host.Connect:input_type -> peerlock.v1.GuestRequest
+	9,  // 18: peerlock.v1.Host.Connect:output_type -> peerlock.v1.HostMessage
+	18, // [18:19] is the sub-list for method output_type
+	17, // [17:18] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_guest_proto_init() }
@@ -1402,6 +1509,7 @@ func file_peerlock_v1_guest_proto_init() {
 	if File_peerlock_v1_guest_proto != nil {
 		return
 	}
+	file_peerlock_v1_history_proto_init()
 	file_peerlock_v1_view_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1409,7 +1517,7 @@ func file_peerlock_v1_guest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_guest_proto_rawDesc), len(file_peerlock_v1_guest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -46,6 +46,7 @@ type NodeMessage struct {
 	//	*NodeMessage_SlotsRequest
 	//	*NodeMessage_SlotsHeld
 	//	*NodeMessage_SlotWait
+	//	*NodeMessage_Record
 	//	*NodeMessage_SuccessorRequest
 	//	*NodeMessage_SuccessorOffer_
 	//	*NodeMessage_HandoffStart_
@@ -248,6 +249,15 @@ func (x *NodeMessage) GetSlotWait() *NodeMessage_Slots {
 	return nil
 }
 
+func (x *NodeMessage) GetRecord() *HistoryRecord {
+	if x != nil {
+		if x, ok := x.Body.(*NodeMessage_Record); ok {
+			return x.Record
+		}
+	}
+	return nil
+}
+
 func (x *NodeMessage) GetSuccessorRequest() *NodeMessage_Empty {
 	if x != nil {
 		if x, ok := x.Body.(*NodeMessage_SuccessorRequest); ok {
@@ -386,6 +396,11 @@ type NodeMessage_SlotWait struct {
 	SlotWait *NodeMessage_Slots `protobuf:"bytes,32,opt,name=slot_wait,json=slotWait,proto3,oneof"`
 }
 
+type NodeMessage_Record struct {
+	// History.
+	Record *HistoryRecord `protobuf:"bytes,40,opt,name=record,proto3,oneof"`
+}
+
 type NodeMessage_SuccessorRequest struct {
 	// Handoff.
 	SuccessorRequest *NodeMessage_Empty `protobuf:"bytes,15,opt,name=successor_request,json=successorRequest,proto3,oneof"`
@@ -449,6 +464,8 @@ func (*NodeMessage_SlotsHeld) isNodeMessage_Body() {}
 
 func (*NodeMessage_SlotWait) isNodeMessage_Body() {}
 
+func (*NodeMessage_Record) isNodeMessage_Body() {}
+
 func (*NodeMessage_SuccessorRequest) isNodeMessage_Body() {}
 
 func (*NodeMessage_SuccessorOffer_) isNodeMessage_Body() {}
@@ -507,6 +524,8 @@ type NodeMessage_Ask struct {
 	//	*NodeMessage_Ask_List
 	//	*NodeMessage_Ask_Waits
 	//	*NodeMessage_Ask_Evict
+	//	*NodeMessage_Ask_UnsentPrefix
+	//	*NodeMessage_Ask_PageBefore
 	//	*NodeMessage_Ask_Obstacle
 	Question      isNodeMessage_Ask_Question `protobuf_oneof:"question"`
 	unknownFields protoimpl.UnknownFields
@@ -584,6 +603,24 @@ func (x *NodeMessage_Ask) GetEvict() *NodeMessage_Target {
 	return nil
 }
 
+func (x *NodeMessage_Ask) GetUnsentPrefix() []byte {
+	if x != nil {
+		if x, ok := x.Question.(*NodeMessage_Ask_UnsentPrefix); ok {
+			return x.UnsentPrefix
+		}
+	}
+	return nil
+}
+
+func (x *NodeMessage_Ask) GetPageBefore() uint64 {
+	if x != nil {
+		if x, ok := x.Question.(*NodeMessage_Ask_PageBefore); ok {
+			return x.PageBefore
+		}
+	}
+	return 0
+}
+
 func (x *NodeMessage_Ask) GetObstacle() *NodeMessage_ObstacleQuestion {
 	if x != nil {
 		if x, ok := x.Question.(*NodeMessage_Ask_Obstacle); ok {
@@ -609,6 +646,14 @@ type NodeMessage_Ask_Evict struct {
 	Evict *NodeMessage_Target `protobuf:"bytes,4,opt,name=evict,proto3,oneof"`
 }
 
+type NodeMessage_Ask_UnsentPrefix struct {
+	UnsentPrefix []byte `protobuf:"bytes,20,opt,name=unsent_prefix,json=unsentPrefix,proto3,oneof"`
+}
+
+type NodeMessage_Ask_PageBefore struct {
+	PageBefore uint64 `protobuf:"varint,21,opt,name=page_before,json=pageBefore,proto3,oneof"`
+}
+
 type NodeMessage_Ask_Obstacle struct {
 	Obstacle *NodeMessage_ObstacleQuestion `protobuf:"bytes,10,opt,name=obstacle,proto3,oneof"`
 }
@@ -618,6 +663,10 @@ func (*NodeMessage_Ask_List) isNodeMessage_Ask_Question() {}
 func (*NodeMessage_Ask_Waits) isNodeMessage_Ask_Question() {}
 
 func (*NodeMessage_Ask_Evict) isNodeMessage_Ask_Question() {}
+
+func (*NodeMessage_Ask_UnsentPrefix) isNodeMessage_Ask_Question() {}
+
+func (*NodeMessage_Ask_PageBefore) isNodeMessage_Ask_Question() {}
 
 func (*NodeMessage_Ask_Obstacle) isNodeMessage_Ask_Question() {}
 
@@ -950,6 +999,8 @@ type NodeMessage_Part struct {
 	//	*NodeMessage_Part_Wait
 	//	*NodeMessage_Part_Kept
 	//	*NodeMessage_Part_Evicted
+	//	*NodeMessage_Part_Record
+	//	*NodeMessage_Part_Coverage
 	//	*NodeMessage_Part_Obstacle
 	Item          isNodeMessage_Part_Item `protobuf_oneof:"item"`
 	unknownFields protoimpl.UnknownFields
@@ -1036,6 +1087,24 @@ func (x *NodeMessage_Part) GetEvicted() *NodeMessage_EvictedItem {
 	return nil
 }
 
+func (x *NodeMessage_Part) GetRecord() *HistoryRecord {
+	if x != nil {
+		if x, ok := x.Item.(*NodeMessage_Part_Record); ok {
+			return x.Record
+		}
+	}
+	return nil
+}
+
+func (x *NodeMessage_Part) GetCoverage() *HistoryCoverage {
+	if x != nil {
+		if x, ok := x.Item.(*NodeMessage_Part_Coverage); ok {
+			return x.Coverage
+		}
+	}
+	return nil
+}
+
 func (x *NodeMessage_Part) GetObstacle() *NodeMessage_ObstacleItem {
 	if x != nil {
 		if x, ok := x.Item.(*NodeMessage_Part_Obstacle); ok {
@@ -1065,6 +1134,14 @@ type NodeMessage_Part_Evicted struct {
 	Evicted *NodeMessage_EvictedItem `protobuf:"bytes,5,opt,name=evicted,proto3,oneof"`
 }
 
+type NodeMessage_Part_Record struct {
+	Record *HistoryRecord `protobuf:"bytes,20,opt,name=record,proto3,oneof"`
+}
+
+type NodeMessage_Part_Coverage struct {
+	Coverage *HistoryCoverage `protobuf:"bytes,21,opt,name=coverage,proto3,oneof"`
+}
+
 type NodeMessage_Part_Obstacle struct {
 	Obstacle *NodeMessage_ObstacleItem `protobuf:"bytes,10,opt,name=obstacle,proto3,oneof"`
 }
@@ -1076,6 +1153,10 @@ func (*NodeMessage_Part_Wait) isNodeMessage_Part_Item() {}
 func (*NodeMessage_Part_Kept) isNodeMessage_Part_Item() {}
 
 func (*NodeMessage_Part_Evicted) isNodeMessage_Part_Item() {}
+
+func (*NodeMessage_Part_Record) isNodeMessage_Part_Item() {}
+
+func (*NodeMessage_Part_Coverage) isNodeMessage_Part_Item() {}
 
 func (*NodeMessage_Part_Obstacle) isNodeMessage_Part_Item() {}
 
@@ -1549,6 +1630,7 @@ type NodeMessage_HandoffEntry struct {
 	Note          []byte                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	Caller        uint64                 `protobuf:"fixed64,7,opt,name=caller,proto3" json:"caller,omitempty"`
 	Within        uint64                 `protobuf:"varint,8,opt,name=within,proto3" json:"within,omitempty"`
+	Purpose       uint32                 `protobuf:"varint,15,opt,name=purpose,proto3" json:"purpose,omitempty"` // See HistoryRecord.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1635,6 +1717,13 @@ func (x *NodeMessage_HandoffEntry) GetCaller() uint64 {
 func (x *NodeMessage_HandoffEntry) GetWithin() uint64 {
 	if x != nil {
 		return x.Within
+	}
+	return 0
+}
+
+func (x *NodeMessage_HandoffEntry) GetPurpose() uint32 {
+	if x != nil {
+		return x.Purpose
 	}
 	return 0
 }
@@ -2151,7 +2240,7 @@ var File_peerlock_v1_locks_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\"\xc1 \n" +
+	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\x1a\x19peerlock/v1/history.proto\"\xcd\"\n" +
 	"\vNodeMessage\x120\n" +
 	"\x03ask\x18\x01 \x01(\v2\x1c.peerlock.v1.NodeMessage.AskH\x00R\x03ask\x12B\n" +
 	"\tsubscribe\x18\x02 \x01(\v2\".peerlock.v1.NodeMessage.SubscribeH\x00R\tsubscribe\x12H\n" +
@@ -2171,7 +2260,8 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\rslots_request\x18\x1e \x01(\v2\x1e.peerlock.v1.NodeMessage.SlotsH\x00R\fslotsRequest\x12?\n" +
 	"\n" +
 	"slots_held\x18\x1f \x01(\v2\x1e.peerlock.v1.NodeMessage.SlotsH\x00R\tslotsHeld\x12=\n" +
-	"\tslot_wait\x18  \x01(\v2\x1e.peerlock.v1.NodeMessage.SlotsH\x00R\bslotWait\x12M\n" +
+	"\tslot_wait\x18  \x01(\v2\x1e.peerlock.v1.NodeMessage.SlotsH\x00R\bslotWait\x124\n" +
+	"\x06record\x18( \x01(\v2\x1a.peerlock.v1.HistoryRecordH\x00R\x06record\x12M\n" +
 	"\x11successor_request\x18\x0f \x01(\v2\x1e.peerlock.v1.NodeMessage.EmptyH\x00R\x10successorRequest\x12R\n" +
 	"\x0fsuccessor_offer\x18\x10 \x01(\v2'.peerlock.v1.NodeMessage.SuccessorOfferH\x00R\x0esuccessorOffer\x12L\n" +
 	"\rhandoff_start\x18\x11 \x01(\v2%.peerlock.v1.NodeMessage.HandoffStartH\x00R\fhandoffStart\x12L\n" +
@@ -2182,12 +2272,15 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"handoffEnd\x12F\n" +
 	"\vhandoff_ack\x18\x15 \x01(\v2#.peerlock.v1.NodeMessage.HandoffAckH\x00R\n" +
 	"handoffAck\x1a\a\n" +
-	"\x05Empty\x1a\xa0\x02\n" +
+	"\x05Empty\x1a\xea\x02\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12;\n" +
 	"\x04list\x18\x02 \x01(\v2%.peerlock.v1.NodeMessage.ListQuestionH\x00R\x04list\x12>\n" +
 	"\x05waits\x18\x03 \x01(\v2&.peerlock.v1.NodeMessage.WaitsQuestionH\x00R\x05waits\x127\n" +
-	"\x05evict\x18\x04 \x01(\v2\x1f.peerlock.v1.NodeMessage.TargetH\x00R\x05evict\x12G\n" +
+	"\x05evict\x18\x04 \x01(\v2\x1f.peerlock.v1.NodeMessage.TargetH\x00R\x05evict\x12%\n" +
+	"\runsent_prefix\x18\x14 \x01(\fH\x00R\funsentPrefix\x12!\n" +
+	"\vpage_before\x18\x15 \x01(\x04H\x00R\n" +
+	"pageBefore\x12G\n" +
 	"\bobstacle\x18\n" +
 	" \x01(\v2).peerlock.v1.NodeMessage.ObstacleQuestionH\x00R\bobstacleB\n" +
 	"\n" +
@@ -2210,13 +2303,15 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x05known\x18\x03 \x01(\x04R\x05known\x1a/\n" +
 	"\vUnsubscribe\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\x1a\xd9\x02\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x1a\xcb\x03\n" +
 	"\x04Part\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12@\n" +
 	"\arequest\x18\x02 \x01(\v2$.peerlock.v1.NodeMessage.RequestItemH\x00R\arequest\x127\n" +
 	"\x04wait\x18\x03 \x01(\v2!.peerlock.v1.NodeMessage.WaitItemH\x00R\x04wait\x127\n" +
 	"\x04kept\x18\x04 \x01(\v2!.peerlock.v1.NodeMessage.KeptItemH\x00R\x04kept\x12@\n" +
-	"\aevicted\x18\x05 \x01(\v2$.peerlock.v1.NodeMessage.EvictedItemH\x00R\aevicted\x12C\n" +
+	"\aevicted\x18\x05 \x01(\v2$.peerlock.v1.NodeMessage.EvictedItemH\x00R\aevicted\x124\n" +
+	"\x06record\x18\x14 \x01(\v2\x1a.peerlock.v1.HistoryRecordH\x00R\x06record\x12:\n" +
+	"\bcoverage\x18\x15 \x01(\v2\x1c.peerlock.v1.HistoryCoverageH\x00R\bcoverage\x12C\n" +
 	"\bobstacle\x18\n" +
 	" \x01(\v2%.peerlock.v1.NodeMessage.ObstacleItemH\x00R\bobstacleB\x06\n" +
 	"\x04item\x1a\x9b\x01\n" +
@@ -2253,7 +2348,7 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\asession\x18\x01 \x01(\x06R\asession\x12\x14\n" +
 	"\x05guest\x18\x02 \x01(\fR\x05guest\x12\x1d\n" +
 	"\n" +
-	"lease_left\x18\x03 \x01(\x03R\tleaseLeft\x1a\xb0\x01\n" +
+	"lease_left\x18\x03 \x01(\x03R\tleaseLeft\x1a\xca\x01\n" +
 	"\fHandoffEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x12\n" +
@@ -2262,7 +2357,8 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x03age\x18\x05 \x01(\x03R\x03age\x12\x12\n" +
 	"\x04note\x18\x06 \x01(\fR\x04note\x12\x16\n" +
 	"\x06caller\x18\a \x01(\x06R\x06caller\x12\x16\n" +
-	"\x06within\x18\b \x01(\x04R\x06within\x1a\x1e\n" +
+	"\x06within\x18\b \x01(\x04R\x06within\x12\x18\n" +
+	"\apurpose\x18\x0f \x01(\rR\apurpose\x1a\x1e\n" +
 	"\n" +
 	"HandoffKey\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x1a,\n" +
@@ -2341,6 +2437,8 @@ var file_peerlock_v1_locks_proto_goTypes = []any{
 	(*NodeMessage_Complete)(nil),         // 24: peerlock.v1.NodeMessage.Complete
 	(*NodeMessage_HolderProbe)(nil),      // 25: peerlock.v1.NodeMessage.HolderProbe
 	(*NodeMessage_Slots)(nil),            // 26: peerlock.v1.NodeMessage.Slots
+	(*HistoryRecord)(nil),                // 27: peerlock.v1.HistoryRecord
+	(*HistoryCoverage)(nil),              // 28: peerlock.v1.HistoryCoverage
 }
 var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	2,  // 0: peerlock.v1.NodeMessage.ask:type_name -> peerlock.v1.NodeMessage.Ask
@@ -2360,28 +2458,31 @@ var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	26, // 14: peerlock.v1.NodeMessage.slots_request:type_name -> peerlock.v1.NodeMessage.Slots
 	26, // 15: peerlock.v1.NodeMessage.slots_held:type_name -> peerlock.v1.NodeMessage.Slots
 	26, // 16: peerlock.v1.NodeMessage.slot_wait:type_name -> peerlock.v1.NodeMessage.Slots
-	1,  // 17: peerlock.v1.NodeMessage.successor_request:type_name -> peerlock.v1.NodeMessage.Empty
-	19, // 18: peerlock.v1.NodeMessage.successor_offer:type_name -> peerlock.v1.NodeMessage.SuccessorOffer
-	16, // 19: peerlock.v1.NodeMessage.handoff_start:type_name -> peerlock.v1.NodeMessage.HandoffStart
-	17, // 20: peerlock.v1.NodeMessage.handoff_entry:type_name -> peerlock.v1.NodeMessage.HandoffEntry
-	18, // 21: peerlock.v1.NodeMessage.handoff_key:type_name -> peerlock.v1.NodeMessage.HandoffKey
-	1,  // 22: peerlock.v1.NodeMessage.handoff_end:type_name -> peerlock.v1.NodeMessage.Empty
-	20, // 23: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
-	3,  // 24: peerlock.v1.NodeMessage.Ask.list:type_name -> peerlock.v1.NodeMessage.ListQuestion
-	5,  // 25: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
-	6,  // 26: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
-	4,  // 27: peerlock.v1.NodeMessage.Ask.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleQuestion
-	10, // 28: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
-	12, // 29: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
-	13, // 30: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
-	14, // 31: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
-	11, // 32: peerlock.v1.NodeMessage.Part.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleItem
-	10, // 33: peerlock.v1.NodeMessage.ObstacleItem.oldest:type_name -> peerlock.v1.NodeMessage.RequestItem
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	27, // 17: peerlock.v1.NodeMessage.record:type_name -> peerlock.v1.HistoryRecord
+	1,  // 18: peerlock.v1.NodeMessage.successor_request:type_name -> peerlock.v1.NodeMessage.Empty
+	19, // 19: peerlock.v1.NodeMessage.successor_offer:type_name -> peerlock.v1.NodeMessage.SuccessorOffer
+	16, // 20: peerlock.v1.NodeMessage.handoff_start:type_name -> peerlock.v1.NodeMessage.HandoffStart
+	17, // 21: peerlock.v1.NodeMessage.handoff_entry:type_name -> peerlock.v1.NodeMessage.HandoffEntry
+	18, // 22: peerlock.v1.NodeMessage.handoff_key:type_name -> peerlock.v1.NodeMessage.HandoffKey
+	1,  // 23: peerlock.v1.NodeMessage.handoff_end:type_name -> peerlock.v1.NodeMessage.Empty
+	20, // 24: peerlock.v1.NodeMessage.handoff_ack:type_name -> peerlock.v1.NodeMessage.HandoffAck
+	3,  // 25: peerlock.v1.NodeMessage.Ask.list:type_name -> peerlock.v1.NodeMessage.ListQuestion
+	5,  // 26: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
+	6,  // 27: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
+	4,  // 28: peerlock.v1.NodeMessage.Ask.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleQuestion
+	10, // 29: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
+	12, // 30: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
+	13, // 31: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
+	14, // 32: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
+	27, // 33: peerlock.v1.NodeMessage.Part.record:type_name -> peerlock.v1.HistoryRecord
+	28, // 34: peerlock.v1.NodeMessage.Part.coverage:type_name -> peerlock.v1.HistoryCoverage
+	11, // 35: peerlock.v1.NodeMessage.Part.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleItem
+	10, // 36: peerlock.v1.NodeMessage.ObstacleItem.oldest:type_name -> peerlock.v1.NodeMessage.RequestItem
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_locks_proto_init() }
@@ -2389,6 +2490,7 @@ func file_peerlock_v1_locks_proto_init() {
 	if File_peerlock_v1_locks_proto != nil {
 		return
 	}
+	file_peerlock_v1_history_proto_init()
 	file_peerlock_v1_locks_proto_msgTypes[0].OneofWrappers = []any{
 		(*NodeMessage_Ask_)(nil),
 		(*NodeMessage_Subscribe_)(nil),
@@ -2407,6 +2509,7 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_SlotsRequest)(nil),
 		(*NodeMessage_SlotsHeld)(nil),
 		(*NodeMessage_SlotWait)(nil),
+		(*NodeMessage_Record)(nil),
 		(*NodeMessage_SuccessorRequest)(nil),
 		(*NodeMessage_SuccessorOffer_)(nil),
 		(*NodeMessage_HandoffStart_)(nil),
@@ -2419,6 +2522,8 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_Ask_List)(nil),
 		(*NodeMessage_Ask_Waits)(nil),
 		(*NodeMessage_Ask_Evict)(nil),
+		(*NodeMessage_Ask_UnsentPrefix)(nil),
+		(*NodeMessage_Ask_PageBefore)(nil),
 		(*NodeMessage_Ask_Obstacle)(nil),
 	}
 	file_peerlock_v1_locks_proto_msgTypes[9].OneofWrappers = []any{
@@ -2426,6 +2531,8 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_Part_Wait)(nil),
 		(*NodeMessage_Part_Kept)(nil),
 		(*NodeMessage_Part_Evicted)(nil),
+		(*NodeMessage_Part_Record)(nil),
+		(*NodeMessage_Part_Coverage)(nil),
 		(*NodeMessage_Part_Obstacle)(nil),
 	}
 	type x struct{}

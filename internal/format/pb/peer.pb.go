@@ -748,6 +748,7 @@ type Message struct {
 	Set           uint64                 `protobuf:"varint,7,opt,name=set,proto3" json:"set,omitempty"` // One bit for each member of the view.
 	Time          uint64                 `protobuf:"varint,8,opt,name=time,proto3" json:"time,omitempty"`
 	Node          *NodeMessage           `protobuf:"bytes,9,opt,name=node,proto3" json:"node,omitempty"`
+	Releaser      uint64                 `protobuf:"varint,15,opt,name=releaser,proto3" json:"releaser,omitempty"` // One bit, for the member whose release of the name has caused the message.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -843,6 +844,13 @@ func (x *Message) GetNode() *NodeMessage {
 		return x.Node
 	}
 	return nil
+}
+
+func (x *Message) GetReleaser() uint64 {
+	if x != nil {
+		return x.Releaser
+	}
+	return 0
 }
 
 type RosterStatus_Instance struct {
@@ -972,7 +980,7 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"\x02to\x18\x04 \x01(\rR\x02to\x12\x14\n" +
 	"\x05first\x18\x05 \x01(\x04R\x05first\x12\x10\n" +
 	"\x03ack\x18\x06 \x01(\x04R\x03ack\x120\n" +
-	"\bmessages\x18\a \x03(\v2\x14.peerlock.v1.MessageR\bmessages\"\xe9\x01\n" +
+	"\bmessages\x18\a \x03(\v2\x14.peerlock.v1.MessageR\bmessages\"\x85\x02\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x10\n" +
@@ -984,7 +992,8 @@ const file_peerlock_v1_peer_proto_rawDesc = "" +
 	"stamp_node\x18\x06 \x01(\rR\tstampNode\x12\x10\n" +
 	"\x03set\x18\a \x01(\x04R\x03set\x12\x12\n" +
 	"\x04time\x18\b \x01(\x04R\x04time\x12,\n" +
-	"\x04node\x18\t \x01(\v2\x18.peerlock.v1.NodeMessageR\x04node2o\n" +
+	"\x04node\x18\t \x01(\v2\x18.peerlock.v1.NodeMessageR\x04node\x12\x1a\n" +
+	"\breleaser\x18\x0f \x01(\x04R\breleaser2o\n" +
 	"\x04Peer\x124\n" +
 	"\bControls\x12\x14.peerlock.v1.Control\x1a\x10.peerlock.v1.End(\x01\x121\n" +
 	"\aBatches\x12\x12.peerlock.v1.Batch\x1a\x10.peerlock.v1.End(\x01B6Z4github.com/peerlock/peerlock/internal/format/pbb\x06proto3"

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/peerlock/peerlock/internal/core/history"
 	"github.com/peerlock/peerlock/internal/core/locks"
 	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/shell/ratelog"
@@ -35,6 +36,8 @@ type Locker interface {
 	Holder(name string) *locks.Request
 	Inspect(q *locks.Query, name string, patience time.Duration)
 	Watch(q *locks.Query, name string)
+	History(q *locks.Query, f history.Filter, timeout time.Duration)
+	Blocking() time.Duration
 	EndQuery(*locks.Query) *locks.Report
 	CanGrant() bool
 	Meter() *locks.Meter
@@ -71,7 +74,9 @@ type Node struct {
 	Log   *zap.Logger
 	Noise *ratelog.Log // Noise is a rate-limited log, for events that peers can cause at will.
 
-	Sharing Sharing
+	Sharing    Sharing
+	Purpose    wire.Purpose  // Purpose is that of the node's plain locks.
+	Unobserved atomic.Uint64 // Unobserved counts the events that slow observers have missed.
 
 	// mu is held during a step, and guards the fields of this group.
 	mu        sync.Mutex
@@ -101,6 +106,7 @@ func newNode(cfg *Config) *Node {
 		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}),
 		obstacles: map[target]*ObstacleQuery{},
 	}
+	n.Purpose = cfg.Machine.Purpose
 	n.Sharing.Node = rand.Uint64()
 	cfg.Logger = n.spool.Wrap(cfg.Logger)
 	cfg.Transport.Logger, cfg.Transport.Network = cfg.Logger, cfg.Machine.Network

@@ -23,7 +23,7 @@ const maxListSize = 2 << 20
 type adminServer struct {
 	admin.UnimplementedAdminServer
 	node    *driver.Member
-	status  func() ([]byte, error)
+	api     API
 	calls   limiter
 	evictor evictor
 }
@@ -51,7 +51,7 @@ func (s *adminServer) Status(context.Context, *admin.StatusRequest) (*admin.Stat
 		return nil, err
 	}
 	defer s.calls.release()
-	text, err := s.status()
+	text, err := s.api.Status()
 	return &admin.StatusResponse{Json: text}, err
 }
 
@@ -81,6 +81,19 @@ func (s *adminServer) Locks(ctx context.Context, request *admin.LocksRequest) (*
 			Name: []byte(e.Name), Node: []byte(node), Host: []byte(host), Note: []byte(e.Note), State: e.State.String(),
 			Shared: e.Mode == algo.Shared, Semaphore: e.Semaphore, Fence: e.Fence, Age: int64(e.For),
 		})
+	}
+	return response, nil
+}
+
+// History lists the cluster's notable events.
+func (s *adminServer) History(ctx context.Context, request *admin.HistoryRequest) (*admin.HistoryResponse, error) {
+	if err := s.calls.acquire(); err != nil {
+		return nil, err
+	}
+	defer s.calls.release()
+	response, err := s.api.History(ctx, request)
+	if err != nil {
+		return nil, statusOf(err)
 	}
 	return response, nil
 }

@@ -3,6 +3,8 @@
 package service
 
 import (
+	"context"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -16,9 +18,15 @@ import (
 // maxAdminCalls is how many calls of the Admin service a member serves at once.
 const maxAdminCalls = 64
 
-// Register adds the services of a member. The function status returns the member's mutex.Status as JSON.
-func Register(to grpc.ServiceRegistrar, m *driver.Member, status func() ([]byte, error)) {
-	admin.RegisterAdminServer(to, &adminServer{node: m, status: status, calls: make(limiter, maxAdminCalls), evictor: evictor{m}})
+// An API gives the answers that package mutex puts together.
+type API struct {
+	Status  func() ([]byte, error) // Status returns the member's mutex.Status as JSON.
+	History func(context.Context, *admin.HistoryRequest) (*admin.HistoryResponse, error)
+}
+
+// Register adds the services of a member.
+func Register(to grpc.ServiceRegistrar, m *driver.Member, api API) {
+	admin.RegisterAdminServer(to, &adminServer{node: m, api: api, calls: make(limiter, maxAdminCalls), evictor: evictor{m}})
 	pool := &relayPool{dial: m.Dial, spawn: m.Go, open: map[string]*sharedConn{}}
 	pb.RegisterHostServer(to, &hostServer{node: m, relays: make(limiter, guests.MaxGuests), pool: pool})
 }

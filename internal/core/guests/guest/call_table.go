@@ -30,6 +30,7 @@ type callTable struct {
 
 	names       nameIndex
 	withdrawals withdrawalLog
+	losses      []unreportedLoss
 }
 
 func newCallTable(e *env) *callTable {
@@ -170,7 +171,9 @@ func (t *callTable) expireAt(c *call, at wire.Time) {
 // endHold tells a holder that its hold is over. The holder may need time to stop, so the host is told only when the
 // holder releases it. A hold that has reached its own limit has had that time, and is released at the host at once.
 func (t *callTable) endHold(c *call, why locks.State, reason wire.LossReason) {
-	c.state.Reason = reason
+	if c.state.Reason = reason; reason != wire.Evicted {
+		t.noteLoss(c)
+	}
 	t.meter.End(c.spec.Name, why, reason, t.now-c.since)
 	t.timers.Stop(c.timer)
 	t.names.remove(c)

@@ -177,13 +177,16 @@ func (s *session) nextRequest(identity guests.Hello) (guests.Request, bool) {
 	if s.owesPrepared() {
 		req.Prepared, s.standby.reported = s.standby.host, true
 	}
+	if s.leased() {
+		req.Losses = s.table.takeLosses()
+	}
 	req.Receipts = cut(&s.outbox.receipts, guests.MaxItems)
 	if !req.Bye {
 		req.Releases = cut(&s.outbox.releases, guests.MaxItems)
 		req.Calls = s.outbox.takeCalls(s)
 	}
 	s.meter.Sent += uint64(len(req.Calls) + len(req.Releases))
-	hasItems := len(req.Calls)+len(req.Releases)+len(req.Receipts) > 0
+	hasItems := len(req.Calls)+len(req.Releases)+len(req.Receipts)+len(req.Losses) > 0
 	return req, hasItems || req.Hello != nil || req.Ping || req.Prepared != ""
 }
 
@@ -240,6 +243,7 @@ func (s *session) update(c *call, remote *locks.Snapshot) {
 		c.state.Awaited = remote.Awaited
 		c.publish()
 	case remote.State == locks.Held:
+		c.state.Behind = remote.Behind
 		c.granted, c.state.Wanted, s.undelivered = remote.Fence, remote.Wanted, append(s.undelivered, c)
 	case remote.State.Ended():
 		s.marks.Hit("guest: a grant ends before it is delivered")

@@ -82,6 +82,9 @@ func (m *Machine) Receive(conn *Conn, req guests.Request) time.Duration {
 		return 0
 	}
 	s.settleWindows(&req)
+	for _, loss := range req.Losses {
+		m.locks.ReportLoss(s.guest, loss)
+	}
 	if req.Bye {
 		m.sessions.end(s, guests.Close{Reason: guests.SessionEnded})
 		return 0

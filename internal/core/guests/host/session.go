@@ -89,6 +89,9 @@ func (s *session) start(in guests.Call) {
 	case guests.Inspect:
 		c.query = &locks.Query{Observer: c, Scope: op.Scope}
 		s.locks.Inspect(c.query, op.Name, locks.InspectTimeout)
+	case guests.History:
+		c.query = &locks.Query{Observer: c}
+		s.locks.History(c.query, op.Filter, locks.InspectTimeout)
 	case guests.Watch:
 		c.query = &locks.Query{Observer: c}
 		s.locks.Watch(c.query, op.Name)

@@ -83,6 +83,7 @@ func (t *sessionTable) nextExpiry() wire.Time {
 func (t *sessionTable) expire() {
 	for t.now >= t.nextExpiry() {
 		t.marks.Hit("host: a session expires")
+		t.oldest().guest.Gone = true
 		t.end(t.oldest(), guests.Close{Reason: guests.SessionExpired})
 	}
 }
