@@ -19,13 +19,11 @@ func (n *Node) Leader(ctx context.Context, name string) (string, error) {
 	if err := checkName(name); err != nil {
 		return "", err
 	}
-	w := n.d.Watch(name)
-	_, _, err := w.Next(ctx)
-	w.Stop()
-	report, _ := w.Latest()
-	switch leader := leaderOf(report, 0); {
-	case err != nil && ctx.Err() == nil:
+	report, err := n.d.Holders(ctx, name)
+	if err != nil {
 		return "", nodeError(err)
+	}
+	switch leader := leaderOf(report, 0); {
 	case report.Alone:
 		return "", nodeError(n.d.NoQuorum())
 	case leader.Node != "" || len(report.Silent) == 0:
@@ -42,7 +40,8 @@ func (n *Node) Leader(ctx context.Context, name string) (string, error) {
 // means that there is none. A leader can publish its address with [WithNote].
 //
 // A change arrives within a round trip. A dead leader is reported as gone once the members have dropped it. A slow loop
-// gets the newest state, and misses those in between. No message is sent while nothing changes.
+// gets the newest state, and misses those in between. No message is sent while nothing changes. All of a
+// node's watchers of one name share one subscription, so more watchers send no more messages.
 //
 // The first state comes once this node has a quorum. If the node loses its quorum, WatchLeader yields an error that
 // matches [ErrNoQuorum], and goes on when the quorum is back. Any other error ends the sequence. When ctx ends or the

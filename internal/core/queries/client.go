@@ -109,7 +109,7 @@ type Client struct {
 // New returns the two sides of a node that is in no view.
 func New(driver Driver, source Source, marks algo.Marks) (*Client, *Server) {
 	c := &Client{driver: driver, marks: marks, queries: map[uint64]*Query{}, subscriptions: map[uint64]*Subscription{}}
-	c.local = &Server{driver: driver, source: source, local: c, subscribers: map[string][]subscriber{}}
+	c.local = &Server{driver: driver, source: source, local: c, subscribers: map[string]*subscriberList{}}
 	return c, c.local
 }
 

@@ -10,13 +10,6 @@ type Source interface {
 	Current(key string) Answer
 }
 
-// A subscriber is a Subscribe that has not been answered.
-type subscriber struct {
-	member int
-	id     uint64
-	known  uint64
-}
-
 // A Server answers the questions of all members.
 //
 // Its invariant is that after Flush each subscriber knows the current version of its key, unless the key is deferred.
@@ -25,9 +18,9 @@ type Server struct {
 	source Source
 	local  *Client // local receives the answers to this node's own subscriptions.
 
-	subscribers map[string][]subscriber // subscribers is indexed by key, and lasts for one view.
-	dirty       []string                // dirty lists the keys that Flush must look at.
-	deferred    []string                // deferred lists the keys whose answers a link had no capacity for.
+	subscribers map[string]*subscriberList // subscribers is indexed by key, and lasts for one view.
+	dirty       []string                   // dirty lists the keys that Flush must look at.
+	deferred    []string                   // deferred lists the keys whose answers a link had no capacity for.
 	frozen      bool
 }
 
@@ -39,14 +32,20 @@ func (s *Server) Receive(from int, m Request) {
 			s.send(from, m.ID, s.source.Answer(m.Question, limit))
 		}
 	case Subscribe:
-		s.subscribers[m.Key] = append(s.subscribers[m.Key], subscriber{from, m.ID, m.Known})
+		if s.subscribers[m.Key] == nil {
+			s.subscribers[m.Key] = newSubscriberList()
+		}
+		s.subscribers[m.Key].add(&subscriber{subscriberID: subscriberID{from, m.ID}, known: m.Known})
 		s.dirty = append(s.dirty, m.Key)
 	case Unsubscribe:
-		s.subscribers[m.Key] = slices.DeleteFunc(s.subscribers[m.Key], func(sub subscriber) bool {
-			return sub.member == from && sub.id == m.ID
-		})
-		if len(s.subscribers[m.Key]) == 0 {
-			delete(s.subscribers, m.Key)
+		s.remove(m.Key, subscriberID{from, m.ID})
+	}
+}
+
+func (s *Server) remove(key string, id subscriberID) {
+	if l := s.subscribers[key]; l != nil {
+		if l.remove(id); l.order.Len() == 0 {
+			delete(s.subscribers, key)
 		}
 	}
 }
@@ -82,18 +81,15 @@ func (s *Server) publish(key string) {
 	if subscribers == nil {
 		return
 	}
-	delete(s.subscribers, key)
 	a := s.source.Current(key)
-	for _, sub := range subscribers {
+	for _, sub := range subscribers.check(a.Version) {
 		switch {
-		case sub.known == a.Version:
-			s.subscribers[key] = append(s.subscribers[key], sub)
 		case sub.member == s.local.self:
-			s.local.receiveLocal(sub.id, a)
+			s.local.receiveLocal(sub.id, a) // It subscribes again, which replaces sub.
 		case s.driver.SpareCapacity(sub.member) > len(a.Items):
+			s.remove(key, sub.subscriberID)
 			s.send(sub.member, sub.id, a)
 		default:
-			s.subscribers[key] = append(s.subscribers[key], sub)
 			s.publishLater(key)
 		}
 	}
@@ -103,7 +99,12 @@ func (s *Server) publishLater(key string) {
 	if s.deferred = append(s.deferred, key); len(s.deferred) == 1 {
 		s.driver.Timers().Start(retryTime(s.driver), func() {
 			slices.Sort(s.deferred)
-			s.dirty, s.deferred = append(s.dirty, slices.Compact(s.deferred)...), nil
+			for _, key := range slices.Compact(s.deferred) {
+				if l := s.subscribers[key]; l != nil {
+					l.version, s.dirty = 0, append(s.dirty, key)
+				}
+			}
+			s.deferred = nil
 		})
 	}
 }

@@ -87,6 +87,8 @@ type Node struct {
 	alarmAt   wire.Time
 	ready     chan struct{} // ready is nil, or is to be closed once the node can grant or is denied.
 	obstacles map[target]*ObstacleQuery
+	watches   subscriptions // watches has the subscriptions of Watch and of the obstacles.
+	lookups   subscriptions // lookups has the latest subscription of Holders for each name.
 
 	spool   spool.Spool
 	wake    background.Signal // wake asks for a step.
@@ -104,7 +106,7 @@ func newNode(cfg *Config) *Node {
 	n := &Node{
 		Now: cfg.Machine.Now, alarmAt: wire.Never, wake: background.NewSignal(), left: background.NewSignal(),
 		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}),
-		obstacles: map[target]*ObstacleQuery{},
+		obstacles: map[target]*ObstacleQuery{}, watches: subscriptions{}, lookups: subscriptions{},
 	}
 	n.Purpose = cfg.Machine.Purpose
 	n.Sharing.Node = rand.Uint64()

@@ -30,7 +30,7 @@ type ObstacleQuery struct {
 	target
 	node  *Node
 	users int
-	watch *Watch // watch is nil until a wait at a lock joins the query.
+	watch *subscription // watch is nil until a wait at a lock joins the query.
 
 	inspection *locks.Query  // inspection is the latest that was started, or nil.
 	answered   chan struct{} // answered is closed when that inspection has its report.
@@ -53,7 +53,7 @@ func (n *Node) QueryObstacles(name string, semaphore, follow bool) *ObstacleQuer
 		n.obstacles[t] = q
 	}
 	if follow && !semaphore && q.watch == nil {
-		q.watch = n.watch(name)
+		q.watch = n.watches.join(n, name)
 	}
 	q.users++
 	return q
@@ -104,7 +104,7 @@ func (q *ObstacleQuery) Stop() *Obstacle {
 		return known
 	}
 	if q.watch != nil {
-		n.Locks.EndQuery(&q.watch.query)
+		q.watch.leave()
 	}
 	if q.inspection != nil {
 		n.Locks.EndQuery(q.inspection)
@@ -115,7 +115,7 @@ func (q *ObstacleQuery) Stop() *Obstacle {
 
 func (q *ObstacleQuery) obstacle() *Obstacle {
 	if holders := q.holders(); len(holders) > 0 {
-		return &Obstacle{Entry: holders[len(holders)-1], Others: len(holders) - 1, Age: q.node.Time - q.watch.at}
+		return &Obstacle{Entry: holders[len(holders)-1], Others: len(holders) - 1, Age: q.node.Time - q.watch.latest.Load().at}
 	}
 	if q.report == nil || len(q.report.Entries) == 0 {
 		return nil
