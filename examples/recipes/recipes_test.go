@@ -24,7 +24,7 @@ func TestThePageShowsThisCode(t *testing.T) {
 		require.NoError(t, err)
 		return strings.ReplaceAll(string(text), "\r\n", "\n")
 	}
-	page, code, sql := read("../../docs/recipes.md"), read("recipes.go")+read("forward.go")+read("recipes_test.go"), read("../fencing/account.go")
+	page, code, sql := read("../../docs/recipes.md"), read("recipes.go")+read("forward.go")+read("conflict.go")+read("recipes_test.go"), read("../fencing/account.go")
 	blocks := regexp.MustCompile("(?s)```(go|sql)\n(.*?)\n```").FindAllStringSubmatch(page, -1)
 	require.NotEmpty(t, blocks)
 	for _, block := range blocks {
