@@ -35,24 +35,26 @@ With no part named it runs the first six, in about a quarter of an hour.
   visit       Start, Lock, Unlock and Close of a new guest
   busy        holds lost beside a process whose goroutines never rest, with etcd for comparison
   loss        holds lost on a network that drops packets; it needs root on Linux
+  waiters     10,000 and 100,000 goroutines that give up a wait or watch a leader; messages of Acquire
   guest-race  the race, with guests as the clients
 
 `
 
 // A bench is one invocation: its settings and where it reports.
 type bench struct {
-	rounds    int
-	duration  time.Duration
-	systems   []contender
-	workloads []workload
-	sizes     []int // Of clusters, for scale.
-	names     int   // Distinct ones, for limits.
-	crowdSize int
-	crowdTime time.Duration
-	guests    bool // The race's clients are guests.
-	chart     string
-	profiles  string
-	out, log  io.Writer
+	rounds      int
+	duration    time.Duration
+	systems     []contender
+	workloads   []workload
+	sizes       []int // Of clusters, for scale.
+	names       int   // Distinct ones, for limits.
+	crowdSize   int
+	crowdTime   time.Duration
+	waiterCount int  // waiterCount is the size of the smaller crowd of the part waiters.
+	guests      bool // The race's clients are guests.
+	chart       string
+	profiles    string
+	out, log    io.Writer
 	bystanderSettings
 	strainSettings
 }
@@ -84,6 +86,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	flags.IntVar(&b.names, "names", 1_000_000, "distinct names that limits locks, and holds")
 	flags.IntVar(&b.crowdSize, "guests", 1000, "guests in the larger crowd; the smaller has a tenth as many")
 	flags.DurationVar(&b.crowdTime, "hold", time.Minute, "how long each crowd holds, and how long busy and loss last")
+	flags.IntVar(&b.waiterCount, "waiters", 10_000, "goroutines in the smaller crowd of waiters; the larger has ten times as many")
 	flags.StringVar(&b.chart, "chart", "", "draw the race in this SVG `file`")
 	flags.StringVar(&b.profiles, "profiles", "", "write the race's CPU profiles to this `directory`")
 	flags.Func("systems", "only these, as in `ring,postgres`", func(list string) (err error) {
@@ -134,6 +137,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	parts := map[string]func(context.Context) error{
 		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
 		"crowd": b.manyGuests, "visit": b.guestLifetime, "guest-race": b.guestRace, "busy": b.busy, "loss": b.loss,
+		"waiters": b.waiters,
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {

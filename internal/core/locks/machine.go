@@ -265,12 +265,8 @@ func (m *Machine) route(from int, message *wire.Message) error {
 		m.server.Receive(from, msg)
 	case queries.Response:
 		m.client.Receive(from, msg)
-	case SlotsRequest:
-		m.slots.onRequest(from, msg)
-	case SlotsHeld:
-		m.slots.onHeld(from, msg)
-	case SlotWait:
-		m.slots.onWait(from, msg)
+	case SlotsRequest, SlotsHeld, SlotWait:
+		m.slots.receive(from, msg)
 	case HolderProbe:
 		if msg.Shared {
 			m.readTries.onProbe(from, msg)

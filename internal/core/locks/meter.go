@@ -13,7 +13,7 @@ type Meter struct {
 	Refusals  uint64 // Refusals counts the tries that found their name taken.
 	Losses    uint64 // Losses counts the holds that ended before they were released.
 	Deadlocks uint64
-	Sent      uint64 // Sent counts the algorithm's messages. A message that is repeated counts once.
+	Sent      uint64 // Sent counts the algorithm's messages, and those about slots. A message that is repeated counts once.
 	Received  uint64
 	Views     uint64
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/algo"
 	"github.com/peerlock/peerlock/internal/core/timers"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // The slotTrackers of a node have a slotTracker for each semaphore at which it holds or searches, or at which any member waits.
@@ -62,6 +63,25 @@ func (ts *slotTrackers) open(name string) *slotTracker {
 		ts.byName[name] = tr
 	}
 	return tr
+}
+
+// send sends a message about slots, which counts as a lock message.
+func (ts *slotTrackers) send(to int, m wire.NodeMessage) {
+	ts.meter.Sent++
+	ts.env.send(to, m)
+}
+
+// receive handles a message about slots.
+func (ts *slotTrackers) receive(from int, message wire.NodeMessage) {
+	ts.meter.Received++
+	switch m := message.(type) {
+	case SlotsRequest:
+		ts.onRequest(from, m)
+	case SlotsHeld:
+		ts.onHeld(from, m)
+	case SlotWait:
+		ts.onWait(from, m)
+	}
 }
 
 func (ts *slotTrackers) check() error {
