@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 const longLease = 40 * time.Second
@@ -39,4 +41,38 @@ func TestASearchSparesThoseThatAnswerAndSlowsDown(t *testing.T) {
 
 	b.sent(longLease, true)
 	assert.InDelta(t, int(longLease/slowSearchPeriod), b.sent(longLease, true)["c"], 1)
+}
+
+func TestHeartbeatsAllocateNothingInLentMemory(t *testing.T) {
+	b := formed(t, "a", "b", "c")
+	a := b.nodes[0]
+	b.holdStreams("a")
+	b.run(testLease)
+
+	// Node a runs alone from here on. The others answer each of its datagrams, and ping it in turn.
+	const runs = 20
+	sends, answers := make([]wire.Outgoing, 0, 8), make([]wire.Outgoing, 0, 8)
+	standings, used := make([]wire.Standing, 8*runs), 0
+	serial, tenure := uint64(1<<32), a.last.Standing.Tenure
+	step := func(c *wire.Control, sends []wire.Outgoing) {
+		a.Lend(sends, &standings[used])
+		if used++; c != nil {
+			serial++
+			c.Serial = serial
+			a.Receive(b.now, *c)
+		}
+		a.last = a.Step(b.now)
+	}
+	assert.Zero(t, testing.AllocsPerRun(runs, func() {
+		b.now += testLease / 8
+		step(nil, sends)
+		for _, out := range a.last.Send {
+			if from := b.nodes[out.To[0]-'a'].status; out.IsDatagram() {
+				step(&wire.Control{Kind: wire.Pong, Ack: true, From: from, Echo: out.Echo}, answers)
+				step(&wire.Control{Kind: wire.Ping, From: from}, answers)
+			}
+		}
+	}))
+	assert.True(t, b.granting(a))
+	assert.Equal(t, tenure, a.last.Standing.Tenure)
 }

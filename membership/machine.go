@@ -30,7 +30,8 @@ type Machine struct {
 	needs    wire.Needs
 	lost     string // Why the node's address is not its machine's, if it is not.
 	standing *wire.Standing
-	hears    []uint64 // Scratch space for announce.
+	spare    *wire.Standing // Unused memory for the next standing, or nil.
+	hears    []uint64       // Scratch space for announce.
 }
 
 // New returns the Machine of a process that has just started. Saved is what its DataDir has, or nil.
@@ -186,6 +187,13 @@ func (m *Machine) CancelRecovery(now wire.Time) {
 	m.recovery.cancel()
 }
 
+// Lend gives the machine the memory for the results of its next Step, so that a heartbeat allocates nothing. A goroutine
+// that allocates may have to wait for the garbage collector, and in a busy program that can take much of a lease.
+// Call Lend before the input of that Step, or not at all.
+func (m *Machine) Lend(sends []wire.Outgoing, standing *wire.Standing) {
+	m.out.Send, m.spare = append(sends[:0], m.out.Send...), standing
+}
+
 // Step returns what is to be done.
 func (m *Machine) Step(now wire.Time) wire.Step {
 	m.now = now
@@ -198,7 +206,11 @@ func (m *Machine) Step(now wire.Time) wire.Step {
 	}
 	standing.Unlisted = m.roster != nil && !m.roster.listed
 	if standing != *m.standing {
-		m.standing = new(standing)
+		if m.spare == nil {
+			m.spare = new(wire.Standing)
+		}
+		*m.spare = standing
+		m.standing, m.spare = m.spare, nil
 	}
 	step := m.out
 	m.out = wire.Step{}

@@ -16,6 +16,8 @@ type planner struct {
 
 	joined     wire.Time // When this node joined the cluster.
 	leaseSince wire.Time // Since when this node has seen no other lease than the view's.
+
+	scratch []*wire.Status // Memory for plan, which runs at every review.
 }
 
 // plan returns the next view, or nil if this one will do. Its Base and Reserved are for withFences to complete.
@@ -26,7 +28,7 @@ func (p *planner) plan(leased, wanted bool) *wire.Proposal {
 	if stay == 0 {
 		return nil // Rule V3: the last members just stop.
 	}
-	statuses := make([]*wire.Status, 0, algo.MaxMembers) // An entry is nil if its member is not heard.
+	statuses := p.scratch[:0] // An entry is nil if its member is not heard.
 	for i := range stay.All() {
 		statuses = append(statuses, g.statusOf(i))
 	}
@@ -39,6 +41,7 @@ func (p *planner) plan(leased, wanted bool) *wire.Proposal {
 		newcomers = p.admission.newcomers(g)
 		statuses = append(statuses, newcomers...)
 	}
+	p.scratch = statuses
 	algorithm, lease, wait := p.settings(statuses)
 
 	sameMembers := stay == v.Everyone() && newcomers == nil && seeds.Same(v.Seeds)

@@ -45,11 +45,14 @@ func (e seedEditor) next() wire.SeedList {
 		return raised
 	}
 	name, replaceable := e.leastNeeded()
+	if wanted := target < l.Expect || replaceable && spare != ""; !wanted {
+		return l
+	}
 	shorter := changed(l.Expect, without(l.Names, name))
 	if l.Expect == 2 { // One name is no majority of two, so the list must shrink by a name and a place at once.
 		shorter.Expect = 1
 	}
-	if wanted := target < l.Expect || replaceable && spare != ""; wanted && e.works(shorter) {
+	if e.works(shorter) {
 		return shorter
 	}
 	return l

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -15,10 +16,12 @@ import (
 // A viewLoop drives the membership machine, which keeps the member's lease. It never takes the mutex of the lock
 // machine, whose holder may be busy with a million names.
 type viewLoop struct {
-	steps    *background.Serial // steps runs all that touches the machine or the fields below.
-	reportMu chan struct{}      // A report takes reportMu first, so that a heartbeat waits behind one report at most.
-	clock    heartbeatClock
-	stopped  bool
+	reportMu chan struct{} // A report takes reportMu first, so that a heartbeat waits behind one report at most.
+	peers    atomic.Int64  // peers is how many addresses the machine pings.
+
+	steps   *background.Serial // steps runs all that touches the machine or the fields below.
+	clock   heartbeatClock
+	stopped bool
 }
 
 // maxViewInputs limits the inputs that wait for the membership machine. Beyond it, the goroutines that bring them wait.
@@ -38,46 +41,65 @@ func (m *Member) onControl(c wire.Control) {
 // stepViews gives the membership machine an input, and does what it asks for. If another goroutine is stepping the
 // machine, that goroutine takes this step too, and stepViews returns at once.
 func (m *Member) stepViews(input func(*membership.Machine, wire.Time)) {
-	m.viewLoop.steps.Do(func() func() { return m.takeViewStep(input) })
+	// Everything that a heartbeat needs is allocated here, where a wait for the garbage collector holds up no other step.
+	s := &viewStep{input: input, standing: new(wire.Standing)}
+	s.Send = make([]wire.Outgoing, 0, 2*m.viewLoop.peers.Load())
+	finish := func() { m.finishViewStep(s) }
+	m.viewLoop.steps.Do(func() func() {
+		if !m.viewLoop.stopped {
+			m.takeViewStep(s)
+			return finish
+		}
+		return nil
+	})
 }
 
-// takeViewStep runs one step, and returns the part of its work that need not hold up the next step.
-func (m *Member) takeViewStep(input func(*membership.Machine, wire.Time)) (afterwards func()) {
-	v := &m.viewLoop
-	if v.stopped {
-		return nil
+// A viewStep is one step of the membership machine, with its input and its results.
+type viewStep struct {
+	input    func(*membership.Machine, wire.Time)
+	standing *wire.Standing // standing is memory that the machine may use.
+
+	wire.Step
+	changed bool     // changed says that the lock machine must be stepped.
+	missing []string // missing has the nodes that are not heard, if the lease has lapsed.
+}
+
+func (m *Member) takeViewStep(s *viewStep) {
+	views, now := m.Core.Views, m.Now()
+	views.Lend(s.Send, s.standing)
+	s.input(views, now)
+	s.Step, s.changed = m.Core.StepViews(now)
+	m.transmit(&s.Step)
+	m.viewLoop.clock.schedule(s.Deadline)
+	// The report is made here, so that a heartbeat's goroutine never waits behind other reports.
+	if slices.ContainsFunc(s.Events, func(e wire.Event) bool { return e.Kind == wire.Lapsed }) {
+		s.missing = views.Report(now).Missing
 	}
-	now := m.Now()
-	input(m.Core.Views, now)
-	step, changed := m.Core.StepViews(now)
-	m.transmit(&step)
-	v.clock.schedule(step.Deadline)
-	var missing []string // It is computed here, so that a heartbeat's goroutine never waits behind the reports.
-	if slices.ContainsFunc(step.Events, func(e wire.Event) bool { return e.Kind == wire.Lapsed }) {
-		missing = m.Core.Views.Report(now).Missing
+}
+
+// finishViewStep does the work of a step that need not hold up the next. That includes the datagrams, because during a
+// system call the scheduler may give the processor to a busy goroutine.
+func (m *Member) finishViewStep(s *viewStep) {
+	for _, out := range s.Send {
+		if out.IsDatagram() {
+			m.transport.Send(out.To, out.Control)
+		}
 	}
-	return func() {
-		// A datagram takes a system call, during which the scheduler may give the processor to a busy goroutine.
-		for _, out := range step.Send {
-			if out.IsDatagram() {
-				m.transport.Send(out.To, out.Control)
-			}
-		}
-		if changed {
-			m.wake.Notify()
-		}
-		for _, e := range step.Events {
-			m.logEvent(e, missing)
-		}
-		if step.Left {
-			m.left.Notify()
-		}
+	if s.changed {
+		m.wake.Notify()
+	}
+	for _, e := range s.Events {
+		m.logEvent(e, s.missing)
+	}
+	if s.Left {
+		m.left.Notify()
 	}
 }
 
 // transmit does the part of a step that concerns the streams and the disk. It never blocks.
 func (m *Member) transmit(step *wire.Step) {
 	if step.Peers != nil {
+		m.viewLoop.peers.Store(int64(len(step.Peers)))
 		m.transport.Keep(step.Peers)
 		m.discovery.Track(step.Peers)
 	}
