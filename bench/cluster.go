@@ -58,6 +58,7 @@ func withCluster(ctx context.Context, sys contender, shape shape, f func(*cluste
 		servers:   &servers{ctx: inner, dir: dir},
 		clients:   make([]*client, shape.size+shape.spare),
 	}
+	c.setup.Observed = sys.observed
 	c.setup.Lease, c.setup.Failover, c.setup.Hosting = shape.lease, shape.failover, shape.hosting
 	if shape.dataDirs {
 		c.setup.DataDirs = dir

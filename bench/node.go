@@ -54,7 +54,9 @@ func startNode(setup Setup) (connection, error) {
 		system.Attach(&config, system.Machine{Network: n.tap})
 	}
 	var err error
-	n.Node, err = mutex.Start(config)
+	if n.Node, err = mutex.Start(config); err == nil && setup.Observed {
+		n.Observe(func(context.Context, mutex.Event) {})
+	}
 	return n, err
 }
 

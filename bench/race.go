@@ -56,7 +56,7 @@ func (s standings) of(w workload) standings {
 }
 
 func (s standings) by(sys contender) standings {
-	return s.where(func(e *entry) bool { return e.contender.key == sys.key })
+	return s.where(func(e *entry) bool { return e.contender.title == sys.title })
 }
 
 // best returns the entry with the highest median, or nil if there is none.
@@ -76,6 +76,11 @@ func (b *bench) race(ctx context.Context) error {
 		}
 	}
 	field := b.installed(ctx)
+	if b.observe {
+		for _, sys := range b.algorithms() {
+			field = append(field, sys.withObserver())
+		}
+	}
 	var all standings
 	for _, sys := range field {
 		for _, w := range b.workloads {
@@ -94,7 +99,7 @@ func (b *bench) race(ctx context.Context) error {
 					return err
 				}
 				took, err := c.takeOver(c.killHolder)
-				takeOvers[sys.key] = append(takeOvers[sys.key], took.Seconds())
+				takeOvers[sys.title] = append(takeOvers[sys.title], took.Seconds())
 				return err
 			})
 			if err != nil {
@@ -105,9 +110,12 @@ func (b *bench) race(ctx context.Context) error {
 
 	b.printRuns(all)
 	b.printRatios(all)
+	if b.observe {
+		b.printObserved(all)
+	}
 	kills := table{{"system", "take-over"}}
 	for _, sys := range field {
-		kills.row(sys.title, takeOvers[sys.key].spread(seconds))
+		kills.row(sys.title, takeOvers[sys.title].spread(seconds))
 	}
 	kills.print(b.out, fmt.Sprintf("After the holder is killed, with every expiry set to %v:", lease))
 	if b.chart == "" {

@@ -22,6 +22,7 @@ type contender struct {
 	connect    func(Setup) (connection, error)   // Runs in each client process.
 	polls      bool                              // Its waiters retry on a timer, so two settings are raced.
 	forks      bool                              // Its server has a process for each client, so no one signal freezes it.
+	observed   bool                              // Each of its nodes has an observer that does nothing.
 	leader     func(addrs []string) (int, error) // Nil if no server leads.
 }
 

@@ -59,6 +59,7 @@ type Setup struct {
 	Lease    time.Duration // Zero means the default.
 	DataDirs string        // If set, the directory in which each node has a DataDir.
 	Failover bool
+	Observed bool // The node has an observer that does nothing.
 	Hosting  bool // Members allow guests.
 	Guest    bool // The node is a guest of the member with its number.
 }

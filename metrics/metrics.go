@@ -2,8 +2,8 @@
 //
 //	prometheus.MustRegister(metrics.NewCollector(node))
 //
-// The number of series is fixed, as no label holds the name of a lock or of a peer. To register several
-// nodes in one process, tell them apart with [prometheus.WrapRegistererWith].
+// The number of series is fixed, as no label holds the name of a lock or of a peer. [ByPrefix] tells groups of locks apart.
+// To register several nodes in one process, tell them apart with [prometheus.WrapRegistererWith].
 package metrics
 
 import (
