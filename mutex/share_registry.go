@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/core/shares"
 )
 
-const registrySuffix = "/sharers"
+const registrySuffix = shares.RegistrySuffix
 
 // A watch sends the whole registry to each caller at each change. To bound that cost, a caller in a large registry
 // stops watching for a moment after each report. The pause grows with the number of notes. The next report covers

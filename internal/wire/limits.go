@@ -27,6 +27,14 @@ const (
 	MaxLease = time.Hour
 )
 
+// CheckPrefix returns an error if no name can begin with the prefix.
+func CheckPrefix(prefix string) error {
+	if len(prefix) > MaxLockName {
+		return fmt.Errorf("the prefix has %d bytes, and no name has more than %d", len(prefix), MaxLockName)
+	}
+	return nil
+}
+
 // CheckLockName returns an error if a caller may not lock the name.
 func CheckLockName(name string) error {
 	switch {

@@ -63,6 +63,7 @@ type detector struct {
 
 	running bool                    // running is true during a search, and during the pause before one.
 	newest  [algo.MaxMembers]uint64 // newest has the id of each member's newest ticket as of its last answer in this view.
+	broken  cycleLog
 }
 
 // reset forgets the members of a view that is over.
@@ -78,6 +79,7 @@ func (d *detector) failIfReentrant(r *Request) bool {
 			link.Node = cmp.Or(r.guestName(), d.memberName(d.self))
 		}
 		r.outcome = &outcome{awaited: name, cycle: []Link{link}}
+		d.broken.add(d.now, r.Cycle())
 		d.waits.fail(r, Deadlock)
 	}
 	return found
@@ -202,6 +204,7 @@ func (d *detector) failVictims(cycles [][]*wait) {
 	}
 	for _, r := range victims {
 		d.mark("locks: a wait in a cycle fails")
+		d.broken.add(d.now, r.Cycle())
 		d.waits.fail(r, Deadlock)
 	}
 }

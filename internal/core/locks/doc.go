@@ -37,6 +37,7 @@
 //	readTries        refuses a reader's try that is queued behind a reader who waits for a writer
 //	slotTrackers     records which slots of each semaphore are held and awaited, and wakes a waiter when one is free
 //	inspector        lists who holds and who waits, or finds the obstacle of a call
+//	scanner          sums up the table for an overview, a few locks at a time
 //	watcher          follows the holders of a name
 //	detector         finds deadlocks
 //	evictor          ends holds for an operator
@@ -45,7 +46,7 @@
 //	handoffReceiver  takes such holds over
 //
 // The inspector, watcher, detector and evictor ask the other members through package queries. Every message that is not
-// the algorithm's has a type in messages.go or evict.go, or in package queries, windows or history.
+// the algorithm's has a type in messages.go, overview_messages.go or evict.go, or in package queries, windows or history.
 //
 // # Adding a kind of lock
 //

@@ -26,6 +26,8 @@ type lock struct {
 	contended bool // contended is true while another member waits for the claim.
 	notifyDue bool // notifyDue is true if some holder may not have been told that it is wanted.
 	dirty     bool // dirty is true while the lock is in table.dirty.
+
+	scanned uint16 // scanned is the number of the latest scan that has read the lock.
 }
 
 func (l *lock) idle() bool { return l.holders.first == nil && l.waiters.first == nil }

@@ -34,6 +34,8 @@ type Config struct {
 	// Pauses is optional. It watches the steps of membership, and tells a pause of the process from a lost quorum.
 	Pauses *pauses.Detector
 
+	Surroundings Surroundings // Surroundings is optional, and completes an overview.
+
 	// The remaining fields are for tests and the simulator. Zero stands for the default.
 
 	Cache      int    // Cache is how many idle names the algorithm remembers.
@@ -66,6 +68,7 @@ type Machine struct {
 	detector  detector
 	evictor   evictor
 	recorder  recorder
+	scanner   scanner
 
 	sender   handoffSender
 	receiver handoffReceiver
@@ -98,7 +101,7 @@ func New(cfg Config) *Machine {
 	e.cfg, e.standing = cfg, &wire.Standing{}
 	e.links = delivery.New(delivery.Config{Window: cfg.Window, Marks: cfg.Marks})
 	store := windows.New(adapter{e, table}, cfg.Windows, cfg.Marks)
-	m.client, m.server = queries.New(adapter{e, table}, answers{&m.inspector, &m.detector, &m.evictor, &m.recorder}, cfg.Marks)
+	m.client, m.server = queries.New(adapter{e, table}, answers{&m.inspector, &m.detector, &m.evictor, &m.recorder, &m.scanner}, cfg.Marks)
 	m.recorder = recorder{env: e, guard: guard, history: history.New(adapter{e, table}, m.client)}
 
 	m.guard.env = e
@@ -115,6 +118,7 @@ func New(cfg Config) *Machine {
 	m.watcher = watcher{env: e, client: m.client, watches: map[uint64]*watch{}}
 	m.detector = detector{env: e, table: table, runner: &m.runner, waits: &m.waits, client: m.client}
 	m.evictor = evictor{env: e, holds: &m.holds, windows: store, client: m.client}
+	m.scanner = scanner{env: e, table: table, cycles: &m.detector.broken}
 	m.sender = handoffSender{env: e, guard: guard, server: m.server}
 	m.receiver = handoffReceiver{env: e, guard: guard, holds: &m.holds}
 	return m

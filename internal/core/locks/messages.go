@@ -18,6 +18,7 @@ type answers struct {
 	detector  *detector
 	evictor   *evictor
 	recorder  *recorder
+	scanner   *scanner
 }
 
 func (a answers) Answer(q queries.Question, limit int) queries.Answer {
@@ -26,6 +27,8 @@ func (a answers) Answer(q queries.Question, limit int) queries.Answer {
 		return a.inspector.answer(q, limit)
 	case ObstacleQuestion:
 		return a.inspector.obstacles(q, false)
+	case DetailQuestion:
+		return a.inspector.details(q, limit)
 	case WaitsQuestion:
 		return a.detector.answer(q, limit)
 	case Target:
@@ -36,6 +39,12 @@ func (a answers) Answer(q queries.Question, limit int) queries.Answer {
 		return a.recorder.history.Page(q, limit)
 	}
 	return queries.Answer{}
+}
+
+func (a answers) AnswerLater(q queries.SlowQuestion, reply func(queries.Answer)) {
+	if q, ok := q.(SummaryQuestion); ok {
+		a.scanner.start(q.Prefix, reply)
+	}
 }
 
 func (a answers) Current(key string) queries.Answer { return a.inspector.holders(key) }

@@ -37,6 +37,8 @@ type Node struct {
 	Locks  *locks.Machine
 	Guests *host.Machine
 
+	surroundings surroundings
+
 	standing atomic.Pointer[wire.Standing] // The views half writes standing, and the locking half reads it.
 	needs    atomic.Pointer[wire.Needs]    // The locking half writes needs, and the views half reads it.
 	pauses   pauses.Detector               // The views half steps pauses, and the locking half asks it why a hold was lost.
@@ -47,6 +49,7 @@ func New(cfg Config, saved *wire.State, now wire.Time) *Node {
 	n := &Node{Guests: host.New(host.Config{AllowGuests: cfg.AllowGuests, MaxUpdates: cfg.MaxUpdates, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Successor = cfg.Views.Lease, cfg.Views.Marks, n.Guests
 	cfg.Locks.Name, cfg.Locks.Pauses = cfg.Views.Name, &n.pauses
+	n.surroundings.host, cfg.Locks.Surroundings = n.Guests, &n.surroundings
 	n.Views, n.Locks = membership.New(cfg.Views, saved, now), locks.New(cfg.Locks)
 	n.Guests.Attach(n.Locks)
 	n.standing.Store(&wire.Standing{})
@@ -66,6 +69,7 @@ func (n *Node) StepViews(now wire.Time) (step wire.Step, changed bool) {
 		n.pauses.Step(now, v.Lease)
 	}
 	n.pauses.Expect(step.Deadline)
+	n.surroundings.look(n.Views, now)
 	return step, n.standing.Swap(step.Standing) != step.Standing
 }
 

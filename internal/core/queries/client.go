@@ -124,6 +124,7 @@ func (c *Client) Install(view *wire.View, self int) {
 		c.members = len(view.Members)
 	}
 	clear(c.local.subscribers)
+	c.local.installs++
 	for _, id := range slices.Sorted(maps.Keys(c.queries)) {
 		c.marks.Hit("queries: a query starts again in a new view")
 		c.ask(c.queries[id])

@@ -14,5 +14,6 @@
 //
 // The package does not know what the questions mean. To add one, declare a type for the Question and for its Items,
 // answer it in the Source, and encode both types in package codec. The Source is the type answers in package locks. A
-// question may be asked again in a new view, so it must be safe to answer twice.
+// question may be asked again in a new view, so it must be safe to answer twice. A SlowQuestion may be answered in
+// a later step, so that a member can spread a long answer over time.
 package queries

@@ -60,6 +60,8 @@ func (m *member) Answer(_ Question, limit int) (a Answer) {
 	return a
 }
 
+func (m *member) AnswerLater(q SlowQuestion, reply func(Answer)) { reply(m.Answer(q, MaxItems)) }
+
 func (m *member) Current(string) Answer { return Answer{Items: m.items, Version: m.version} }
 
 func (m *member) set(items ...Item) {

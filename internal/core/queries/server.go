@@ -6,6 +6,8 @@ import "slices"
 type Source interface {
 	// Answer answers a question with at most limit items. The limit is at least 1.
 	Answer(q Question, limit int) Answer
+	// AnswerLater answers a question by calling reply, during the call or in a later step. It may leave the question unanswered.
+	AnswerLater(q SlowQuestion, reply func(Answer))
 	// Current returns the answer to a subscription. Its Version changes whenever its items do.
 	Current(key string) Answer
 }
@@ -22,13 +24,16 @@ type Server struct {
 	dirty       []string                   // dirty lists the keys that Flush must look at.
 	deferred    []string                   // deferred lists the keys whose answers a link had no capacity for.
 	frozen      bool
+	installs    uint64 // installs counts the views, so that a slow answer stays within its own.
 }
 
 // Receive handles a request from a member of the view.
 func (s *Server) Receive(from int, m Request) {
 	switch m := m.(type) {
 	case Ask:
-		if limit := min(s.driver.SpareCapacity(from)-1, MaxItems); limit > 0 { // The End takes one message.
+		if slow, ok := m.Question.(SlowQuestion); ok {
+			s.askSlowly(from, m.ID, slow)
+		} else if limit := min(s.driver.SpareCapacity(from)-1, MaxItems); limit > 0 { // The End takes one message.
 			s.send(from, m.ID, s.source.Answer(m.Question, limit))
 		}
 	case Subscribe:

@@ -101,6 +101,102 @@ func (x *StatusResponse) GetJson() []byte {
 	return nil
 }
 
+type OverviewRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Prefix        []byte                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OverviewRequest) Reset() {
+	*x = OverviewRequest{}
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OverviewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OverviewRequest) ProtoMessage() {}
+
+func (x *OverviewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OverviewRequest.ProtoReflect.Descriptor instead.
+func (*OverviewRequest) Descriptor() ([]byte, []int) {
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *OverviewRequest) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+type OverviewResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Overview      []byte                 `protobuf:"bytes,1,opt,name=overview,proto3" json:"overview,omitempty"` // This is a peerlock.v1.Overview.
+	Status        []byte                 `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`     // This is the member's mutex.Status, as JSON.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OverviewResponse) Reset() {
+	*x = OverviewResponse{}
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OverviewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OverviewResponse) ProtoMessage() {}
+
+func (x *OverviewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OverviewResponse.ProtoReflect.Descriptor instead.
+func (*OverviewResponse) Descriptor() ([]byte, []int) {
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *OverviewResponse) GetOverview() []byte {
+	if x != nil {
+		return x.Overview
+	}
+	return nil
+}
+
+func (x *OverviewResponse) GetStatus() []byte {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
 type LocksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`     // An empty name means all names.
@@ -112,7 +208,7 @@ type LocksRequest struct {
 
 func (x *LocksRequest) Reset() {
 	*x = LocksRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[2]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -124,7 +220,7 @@ func (x *LocksRequest) String() string {
 func (*LocksRequest) ProtoMessage() {}
 
 func (x *LocksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[2]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -137,7 +233,7 @@ func (x *LocksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocksRequest.ProtoReflect.Descriptor instead.
 func (*LocksRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LocksRequest) GetName() []byte {
@@ -172,7 +268,7 @@ type LocksResponse struct {
 
 func (x *LocksResponse) Reset() {
 	*x = LocksResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[3]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -184,7 +280,7 @@ func (x *LocksResponse) String() string {
 func (*LocksResponse) ProtoMessage() {}
 
 func (x *LocksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[3]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -197,7 +293,7 @@ func (x *LocksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocksResponse.ProtoReflect.Descriptor instead.
 func (*LocksResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LocksResponse) GetClaims() []*Claim {
@@ -239,7 +335,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[4]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -251,7 +347,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[4]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -264,7 +360,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Claim) GetName() []byte {
@@ -340,7 +436,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +448,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[5]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +461,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HistoryRequest) GetPrefix() []byte {
@@ -393,7 +489,7 @@ type HistoryResponse struct {
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +501,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[6]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +514,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HistoryResponse) GetEvents() []*Event {
@@ -465,7 +561,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +573,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[7]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +586,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Event) GetKind() string {
@@ -601,7 +697,7 @@ type EvictRequest struct {
 
 func (x *EvictRequest) Reset() {
 	*x = EvictRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -613,7 +709,7 @@ func (x *EvictRequest) String() string {
 func (*EvictRequest) ProtoMessage() {}
 
 func (x *EvictRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[8]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,7 +722,7 @@ func (x *EvictRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictRequest.ProtoReflect.Descriptor instead.
 func (*EvictRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EvictRequest) GetNode() []byte {
@@ -653,7 +749,7 @@ type EvictHoldsRequest struct {
 
 func (x *EvictHoldsRequest) Reset() {
 	*x = EvictHoldsRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +761,7 @@ func (x *EvictHoldsRequest) String() string {
 func (*EvictHoldsRequest) ProtoMessage() {}
 
 func (x *EvictHoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[9]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +774,7 @@ func (x *EvictHoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictHoldsRequest.ProtoReflect.Descriptor instead.
 func (*EvictHoldsRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EvictHoldsRequest) GetName() []byte {
@@ -705,7 +801,7 @@ type EvictResponse struct {
 
 func (x *EvictResponse) Reset() {
 	*x = EvictResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +813,7 @@ func (x *EvictResponse) String() string {
 func (*EvictResponse) ProtoMessage() {}
 
 func (x *EvictResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[10]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +826,7 @@ func (x *EvictResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictResponse.ProtoReflect.Descriptor instead.
 func (*EvictResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *EvictResponse) GetHolds() uint64 {
@@ -756,7 +852,7 @@ type RecoverRequest struct {
 
 func (x *RecoverRequest) Reset() {
 	*x = RecoverRequest{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -768,7 +864,7 @@ func (x *RecoverRequest) String() string {
 func (*RecoverRequest) ProtoMessage() {}
 
 func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[11]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -781,7 +877,7 @@ func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRequest.ProtoReflect.Descriptor instead.
 func (*RecoverRequest) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RecoverRequest) GetMissing() [][]byte {
@@ -800,7 +896,7 @@ type RecoverResponse struct {
 
 func (x *RecoverResponse) Reset() {
 	*x = RecoverResponse{}
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +908,7 @@ func (x *RecoverResponse) String() string {
 func (*RecoverResponse) ProtoMessage() {}
 
 func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[12]
+	mi := &file_peerlock_admin_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +921,7 @@ func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverResponse.ProtoReflect.Descriptor instead.
 func (*RecoverResponse) Descriptor() ([]byte, []int) {
-	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_peerlock_admin_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RecoverResponse) GetMembers() [][]byte {
@@ -842,7 +938,12 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x1dpeerlock/admin/v1/admin.proto\x12\x11peerlock.admin.v1\"\x0f\n" +
 	"\rStatusRequest\"$\n" +
 	"\x0eStatusResponse\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\fR\x04json\"P\n" +
+	"\x04json\x18\x01 \x01(\fR\x04json\")\n" +
+	"\x0fOverviewRequest\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\fR\x06prefix\"F\n" +
+	"\x10OverviewResponse\x12\x1a\n" +
+	"\boverview\x18\x01 \x01(\fR\boverview\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\fR\x06status\"P\n" +
 	"\fLocksRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
@@ -896,9 +997,10 @@ const file_peerlock_admin_v1_admin_proto_rawDesc = "" +
 	"\x0eRecoverRequest\x12\x18\n" +
 	"\amissing\x18\x01 \x03(\fR\amissing\"+\n" +
 	"\x0fRecoverResponse\x12\x18\n" +
-	"\amembers\x18\x01 \x03(\fR\amembers2\xe8\x03\n" +
+	"\amembers\x18\x01 \x03(\fR\amembers2\xbd\x04\n" +
 	"\x05Admin\x12M\n" +
-	"\x06Status\x12 .peerlock.admin.v1.StatusRequest\x1a!.peerlock.admin.v1.StatusResponse\x12J\n" +
+	"\x06Status\x12 .peerlock.admin.v1.StatusRequest\x1a!.peerlock.admin.v1.StatusResponse\x12S\n" +
+	"\bOverview\x12\".peerlock.admin.v1.OverviewRequest\x1a#.peerlock.admin.v1.OverviewResponse\x12J\n" +
 	"\x05Locks\x12\x1f.peerlock.admin.v1.LocksRequest\x1a .peerlock.admin.v1.LocksResponse\x12P\n" +
 	"\aHistory\x12!.peerlock.admin.v1.HistoryRequest\x1a\".peerlock.admin.v1.HistoryResponse\x12J\n" +
 	"\x05Evict\x12\x1f.peerlock.admin.v1.EvictRequest\x1a .peerlock.admin.v1.EvictResponse\x12T\n" +
@@ -918,39 +1020,43 @@ func file_peerlock_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_peerlock_admin_v1_admin_proto_rawDescData
 }
 
-var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_peerlock_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_peerlock_admin_v1_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),     // 0: peerlock.admin.v1.StatusRequest
 	(*StatusResponse)(nil),    // 1: peerlock.admin.v1.StatusResponse
-	(*LocksRequest)(nil),      // 2: peerlock.admin.v1.LocksRequest
-	(*LocksResponse)(nil),     // 3: peerlock.admin.v1.LocksResponse
-	(*Claim)(nil),             // 4: peerlock.admin.v1.Claim
-	(*HistoryRequest)(nil),    // 5: peerlock.admin.v1.HistoryRequest
-	(*HistoryResponse)(nil),   // 6: peerlock.admin.v1.HistoryResponse
-	(*Event)(nil),             // 7: peerlock.admin.v1.Event
-	(*EvictRequest)(nil),      // 8: peerlock.admin.v1.EvictRequest
-	(*EvictHoldsRequest)(nil), // 9: peerlock.admin.v1.EvictHoldsRequest
-	(*EvictResponse)(nil),     // 10: peerlock.admin.v1.EvictResponse
-	(*RecoverRequest)(nil),    // 11: peerlock.admin.v1.RecoverRequest
-	(*RecoverResponse)(nil),   // 12: peerlock.admin.v1.RecoverResponse
+	(*OverviewRequest)(nil),   // 2: peerlock.admin.v1.OverviewRequest
+	(*OverviewResponse)(nil),  // 3: peerlock.admin.v1.OverviewResponse
+	(*LocksRequest)(nil),      // 4: peerlock.admin.v1.LocksRequest
+	(*LocksResponse)(nil),     // 5: peerlock.admin.v1.LocksResponse
+	(*Claim)(nil),             // 6: peerlock.admin.v1.Claim
+	(*HistoryRequest)(nil),    // 7: peerlock.admin.v1.HistoryRequest
+	(*HistoryResponse)(nil),   // 8: peerlock.admin.v1.HistoryResponse
+	(*Event)(nil),             // 9: peerlock.admin.v1.Event
+	(*EvictRequest)(nil),      // 10: peerlock.admin.v1.EvictRequest
+	(*EvictHoldsRequest)(nil), // 11: peerlock.admin.v1.EvictHoldsRequest
+	(*EvictResponse)(nil),     // 12: peerlock.admin.v1.EvictResponse
+	(*RecoverRequest)(nil),    // 13: peerlock.admin.v1.RecoverRequest
+	(*RecoverResponse)(nil),   // 14: peerlock.admin.v1.RecoverResponse
 }
 var file_peerlock_admin_v1_admin_proto_depIdxs = []int32{
-	4,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
-	7,  // 1: peerlock.admin.v1.HistoryResponse.events:type_name -> peerlock.admin.v1.Event
+	6,  // 0: peerlock.admin.v1.LocksResponse.claims:type_name -> peerlock.admin.v1.Claim
+	9,  // 1: peerlock.admin.v1.HistoryResponse.events:type_name -> peerlock.admin.v1.Event
 	0,  // 2: peerlock.admin.v1.Admin.Status:input_type -> peerlock.admin.v1.StatusRequest
-	2,  // 3: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
-	5,  // 4: peerlock.admin.v1.Admin.History:input_type -> peerlock.admin.v1.HistoryRequest
-	8,  // 5: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
-	9,  // 6: peerlock.admin.v1.Admin.EvictHolds:input_type -> peerlock.admin.v1.EvictHoldsRequest
-	11, // 7: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
-	1,  // 8: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
-	3,  // 9: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
-	6,  // 10: peerlock.admin.v1.Admin.History:output_type -> peerlock.admin.v1.HistoryResponse
-	10, // 11: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
-	10, // 12: peerlock.admin.v1.Admin.EvictHolds:output_type -> peerlock.admin.v1.EvictResponse
-	12, // 13: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
-	8,  // [8:14] is the sub-list for method output_type
-	2,  // [2:8] is the sub-list for method input_type
+	2,  // 3: peerlock.admin.v1.Admin.Overview:input_type -> peerlock.admin.v1.OverviewRequest
+	4,  // 4: peerlock.admin.v1.Admin.Locks:input_type -> peerlock.admin.v1.LocksRequest
+	7,  // 5: peerlock.admin.v1.Admin.History:input_type -> peerlock.admin.v1.HistoryRequest
+	10, // 6: peerlock.admin.v1.Admin.Evict:input_type -> peerlock.admin.v1.EvictRequest
+	11, // 7: peerlock.admin.v1.Admin.EvictHolds:input_type -> peerlock.admin.v1.EvictHoldsRequest
+	13, // 8: peerlock.admin.v1.Admin.Recover:input_type -> peerlock.admin.v1.RecoverRequest
+	1,  // 9: peerlock.admin.v1.Admin.Status:output_type -> peerlock.admin.v1.StatusResponse
+	3,  // 10: peerlock.admin.v1.Admin.Overview:output_type -> peerlock.admin.v1.OverviewResponse
+	5,  // 11: peerlock.admin.v1.Admin.Locks:output_type -> peerlock.admin.v1.LocksResponse
+	8,  // 12: peerlock.admin.v1.Admin.History:output_type -> peerlock.admin.v1.HistoryResponse
+	12, // 13: peerlock.admin.v1.Admin.Evict:output_type -> peerlock.admin.v1.EvictResponse
+	12, // 14: peerlock.admin.v1.Admin.EvictHolds:output_type -> peerlock.admin.v1.EvictResponse
+	14, // 15: peerlock.admin.v1.Admin.Recover:output_type -> peerlock.admin.v1.RecoverResponse
+	9,  // [9:16] is the sub-list for method output_type
+	2,  // [2:9] is the sub-list for method input_type
 	2,  // [2:2] is the sub-list for extension type_name
 	2,  // [2:2] is the sub-list for extension extendee
 	0,  // [0:2] is the sub-list for field type_name
@@ -967,7 +1073,7 @@ func file_peerlock_admin_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_admin_v1_admin_proto_rawDesc), len(file_peerlock_admin_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Admin_Status_FullMethodName     = "/peerlock.admin.v1.Admin/Status"
+	Admin_Overview_FullMethodName   = "/peerlock.admin.v1.Admin/Overview"
 	Admin_Locks_FullMethodName      = "/peerlock.admin.v1.Admin/Locks"
 	Admin_History_FullMethodName    = "/peerlock.admin.v1.Admin/History"
 	Admin_Evict_FullMethodName      = "/peerlock.admin.v1.Admin/Evict"
@@ -36,6 +37,8 @@ const (
 type AdminClient interface {
 	// Status describes the node.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
+	// Overview sums up the whole cluster.
+	Overview(ctx context.Context, in *OverviewRequest, opts ...grpc.CallOption) (*OverviewResponse, error)
 	// Locks lists holders and waiters.
 	Locks(ctx context.Context, in *LocksRequest, opts ...grpc.CallOption) (*LocksResponse, error)
 	// History lists the cluster's notable events.
@@ -60,6 +63,16 @@ func (c *adminClient) Status(ctx context.Context, in *StatusRequest, opts ...grp
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StatusResponse)
 	err := c.cc.Invoke(ctx, Admin_Status_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Overview(ctx context.Context, in *OverviewRequest, opts ...grpc.CallOption) (*OverviewResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OverviewResponse)
+	err := c.cc.Invoke(ctx, Admin_Overview_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -125,6 +138,8 @@ func (c *adminClient) Recover(ctx context.Context, in *RecoverRequest, opts ...g
 type AdminServer interface {
 	// Status describes the node.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
+	// Overview sums up the whole cluster.
+	Overview(context.Context, *OverviewRequest) (*OverviewResponse, error)
 	// Locks lists holders and waiters.
 	Locks(context.Context, *LocksRequest) (*LocksResponse, error)
 	// History lists the cluster's notable events.
@@ -147,6 +162,9 @@ type UnimplementedAdminServer struct{}
 
 func (UnimplementedAdminServer) Status(context.Context, *StatusRequest) (*StatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
+}
+func (UnimplementedAdminServer) Overview(context.Context, *OverviewRequest) (*OverviewResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Overview not implemented")
 }
 func (UnimplementedAdminServer) Locks(context.Context, *LocksRequest) (*LocksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Locks not implemented")
@@ -198,6 +216,24 @@ func _Admin_Status_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).Status(ctx, req.(*StatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Overview_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OverviewRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Overview(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Overview_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Overview(ctx, req.(*OverviewRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -302,6 +338,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Status",
 			Handler:    _Admin_Status_Handler,
+		},
+		{
+			MethodName: "Overview",
+			Handler:    _Admin_Overview_Handler,
 		},
 		{
 			MethodName: "Locks",

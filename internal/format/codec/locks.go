@@ -172,6 +172,10 @@ func fromQuestion(id uint64, question queries.Question) *pb.NodeMessage_Ask {
 		out.Question = &pb.NodeMessage_Ask_List{List: &pb.NodeMessage_ListQuestion{Name: []byte(q.Name), Prefix: []byte(q.Prefix)}}
 	case locks.ObstacleQuestion:
 		out.Question = &pb.NodeMessage_Ask_Obstacle{Obstacle: &pb.NodeMessage_ObstacleQuestion{Name: []byte(q.Name), Semaphore: q.Semaphore}}
+	case locks.SummaryQuestion:
+		out.Question = &pb.NodeMessage_Ask_Summary{Summary: &pb.SummaryQuestion{Prefix: []byte(q.Prefix)}}
+	case locks.DetailQuestion:
+		out.Question = &pb.NodeMessage_Ask_Detail{Detail: &pb.DetailQuestion{Subjects: convert(q.Subjects, fromSubject)}}
 	case locks.WaitsQuestion:
 		out.Question = &pb.NodeMessage_Ask_Waits{Waits: &pb.NodeMessage_WaitsQuestion{UpTo: q.UpTo}}
 	case history.UnsentQuestion:
@@ -192,6 +196,10 @@ func (c *checker) question(in *pb.NodeMessage_Ask) queries.Question {
 		return locks.ListQuestion{Name: c.lockKey(q.List.Name), Prefix: c.lockKey(q.List.Prefix)}
 	case *pb.NodeMessage_Ask_Obstacle:
 		return locks.ObstacleQuestion{Name: c.lockKey(q.Obstacle.Name), Semaphore: q.Obstacle.Semaphore}
+	case *pb.NodeMessage_Ask_Summary:
+		return locks.SummaryQuestion{Prefix: c.lockKey(q.Summary.Prefix)}
+	case *pb.NodeMessage_Ask_Detail:
+		return c.detailQuestion(q.Detail)
 	case *pb.NodeMessage_Ask_Waits:
 		return locks.WaitsQuestion{UpTo: q.Waits.UpTo}
 	case *pb.NodeMessage_Ask_UnsentPrefix:
@@ -228,7 +236,7 @@ func fromItem(id uint64, item queries.Item) *pb.NodeMessage_Part {
 	case locks.EvictedItem:
 		out.Item = &pb.NodeMessage_Part_Evicted{Evicted: &pb.NodeMessage_EvictedItem{Holds: uint32(m.Holds)}}
 	default:
-		panic(fmt.Sprintf("codec: the item %T has no encoding", m))
+		out.Item = &pb.NodeMessage_Part_Overview{Overview: fromOverviewItem(m)}
 	}
 	return out
 }
@@ -241,6 +249,8 @@ func (c *checker) item(in *pb.NodeMessage_Part) queries.Item {
 		m := item.Obstacle
 		c.require(m.Count >= 1 && m.Count <= locks.MaxObstacles, "a count of obstacles is out of range")
 		return locks.ObstacleItem{Oldest: c.requestItem(m.Oldest), Count: int(m.Count)}
+	case *pb.NodeMessage_Part_Overview:
+		return c.overviewItem(item.Overview)
 	case *pb.NodeMessage_Part_Wait:
 		m := item.Wait
 		c.require(m.Limit <= locks.MaxLimit, "a semaphore's limit is too large")

@@ -527,6 +527,8 @@ type NodeMessage_Ask struct {
 	//	*NodeMessage_Ask_UnsentPrefix
 	//	*NodeMessage_Ask_PageBefore
 	//	*NodeMessage_Ask_Obstacle
+	//	*NodeMessage_Ask_Summary
+	//	*NodeMessage_Ask_Detail
 	Question      isNodeMessage_Ask_Question `protobuf_oneof:"question"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -630,6 +632,24 @@ func (x *NodeMessage_Ask) GetObstacle() *NodeMessage_ObstacleQuestion {
 	return nil
 }
 
+func (x *NodeMessage_Ask) GetSummary() *SummaryQuestion {
+	if x != nil {
+		if x, ok := x.Question.(*NodeMessage_Ask_Summary); ok {
+			return x.Summary
+		}
+	}
+	return nil
+}
+
+func (x *NodeMessage_Ask) GetDetail() *DetailQuestion {
+	if x != nil {
+		if x, ok := x.Question.(*NodeMessage_Ask_Detail); ok {
+			return x.Detail
+		}
+	}
+	return nil
+}
+
 type isNodeMessage_Ask_Question interface {
 	isNodeMessage_Ask_Question()
 }
@@ -658,6 +678,14 @@ type NodeMessage_Ask_Obstacle struct {
 	Obstacle *NodeMessage_ObstacleQuestion `protobuf:"bytes,10,opt,name=obstacle,proto3,oneof"`
 }
 
+type NodeMessage_Ask_Summary struct {
+	Summary *SummaryQuestion `protobuf:"bytes,14,opt,name=summary,proto3,oneof"`
+}
+
+type NodeMessage_Ask_Detail struct {
+	Detail *DetailQuestion `protobuf:"bytes,15,opt,name=detail,proto3,oneof"`
+}
+
 func (*NodeMessage_Ask_List) isNodeMessage_Ask_Question() {}
 
 func (*NodeMessage_Ask_Waits) isNodeMessage_Ask_Question() {}
@@ -669,6 +697,10 @@ func (*NodeMessage_Ask_UnsentPrefix) isNodeMessage_Ask_Question() {}
 func (*NodeMessage_Ask_PageBefore) isNodeMessage_Ask_Question() {}
 
 func (*NodeMessage_Ask_Obstacle) isNodeMessage_Ask_Question() {}
+
+func (*NodeMessage_Ask_Summary) isNodeMessage_Ask_Question() {}
+
+func (*NodeMessage_Ask_Detail) isNodeMessage_Ask_Question() {}
 
 type NodeMessage_ListQuestion struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1002,6 +1034,7 @@ type NodeMessage_Part struct {
 	//	*NodeMessage_Part_Record
 	//	*NodeMessage_Part_Coverage
 	//	*NodeMessage_Part_Obstacle
+	//	*NodeMessage_Part_Overview
 	Item          isNodeMessage_Part_Item `protobuf_oneof:"item"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1114,6 +1147,15 @@ func (x *NodeMessage_Part) GetObstacle() *NodeMessage_ObstacleItem {
 	return nil
 }
 
+func (x *NodeMessage_Part) GetOverview() *OverviewItem {
+	if x != nil {
+		if x, ok := x.Item.(*NodeMessage_Part_Overview); ok {
+			return x.Overview
+		}
+	}
+	return nil
+}
+
 type isNodeMessage_Part_Item interface {
 	isNodeMessage_Part_Item()
 }
@@ -1146,6 +1188,10 @@ type NodeMessage_Part_Obstacle struct {
 	Obstacle *NodeMessage_ObstacleItem `protobuf:"bytes,10,opt,name=obstacle,proto3,oneof"`
 }
 
+type NodeMessage_Part_Overview struct {
+	Overview *OverviewItem `protobuf:"bytes,15,opt,name=overview,proto3,oneof"`
+}
+
 func (*NodeMessage_Part_Request) isNodeMessage_Part_Item() {}
 
 func (*NodeMessage_Part_Wait) isNodeMessage_Part_Item() {}
@@ -1159,6 +1205,8 @@ func (*NodeMessage_Part_Record) isNodeMessage_Part_Item() {}
 func (*NodeMessage_Part_Coverage) isNodeMessage_Part_Item() {}
 
 func (*NodeMessage_Part_Obstacle) isNodeMessage_Part_Item() {}
+
+func (*NodeMessage_Part_Overview) isNodeMessage_Part_Item() {}
 
 type NodeMessage_RequestItem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2240,7 +2288,7 @@ var File_peerlock_v1_locks_proto protoreflect.FileDescriptor
 
 const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\n" +
-	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\x1a\x19peerlock/v1/history.proto\"\xcd\"\n" +
+	"\x17peerlock/v1/locks.proto\x12\vpeerlock.v1\x1a\x19peerlock/v1/history.proto\x1a\x1apeerlock/v1/overview.proto\"\xf7#\n" +
 	"\vNodeMessage\x120\n" +
 	"\x03ask\x18\x01 \x01(\v2\x1c.peerlock.v1.NodeMessage.AskH\x00R\x03ask\x12B\n" +
 	"\tsubscribe\x18\x02 \x01(\v2\".peerlock.v1.NodeMessage.SubscribeH\x00R\tsubscribe\x12H\n" +
@@ -2272,7 +2320,7 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"handoffEnd\x12F\n" +
 	"\vhandoff_ack\x18\x15 \x01(\v2#.peerlock.v1.NodeMessage.HandoffAckH\x00R\n" +
 	"handoffAck\x1a\a\n" +
-	"\x05Empty\x1a\xea\x02\n" +
+	"\x05Empty\x1a\xdb\x03\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12;\n" +
 	"\x04list\x18\x02 \x01(\v2%.peerlock.v1.NodeMessage.ListQuestionH\x00R\x04list\x12>\n" +
@@ -2282,7 +2330,9 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\vpage_before\x18\x15 \x01(\x04H\x00R\n" +
 	"pageBefore\x12G\n" +
 	"\bobstacle\x18\n" +
-	" \x01(\v2).peerlock.v1.NodeMessage.ObstacleQuestionH\x00R\bobstacleB\n" +
+	" \x01(\v2).peerlock.v1.NodeMessage.ObstacleQuestionH\x00R\bobstacle\x128\n" +
+	"\asummary\x18\x0e \x01(\v2\x1c.peerlock.v1.SummaryQuestionH\x00R\asummary\x125\n" +
+	"\x06detail\x18\x0f \x01(\v2\x1b.peerlock.v1.DetailQuestionH\x00R\x06detailB\n" +
 	"\n" +
 	"\bquestion\x1a:\n" +
 	"\fListQuestion\x12\x12\n" +
@@ -2303,7 +2353,7 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x05known\x18\x03 \x01(\x04R\x05known\x1a/\n" +
 	"\vUnsubscribe\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\x1a\xcb\x03\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x1a\x84\x04\n" +
 	"\x04Part\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12@\n" +
 	"\arequest\x18\x02 \x01(\v2$.peerlock.v1.NodeMessage.RequestItemH\x00R\arequest\x127\n" +
@@ -2313,7 +2363,8 @@ const file_peerlock_v1_locks_proto_rawDesc = "" +
 	"\x06record\x18\x14 \x01(\v2\x1a.peerlock.v1.HistoryRecordH\x00R\x06record\x12:\n" +
 	"\bcoverage\x18\x15 \x01(\v2\x1c.peerlock.v1.HistoryCoverageH\x00R\bcoverage\x12C\n" +
 	"\bobstacle\x18\n" +
-	" \x01(\v2%.peerlock.v1.NodeMessage.ObstacleItemH\x00R\bobstacleB\x06\n" +
+	" \x01(\v2%.peerlock.v1.NodeMessage.ObstacleItemH\x00R\bobstacle\x127\n" +
+	"\boverview\x18\x0f \x01(\v2\x19.peerlock.v1.OverviewItemH\x00R\boverviewB\x06\n" +
 	"\x04item\x1a\x9b\x01\n" +
 	"\vRequestItem\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
@@ -2438,7 +2489,10 @@ var file_peerlock_v1_locks_proto_goTypes = []any{
 	(*NodeMessage_HolderProbe)(nil),      // 25: peerlock.v1.NodeMessage.HolderProbe
 	(*NodeMessage_Slots)(nil),            // 26: peerlock.v1.NodeMessage.Slots
 	(*HistoryRecord)(nil),                // 27: peerlock.v1.HistoryRecord
-	(*HistoryCoverage)(nil),              // 28: peerlock.v1.HistoryCoverage
+	(*SummaryQuestion)(nil),              // 28: peerlock.v1.SummaryQuestion
+	(*DetailQuestion)(nil),               // 29: peerlock.v1.DetailQuestion
+	(*HistoryCoverage)(nil),              // 30: peerlock.v1.HistoryCoverage
+	(*OverviewItem)(nil),                 // 31: peerlock.v1.OverviewItem
 }
 var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	2,  // 0: peerlock.v1.NodeMessage.ask:type_name -> peerlock.v1.NodeMessage.Ask
@@ -2470,19 +2524,22 @@ var file_peerlock_v1_locks_proto_depIdxs = []int32{
 	5,  // 26: peerlock.v1.NodeMessage.Ask.waits:type_name -> peerlock.v1.NodeMessage.WaitsQuestion
 	6,  // 27: peerlock.v1.NodeMessage.Ask.evict:type_name -> peerlock.v1.NodeMessage.Target
 	4,  // 28: peerlock.v1.NodeMessage.Ask.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleQuestion
-	10, // 29: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
-	12, // 30: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
-	13, // 31: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
-	14, // 32: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
-	27, // 33: peerlock.v1.NodeMessage.Part.record:type_name -> peerlock.v1.HistoryRecord
-	28, // 34: peerlock.v1.NodeMessage.Part.coverage:type_name -> peerlock.v1.HistoryCoverage
-	11, // 35: peerlock.v1.NodeMessage.Part.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleItem
-	10, // 36: peerlock.v1.NodeMessage.ObstacleItem.oldest:type_name -> peerlock.v1.NodeMessage.RequestItem
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	28, // 29: peerlock.v1.NodeMessage.Ask.summary:type_name -> peerlock.v1.SummaryQuestion
+	29, // 30: peerlock.v1.NodeMessage.Ask.detail:type_name -> peerlock.v1.DetailQuestion
+	10, // 31: peerlock.v1.NodeMessage.Part.request:type_name -> peerlock.v1.NodeMessage.RequestItem
+	12, // 32: peerlock.v1.NodeMessage.Part.wait:type_name -> peerlock.v1.NodeMessage.WaitItem
+	13, // 33: peerlock.v1.NodeMessage.Part.kept:type_name -> peerlock.v1.NodeMessage.KeptItem
+	14, // 34: peerlock.v1.NodeMessage.Part.evicted:type_name -> peerlock.v1.NodeMessage.EvictedItem
+	27, // 35: peerlock.v1.NodeMessage.Part.record:type_name -> peerlock.v1.HistoryRecord
+	30, // 36: peerlock.v1.NodeMessage.Part.coverage:type_name -> peerlock.v1.HistoryCoverage
+	11, // 37: peerlock.v1.NodeMessage.Part.obstacle:type_name -> peerlock.v1.NodeMessage.ObstacleItem
+	31, // 38: peerlock.v1.NodeMessage.Part.overview:type_name -> peerlock.v1.OverviewItem
+	10, // 39: peerlock.v1.NodeMessage.ObstacleItem.oldest:type_name -> peerlock.v1.NodeMessage.RequestItem
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_peerlock_v1_locks_proto_init() }
@@ -2491,6 +2548,7 @@ func file_peerlock_v1_locks_proto_init() {
 		return
 	}
 	file_peerlock_v1_history_proto_init()
+	file_peerlock_v1_overview_proto_init()
 	file_peerlock_v1_locks_proto_msgTypes[0].OneofWrappers = []any{
 		(*NodeMessage_Ask_)(nil),
 		(*NodeMessage_Subscribe_)(nil),
@@ -2525,6 +2583,8 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_Ask_UnsentPrefix)(nil),
 		(*NodeMessage_Ask_PageBefore)(nil),
 		(*NodeMessage_Ask_Obstacle)(nil),
+		(*NodeMessage_Ask_Summary)(nil),
+		(*NodeMessage_Ask_Detail)(nil),
 	}
 	file_peerlock_v1_locks_proto_msgTypes[9].OneofWrappers = []any{
 		(*NodeMessage_Part_Request)(nil),
@@ -2534,6 +2594,7 @@ func file_peerlock_v1_locks_proto_init() {
 		(*NodeMessage_Part_Record)(nil),
 		(*NodeMessage_Part_Coverage)(nil),
 		(*NodeMessage_Part_Obstacle)(nil),
+		(*NodeMessage_Part_Overview)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -20,6 +20,7 @@ import (
 type guestRole struct {
 	*Node
 	machine  *guest.Machine
+	admin    adminConns
 	standing atomic.Pointer[wire.Standing] // standing is the machine's, for readers that take no lock.
 
 	ctx    context.Context // ctx ends when the node stops. Its connections and look-ups end with it.
@@ -41,6 +42,7 @@ func StartGuest(cfg Config) (*Node, error) {
 	g.setName(cmp.Or(cfg.Name, ProcessName(os.Getpid())), cfg.Logger)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 
+	g.admin = adminConns{dial: dial, byAddr: map[string]*adminConn{}}
 	network := &guestNetwork{ctx: g.ctx, node: g.Node, dial: dial, streams: map[*guest.Conn]guestStream{}}
 	setup := guest.Config{Name: g.Name, Lease: cfg.Lease, Command: cfg.Machine.Command, Network: network, Rand: newRand()}
 	if setup.Command {
@@ -118,6 +120,7 @@ func (g *guestRole) leave() { g.machine.Close() }
 
 func (g *guestRole) stop() error {
 	g.cancel()
+	g.admin.close()
 	g.endGoroutines()
 	return nil
 }

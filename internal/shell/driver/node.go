@@ -50,6 +50,8 @@ type Role interface {
 	Standing() *wire.Standing
 	Report() wire.Report
 	Recover(context.Context) error
+	// Overview sums up the cluster. A guest also returns the mutex.Status of its host, as JSON.
+	Overview(ctx context.Context, prefix string) (overview *locks.Overview, status []byte, err error)
 	// Guests returns how many guests lock through the node. It is called within a step.
 	Guests() int
 

@@ -66,8 +66,8 @@ func (s *adminServer) Locks(ctx context.Context, request *admin.LocksRequest) (*
 		return nil, err
 	}
 	prefix := string(request.GetPrefix())
-	if len(prefix) > wire.MaxLockName {
-		return nil, status.Errorf(codes.InvalidArgument, "the prefix has %d bytes, and no name has more than %d", len(prefix), wire.MaxLockName)
+	if err := wire.CheckPrefix(prefix); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	found, err := s.node.Search(ctx, name, &locks.Query{Prefix: prefix, Thorough: !request.GetHasty()})
 	if err != nil {
