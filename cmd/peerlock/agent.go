@@ -28,6 +28,7 @@ type agent struct {
 	algorithm     algorithmFlag
 	selector      string
 	http, trace   string
+	page          pageFlags
 	site          string
 	logLevel      string
 	logJSON       bool
@@ -74,6 +75,7 @@ peers too, which lets you change the secret. A line that begins with # is a comm
 	flags.DurationVar(&a.cfg.RecoverAfter, "recover-after", 0, "stop waiting for the old seeds after this long; unsafe if they are only cut off")
 	a.credentials.addFlags(flags)
 	flags.StringVar(&a.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")
+	a.page.addFlags(flags)
 	flags.StringVar(&a.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	flags.BoolVar(&a.logJSON, "json", false, "log in JSON")
 	flags.StringVar(&a.trace, "trace", "", "append a trace of the protocol to this `file`")
@@ -122,6 +124,9 @@ func (a *agent) run(ctx context.Context) error {
 		defer file.Close()
 		cfg.Trace = file
 	}
+	if err := a.page.check(a.http); err != nil {
+		return err
+	}
 	// The HTTP port is opened first, so that the node does not join the cluster and then fail.
 	web, err := listenHTTP(a.http)
 	if err != nil {
@@ -133,7 +138,7 @@ func (a *agent) run(ctx context.Context) error {
 	}
 	started := []zap.Field{zap.String("addr", node.Addr())}
 	if web != nil {
-		defer serveHTTP(web, node, cfg.Logger).Close()
+		defer serveHTTP(web, node, a.page, cfg.Logger).Close()
 		started = append(started, zap.Stringer("http", web.Addr()))
 	}
 	cfg.Logger.Info("agent started", started...)

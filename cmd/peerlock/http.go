@@ -29,8 +29,8 @@ func listenHTTP(addr string) (net.Listener, error) {
 }
 
 // serveHTTP answers probes and scrapes. Those requests are not authenticated, so the responses include no name or
-// address.
-func serveHTTP(listener net.Listener, node *mutex.Node, log *zap.Logger) *http.Server {
+// address, unless the page is asked for.
+func serveHTTP(listener net.Listener, node *mutex.Node, page pageFlags, log *zap.Logger) *http.Server {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.NewCollector(node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
@@ -44,11 +44,16 @@ func serveHTTP(listener net.Listener, node *mutex.Node, log *zap.Logger) *http.S
 		}
 		fmt.Fprintln(w, "ready")
 	})
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10}
+	page.mount(mux, node)
+	server := newHTTPServer(mux)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("no longer serving HTTP", zap.Error(err))
 		}
 	}()
 	return server
+}
+
+func newHTTPServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10}
 }
