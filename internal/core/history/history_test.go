@@ -40,10 +40,12 @@ type node struct {
 	server *queries.Server
 }
 
-func (n *node) Now() wire.Time              { return n.c.now }
-func (*node) Lease() time.Duration          { return lease }
-func (n *node) Timers() *timers.Queue       { return &n.c.timers }
-func (*node) SpareCapacity(int) int         { return 10_000 }
+func (n *node) Now() wire.Time                                       { return n.c.now }
+func (*node) Lease() time.Duration                                   { return lease }
+func (n *node) Timers() *timers.Queue                                { return &n.c.timers }
+func (*node) SpareCapacity(int) int                                  { return 10_000 }
+func (*node) AnswerLater(queries.SlowQuestion, func(queries.Answer)) {}
+
 func (*node) Current(string) queries.Answer { return queries.Answer{} }
 
 func (n *node) Send(to int, m wire.NodeMessage) {
