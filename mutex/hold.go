@@ -81,7 +81,8 @@ func (h *Hold) Err() error {
 }
 
 // Remaining returns how long the hold would stay valid if this node were cut off now. That is a safe timeout for a
-// remote call. It returns 0 once the hold has ended.
+// remote call. It returns 0 once the hold has ended. Nobody else is granted the name within that time, even if the hold
+// is evicted or the node closes or dies, unless you call Unlock or ExpireAfter.
 //
 // A healthy node keeps renewing its lease. On a member, the result stays between about 75% and 87% of the lease. On a
 // guest, it stays between 50% and 70%.

@@ -247,7 +247,7 @@ func (m *Machine) EndQuery(q *locks.Query) *locks.Report {
 
 // Close fails the waits, tells the holders, and gives them a lease to release their holds.
 func (m *Machine) Close() {
-	m.closeBy = min(m.closeBy, m.now+m.lease)
+	m.closeBy = min(m.closeBy, max(m.now+m.lease, m.pool.lastLeaseEnd())) // The lease may have been shortened.
 	for c := range m.calls.all() {
 		switch {
 		case c.waiting():

@@ -49,6 +49,14 @@ func (p *sessionPool) leaseEnd() wire.Time {
 	return p.current.guestLease.end
 }
 
+// lastLeaseEnd returns when the last of the sessions' guest leases ends, or zero.
+func (p *sessionPool) lastLeaseEnd() (end wire.Time) {
+	for _, s := range p.sessions {
+		end = max(end, s.guestLease.end)
+	}
+	return end
+}
+
 // connectedTo reports whether the current session has a connection to addr, on which a host has responded.
 func (p *sessionPool) connectedTo(addr string) bool {
 	if p.current == nil {
