@@ -17,6 +17,7 @@ type call struct {
 	holdFor time.Duration // holdFor is how long the call holds. With wire.Never it holds until the workload stops.
 	then    func()        // then runs once the call is over.
 	inner   *call         // inner is the call that is nested in this one's hold, if any.
+	served  *servedCall   // served is nil unless a gateway makes the call for a client.
 	seen    locks.State
 	done    bool
 
@@ -41,7 +42,17 @@ type origin struct {
 
 // begin makes a call. Its process must be running.
 func (p *process) begin(spec locks.Spec, holdFor time.Duration) *call {
-	c := &call{Spec: spec, p: p, holdFor: holdFor, began: p.w.now}
+	c := p.newCall(spec, holdFor)
+	c.acquire()
+	return c
+}
+
+func (p *process) newCall(spec locks.Spec, holdFor time.Duration) *call {
+	return &call{Spec: spec, p: p, holdFor: holdFor, began: p.w.now}
+}
+
+func (c *call) acquire() {
+	p := c.p
 	c.Observer = c
 	p.calls = append(p.calls, c)
 	if c.Window > 0 {
@@ -51,7 +62,6 @@ func (p *process) begin(spec locks.Spec, holdFor time.Duration) *call {
 		p.w.logf(p.node, "asks for %v", c)
 	}
 	p.stepLocks(func() { p.locker.Acquire(&c.Request, c.Spec) })
-	return c
 }
 
 // Changed is called from inside the lock machine. So the program's reaction is scheduled, and does not run at once.
@@ -66,6 +76,9 @@ func (c *call) Changed() {
 	}
 	if c.Window > 0 {
 		w.once.ended(c)
+	}
+	if c.served != nil {
+		c.served.changed()
 	}
 	switch {
 	case state == locks.Held:
@@ -97,7 +110,7 @@ var stateNames = map[locks.State]string{
 // end unlocks, or gives up waiting.
 func (c *call) end() {
 	p := c.p
-	if c.done {
+	if c.done || c.served != nil && !c.served.released {
 		return
 	}
 	if c.inner != nil && !c.inner.done { // The inner function returns first.

@@ -41,7 +41,9 @@ func (h *holdChecker) granted(c *call) {
 			r = &record{}
 			h.byName[key] = r
 		}
-		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool { return (other.p.dead || other.done) && !other.mayStillAct() })
+		r.holds = slices.DeleteFunc(r.holds, func(other *call) bool {
+			return (other.p.dead || other.done) && !other.mayStillAct() && !other.mayReachClient()
+		})
 		r.checkFence(c)
 		if c.Limit > 0 {
 			r.checkLimit(c)
@@ -81,7 +83,7 @@ func (r *record) checkAlone(c *call) {
 			}
 			continue
 		}
-		if other.valid() || other.mayStillAct() {
+		if other.valid() || other.mayStillAct() || other.usedByClient() {
 			w.fail("exclusion", "%s was granted %v while %s holds %v", c.p.name, c, other.p.name, other)
 		}
 		if other.p == c.p && other.State() == locks.Lost && !other.evicted {
@@ -110,7 +112,7 @@ func (c *call) checkWarned() {
 func (r *record) checkLimit(c *call) {
 	inside, limit := 1, c.Limit
 	for _, other := range r.holds {
-		if other.valid() {
+		if other.valid() || other.usedByClient() {
 			inside, limit = inside+1, max(limit, other.Limit)
 		}
 	}

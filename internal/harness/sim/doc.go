@@ -10,7 +10,7 @@
 //   - world.go, plan.go and queue.go run a history.
 //   - node.go, process.go, network.go, streams.go, guest_conn.go, disk.go and platform.go simulate what surrounds the
 //     machines.
-//   - work.go and call.go are the programs that take locks.
+//   - work.go and call.go are the programs that take locks. clients.go has those that do so through gateway.go.
 //   - stories*.go, storm.go and a few files with one topic each have the stories and the faults.
 //   - check_*.go and assumptions.go check the properties.
 package sim

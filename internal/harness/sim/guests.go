@@ -16,6 +16,7 @@ var targetedStories = []story{
 	blockedStreamsStory,
 	{name: "lagging successors", minNodes: 3, script: runLaggingSuccessors, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest, p.window = 3, 4*p.lease, 8 }},
 	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory, balancerStory, balancerStormStory,
+	clientStory,
 }
 
 func (w *world) addGuests() {

@@ -50,6 +50,7 @@ type program struct {
 	calls    []*call
 	ran      *call // ran is the latest call that was granted a window.
 	watching *query
+	gateway  *gateway // gateway is nil until a client has sent the process a request.
 }
 
 // observed is what the simulator has seen a member do. The checkers use it, and so does the timing of faults.

@@ -13,12 +13,13 @@ import (
 // A story is the script of a history. Safety is checked throughout every story, and each adds checks of its own.
 type story struct {
 	name     string
-	minNodes int // minNodes is the smallest cluster that the story needs.
+	minNodes int  // minNodes is the smallest cluster that the story needs.
+	clients  bool // clients lets clients lock through gateways during the story.
 	adjust   func(*plan, *rand.Rand)
 	script   func(*world)
 }
 
-var stormStory = story{name: "storm", script: runStormStory, adjust: func(p *plan, r *rand.Rand) {
+var stormStory = story{name: "storm", clients: true, script: runStormStory, adjust: func(p *plan, r *rand.Rand) {
 	p.fenceRange = uint64(pick(r, 0, 0, 40+20*p.size*p.size))
 	if p.window != 0 && !p.anyOrder {
 		p.backlog = pick(r, 0, p.window/2, p.window)
@@ -31,7 +32,7 @@ var stories = slices.Concat([]story{
 	{name: "crash loop", minNodes: 3, script: runCrashLoop, adjust: func(p *plan, _ *rand.Rand) { p.disks = 1 }},
 	{name: "brief life", minNodes: 2, script: runBriefLife, adjust: func(p *plan, _ *rand.Rand) { p.disks, p.numGuests = 1, 2 }},
 	{name: "guests in trouble", script: runGuestsInTrouble, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 3 }},
-	{name: "handoffs", minNodes: 2, script: runHandoffs, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest = 3, 4*p.lease }},
+	{name: "handoffs", minNodes: 2, clients: true, script: runHandoffs, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest = 3, 4*p.lease }},
 	{name: "absence", minNodes: 5, script: runAbsence},
 	{name: "broken links", minNodes: 3, script: runBrokenLinks},
 	{name: "rollout", minNodes: 2, script: runRollout},

@@ -48,6 +48,9 @@ type world struct {
 
 	renamed int // renamed counts the new names that nodes have been given.
 
+	issuedIDs    int           // issuedIDs counts the ids that gateways have issued.
+	gatewayLease time.Duration // gatewayLease is what gateways take the lease to be.
+
 	idle        bool          // idle says that the programs start no new calls.
 	guestsSafe  bool          // guestsSafe says that nothing is happening that may cost a guest a hold.
 	clocksReset bool          // clocksReset makes every wall clock say 1970.
@@ -76,6 +79,9 @@ func Run(seed uint64, options Options) (violation *Violation) {
 	}()
 	w.logf(nil, "%v", w.plan)
 	w.startWorkload()
+	if w.hasClients(seed) {
+		w.addClients()
+	}
 	w.story.script(w)
 	w.drain(w.living())
 	return nil
