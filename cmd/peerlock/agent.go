@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/peerlock/peerlock/kubernetes"
 	"github.com/peerlock/peerlock/lan"
@@ -30,8 +27,7 @@ type agent struct {
 	http, trace   string
 	page          pageFlags
 	site          string
-	logLevel      string
-	logJSON       bool
+	log           logFlags
 	exitWithStdin bool
 }
 
@@ -76,8 +72,7 @@ peers too, which lets you change the secret. A line that begins with # is a comm
 	a.credentials.addFlags(flags)
 	flags.StringVar(&a.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")
 	a.page.addFlags(flags)
-	flags.StringVar(&a.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
-	flags.BoolVar(&a.logJSON, "json", false, "log in JSON")
+	a.log.addFlags(flags)
 	flags.StringVar(&a.trace, "trace", "", "append a trace of the protocol to this `file`")
 	flags.BoolVar(&a.cfg.Textbook, "textbook", false, textbookHelp)
 	flags.BoolVar(&a.exitWithStdin, "tethered", false, "print the address, and exit when standard input ends")
@@ -86,12 +81,7 @@ peers too, which lets you change the secret. A line that begins with # is a comm
 }
 
 func (a *agent) run(ctx context.Context) error {
-	signal.Ignore(syscall.SIGPIPE) // The node keeps running if the reader of its log goes away.
-	hangups := make(chan os.Signal, 1)
-	if !signal.Ignored(syscall.SIGHUP) { // SIGHUP is ignored under nohup.
-		signal.Notify(hangups, syscall.SIGHUP) // It stays caught, since a terminal that closes sends it twice.
-	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilStopped(ctx)
 	defer stop()
 	given, err := a.credentials.load()
 	if err != nil {
@@ -109,7 +99,7 @@ func (a *agent) run(ctx context.Context) error {
 		}
 		cfg.Roster = kubernetes.Pods(a.selector)
 	}
-	if cfg.Logger, err = a.logger(); err != nil {
+	if cfg.Logger, err = a.log.logger(); err != nil {
 		return err
 	}
 	if cfg.TLS != nil {
@@ -150,27 +140,10 @@ func (a *agent) run(ctx context.Context) error {
 		}()
 	}
 
-	select {
-	case <-ctx.Done():
-	case <-hangups:
-	}
+	<-ctx.Done()
 	stop() // A second signal ends the process at once, which is as safe as any crash.
 	cfg.Logger.Info("agent leaving")
 	return node.Close()
-}
-
-func (a *agent) logger() (*zap.Logger, error) {
-	level, err := zapcore.ParseLevel(a.logLevel)
-	if err != nil {
-		return nil, failf(exitUsage, "--log-level is %q: use debug, info, warn or error", a.logLevel)
-	}
-	format := zap.NewProductionEncoderConfig()
-	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	encoder := zapcore.NewConsoleEncoder(format)
-	if a.logJSON {
-		encoder = zapcore.NewJSONEncoder(format)
-	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(escapingWriter{os.Stderr})), level)), nil
 }
 
 type algorithmFlag struct{ mutex.Algorithm }

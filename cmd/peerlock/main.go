@@ -76,7 +76,7 @@ func newRoot() *cobra.Command {
 	root.SetUsageTemplate(root.UsageTemplate() + "{{if .HasParent}}\n" + envHelp + "\n{{end}}")
 	cobra.EnableCommandSorting = false
 	cobra.MousetrapHelpText = ""
-	root.AddCommand(agentVerb(), runVerb(), statusVerb(), locksVerb(), whoVerb(), historyVerb(), dashboardVerb(),
+	root.AddCommand(agentVerb(), runVerb(), gatewayVerb(), statusVerb(), locksVerb(), whoVerb(), historyVerb(), dashboardVerb(),
 		evictVerb(), recoverVerb(), keygenVerb(), demoVerb(), diagramVerb())
 	for _, verb := range root.Commands() {
 		verb.Flags().SortFlags = false

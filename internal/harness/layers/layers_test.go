@@ -45,7 +45,7 @@ var layers = map[string]layer{
 	"internal/format": edges, "internal/system": edges,
 	"internal/shell": shell, "transport": shell,
 	"mutex":      api,
-	"kubernetes": addOns, "lan": addOns, "metrics": addOns, "tracing": addOns, "dashboard": addOns,
+	"kubernetes": addOns, "lan": addOns, "metrics": addOns, "tracing": addOns, "dashboard": addOns, "gateway": addOns,
 	"cmd": programs, "internal/command": programs, "examples": programs,
 	"lab": programs, "internal/modelcheck": programs,
 	"internal/harness": harness, "bench": harness,

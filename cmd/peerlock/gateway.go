@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/gateway"
+	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/mutex"
+)
+
+// A gatewayServer is one invocation of the verb gateway.
+type gatewayServer struct {
+	client    client
+	listener  gatewayListener
+	log       logFlags
+	tokenFile string
+	http      string
+}
+
+func gatewayVerb() *cobra.Command {
+	var g gatewayServer
+	verb := &cobra.Command{
+		Use:   "gateway",
+		Short: "Serve locks over HTTP, to programs in any language",
+		Long: `Gateway serves locks over HTTP and JSON. It is a guest of the members at --addr,
+which need --allow-guests. It prints its URL, and logs to standard error.
+
+Clients must send a token, which comes from --token-file or PEERLOCK_TOKEN. Beyond
+loopback or a Unix socket the gateway needs --listen-cert and --listen-key, which it
+reloads when they change. On SIGTERM, SIGINT or SIGHUP it tells its clients that
+their holds are ending, and waits up to a lease for them to unlock.`,
+		Example: `  export PEERLOCK_TOKEN=$(peerlock keygen)
+  peerlock gateway --addr box1,box2,box3 --secret-file /etc/peerlock/secret &
+  curl -H "Authorization: Bearer $PEERLOCK_TOKEN" -d '{"name":"backup"}' ` + defaultListen + `/v1/lock`,
+		Args: cobra.NoArgs,
+		RunE: func(verb *cobra.Command, _ []string) error { return g.run(verb) },
+	}
+	flags := verb.Flags()
+	g.listener.addFlags(flags)
+	flags.StringVar(&g.tokenFile, "token-file", "", "the `file` with the token that clients must send")
+	flags.StringVar(&g.client.name, "name", "", "this guest's `name` (default: the machine's name and the process id)")
+	g.client.addFlags(flags)
+	flags.StringVar(&g.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")
+	g.log.addFlags(flags)
+	return verb
+}
+
+func (g *gatewayServer) run(verb *cobra.Command) error {
+	ctx, stop := untilStopped(verb.Context())
+	defer stop()
+	token, err := g.readToken()
+	if err != nil {
+		return withCode(exitUsage, err)
+	}
+	cfg, err := g.config(ctx)
+	if err != nil {
+		return err
+	}
+	listener, url, err := g.listener.listen(ctx, cfg.Logger)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	web, err := listenHTTP(g.http)
+	if err != nil {
+		return err
+	}
+	node, err := mutex.Start(cfg)
+	if err != nil {
+		return withCode(exitUsage, err)
+	}
+	if web != nil {
+		defer serveHTTP(web, node, pageFlags{}, cfg.Logger).Close()
+	}
+	server := newHTTPServer(gateway.Handler(node, token))
+	server.ErrorLog, server.WriteTimeout = zap.NewStdLog(cfg.Logger), 0 // A request without an id waits as long as its lock does.
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	cfg.Logger.Info("gateway started", zap.String("url", url))
+	fmt.Fprintln(verb.OutOrStdout(), url)
+
+	select {
+	case <-ctx.Done():
+	case err = <-failed:
+	}
+	stop() // A second signal ends the process at once, which is as safe as any crash.
+	cfg.Logger.Info("gateway stopping")
+	err = errors.Join(err, node.Close()) // The server runs meanwhile, so that clients can unlock.
+	last, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = server.Shutdown(last) // A client that misses its last response treats that as any broken connection.
+	return err
+}
+
+// config returns the Config of the gateway's guest.
+func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
+	given, err := g.client.credentials.load()
+	if err != nil {
+		return mutex.Config{}, err
+	}
+	cfg := mutex.Config{
+		Guest: true, Name: g.client.name, Join: input.List(g.client.addrs...),
+		Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure,
+	}
+	if len(cfg.Join) == 0 {
+		cfg.Join = []string{defaultAddr}
+	}
+	if cfg.Logger, err = g.log.logger(); err == nil && cfg.TLS != nil {
+		g.client.credentials.tls.reloadCertificate(ctx, cfg.TLS, cfg.Logger)
+	}
+	return cfg, err
+}
+
+func (g *gatewayServer) readToken() (token string, err error) {
+	if token = os.Getenv("PEERLOCK_TOKEN"); g.tokenFile != "" {
+		if token, err = readFile("--token-file", g.tokenFile, maxSecretFile); err != nil {
+			return "", err
+		}
+	}
+	if token = input.Value(input.Decode(token)); token == "" && g.tokenFile == "" {
+		return "", errors.New("the gateway needs a token: make one with 'peerlock keygen', and give it in --token-file or PEERLOCK_TOKEN")
+	}
+	return token, gateway.CheckToken(token)
+}
