@@ -103,6 +103,7 @@ func TestWithoutAQuorumHoldsEndAndCallsSayWhy(t *testing.T) {
 		for f.renew(held.ID).Lost == "" {
 			time.Sleep(lease / 10)
 		}
+		assert.NotContains(t, f.renew(held.ID).Lost, "peerlock:")
 		assert.Equal(t, lost, f.lock("%s", request).Code)
 		assert.Contains(t, f.lock(`{"name":"y","wait_ms":100}`).Message, "no quorum")
 		time.Sleep(2 * lease)
@@ -238,5 +239,20 @@ func TestPastTheRateOfQueriesTheRefusalIsImmediate(t *testing.T) {
 			}
 		}
 		assert.Equal(t, 1, refused)
+	})
+}
+
+func TestAHoldSurvivesTheCloseOfTheGatewaysHost(t *testing.T) {
+	withGateway(t, guest, func(t *testing.T, f *fixture) {
+		held := f.mustLock(`{"name":"x"}`)
+		host := f.do("GET", "/v1/leader?name=x", "").Leader.Host
+		go f.cluster.Node(int(host[len(host)-1] - '0')).Close()
+		for range 12 {
+			time.Sleep(lease / 4)
+			require.Empty(t, f.renew(held.ID).Lost)
+		}
+		leader := f.do("GET", "/v1/leader?name=x", "").Leader
+		assert.Equal(t, held.Fence, leader.Fence)
+		assert.NotEqual(t, host, leader.Host)
 	})
 }
