@@ -34,17 +34,6 @@ class Body(TypedDict, total=False):
     holder: ClaimBody
 
 
-class _UnixConnection(http.client.HTTPConnection):
-    def __init__(self, path: str) -> None:
-        super().__init__("localhost")
-        self._path = path
-
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(self.timeout)
-        self.sock.connect(self._path)
-
-
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -56,7 +45,7 @@ class Transport:
     """Sends requests to one gateway. It is safe for concurrent use."""
 
     def __init__(self, url: str, token: str, context: ssl.SSLContext | None) -> None:
-        self._idle: list[http.client.HTTPConnection] = []
+        self._idle: list[socket.socket] = []
         if not (token and token.isascii() and token.isprintable()):
             raise ValueError("the gateway's token is missing or is not one line: pass token, or set PEERLOCK_TOKEN")
         self._path = url.removeprefix("unix:") if url.startswith("unix:") else None
@@ -66,9 +55,9 @@ class Transport:
         if parts.scheme == "http" and not _is_loopback(parts.hostname):
             raise ValueError(f"{url} is not on loopback, so the token would be sent in the clear: use https")
         self._url, self._prefix = url, parts.path.rstrip("/")
-        self._host, self._port = parts.hostname, parts.port
+        self._address = parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
         self._context = (context or ssl.create_default_context()) if parts.scheme == "https" else None
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._headers = f"Host: {parts.netloc}\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json"
 
     def __del__(self) -> None:
         self.close_idle()
@@ -79,45 +68,58 @@ class Transport:
 
     def request(self, path: str, body: Mapping[str, object] | None = None, timeout: float = TIMEOUT) -> Body:
         """Sends a POST, or a GET if there is no body. Every request of this package is safe to repeat."""
-        data = None if body is None else json.dumps(body, ensure_ascii=False).encode()
+        # The request goes out in one write. HTTPConnection would take two, and wake the gateway for each.
+        method, data = ("GET", b"") if body is None else ("POST", json.dumps(body, ensure_ascii=False).encode())
+        head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}\r\nContent-Length: {len(data)}\r\n\r\n"
+        request = head.encode() + data
         try:
             if connection := self._take_idle():
                 try:
-                    return self._exchange(connection, path, data, timeout)
+                    return self._exchange(connection, request, timeout)
                 except (ConnectionError, ssl.SSLEOFError):  # The gateway has closed the connection meanwhile.
                     self.close_idle()
-            return self._exchange(self._connect(), path, data, timeout)
+            return self._exchange(self._connect(timeout), request, timeout)
         except ssl.SSLCertVerificationError as error:
             raise Error(f"cannot trust the gateway at {self._url}: {error}; pass a context that does") from error
         except (OSError, http.client.HTTPException) as error:
             self.close_idle()
             raise UnavailableError(f"cannot reach the gateway at {self._url}: {error}", "unreachable") from error
 
-    def _take_idle(self) -> http.client.HTTPConnection | None:
+    def _take_idle(self) -> socket.socket | None:
         try:
             return self._idle.pop()
         except IndexError:
             return None
 
-    def _connect(self) -> http.client.HTTPConnection:
-        if self._path:
-            return _UnixConnection(self._path)
-        if self._context:
-            return http.client.HTTPSConnection(self._host, self._port or 443, context=self._context)
-        return http.client.HTTPConnection(self._host, self._port or 80)
-
-    def _exchange(self, connection: http.client.HTTPConnection, path: str, data: bytes | None, timeout: float) -> Body:
+    def _connect(self, timeout: float) -> socket.socket:
+        connection = socket.socket(socket.AF_UNIX) if self._path else socket.create_connection(self._address, timeout)
         try:
-            connection.timeout = timeout
-            if connection.sock:
-                connection.sock.settimeout(timeout)
-            connection.request("POST" if data else "GET", self._prefix + path, data, self._headers)
-            response = connection.getresponse()
-            text = response.read()
+            if self._path:
+                connection.settimeout(timeout)
+                connection.connect(self._path)
+            else:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            if self._context:
+                return self._context.wrap_socket(connection, server_hostname=self._address[0])
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _exchange(self, connection: socket.socket, request: bytes, timeout: float) -> Body:
+        try:
+            connection.settimeout(timeout)
+            connection.sendall(request)
+            with http.client.HTTPResponse(connection) as response:
+                response.begin()
+                text = response.read()
         except BaseException:  # The response may still come, and must not be taken for that of another request.
             connection.close()
             raise
-        self._idle.append(connection)
+        if response.will_close:
+            connection.close()
+        else:
+            self._idle.append(connection)
         return self._decode(response.status, text)
 
     def _decode(self, status: int, text: bytes) -> Body:
