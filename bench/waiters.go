@@ -20,8 +20,8 @@ const (
 	messagesTarget = 20
 )
 
-// guestCalls is how many calls a guest may have at a time, less some for the holds of the measurement.
-const guestCalls = 16_000
+// guestWaits is how many waits for two names a guest may have at a time, less some for the holds of the measurement.
+const guestWaits = 8000
 
 // A waitKind is one way to wait for a name.
 type waitKind struct {
@@ -70,7 +70,7 @@ func (b *bench) waiters(ctx context.Context) error {
 			return err
 		}
 	}
-	waits.print(b.out, fmt.Sprintf("Waits that reach one deadline, while another member holds. The target is no hold lost, and %v for the smaller crowd.", lateTarget))
+	waits.print(b.out, fmt.Sprintf("Waits that reach one deadline, while another member holds. The target is no hold lost, and %v for each %d waiters.", lateTarget, b.waiterCount))
 	watches.print(b.out, "Goroutines that watch one leader. The target is that no hold is lost.")
 	messages.print(b.out, fmt.Sprintf("Messages of one Acquire, by the members in turn. The target is %d at a free semaphore.", messagesTarget))
 	return nil
@@ -171,15 +171,18 @@ func (c *waitCluster) fill(kind waitKind) (name string, err error) {
 func (b *bench) timeOutCrowds(c *waitCluster, algorithm mutex.Algorithm, t *table) error {
 	for _, kind := range waitKinds {
 		for _, site := range c.sites(b.waiterCount) {
-			if site.node == c.guest && site.size > guestCalls {
-				continue
+			large := site.size > b.waiterCount
+			if site.node == c.guest { // The two crowds are as large as the guest's limit allows.
+				if site.size = min(10*b.waiterCount, guestWaits); !large {
+					site.size = max(site.size/10, 1)
+				}
 			}
 			name, err := c.fill(kind)
 			if err != nil {
 				return err
 			}
 			patience := b.duration
-			if site.size > b.waiterCount { // The larger crowd needs longer to queue.
+			if site.node != c.guest && large { // The larger crowd needs longer to queue.
 				patience *= 3
 			}
 			var late time.Duration
@@ -204,7 +207,7 @@ func (b *bench) timeOutCrowds(c *waitCluster, algorithm mutex.Algorithm, t *tabl
 			if err != nil {
 				return err
 			}
-			allowed := lateTarget * time.Duration(site.size/b.waiterCount)
+			allowed := lateTarget * time.Duration(max(site.size/b.waiterCount, 1))
 			t.row(algorithm.String(), kind.title, site.role, number(float64(site.size)), seconds(late.Seconds()),
 				seconds(cpu.Seconds()/float64(site.size)), percent(float64(named.Load())/float64(site.size)), fmt.Sprint(lost),
 				verdictOn(late <= allowed && lost == 0))
