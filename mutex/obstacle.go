@@ -35,20 +35,27 @@ func (h *Hold) await(ctx context.Context, spec *locks.Spec) *driver.Obstacle {
 	case <-h.woken:
 		return nil
 	case <-ctx.Done():
-		return nil
+		if queryDue == nil {
+			return nil
+		}
+		return h.node.d.KnownObstacle(h.awaited(spec), spec.Limit > 0) // In a crowd, this goroutine may run too late to ask.
 	case <-queryDue:
 		return h.awaitAndQuery(ctx, spec)
 	}
 }
 
-func (h *Hold) awaitAndQuery(ctx context.Context, spec *locks.Spec) *driver.Obstacle {
-	name := spec.Name
-	if spec.Names != nil {
-		h.node.d.Enter()
-		name = cmp.Or(h.request.Awaited(), name)
-		h.node.d.Exit()
+// awaited returns the name that the request waits for.
+func (h *Hold) awaited(spec *locks.Spec) string {
+	if spec.Names == nil {
+		return spec.Name
 	}
-	query := h.node.d.QueryObstacles(name, spec.Limit > 0, true)
+	h.node.d.Enter()
+	defer h.node.d.Exit()
+	return cmp.Or(h.request.Awaited(), spec.Name)
+}
+
+func (h *Hold) awaitAndQuery(ctx context.Context, spec *locks.Spec) *driver.Obstacle {
+	query := h.node.d.QueryObstacles(h.awaited(spec), spec.Limit > 0, true)
 	var inspectionDue <-chan time.Time
 	if deadline, _ := ctx.Deadline(); query != nil {
 		inspectionDue = time.After(time.Until(deadline) / 2)

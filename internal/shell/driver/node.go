@@ -108,7 +108,7 @@ func newNode(cfg *Config) *Node {
 	n := &Node{
 		Now: cfg.Machine.Now, alarmAt: wire.Never, wake: background.NewSignal(), left: background.NewSignal(),
 		closing: make(chan struct{}), stopped: make(chan struct{}), closeDone: make(chan struct{}),
-		obstacles: map[target]*ObstacleQuery{}, watches: subscriptions{}, lookups: subscriptions{},
+		obstacles: map[target]*ObstacleQuery{},
 	}
 	n.Purpose = cfg.Machine.Purpose
 	n.Sharing.Node = rand.Uint64()

@@ -59,6 +59,16 @@ func (n *Node) QueryObstacles(name string, semaphore, follow bool) *ObstacleQuer
 	return q
 }
 
+// KnownObstacle returns what a running ObstacleQuery knows, or nil. It asks nobody.
+func (n *Node) KnownObstacle(name string, semaphore bool) *Obstacle {
+	n.Enter()
+	defer n.Exit()
+	if q := n.obstacles[target{name, semaphore}]; q != nil {
+		return q.obstacle()
+	}
+	return nil
+}
+
 // Inspect asks the members for the obstacles, unless the watch shows a holder, an inspection is in flight, or the latest
 // report is younger than maxAge. It returns a channel that is closed once there is an answer, or nil if there is one already.
 func (q *ObstacleQuery) Inspect(maxAge time.Duration) <-chan struct{} {

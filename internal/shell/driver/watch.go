@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,14 +14,14 @@ import (
 // lookupDelay is how long a call of Holders waits for an earlier call's subscription to be answered, before it starts its own.
 const lookupDelay = 10 * time.Millisecond
 
-// A subscription is one watch in the lock machine, which any number of goroutines share. They read its reports without a
-// step, so a change costs the machine the same however many they are. All fields but latest are used within a step.
+// A subscription is one watch in the lock machine, which any number of goroutines share. They join it, read its reports
+// and leave it without a step. So however many they are, the node's own steps do not queue behind them.
 type subscription struct {
 	node   *Node
-	table  subscriptions // table is where later users find the subscription, until it ends or is replaced.
+	table  *subscriptions // table is where later users find the subscription, until it ends or is replaced.
 	name   string
-	users  int
-	query  locks.Query
+	users  atomic.Int64 // users never rises again from zero.
+	query  locks.Query  // query is used within a step.
 	latest atomic.Pointer[update]
 }
 
@@ -31,19 +32,39 @@ type update struct {
 	superseded chan struct{} // superseded is closed when there is a later update.
 }
 
-// The subscriptions of a node are indexed by name.
-type subscriptions map[string]*subscription
+// The subscriptions of a node are indexed by name. They are added and removed within a step. The zero value is empty.
+type subscriptions struct{ byName sync.Map }
+
+// find returns the subscription for a name, or nil.
+func (table *subscriptions) find(name string) *subscription {
+	value, _ := table.byName.Load(name)
+	s, _ := value.(*subscription)
+	return s
+}
+
+// joinRunning adds a user to the subscription for a name. It returns nil if there is none, or if its last user has left.
+func (table *subscriptions) joinRunning(name string) *subscription {
+	for s := table.find(name); s != nil; {
+		if users := s.users.Load(); users == 0 {
+			break
+		} else if s.users.CompareAndSwap(users, users+1) {
+			return s
+		}
+	}
+	return nil
+}
 
 // join adds a user to the subscription for a name, and starts one if there is none. It is called within a step.
-func (table subscriptions) join(n *Node, name string) *subscription {
-	s := table[name]
-	if s == nil {
-		s = &subscription{node: n, table: table, name: name}
-		s.query.Observer, table[name] = s, s
-		s.latest.Store(&update{superseded: make(chan struct{})})
-		n.Locks.Watch(&s.query, name)
+func (table *subscriptions) join(n *Node, name string) *subscription {
+	if s := table.joinRunning(name); s != nil {
+		return s
 	}
-	s.users++
+	s := &subscription{node: n, table: table, name: name}
+	s.query.Observer = s
+	s.users.Store(1)
+	s.latest.Store(&update{superseded: make(chan struct{})})
+	table.byName.Store(name, s)
+	n.Locks.Watch(&s.query, name)
 	return s
 }
 
@@ -56,18 +77,18 @@ func (s *subscription) Changed() {
 	}
 }
 
-func (s *subscription) unlist() {
-	if s.table[s.name] == s {
-		delete(s.table, s.name)
-	}
-}
+func (s *subscription) unlist() { s.table.byName.CompareAndDelete(s.name, s) }
 
 // leave removes a user, and ends the subscription with its last one. It is called within a step.
 func (s *subscription) leave() {
-	if s.users--; s.users == 0 {
-		s.unlist()
-		s.node.Locks.EndQuery(&s.query)
+	if s.users.Add(-1) == 0 {
+		s.end()
 	}
+}
+
+func (s *subscription) end() {
+	s.unlist()
+	s.node.Locks.EndQuery(&s.query)
 }
 
 // A Watch follows the holders of a lock. It keeps only the latest report. All of a node's watches of one name share a
@@ -79,6 +100,9 @@ type Watch struct {
 
 // Watch starts a watch, which must be stopped once.
 func (n *Node) Watch(name string) *Watch {
+	if s := n.watches.joinRunning(name); s != nil {
+		return &Watch{subscription: s}
+	}
 	n.Enter()
 	defer n.Exit()
 	return &Watch{subscription: n.watches.join(n, name)}
@@ -107,10 +131,11 @@ func (w *Watch) Next(ctx context.Context) (*locks.Report, time.Duration, error) 
 
 // Stop ends the watch.
 func (w *Watch) Stop() {
-	n := w.subscription.node
-	n.Enter()
-	defer n.Exit()
-	w.subscription.leave()
+	if s := w.subscription; s.users.Add(-1) == 0 {
+		s.node.Enter()
+		defer s.node.Exit()
+		s.end()
+	}
 }
 
 // Holders returns the first report of a subscription that begins during the call. So unlike a watch that joins others, it
@@ -134,7 +159,7 @@ func (n *Node) Holders(ctx context.Context, name string) (*locks.Report, error) 
 func (n *Node) joinLookup(ctx context.Context, name string) *subscription {
 	n.Enter()
 	defer n.Exit()
-	earlier := n.lookups[name]
+	earlier := n.lookups.find(name)
 	if earlier == nil {
 		return n.lookups.join(n, name)
 	}

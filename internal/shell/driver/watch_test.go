@@ -19,17 +19,18 @@ type watchedMachine struct {
 	Role
 	Locker
 	node           *Node
+	steps          int
 	started, ended []*locks.Query
 }
 
 func newWatchedMachine() *watchedMachine {
 	m := &watchedMachine{}
-	m.node = &Node{Role: m, Locks: m, Now: func() wire.Time { return 0 }, watches: subscriptions{}, lookups: subscriptions{}}
+	m.node = &Node{Role: m, Locks: m, Now: func() wire.Time { return 0 }}
 	return m
 }
 
-func (*watchedMachine) begin(wire.Time) {}
-func (m *watchedMachine) exit()         { m.node.mu.Unlock() }
+func (m *watchedMachine) begin(wire.Time) { m.steps++ }
+func (m *watchedMachine) exit()           { m.node.mu.Unlock() }
 
 func (m *watchedMachine) Watch(q *locks.Query, _ string) { m.started = append(m.started, q) }
 
@@ -60,7 +61,9 @@ func TestWatchesOfOneNameShareASubscription(t *testing.T) {
 				assert.Same(t, want, got)
 			}
 		}
+		var steps int
 		for _, report := range reports { // The second half joins when there is a report already.
+			steps = m.steps
 			for range 500 {
 				watchers.Go(follow)
 			}
@@ -69,7 +72,8 @@ func TestWatchesOfOneNameShareASubscription(t *testing.T) {
 		watchers.Wait()
 		require.Len(t, m.started, 1)
 		require.Equal(t, m.started, m.ended)
-		require.Empty(t, m.node.watches)
+		require.Nil(t, m.node.watches.find("x"))
+		require.LessOrEqual(t, m.steps-steps, 2, "the watchers that joined later took steps")
 	})
 }
 
@@ -108,6 +112,6 @@ func TestCallsOfHoldersShareASubscriptionThatBeginsAfterThem(t *testing.T) {
 		calls.Wait()
 		require.Len(t, m.started, 2)
 		require.Len(t, m.ended, 2)
-		require.Empty(t, m.node.lookups)
+		require.Nil(t, m.node.lookups.find("x"))
 	})
 }
