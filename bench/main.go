@@ -36,6 +36,7 @@ With no part named it runs the first six, in about a quarter of an hour.
   busy        holds lost beside a process whose goroutines never rest, with etcd for comparison
   loss        holds lost on a network that drops packets; it needs root on Linux
   waiters     10,000 and 100,000 goroutines that give up a wait or watch a leader; messages of Acquire
+  python      a lock and unlock from Python, through a gateway and through Redis
   guest-race  the race, with guests as the clients
 
 `
@@ -139,7 +140,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	parts := map[string]func(context.Context) error{
 		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
 		"crowd": b.manyGuests, "visit": b.guestLifetime, "guest-race": b.guestRace, "busy": b.busy, "loss": b.loss,
-		"waiters": b.waiters,
+		"waiters": b.waiters, "python": b.python,
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {
