@@ -156,9 +156,6 @@ func (s *subscriber) takeBatch() bool {
 	d.Enter()
 	defer d.Exit()
 	if s.batch, s.queue, s.next = s.queue, s.batch[:0], 0; len(s.batch) == 0 {
-		if cap(s.batch)+cap(s.queue) > maxBacklog/4 {
-			s.batch, s.queue = nil, nil
-		}
 		close(s.idle)
 		s.idle = nil
 		return false

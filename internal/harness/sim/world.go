@@ -84,6 +84,9 @@ func Run(seed uint64, options Options) (violation *Violation) {
 	}
 	w.story.script(w)
 	w.drain(w.living())
+	if seed%4 == 0 { // The check takes time, so only some histories have it.
+		w.checkHistory()
+	}
 	return nil
 }
 
