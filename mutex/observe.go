@@ -19,16 +19,16 @@ const (
 	maxBacklog = 1 << 16
 	// Starting a goroutine costs more than a grant. So after a burst of batches, an observer gets one each batchInterval.
 	batchBurst    = 64
-	batchInterval = time.Millisecond
+	batchInterval = 2 * time.Millisecond
 )
 
 // Observe calls f for each grant, release, loss and failed call of this node, with the caller's context. That context may
 // have ended. A call whose arguments are invalid makes no event. The calls of a guest are observed at that guest, and not at
 // its host.
 //
-// The calls of f come one at a time and in order, on another goroutine, usually within a millisecond. So a slow f delays no
-// caller and costs no hold. If it falls 65,536 events behind, it misses further ones, which [Stats.Unobserved] counts. If f
-// panics, the panic is logged and f gets the next event.
+// The calls of f come one at a time and in order, on another goroutine, usually within a few milliseconds. So a slow f
+// delays no caller and costs no hold. If it falls 65,536 events behind, it misses further ones, which [Stats.Unobserved]
+// counts. If f panics, the panic is logged and f gets the next event.
 //
 // The function stop delivers the events so far, and then ends the calls of f. It waits up to a second for that, as does
 // [Node.Close]. A node may have several observers. Without one, it does no work for events.

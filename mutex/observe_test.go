@@ -103,10 +103,10 @@ func TestABadObserverHarmsNobody(t *testing.T) {
 		for i := range locks {
 			require.NoError(t, t.must(t.a.Lock(ctx, "x")).Unlock())
 			if i%10_000 == 0 {
-				time.Sleep(time.Millisecond)
+				time.Sleep(10 * time.Millisecond)
 			}
 		}
-		require.Equal(t, 4*time.Millisecond, time.Since(began))
+		require.Equal(t, 40*time.Millisecond, time.Since(began))
 		time.Sleep(3 * lease)
 		require.NoError(t, kept.Err())
 
