@@ -88,7 +88,7 @@ func (h *history) timeline(prefix string) *timeline {
 			t.Horizon = new(changeOf(e))
 		case (e.Kind == mutex.Joined || e.Kind == mutex.Left) && len(t.Changes) < maxChanges:
 			t.Changes = append(t.Changes, changeOf(e))
-		case isHold && strings.HasPrefix(e.Name, prefix):
+		case isHold && isShown(e, prefix):
 			if rows[e.Name] == nil {
 				rows[e.Name] = &row{Name: escape(e.Name), Call: e.Call}
 				t.Rows = append(t.Rows, rows[e.Name])
@@ -100,9 +100,14 @@ func (h *history) timeline(prefix string) *timeline {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), b.latest.Compare(a.latest), cmp.Compare(a.Name, b.Name))
 	})
 	t.Names, t.Rows = len(t.Rows), t.Rows[:min(len(t.Rows), maxRows)]
-	// The rows that are shown keep their order from one poll to the next.
-	slices.SortFunc(t.Rows, func(a, b *row) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name)) })
 	return t
+}
+
+// isShown reports whether a search shows the holds of an event's name. The parts of a share are many, so only a search
+// within the share shows them. The lock through which its callers find each other is never shown.
+func isShown(e mutex.Event, prefix string) bool {
+	isHiddenPart := e.Call == "Share" && len(prefix) <= strings.LastIndexByte(e.Name, '/')
+	return strings.HasPrefix(e.Name, prefix) && !isHiddenPart && !strings.HasSuffix(e.Name, "/sharers")
 }
 
 func changeOf(e mutex.Event) change {
@@ -127,14 +132,12 @@ func (r *row) add(e mutex.Event, now time.Time) {
 	}
 }
 
-// rank puts leaders first, then jobs, then names whose holds were lost. The parts of shares are many, so they come last.
+// rank decides which rows are kept: leaders first, then jobs, then names whose holds were lost.
 func (r *row) rank() int {
 	switch {
 	case r.Call == "Lead":
 		return 0
-	case r.Call == "Share":
-		return 4
-	case r.Call != "":
+	case r.Call == "Once" || r.Call == "run":
 		return 1
 	case r.hasLoss:
 		return 2

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -56,6 +57,13 @@ func serveDashboard(ctx context.Context, c *client, listen string, out io.Writer
 	c.preferReady, c.name = true, "dashboard@"+driver.ProcessName(os.Getpid())
 	if err := c.dialWith(ctx, cfg); err != nil {
 		return err
+	}
+	if s, err := c.status(ctx); err == nil && !s.Ready { // Only a member that can grant tells a guest of the others.
+		for _, peer := range s.Peers {
+			if !slices.Contains(c.addrs, peer.Addr) {
+				c.addrs = append(c.addrs, peer.Addr)
+			}
+		}
 	}
 	c.close()
 	guest, err := c.startGuest(cfg, machine)

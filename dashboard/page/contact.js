@@ -2,7 +2,6 @@
 
 import { html } from "./dom.js";
 import { clock, duration } from "./format.js";
-import { notice } from "./health.js";
 
 /** @import { Feed } from "./feed.js" */
 /** @typedef {Feed<import("./types.js").Snapshot>} Present */
@@ -40,5 +39,8 @@ export function contactLost({ problem, data, age }) {
     html("span", { "aria-hidden": "true" }, `, ${duration(Math.max(age, 1000))} ago`), // A screen reader would repeat it each second.
     ". ",
   ];
-  return html("div", {}, notice("bad", `${what}: ${problem?.text}`), html("p", {}, since, "The page keeps trying, and comes back by itself."));
+  return html("div", {},
+    html("p", {}, html("strong", {}, `✕ ${what}. `), since, "It keeps trying, and comes back by itself."),
+    html("p", { class: "aside" }, problem?.text),
+  );
 }

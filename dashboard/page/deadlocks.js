@@ -12,7 +12,7 @@ export function deadlocks({ deadlocks, suspects, at }) {
   const age = (cycle) => duration(Math.max(between(cycle.at, at), 1000));
   return [
     ...(suspects ?? []).map((cycle) => card(cycle, `Possible deadlock, for ${age(cycle)}`, false)),
-    ...(deadlocks ?? []).map((cycle) => card(cycle, `Deadlock at ${clock(cycle.at)}, ${age(cycle)} ago`, true)),
+    ...(deadlocks ?? []).map((cycle) => card(cycle, `Deadlock, ${age(cycle)} ago`, true)),
   ];
 }
 
@@ -35,7 +35,7 @@ function card(cycle, title, broken) {
     );
   });
   const explanation = broken
-    ? "The cluster broke the cycle: the first call got ErrDeadlock, and the others went on."
+    ? `The cluster broke it at ${clock(cycle.at)}: the first call got ErrDeadlock.`
     : "The cluster breaks only the cycles among calls of Do. This one is harmless if a node holds and waits in different goroutines.";
   return html("article", { class: "card deadlock" },
     ring(waits, missing, broken),

@@ -77,10 +77,10 @@ async function ask(query, stopped) {
     const response = await fetch(address, { signal: AbortSignal.any([stopped, AbortSignal.timeout(timeout)]) });
     if (response.ok) return { data: await response.json() };
     const isOurs = response.headers.get("Content-Type")?.startsWith("text/plain");
-    const text = isOurs ? (await response.text()).trim().slice(0, 1000) : `it answers with the status ${response.status}`;
+    const text = isOurs ? (await response.text()).trim().slice(0, 1000) : `the server answers with the status ${response.status}`;
     if (response.status === 400 || response.status === 429) return { problem: { kind: "search", text } };
     return { problem: { kind: response.status === 503 && isOurs ? "node" : "server", text } };
   } catch {
-    return { problem: { kind: "server", text: "it does not answer; check that its program runs, and any tunnel that leads to it" } };
+    return { problem: { kind: "server", text: "the server does not answer; check that its program runs, and any tunnel that leads to it" } };
   }
 }

@@ -5,6 +5,9 @@ const lists = new Intl.ListFormat("en-GB");
 const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const dayAndTime = new Intl.DateTimeFormat("en-GB", { weekday: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit" });
 
+/** Compares names as people do, so that part/2 comes before part/10. */
+export const compareNames = new Intl.Collator("en", { numeric: true }).compare;
+
 /** @param {number} n */
 export function number(n) {
   return numbers.format(n);

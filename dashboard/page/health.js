@@ -12,13 +12,16 @@ const symbols = { good: "✓", warn: "!", bad: "✕" };
 /** A deadlock is a warning for this long. It stays among the locks for longer. */
 const recentDeadlock = 5 * 60e3;
 
+/** This matches each semicolon that is not within parentheses. */
+const beforeRemedy = /; (?![^(]*\))/;
+
 /**
  * Returns a problem with its remedy, which follows the first semicolon.
  * @param {Tone} tone
  * @param {string} text
  */
 export function notice(tone, text) {
-  const [problem, ...rest] = text.split("; ");
+  const [problem, ...rest] = text.split(beforeRemedy);
   const remedy = rest.join("; ");
   return html("div", { class: `notice ${tone}` },
     html("span", { class: "symbol", role: "img", "aria-label": tone === "bad" ? "Error" : "Warning" }, symbols[tone]),
@@ -56,7 +59,7 @@ export function verdict(snapshot) {
 
 /** @param {Snapshot} snapshot */
 function margin({ status }) {
-  if (!status.ready) return `Calls through ${isolated(status.name)} wait or fail until this is put right. Members that it cannot reach may still be granting.`;
+  if (!status.ready) return `Calls at “${isolated(status.name)}” wait or fail. Members out of its reach may still be granting.`;
   if (status.can_lose) return `Any ${status.can_lose === 1 ? "one member" : `${status.can_lose} members`} may stop, and locking goes on.`;
   return status.members.length === 1 ? "There is one member, and locking stops with it." : "Do not restart a member: locking may stop.";
 }

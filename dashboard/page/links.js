@@ -28,6 +28,14 @@ export function hears(listener, speaker) {
 }
 
 /**
+ * Reports whether a node hears one that the page cannot name, because no node that could name it has answered.
+ * @param {NodeSummary} listener
+ */
+export function hearsStranger(listener) {
+  return listener.hears?.includes("") ?? false;
+}
+
+/**
  * @param {NodeSummary[]} peers
  * @returns {Link[]}
  */
@@ -55,8 +63,11 @@ export function linkProblems(snapshot) {
   });
   if (broken.length > mostProblems) problems.push(`${broken.length - mostProblems} more links are down; the picture below has them all`);
   if (unheard.length) {
-    const [verb, pronoun] = unheard.length === 1 ? ["is", "it"] : ["are", "them"];
-    problems.unshift(`${names(unheard)} ${verb} out of reach: stopped, paused or cut off; restart ${pronoun} or restore contact`);
+    const [verb, them] = unheard.length === 1 ? ["is", "it"] : ["are", "them"];
+    const betterConnected = peers.filter(hearsStranger).map((node) => node.name);
+    problems.unshift(betterConnected.length
+      ? `${names(unheard)} ${verb} out of reach, but more nodes are heard from ${names(betterConnected)}; check the links of ${isolated(snapshot.status.name)}`
+      : `${names(unheard)} ${verb} out of reach: stopped, paused or cut off; restart ${them}, restore contact, or take ${them} out of Join`);
   }
   return problems;
 }

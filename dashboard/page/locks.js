@@ -2,7 +2,7 @@
 
 import { addressWith, searchLink } from "./address.js";
 import { badge, hint, html, table, verbatim } from "./dom.js";
-import { between, clock, count, duration, names, number } from "./format.js";
+import { between, clock, compareNames, count, duration, names, number } from "./format.js";
 
 /** @import { Claim, Lock, Snapshot } from "./types.js" */
 
@@ -68,13 +68,13 @@ function longestFirst({ locks, at }, order) {
  * @param {Snapshot} snapshot
  * @param {string} prefix
  */
-function empty({ status, holds, waits }, prefix) {
+function empty({ status, silent, holds, waits }, prefix) {
   /** @type {import("./dom.js").Child[]} */
   let words = ["Nobody holds or waits for a lock. A name exists only while it is in use. To see one here, try ", html("code", {}, "peerlock run hello -- sleep 60"), "."];
-  if (!status.ready) {
-    words = [verbatim(status.name), " cannot grant, and knows of no hold or wait. Those of the members that it cannot ask are not shown."];
-  } else if (holds + waits > 0) {
-    words = ["Only leaders and the parts of shares are held."];
+  if (holds + waits > 0) {
+    words = ["The only holds and waits are those of leaders and shares."];
+  } else if (!status.ready || silent) {
+    words = ["No hold or wait is seen. Those of the members that do not answer are unknown."];
   } else if (prefix) {
     words = ["No name that begins with ", verbatim(prefix), " is held or waited for. Letter case counts. The timeline may have earlier holds."];
   }
@@ -99,10 +99,11 @@ function claim({ node, host, note, state, shared, fence, since }, now) {
   return [
     verbatim(node),
     host && html("span", { class: "aside" }, " via ", verbatim(host, "")),
-    " ",
+    html("span", { class: "aside" }, " for "),
     html("time", { datetime: since, title: `since ${clock(since)}${fence ? `, fence ${fence}` : ""}` }, duration(between(since, now))),
     shared && badge("read"),
     stateHelp[state] && html("span", { class: "badge warn", title: stateHelp[state] }, `! ${state}`),
+    " ",
     note && verbatim(note, "note"),
   ];
 }
@@ -112,8 +113,8 @@ function claim({ node, host, note, state, shared, fence, since }, now) {
  * @param {string} prefix
  */
 export function leaders({ leaders, at }, prefix) {
-  if (!leaders) return hint(prefix ? "No election matches the search." : "No node calls Lead.");
-  const sorted = [...leaders].sort((a, b) => a.name.localeCompare(b.name));
+  if (!leaders) return hint(prefix ? "No election matches the search." : "No call of Lead is seen.");
+  const sorted = [...leaders].sort((a, b) => compareNames(a.name, b.name));
   return html("ul", { class: "entries" }, sorted.map((lock) => {
     const [leader] = holdersOf(lock);
     const standbys = waitersOf(lock).map((waiter) => waiter.node).sort();

@@ -24,7 +24,7 @@ function members(snapshot) {
     return {
       key: node.name,
       cells: [
-        [verbatim(node.name), node.addr !== node.name && html("span", { class: "aside" }, ` ${node.addr ?? ""}`)],
+        [verbatim(node.name), " ", node.addr !== node.name && html("span", { class: "aside" }, node.addr)],
         [state(node, snapshot), !node.hears && peer?.problem && html("span", { class: "aside detail" }, peer.problem)],
         peer?.heard ? duration(peer.round_trip_ns / 1e6) : "–",
         ...counts,

@@ -2,7 +2,7 @@
 
 import { html, svg } from "./dom.js";
 import { count, isolated, shorten } from "./format.js";
-import { hears, linkProblems, linksAmong, peersOf } from "./links.js";
+import { hears, hearsStranger, linkProblems, linksAmong, peersOf } from "./links.js";
 
 /** @import { NodeSummary, Snapshot } from "./types.js" */
 /** @typedef {{x: number, y: number}} Point */
@@ -17,7 +17,7 @@ export function picture(snapshot) {
   const label = `Who hears whom: ${problems.join(". ") || "every node hears every other"}.`;
   const [drawing, key] = peers.length > largestRing
     ? [grid(peers), "Each row is what one node hears: ● heard, ✕ not heard, blank if unknown."]
-    : [ring(peers), "A solid line is a link that works both ways. ✕ marks one that does not."];
+    : [ring(peers), "Solid: both ends hear each other. ✕: they do not."];
   drawing.setAttribute("role", "img");
   drawing.setAttribute("aria-label", label);
   return html("figure", { class: "picture" }, drawing, html("figcaption", {}, key));
@@ -108,17 +108,19 @@ function outOfReach(unheard, left, right) {
  */
 function grid(peers) {
   const sorted = [...peers].sort((a, b) => Number(!a.hears) - Number(!b.hears));
-  const [cell, margin] = [14, 96];
+  const cell = 14;
+  const margin = 10 + 6.2 * Math.max(...sorted.map((node) => shorten(node.name, 14).length));
   const size = margin + cell * sorted.length;
   /** @param {number} i */
   const at = (i) => margin + cell * (i + 0.5);
   let [dots, crosses] = ["", ""];
   sorted.forEach((listener, row) => sorted.forEach((speaker, column) => {
-    if (row === column || !listener.hears) return;
+    const isUnknown = !listener.hears || (!speaker.hears && hearsStranger(listener));
+    if (row === column || isUnknown) return;
     if (hears(listener, speaker)) dots += `M${at(column)} ${at(row)}h0`;
     else crosses += `M${at(column) - 4} ${at(row) - 4}l8 8m0 -8l-8 8`;
   }));
-  return svg("svg", { viewBox: `0 0 ${size} ${size}`, class: "grid" },
+  return svg("svg", { viewBox: `0 0 ${size} ${size}`, height: Math.min(1.5 * size, 800), class: "grid" },
     sorted.map((node, i) => svg("text", { x: margin - 4, y: at(i) + 3, "text-anchor": "end" }, shorten(node.name, 14))),
     sorted.map((node, i) => svg("text", { transform: `translate(${at(i) + 3} ${margin - 4}) rotate(-90)` }, shorten(node.name, 14))),
     svg("path", { class: "dots", d: dots }),

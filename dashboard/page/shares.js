@@ -13,7 +13,7 @@ const nodesAtFirst = 8;
  * @param {string} prefix
  */
 export function shares({ shares }, prefix) {
-  if (!shares) return hint(prefix ? "No share matches the search." : "No node calls Share.");
+  if (!shares) return hint(prefix ? "No share matches the search." : "No call of Share is seen.");
   const all = [...new Set(shares.map(({ name }) => name))];
   return html("ul", { class: "entries" }, all.map((name) => share(name, shares.filter((entry) => entry.name === name), prefix)));
 }

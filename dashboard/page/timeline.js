@@ -1,7 +1,7 @@
 // Draws who held each name when, below the changes of membership. Each row opens to show the same as a table.
 
 import { badge, hint, html, svg, table, verbatim } from "./dom.js";
-import { between, clock, count, duration, isolated, names } from "./format.js";
+import { between, clock, compareNames, count, duration, isolated, names, shorten } from "./format.js";
 
 /** @import { Bar, Change, Row, Timeline } from "./types.js" */
 /** @typedef {(time: string | number) => number} Scale Gives a time's position, in percent of the width. */
@@ -13,6 +13,7 @@ const laneHeight = 20;
 const mostLanes = 4;
 const listedHolds = 30;
 const colours = 8;
+const charactersPerPercent = 1.25;
 
 /** @type {Record<string, string>} */
 const losses = {
@@ -33,14 +34,14 @@ const colourOf = new Map();
  * @param {string} prefix
  */
 export function timeline(data, prefix) {
-  const rows = data.rows ?? [];
+  const rows = [...(data.rows ?? [])].sort((a, b) => Number(!a.call) - Number(!b.call) || compareNames(a.call, b.call) || compareNames(a.name, b.name));
   const changes = data.changes ?? [];
   const [from, to] = extent(data);
   /** @type {Scale} */
   const scale = (time) => Math.min(Math.max((100 * (new Date(time).getTime() - from)) / (to - from), 0), 100);
   const rules = () => changes.map(({ at }) => svg("line", { class: "rule", x1: `${scale(at)}%`, x2: `${scale(at)}%`, y1: 0, y2: "100%" }));
   return [
-    data.problem && hint(`⚠ Some events may be missing: ${data.problem}`),
+    data.problem && hint(`⚠ ${data.problem}`),
     html("div", { class: "track axis", "aria-hidden": "true" }, html("span"), axis(from, to, scale)),
     membership(changes, scale),
     ...rows.map((row) => holds(row, scale, rules())),
@@ -48,19 +49,19 @@ export function timeline(data, prefix) {
     hint(
       data.names > rows.length && `${rows.length} of ${count(data.names, "name")} are shown. Search to find any other. `,
       data.horizon && `The history is complete from ${clock(data.horizon.at)}: ${data.horizon.note}. `,
-      "It keeps leaders, jobs, losses, and holds of a second or more. ✕ marks a lost hold. Open a row for its times and notes.",
+      "It keeps leaders, jobs, losses, and holds of a second or more. Search within a share to see its parts. ✕ marks a lost hold. Open a row for its times and notes.",
     ),
   ];
 }
 
 /**
- * Returns the times to draw. A young cluster fills the width with the time that it has had, down to a minute.
+ * Returns the times to draw. A young cluster fills the width with the time that it has had, down to 20 s.
  * @param {Timeline} data
  */
 function extent({ from, to, rows, changes, horizon }) {
   const end = Date.parse(to);
   const starts = [...(rows ?? []).flatMap((row) => row.bars.map((bar) => bar.from)), ...(changes ?? []).map((change) => change.at)];
-  const earliest = horizon ? Math.min(end - minute, ...[horizon.at, ...starts].map(Date.parse)) : -Infinity;
+  const earliest = horizon ? Math.min(end - minute / 3, ...[horizon.at, ...starts].map(Date.parse)) : -Infinity;
   return [Math.max(Date.parse(from), earliest - (end - earliest) / 50), end];
 }
 
@@ -103,7 +104,7 @@ function membership(changes, scale) {
     return groups.map((group, i) => {
       const x = scale(group[0].at);
       const room = (groups[i + 1] ? scale(groups[i + 1][0].at) : 110) - x;
-      const words = `${names([...new Set(group.map((change) => change.node))], 5)} ${kind}`;
+      const words = `${names([...new Set(group.map((change) => change.node))].sort(compareNames), 5)} ${kind}`;
       const [symbol, y] = kind === "joined" ? ["▲", 13] : ["▼", 30];
       const isNearEnd = x > 88 && i === groups.length - 1;
       return svg("g", { class: kind },
@@ -115,7 +116,7 @@ function membership(changes, scale) {
       );
     });
   };
-  const rows = changes.map(({ at, kind, node, note }, i) => ({ key: `${i}`, cells: [clock(at), verbatim(node), [kind, note && verbatim(note, "note")]] }));
+  const rows = changes.map(({ at, kind, node, note }, i) => ({ key: `${i}`, cells: [clock(at), verbatim(node), [kind, " ", note && verbatim(note, "note")]] }));
   const details = rows.length ? table("events", ["When", "Member", "Change"], rows) : hint("No member joined or left in this time.");
   return track("", html("strong", {}, "Membership"), svg("svg", { height: 36 }, marks("joined"), marks("left")), details);
 }
@@ -147,11 +148,11 @@ function holds(row, scale, rules) {
   const drawing = svg("svg", { height: laneHeight * (Math.max(...lanes) + 1) + 6 },
     rules,
     bars.map((bar, i) => drawBar(bar, scale, 4 + laneHeight * lanes[i])),
-    bars.map((bar, i) => bar.loss && svg("text", { class: "loss", x: `${scale(bar.to)}%`, y: 18 + laneHeight * lanes[i] }, "✕")),
+    bars.map((bar, i) => bar.loss && svg("text", { class: "loss", x: `${scale(bar.to)}%`, dx: -1, y: 18 + laneHeight * lanes[i] }, "✕")),
   );
   const listed = bars.slice(-listedHolds).reverse().map((bar, i) => ({
     key: `${i}`,
-    cells: [clock(bar.from), [verbatim(bar.node), bar.note && verbatim(bar.note, "note")], duration(between(bar.from, bar.to)), outcome(bar)],
+    cells: [clock(bar.from), [verbatim(bar.node), " ", bar.note && verbatim(bar.note, "note")], duration(between(bar.from, bar.to)), outcome(bar)],
   }));
   const omitted = row.holds > listed.length && hint(`These are the last of ${count(row.holds, "hold")}. “peerlock history” lists them all.`);
   return track(row.name, [verbatim(row.name), row.call && badge(row.call)], drawing, html("div", {}, table("events", ["From", "Node", "For", "End"], listed), omitted));
@@ -192,6 +193,6 @@ function drawBar(bar, scale, y) {
   return svg("svg", { class: `bar colour${colour}`, x: `${Math.min(scale(bar.from), 100 - width)}%`, y, width: `${width}%`, height: laneHeight - 2 },
     svg("title", {}, `${isolated(bar.node)}, from ${clock(bar.from)} for ${duration(between(bar.from, bar.to))}: ${outcome(bar)}`),
     svg("rect", { width: "100%", height: "100%", rx: 3 }),
-    width > 1 && svg("text", { x: 4, y: 13 }, bar.node),
+    width > 1 && svg("text", { x: 4, y: 13 }, shorten(bar.node, Math.max(Math.floor(width * charactersPerPercent), 3))),
   );
 }

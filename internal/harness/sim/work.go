@@ -98,6 +98,8 @@ func (c *call) use() {
 		p.stepLocks(func() { p.locker.ExpireAt(&c.Request, p.clock()+w.upTo(c.holdFor)) })
 	case 3:
 		p.inspect(pick(w.rand, "", c.names()[0], w.anyName()))
+	case 11:
+		p.overview()
 	case 10:
 		p.watch(w.anyName())
 	case 4, 5, 6, 7, 8, 9:

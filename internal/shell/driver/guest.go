@@ -20,8 +20,10 @@ import (
 type guestRole struct {
 	*Node
 	machine  *guest.Machine
-	admin    adminConns
 	standing atomic.Pointer[wire.Standing] // standing is the machine's, for readers that take no lock.
+
+	admin        adminConns
+	lastOverview atomic.Pointer[string] // lastOverview has the address of the member that gave the latest overview, or is nil.
 
 	ctx    context.Context // ctx ends when the node stops. Its connections and look-ups end with it.
 	cancel context.CancelFunc

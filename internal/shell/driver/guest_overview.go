@@ -34,12 +34,14 @@ func (g *guestRole) Overview(ctx context.Context, prefix string) (*locks.Overvie
 	defer cancel()
 	problem := ""
 	for {
-		if addr := g.hostAddr(); addr != "" {
+		if addr := g.overviewAddr(); addr != "" {
 			response, err := g.askHost(limited, addr, prefix)
 			if err == nil {
+				g.lastOverview.Store(&addr)
 				overview, err := codec.DecodeOverview(response.GetOverview())
 				return overview, response.GetStatus(), err
 			}
+			g.lastOverview.Store(nil)
 			problem = fmt.Sprintf("the member at %s gives no overview: %s", addr, status.Convert(err).Message())
 		}
 		select {
@@ -57,6 +59,15 @@ func (g *guestRole) Overview(ctx context.Context, prefix string) (*locks.Overvie
 		}
 		return nil, nil, fmt.Errorf("%s; try again", problem)
 	}
+}
+
+// overviewAddr returns whom to ask for an overview, or "". A guest whose host cannot grant tries the members in turn. Each
+// has a picture of its own, so the overviews keep to one member for as long as that one answers.
+func (g *guestRole) overviewAddr() string {
+	if last := g.lastOverview.Load(); last != nil && g.lacksHost() {
+		return *last
+	}
+	return g.hostAddr()
 }
 
 // hostAddr returns the address at which the guest's host answers, or "".
