@@ -15,7 +15,7 @@ describe("the page", { concurrency: true }, () => {
   function suiteWith(flags, options) {
     const suite = {};
     before(async () => {
-      suite.example = await startExample("-members=3", "-lease=1s", ...flags);
+      suite.example = await startExample("-members=3", ...flags);
       Object.assign(suite, await openPage(browser, suite.example.url, options));
     });
     after(() => suite.example.stop());
@@ -92,7 +92,7 @@ describe("the page", { concurrency: true }, () => {
   });
 
   describe("of a cluster that is given trouble", { concurrency: false }, () => {
-    const suite = suiteWith(["-idle", "-guests=0"]);
+    const suite = suiteWith(["-idle", "-guests=0", "-lease=1s"]);
 
     test("shows one dead link", async () => {
       const { page, example } = suite;
@@ -100,11 +100,13 @@ describe("the page", { concurrency: true }, () => {
       await example.type("unlink a b");
       await sees(page, "#health", "a and b do not hear each other");
       await sees(page, ".link.dead", "a and b do not hear each other");
-      await example.type("heal", "pause c");
+      await example.type("heal");
+      await sees(page, "#health", "Any one member may stop");
     });
 
     test("shows a paused member, and no margin", async () => {
-      const { page } = suite;
+      const { page, example } = suite;
+      await example.type("pause c");
       await sees(page, ".node.unheard", "c");
       await sees(page, "#health", "no margin");
     });
