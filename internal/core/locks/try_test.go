@@ -35,7 +35,7 @@ func TestAReadersTryIsRefusedOnlyByAWriterOrAWindow(t *testing.T) {
 }
 
 func TestAReadersTryDoesNotWaitBehindAReaderThatWaits(t *testing.T) {
-	onThree(t, func(t *testing.T, c *cluster, x, y, _ *node) {
+	onThree(t, func(t *testing.T, _ *cluster, x, y, _ *node) {
 		writer, reader := y.lock("a"), x.read("a")
 		are(t, Refused, x.request(tryRead))
 		writer.release()
