@@ -1,6 +1,9 @@
-"""HTTP and JSON, over connections that are kept open."""
+"""HTTP and JSON, over connections that are kept open.
 
-import http.client
+It does without http.client, whose parser of headers takes as much time as all the rest of a lock and its unlock.
+"""
+
+import io
 import ipaddress
 import json
 import socket
@@ -12,6 +15,7 @@ from urllib.parse import urlsplit
 from ._types import BusyError, ClaimBody, Error, LostError, UnavailableError, claim_of
 
 TIMEOUT = 2.0  # The gateway answers a request for a lock within a second, and a query within one and a half.
+_MAX_LINE = 65536
 
 
 class Renewal(TypedDict, total=False):
@@ -32,6 +36,37 @@ class Body(TypedDict, total=False):
     code: str
     message: str
     holder: ClaimBody
+
+
+def _read_response(stream: io.BufferedReader) -> tuple[int, bytes, bool]:
+    """Returns the status and the body of a response, and whether its connection can be used again."""
+    if not (first := stream.readline(_MAX_LINE)):
+        raise ConnectionResetError("it closed the connection")
+    if not first.startswith(b"HTTP/1."):
+        raise ValueError(f"it answered {first[:40]!r}, which is not HTTP")
+    status, headers = int(first[9:12]), {}
+    while line := stream.readline(_MAX_LINE).strip().lower():
+        name, _, value = line.partition(b":")
+        headers[name] = value.strip()
+    reusable = first.startswith(b"HTTP/1.1") and headers.get(b"connection") != b"close"
+    if headers.get(b"transfer-encoding") == b"chunked":
+        chunks = []
+        while size := int(stream.readline(_MAX_LINE).partition(b";")[0], 16):
+            chunks.append(_read_exactly(stream, size + 2)[:size])
+        while stream.readline(_MAX_LINE).strip():  # These are the trailers.
+            pass
+        return status, b"".join(chunks), reusable
+    if b"content-length" in headers:
+        return status, _read_exactly(stream, int(headers[b"content-length"])), reusable
+    if text := stream.read():
+        return status, text, False
+    raise ConnectionResetError("it closed the connection")
+
+
+def _read_exactly(stream: io.BufferedReader, size: int) -> bytes:
+    if len(data := stream.read(size)) != size:
+        raise ConnectionResetError("it closed the connection within a response")
+    return data
 
 
 def _is_loopback(host: str) -> bool:
@@ -68,7 +103,6 @@ class Transport:
 
     def request(self, path: str, body: Mapping[str, object] | None = None, timeout: float = TIMEOUT) -> Body:
         """Sends a POST, or a GET if there is no body. Every request of this package is safe to repeat."""
-        # The request goes out in one write. HTTPConnection would take two, and wake the gateway for each.
         method, data = ("GET", b"") if body is None else ("POST", json.dumps(body, ensure_ascii=False).encode())
         head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}\r\nContent-Length: {len(data)}\r\n\r\n"
         request = head.encode() + data
@@ -81,7 +115,7 @@ class Transport:
             return self._exchange(self._connect(timeout), request, timeout)
         except ssl.SSLCertVerificationError as error:
             raise Error(f"cannot trust the gateway at {self._url}: {error}; pass a context that does") from error
-        except (OSError, http.client.HTTPException) as error:
+        except (OSError, ValueError) as error:
             self.close_idle()
             raise UnavailableError(f"cannot reach the gateway at {self._url}: {error}", "unreachable") from error
 
@@ -110,17 +144,16 @@ class Transport:
         try:
             connection.settimeout(timeout)
             connection.sendall(request)
-            with http.client.HTTPResponse(connection) as response:
-                response.begin()
-                text = response.read()
+            with connection.makefile("rb") as stream:
+                status, text, reusable = _read_response(stream)
         except BaseException:  # The response may still come, and must not be taken for that of another request.
             connection.close()
             raise
-        if response.will_close:
-            connection.close()
-        else:
+        if reusable:
             self._idle.append(connection)
-        return self._decode(response.status, text)
+        else:
+            connection.close()
+        return self._decode(status, text)
 
     def _decode(self, status: int, text: bytes) -> Body:
         try:

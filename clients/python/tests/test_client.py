@@ -1,6 +1,7 @@
 """Tests the client against real gateways, which the Go test in internal/harness/languages starts."""
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -16,7 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
 import peerlock
-from peerlock import _clock
+from peerlock import _clock, _transport
 
 Body = dict[str, object]
 Answer = tuple[int, Body]
@@ -205,6 +206,14 @@ class ClientTest(unittest.TestCase):
             self.assertEqual(os.waitpid(child, 0)[1], 0)
             self.assertRaises(peerlock.BusyError, self.client.lock, self.name + " child", timeout=0)
             self.assertRaises(peerlock.BusyError, self.client.lock, self.name, timeout=0)
+
+    def test_a_response_that_is_cut_short_anywhere_is_an_error(self) -> None:
+        chunks = b"Transfer-Encoding: Chunked\r\n\r\n1;x\r\n{\r\n1\r\n}\r\n0"
+        for rest, end in (b"Content-Length: 2\r\n\r\n{}", b""), (chunks, b"\r\n\r\n"):
+            whole = b"HTTP/1.1 200 OK\r\n" + rest
+            self.assertEqual(_transport._read_response(io.BytesIO(whole + end)), (200, b"{}", True))
+            for size in range(len(whole)):
+                self.assertRaises((ConnectionError, ValueError), _transport._read_response, io.BytesIO(whole[:size]))
 
     def test_tls(self) -> None:
         url, context = os.environ["TEST_TLS_GATEWAY"], ssl.create_default_context(cafile=os.environ["TEST_CA"])
