@@ -91,7 +91,7 @@ func (id *identity) dialAny(ctx, life context.Context, text string, met func(Rou
 		}
 		f := explain(err)
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("no answer (%w); check that the node runs, and that no firewall blocks its port", ctx.Err())
+			return nil, fmt.Errorf("no answer (%w); check that the node runs, and that no firewall blocks its port", context.Cause(ctx))
 		}
 		if worst == nil || f.Kind > worst.Kind {
 			worst = &f

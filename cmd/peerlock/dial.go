@@ -11,6 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -65,20 +66,19 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	if c.addrs = input.List(c.addrs...); len(c.addrs) == 0 {
 		c.addrs = []string{defaultAddr}
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, watch, cancel := watchDials(ctx)
 	defer cancel()
-	deadline, _ := ctx.Deadline()
 	var (
 		dialling sync.WaitGroup
 		members  = make([]client, len(c.addrs))
 		errs     = make([]error, len(c.addrs))
 		ready    = make(chan int, len(c.addrs))
-		gap      = headStart(len(c.addrs), time.Until(deadline))
+		gap      = headStart(len(c.addrs), timeLeft(ctx))
 	)
 	for i, addr := range c.addrs {
 		dialling.Go(func() {
 			sleep(ctx, time.Duration(i)*gap)
-			if errs[i] = members[i].dialOne(ctx, cfg, addr); errs[i] != nil {
+			if errs[i] = members[i].dialOne(ctx, watch, cfg, addr); errs[i] != nil {
 				return
 			}
 			if !c.preferReady || len(c.addrs) == 1 || members[i].becomesReady(ctx) {
@@ -104,19 +104,36 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	return nil
 }
 
+// timeLeft returns how long a node has to answer.
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(time.Until(deadline), answerTimeout)
+	}
+	return answerTimeout
+}
+
 // headStart returns the delay between the dials of two addresses. It is short enough that the last dial starts well
 // before becomesReady gives up on the first.
 func headStart(addrs int, left time.Duration) time.Duration {
 	return min(100*time.Millisecond, left/time.Duration(4*addrs))
 }
 
-// dialOne connects to one address. It retries while nothing listens there, in case the node has just been started.
-func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string) (err error) {
+// dialOne connects to one address. It retries while nothing listens there, in case the node has just been started. It also
+// retries a handshake that may have failed only because this machine was overloaded.
+func (c *client) dialOne(ctx context.Context, watch *dialWatch, cfg transport.Config, addr string) (err error) {
 	for start := time.Now(); ; {
-		if c.conn, err = transport.Dial(ctx, cfg, addr); err == nil {
+		overloads := watch.overloads()
+		if c.conn, err = transport.Dial(transport.WithProgress(ctx, watch.progressed), cfg, addr); err == nil {
 			c.addr, c.AdminClient = addr, admin.NewAdminClient(c.conn)
+			return nil
 		}
-		if !errors.Is(err, transport.ErrConnectionRefused) || time.Since(start) >= listenTimeout || !sleep(ctx, redialInterval) {
+		var retry bool
+		if errors.Is(err, transport.ErrConnectionRefused) {
+			retry = time.Since(start) < listenTimeout
+		} else if fault, ok := errors.AsType[wire.Fault](err); ok {
+			retry = fault.Kind == wire.Unreachable && watch.overloads() > overloads
+		}
+		if !retry || !sleep(ctx, redialInterval) {
 			return err
 		}
 	}
@@ -125,8 +142,7 @@ func (c *client) dialOne(ctx context.Context, cfg transport.Config, addr string)
 // becomesReady reports whether the node can grant. It waits for a node that has just started, but for no more than half
 // of the time that ctx has left.
 func (c *client) becomesReady(ctx context.Context) bool {
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, min(formTimeout, time.Until(deadline)/2))
+	ctx, cancel := context.WithTimeout(ctx, min(formTimeout, timeLeft(ctx)/2))
 	defer cancel()
 	for {
 		if s, _ := c.status(ctx); s.Ready || !sleep(ctx, redialInterval) {

@@ -15,11 +15,11 @@ type hostMonitor struct {
 	client *client
 	guest  *mutex.Node
 
-	mutex.Status                 // Status is the guest's status at the last refresh.
-	report         wire.Report   // report has the guest's peers and problems at the last refresh.
-	answered       bool          // answered says that some member has answered.
-	unreachableFor time.Duration // unreachableFor is how long all members have been unreachable.
-	sawFailure     bool          // sawFailure says that an address of --addr has failed in that time, other than by silence.
+	mutex.Status             // Status is the guest's status at the last refresh.
+	report       wire.Report // report has the guest's peers and problems at the last refresh.
+	answered     bool        // answered says that some member has answered.
+	unreachable  silence     // unreachable is how long all members have been unreachable.
+	sawFailure   bool        // sawFailure says that an address of --addr has failed in that time, other than by silence.
 }
 
 func (c *hostMonitor) refresh() {
@@ -39,14 +39,14 @@ func (c *hostMonitor) allFailed() bool {
 // why returns the host's reason for being unable to grant, or "" if the host has given none.
 func (c *hostMonitor) why() string { return c.report.HostProblem }
 
-// watch must be called once every pollInterval. It returns an error when it is time to give up. It counts its calls and
-// does not read a clock, so that a pause of this process is not blamed on the node.
-func (c *hostMonitor) watch(hasTimeout bool) error {
+// watch must be called once every pollInterval, with how late the call is. It returns an error when it is time to give up. It
+// counts its calls and does not read a clock, so that a pause of this process is not blamed on the node.
+func (c *hostMonitor) watch(late time.Duration, hasTimeout bool) error {
 	if c.refresh(); !c.allFailed() {
-		c.unreachableFor, c.sawFailure = 0, false
+		c.unreachable, c.sawFailure = silence{}, false
 		return nil
 	}
-	c.unreachableFor += pollInterval
+	c.unreachable.tick(pollInterval, late)
 	failed := func(p wire.PeerReport) bool {
 		return slices.Contains(c.client.addrs, p.Addr) && !slices.Contains(c.report.TimedOut, p.Addr)
 	}
@@ -55,9 +55,9 @@ func (c *hostMonitor) watch(hasTimeout bool) error {
 		go printError("lost touch with the node at %s; asking again when it is back", c.client.addr)
 	}
 	switch {
-	case !c.sawFailure && c.unreachableFor > answerTimeout:
+	case !c.sawFailure && c.unreachable.tooLong():
 		return c.client.explain(context.DeadlineExceeded)
-	case !hasTimeout && c.unreachableFor > restartTimeout:
+	case !hasTimeout && c.unreachable.total > restartTimeout:
 		i := max(slices.IndexFunc(c.report.Peers, failed), 0)
 		return failf(exitUnavailable, "node %q: %s", c.report.Peers[i].Addr, c.report.Peers[i].Problem)
 	}

@@ -99,8 +99,8 @@ func (r *runner) await(ctx context.Context) (_ *guard, err error) {
 			default: // The remaining members refuse the guest, but its own host may come back.
 				go r.request(ctx, pollInterval, results)
 			}
-		case <-poll.C:
-			if err := c.watch(r.timeout > 0); err != nil {
+		case due := <-poll.C:
+			if err := c.watch(time.Since(due), r.timeout > 0); err != nil {
 				return nil, err
 			}
 		case holders := <-blockers:
