@@ -38,6 +38,7 @@ With no part named it runs the first six, in about a quarter of an hour.
   waiters     10,000 and 100,000 goroutines that give up a wait or watch a leader; messages of Acquire
   python      a lock and unlock from Python, through a gateway and through Redis
   guest-race  the race, with guests as the clients
+  guest-strain  guests that are far away, are handed off in thousands, or start all at once
 
 `
 
@@ -59,6 +60,7 @@ type bench struct {
 	out, log    io.Writer
 	bystanderSettings
 	strainSettings
+	guestStrain guestStrainSettings
 }
 
 func main() {
@@ -130,6 +132,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 		return err
 	})
 	flags.IntVar(&b.parallel, "parallel", 8, "how many clusters bystanders runs at once; fewer make less noise")
+	b.guestStrain.addFlags(flags)
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -141,6 +144,7 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 		"race": b.race, "events": b.events, "bystanders": b.bystanders, "scale": b.scale, "limits": b.limits, "floor": b.floor,
 		"crowd": b.manyGuests, "visit": b.guestLifetime, "guest-race": b.guestRace, "busy": b.busy, "loss": b.loss,
 		"waiters": b.waiters, "python": b.python,
+		"guest-strain": b.strainGuests,
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {
