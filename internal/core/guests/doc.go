@@ -36,18 +36,27 @@
 // G3, reconnecting and failover. A guest whose connection breaks opens another, and resumes the session with a [Hello].
 // The guest then lists its holds and repeats its waits, and the host repeats the state of each call. So messages need
 // no numbers or acknowledgements, and a wait keeps its place in the queue.
-// If the host does not answer for a quarter of a lease, or the guest lease is that near its end, the guest
+// If the host does not answer for a quarter of a lease and a round trip, or the guest lease is about that near its end, the guest
 // fails over: it moves its waits to a new session at another member. Holds move only by a handoff, so the old session stays for
 // them. A wait within one of those holds stays too, because a host detects a guest's deadlocks within one session.
+// A guest keeps a new connection for as long as the host shows signs of life, however long the handshake takes.
 //
-// G4, handoff. A host that closes sends each session's holds and guest lease to another member, the successor. From
+// G4, handoff. A host that closes chooses another member for each session, the successor. While it still renews, it has its
+// guests open a [Standby] connection there, by turns. It then sends each session's holds and guest lease to its successor. From
 // then on the host grants and frees nothing. The successor confirms once its own lease outlasts the guest lease. The
 // host leaves the cluster when every handoff is confirmed or its guest lease has ended. A host that finds no successor
-// revokes the holds, and waits until they are released or their guest leases end.
+// revokes the holds, and waits until they are released or their guest leases end. A guest delivers a successor's grant
+// only once that successor has itself renewed the whole guest lease.
 //
 // G5, relaying. A guest may be able to reach the members only through a proxy, such as a load balancer, which sends
 // each connection to any member. So a Hello names the member that has the session, and any other member relays the
 // connection to that one. A guest that knows a proxy dials it whenever a member's own address does not connect at once.
+//
+// G6, datagrams. While its connection is late or broken, a guest also sends a [Ping] as a datagram, and the host answers with a
+// [Renewal]. The guest lease is worked out as in G2, and counts from when the ping was sent. So a renewal that is late or replayed
+// gives no more than the host granted. A renewal names its session, and lists the holds that the host has ended. The guest
+// ignores it until the updates for those holds have arrived. A host counts a ping once, and only if no later message of the guest
+// has come first. It counts none before a Hello, after a handoff, or 15 leases after the last request.
 //
 // Rule O5 of package windows covers what a guest adds to a call of Once: see [Withdrawal].
 //
@@ -56,18 +65,19 @@
 // Guest g holds "x" through member a, and a is restarted.
 //
 //  1. Member a begins to close. It takes no new session, but renews g's guest lease while its own holders finish.
-//  2. Member a asks the other members for a successor, and b offers.
+//  2. Member a asks the other members for a successor, and b offers. Member a names b in its responses. The guest opens a
+//     standby connection to b, and says so. Member a asks again, and b offers again.
 //  3. Member a ends g's waits, and sends b the hold, its fence, and the time left of the guest lease. Member a stops
 //     renewing. It never frees "x", so for the rest of this view nobody else can be granted it.
 //  4. Member b opens a session with the same ID and the same hold. It confirms when its lease covers the guest lease.
 //  5. Member a closes g's connection with the reason [HandedOff] and b's address. It does so after a sixteenth of a
 //     lease even if b has not confirmed, since b may have the session all the same.
-//  6. The guest dials b, resumes the session, and repeats its waits. Member b renews the guest lease. The program sees
+//  6. The guest resumes the session on its standby connection, and repeats its waits. Member b renews the guest lease. The program sees
 //     nothing, provided that all of this fits in what was left of the guest lease, which is about half a lease or more.
 //  7. Member a leaves. The others agree on a view without it, into which b carries "x" as its own hold.
 //
-// The same happens again when b is restarted. If g misses the message of step 5, it dials its old host and each other
-// member by turns, until one of them has the session. Behind a proxy, step 6 reaches any member, which relays it to b.
+// The same happens again when b is restarted. If g misses the message of step 5, it tries the standby connection. It then
+// dials its old host and each other member by turns, until one of them has the session. Behind a proxy, step 6 reaches any member, which relays it to b.
 //
 // A host that crashes hands nothing off. Its guests' waits fail over, and their holds are lost when the guest leases
 // end. That is before the cluster drops the host and frees the names.

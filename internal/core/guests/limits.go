@@ -22,6 +22,8 @@ const (
 	MaxBytes = 256 << 10
 	// MaxLosses is the most losses in a request.
 	MaxLosses = 4
+	// MaxEnded is the most ended holds in a renewal. A host answers no ping of a session that has more.
+	MaxEnded = 100
 	// MaxWithdrawals is the most withdrawals in a request. A request with withdrawals has no calls.
 	MaxWithdrawals = MaxBytes / wire.MaxLockName
 )

@@ -126,6 +126,26 @@ func TestStandingByFormat(t *testing.T) {
 	hostMessages(func() guests.HostMessage { return &guests.StandingBy{} }).checkRecorded(t, `1801`)
 }
 
+var (
+	guestPings   = format[guests.Ping]{sample: func() guests.Ping { return guests.Ping{Session: 1, Sent: 2} }, encode: EncodePing, decode: DecodePing}
+	hostRenewals = format[guests.Renewal]{
+		sample: func() guests.Renewal { return guests.Renewal{Session: 1, Echo: 2, GuestLease: 3, Ended: []uint64{4}} },
+		encode: EncodeRenewal, decode: DecodeRenewal,
+	}
+)
+
+func TestGuestDatagramFormats(t *testing.T) {
+	guestPings.checkRecorded(t, `0901000000000000001002`)
+	hostRenewals.checkRecorded(t, `09010000000000000010021803220104`)
+	largest := guests.Renewal{Session: 1, Echo: wire.Never / 8, GuestLease: wire.MaxLease, Ended: slices.Repeat([]uint64{1 << 63}, guests.MaxEnded)}
+	hostRenewals.requireDecodes(t, largest, EncodeRenewal(largest))
+	hostRenewals.refuses(t, map[string]func(*guests.Renewal){
+		"out of range":         func(r *guests.Renewal) { r.Echo = -1 },
+		"is too long":          func(r *guests.Renewal) { r.GuestLease = wire.MaxLease + 1 },
+		"too many ended holds": func(r *guests.Renewal) { r.Ended = make([]uint64, guests.MaxEnded+1) },
+	})
+}
+
 func FuzzGuestRequest(f *testing.F) { guestRequests.fuzz(f) }
 
 func FuzzHostMessage(f *testing.F) {

@@ -948,6 +948,128 @@ func (x *HostClose) GetSuccessor() []byte {
 	return nil
 }
 
+// GuestPing is a datagram that asks a host to renew a guest lease.
+type GuestPing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       uint64                 `protobuf:"fixed64,1,opt,name=session,proto3" json:"session,omitempty"`
+	Sent          int64                  `protobuf:"varint,2,opt,name=sent,proto3" json:"sent,omitempty"` // This is the time by the guest's clock.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GuestPing) Reset() {
+	*x = GuestPing{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GuestPing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GuestPing) ProtoMessage() {}
+
+func (x *GuestPing) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GuestPing.ProtoReflect.Descriptor instead.
+func (*GuestPing) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GuestPing) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *GuestPing) GetSent() int64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+// HostRenewal is the datagram that answers a GuestPing.
+type HostRenewal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       uint64                 `protobuf:"fixed64,1,opt,name=session,proto3" json:"session,omitempty"`
+	Echo          int64                  `protobuf:"varint,2,opt,name=echo,proto3" json:"echo,omitempty"`                               // This is the field sent of the ping.
+	GuestLease    int64                  `protobuf:"varint,3,opt,name=guest_lease,json=guestLease,proto3" json:"guest_lease,omitempty"` // The holds are certain until echo + guest_lease.
+	Ended         []uint64               `protobuf:"varint,4,rep,packed,name=ended,proto3" json:"ended,omitempty"`                      // The host has ended these holds.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostRenewal) Reset() {
+	*x = HostRenewal{}
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostRenewal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostRenewal) ProtoMessage() {}
+
+func (x *HostRenewal) ProtoReflect() protoreflect.Message {
+	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostRenewal.ProtoReflect.Descriptor instead.
+func (*HostRenewal) Descriptor() ([]byte, []int) {
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *HostRenewal) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *HostRenewal) GetEcho() int64 {
+	if x != nil {
+		return x.Echo
+	}
+	return 0
+}
+
+func (x *HostRenewal) GetGuestLease() int64 {
+	if x != nil {
+		return x.GuestLease
+	}
+	return 0
+}
+
+func (x *HostRenewal) GetEnded() []uint64 {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
 // CallUpdate is the whole state of a call for a lock, or the refusal of any call.
 type CallUpdate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -968,7 +1090,7 @@ type CallUpdate struct {
 
 func (x *CallUpdate) Reset() {
 	*x = CallUpdate{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1102,7 @@ func (x *CallUpdate) String() string {
 func (*CallUpdate) ProtoMessage() {}
 
 func (x *CallUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[12]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1115,7 @@ func (x *CallUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallUpdate.ProtoReflect.Descriptor instead.
 func (*CallUpdate) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{12}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CallUpdate) GetId() uint64 {
@@ -1071,7 +1193,7 @@ type CycleLink struct {
 
 func (x *CycleLink) Reset() {
 	*x = CycleLink{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1205,7 @@ func (x *CycleLink) String() string {
 func (*CycleLink) ProtoMessage() {}
 
 func (x *CycleLink) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[13]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1218,7 @@ func (x *CycleLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CycleLink.ProtoReflect.Descriptor instead.
 func (*CycleLink) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{13}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CycleLink) GetNode() []byte {
@@ -1136,7 +1258,7 @@ type CallAnswer struct {
 
 func (x *CallAnswer) Reset() {
 	*x = CallAnswer{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1270,7 @@ func (x *CallAnswer) String() string {
 func (*CallAnswer) ProtoMessage() {}
 
 func (x *CallAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[14]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1283,7 @@ func (x *CallAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAnswer.ProtoReflect.Descriptor instead.
 func (*CallAnswer) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{14}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CallAnswer) GetId() uint64 {
@@ -1231,7 +1353,7 @@ type AnswerEntry struct {
 
 func (x *AnswerEntry) Reset() {
 	*x = AnswerEntry{}
-	mi := &file_peerlock_v1_guest_proto_msgTypes[15]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1365,7 @@ func (x *AnswerEntry) String() string {
 func (*AnswerEntry) ProtoMessage() {}
 
 func (x *AnswerEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_peerlock_v1_guest_proto_msgTypes[15]
+	mi := &file_peerlock_v1_guest_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1378,7 @@ func (x *AnswerEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerEntry.ProtoReflect.Descriptor instead.
 func (*AnswerEntry) Descriptor() ([]byte, []int) {
-	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{15}
+	return file_peerlock_v1_guest_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AnswerEntry) GetNode() []byte {
@@ -1405,7 +1527,16 @@ const file_peerlock_v1_guest_proto_rawDesc = "" +
 	"\bcan_lose\x18\x14 \x01(\rR\acanLose\"A\n" +
 	"\tHostClose\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\rR\x06reason\x12\x1c\n" +
-	"\tsuccessor\x18\x02 \x01(\fR\tsuccessor\"\xea\x01\n" +
+	"\tsuccessor\x18\x02 \x01(\fR\tsuccessor\"9\n" +
+	"\tGuestPing\x12\x18\n" +
+	"\asession\x18\x01 \x01(\x06R\asession\x12\x12\n" +
+	"\x04sent\x18\x02 \x01(\x03R\x04sent\"r\n" +
+	"\vHostRenewal\x12\x18\n" +
+	"\asession\x18\x01 \x01(\x06R\asession\x12\x12\n" +
+	"\x04echo\x18\x02 \x01(\x03R\x04echo\x12\x1f\n" +
+	"\vguest_lease\x18\x03 \x01(\x03R\n" +
+	"guestLease\x12\x14\n" +
+	"\x05ended\x18\x04 \x03(\x04R\x05ended\"\xea\x01\n" +
 	"\n" +
 	"CallUpdate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
@@ -1455,7 +1586,7 @@ func file_peerlock_v1_guest_proto_rawDescGZIP() []byte {
 	return file_peerlock_v1_guest_proto_rawDescData
 }
 
-var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_peerlock_v1_guest_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_peerlock_v1_guest_proto_goTypes = []any{
 	(*GuestRequest)(nil),  // 0: peerlock.v1.GuestRequest
 	(*GuestStandby)(nil),  // 1: peerlock.v1.GuestStandby
@@ -1469,32 +1600,34 @@ var file_peerlock_v1_guest_proto_goTypes = []any{
 	(*HostMessage)(nil),   // 9: peerlock.v1.HostMessage
 	(*HostResponse)(nil),  // 10: peerlock.v1.HostResponse
 	(*HostClose)(nil),     // 11: peerlock.v1.HostClose
-	(*CallUpdate)(nil),    // 12: peerlock.v1.CallUpdate
-	(*CycleLink)(nil),     // 13: peerlock.v1.CycleLink
-	(*CallAnswer)(nil),    // 14: peerlock.v1.CallAnswer
-	(*AnswerEntry)(nil),   // 15: peerlock.v1.AnswerEntry
-	(*HistoryRecord)(nil), // 16: peerlock.v1.HistoryRecord
-	(*View)(nil),          // 17: peerlock.v1.View
-	(*HistoryResult)(nil), // 18: peerlock.v1.HistoryResult
+	(*GuestPing)(nil),     // 12: peerlock.v1.GuestPing
+	(*HostRenewal)(nil),   // 13: peerlock.v1.HostRenewal
+	(*CallUpdate)(nil),    // 14: peerlock.v1.CallUpdate
+	(*CycleLink)(nil),     // 15: peerlock.v1.CycleLink
+	(*CallAnswer)(nil),    // 16: peerlock.v1.CallAnswer
+	(*AnswerEntry)(nil),   // 17: peerlock.v1.AnswerEntry
+	(*HistoryRecord)(nil), // 18: peerlock.v1.HistoryRecord
+	(*View)(nil),          // 19: peerlock.v1.View
+	(*HistoryResult)(nil), // 20: peerlock.v1.HistoryResult
 }
 var file_peerlock_v1_guest_proto_depIdxs = []int32{
 	2,  // 0: peerlock.v1.GuestRequest.hello:type_name -> peerlock.v1.GuestHello
 	3,  // 1: peerlock.v1.GuestRequest.calls:type_name -> peerlock.v1.GuestCall
 	8,  // 2: peerlock.v1.GuestRequest.withdrawals:type_name -> peerlock.v1.Withdrawal
 	1,  // 3: peerlock.v1.GuestRequest.standby:type_name -> peerlock.v1.GuestStandby
-	16, // 4: peerlock.v1.GuestRequest.losses:type_name -> peerlock.v1.HistoryRecord
+	18, // 4: peerlock.v1.GuestRequest.losses:type_name -> peerlock.v1.HistoryRecord
 	4,  // 5: peerlock.v1.GuestCall.acquire:type_name -> peerlock.v1.AcquireOp
 	5,  // 6: peerlock.v1.GuestCall.inspect:type_name -> peerlock.v1.InspectOp
 	6,  // 7: peerlock.v1.GuestCall.watch:type_name -> peerlock.v1.WatchOp
 	7,  // 8: peerlock.v1.GuestCall.history:type_name -> peerlock.v1.HistoryOp
 	10, // 9: peerlock.v1.HostMessage.response:type_name -> peerlock.v1.HostResponse
 	11, // 10: peerlock.v1.HostMessage.close:type_name -> peerlock.v1.HostClose
-	12, // 11: peerlock.v1.HostResponse.updates:type_name -> peerlock.v1.CallUpdate
-	14, // 12: peerlock.v1.HostResponse.answer:type_name -> peerlock.v1.CallAnswer
-	17, // 13: peerlock.v1.HostResponse.view:type_name -> peerlock.v1.View
-	13, // 14: peerlock.v1.CallUpdate.cycle:type_name -> peerlock.v1.CycleLink
-	15, // 15: peerlock.v1.CallAnswer.entries:type_name -> peerlock.v1.AnswerEntry
-	18, // 16: peerlock.v1.CallAnswer.history:type_name -> peerlock.v1.HistoryResult
+	14, // 11: peerlock.v1.HostResponse.updates:type_name -> peerlock.v1.CallUpdate
+	16, // 12: peerlock.v1.HostResponse.answer:type_name -> peerlock.v1.CallAnswer
+	19, // 13: peerlock.v1.HostResponse.view:type_name -> peerlock.v1.View
+	15, // 14: peerlock.v1.CallUpdate.cycle:type_name -> peerlock.v1.CycleLink
+	17, // 15: peerlock.v1.CallAnswer.entries:type_name -> peerlock.v1.AnswerEntry
+	20, // 16: peerlock.v1.CallAnswer.history:type_name -> peerlock.v1.HistoryResult
 	0,  // 17: peerlock.v1.Host.Connect:input_type -> peerlock.v1.GuestRequest
 	9,  // 18: peerlock.v1.Host.Connect:output_type -> peerlock.v1.HostMessage
 	18, // [18:19] is the sub-list for method output_type
@@ -1517,7 +1650,7 @@ func file_peerlock_v1_guest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peerlock_v1_guest_proto_rawDesc), len(file_peerlock_v1_guest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

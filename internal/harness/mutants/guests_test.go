@@ -57,14 +57,14 @@ func TestGuests(t *testing.T) {
 		{
 			name:     "G2 a guest counts from the response",
 			file:     guestDir + "guest_lease.go",
-			old:      "resp.Echo+resp.GuestLease-",
-			new:      "now+resp.GuestLease-",
+			old:      "resp.Echo + resp.GuestLease -",
+			new:      "now + resp.GuestLease -",
 			caughtBy: inStory("handoffs", "guest lease"),
 		},
 		{
 			name:     "G2 a guest allows for no drift",
 			file:     guestDir + "guest_lease.go",
-			old:      "-maxDrift(resp.GuestLease)",
+			old:      " - maxDrift(resp.GuestLease)",
 			new:      "",
 			caughtBy: inStory("handoffs", "guest lease"),
 		},
@@ -78,8 +78,8 @@ func TestGuests(t *testing.T) {
 		{
 			name:     "G2 a grant is delivered without a guest lease",
 			file:     guestDir + "session.go",
-			old:      "if !s.leased() {",
-			new:      "if false {",
+			old:      "if !s.leased() || ",
+			new:      "if ",
 			caughtBy: ownTest(guestDir, "TestAGrantIsDeliveredOnlyUnderAGuestLease"),
 		},
 		{

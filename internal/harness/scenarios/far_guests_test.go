@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,9 +21,13 @@ type dialLog struct {
 	system.Network
 	mu    sync.Mutex
 	conns []net.Conn
+	down  atomic.Bool // down makes dials fail, and leaves datagrams alone.
 }
 
 func (d *dialLog) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	if d.down.Load() {
+		return nil, net.ErrClosed
+	}
 	conn, err := d.Network.Dial(ctx, addr)
 	if err == nil {
 		d.mu.Lock()
@@ -68,6 +73,7 @@ func TestAFarGuestKeepsItsHoldThroughAResetAtAnyMoment(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.quiet = true
 		a := w.form(w.specs(1, allowGuests, withSecret))[0]
+		a.Host.BlockUDP(true)
 		hold, network := w.farGuest(a, 150*time.Millisecond)
 		for i := range 12 { // The resets fall at each stage between two pings.
 			time.Sleep(lease + time.Duration(i)*lease/6/12)
@@ -78,6 +84,21 @@ func TestAFarGuestKeepsItsHoldThroughAResetAtAnyMoment(t *testing.T) {
 		time.Sleep(lease)
 		require.NoError(t, hold.Unlock())
 		assert.Greater(t, len(network.made()), 12)
+	})
+}
+
+func TestDatagramsCarryAHoldUntilTheGuestCanConnectAgain(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		a, b, _ := w.trio(allowGuests, withSecret)
+		hold, network := w.farGuest(a, 2*delay)
+		rival := b.ask("x")
+		network.down.Store(true)
+		require.NoError(t, network.made()[0].Close())
+		rival.waits(5 * lease)
+		network.down.Store(false)
+		time.Sleep(lease / 2)
+		require.NoError(t, hold.Unlock())
+		rival.granted(lease / 10)
 	})
 }
 

@@ -32,7 +32,7 @@ type pipe struct {
 
 // send gives the receiver an input after a delay. Inputs keep their order, even if the receiver is paused meanwhile.
 func (q *pipe) send(to *process, input func()) {
-	q.inFlight, q.lastArrival = append(q.inFlight, input), max(q.lastArrival, to.w.now+to.w.delay())
+	q.inFlight, q.lastArrival = append(q.inFlight, input), max(q.lastArrival, to.w.now+to.w.delay(), to.w.guestTrouble.stalledUntil)
 	to.later(q.lastArrival-to.w.now, func() {
 		next := q.inFlight[0]
 		q.inFlight = q.inFlight[1:]
@@ -60,6 +60,9 @@ func (g guestNetwork) Dial(end *guest.Conn) {
 			c.host = n.proc
 			c.host.guestConns = append(c.host.guestConns, c)
 			c.hostEnd.Wake = func() { c.host.later(0, c.sendFromHost) }
+			if !w.noDatagrams {
+				end.Route = guestRoute{conn: end, guest: p, member: n.proc}
+			}
 			c.sendRequests()
 		case !w.silentWhenDown:
 			c.notifyGuest()
@@ -145,7 +148,7 @@ func (c *guestConn) sendFromHost() {
 			msg = must(codec.ToHostMessage(codec.FromHostMessage(msg)))
 		}
 		if c.checkSent(msg); c.passes() {
-			g := c.guarantee()
+			g := c.host.guarantee(c.session)
 			c.down.send(c.guest, func() { c.receiveFromHost(msg, g) })
 		}
 	})

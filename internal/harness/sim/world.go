@@ -48,6 +48,8 @@ type world struct {
 
 	renamed int // renamed counts the new names that nodes have been given.
 
+	guestTrouble guestTrouble
+
 	issuedIDs    int           // issuedIDs counts the ids that gateways have issued.
 	gatewayLease time.Duration // gatewayLease is what gateways take the lease to be.
 

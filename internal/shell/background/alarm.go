@@ -1,6 +1,9 @@
 package background
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // An Alarm calls a function at a set time, even while the program keeps every processor busy.
 //
@@ -13,13 +16,20 @@ import "time"
 type Alarm struct {
 	timers [32]*time.Timer
 	gap    time.Duration
+	made   time.Time
+	due    atomic.Int64 // due is the time.Duration after made at which the first timer fires.
 }
 
 // NewAlarm returns an Alarm that is not set. Its timers are gap apart.
 func NewAlarm(gap time.Duration, ring func()) *Alarm {
-	a := &Alarm{gap: gap}
+	a := &Alarm{gap: gap, made: time.Now()}
+	ringIfDue := func() { // A timer's goroutine may have waited to run until after the next Set.
+		if time.Since(a.made) >= time.Duration(a.due.Load()) {
+			ring()
+		}
+	}
 	for i := range a.timers {
-		a.timers[i] = time.AfterFunc(time.Hour, ring)
+		a.timers[i] = time.AfterFunc(time.Hour, ringIfDue)
 	}
 	a.Stop()
 	return a
@@ -28,6 +38,7 @@ func NewAlarm(gap time.Duration, ring func()) *Alarm {
 // Set has the function called after d, in place of any earlier setting. Calls of Set must not overlap.
 func (a *Alarm) Set(d time.Duration) {
 	d = min(max(d, 0), 1000*time.Hour) // The sums below must not overflow.
+	a.due.Store(int64(time.Since(a.made) + d))
 	// The first timer is armed last. Arming it makes the runtime put the others in order, where it would otherwise
 	// wake up at their old times to do so.
 	for i := len(a.timers) - 1; i >= 0; i-- {

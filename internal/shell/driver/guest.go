@@ -21,6 +21,8 @@ type guestRole struct {
 	*Node
 	machine  *guest.Machine
 	standing atomic.Pointer[wire.Standing] // standing is the machine's, for readers that take no lock.
+	routes   guestRoutes
+	clock    heartbeatClock // clock takes the place of the Node's timer, which a busy program would starve.
 
 	admin        adminConns
 	lastOverview atomic.Pointer[string] // lastOverview has the address of the member that gave the latest overview, or is nil.
@@ -45,13 +47,14 @@ func StartGuest(cfg Config) (*Node, error) {
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 
 	g.admin = adminConns{dial: dial, byAddr: map[string]*adminConn{}}
-	network := &guestNetwork{ctx: g.ctx, node: g.Node, dial: dial, streams: map[*guest.Conn]guestStream{}}
+	network := &guestNetwork{ctx: g.ctx, node: g.Node, dial: dial, routes: &g.routes, streams: map[*guest.Conn]guestStream{}}
 	setup := guest.Config{Name: g.Name, Lease: cfg.Lease, Command: cfg.Machine.Command, Network: network, Rand: newRand()}
 	if setup.Command {
 		setup.First = cfg.Join[0]
 	}
 	g.machine = guest.New(setup)
-	network.machine = g.machine
+	network.machine, g.routes.node, g.routes.machine = g.machine, g.Node, g.machine
+	g.clock.init(cfg.Lease, g.Now, g.routes.poll, g.onAlarm)
 	g.standing.Store(g.machine.Standing())
 	g.run(g, g.machine, cfg.Lease)
 	if setup.Command { // The command dials each address as it was typed, since a certificate may hold that name.
@@ -115,13 +118,31 @@ func (g *guestRole) exit() {
 	if g.machine.Done() {
 		g.left.Notify()
 	}
-	g.finish(deadline)
+	if g.ctx.Err() == nil {
+		g.clock.schedule(deadline)
+	}
+	pings := g.routes.takeUnsent()
+	g.finish(wire.Never)
+	for _, p := range pings {
+		p.route.transmit(p.ping)
+	}
+}
+
+// onAlarm runs a step. The clock need not poll more often in a busy program, because only an answer to a ping can arrive, and the
+// machine has a deadline soon after each ping.
+func (g *guestRole) onAlarm(bool) {
+	g.Enter()
+	g.clock.rang(g.Time, false)
+	g.Exit()
 }
 
 func (g *guestRole) leave() { g.machine.Close() }
 
 func (g *guestRole) stop() error {
+	g.Enter()
 	g.cancel()
+	g.clock.stop()
+	g.Exit()
 	g.admin.close()
 	g.endGoroutines()
 	return nil

@@ -21,6 +21,7 @@ type guestNetwork struct {
 	node    *Node
 	machine *guest.Machine
 	dial    transport.DialFunc
+	routes  *guestRoutes
 	streams map[*guest.Conn]guestStream // streams is guarded by the node's mutex.
 }
 
@@ -52,7 +53,14 @@ func (n *guestNetwork) Disconnect(conn *guest.Conn) {
 
 // run connects, starts the sender, and passes the host's messages to the machine. It returns why the connection ended.
 func (n *guestNetwork) run(ctx context.Context, conn *guest.Conn, wake background.Signal) error {
-	client, err := n.dial(transport.WithProgress(ctx, func(answered bool) { n.progressed(conn, answered) }), conn.Addr, nil)
+	met := func(route transport.Route) {
+		n.node.Enter()
+		defer n.node.Exit()
+		if conn.Route == nil { // Only the first handshake carries the stream.
+			conn.Route = &guestRoute{routes: n.routes, conn: conn, route: route}
+		}
+	}
+	client, err := n.dial(transport.WithProgress(ctx, func(answered bool) { n.progressed(conn, answered) }), conn.Addr, met)
 	if err != nil {
 		return err
 	}

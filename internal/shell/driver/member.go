@@ -25,16 +25,17 @@ type Member struct {
 	*Node
 	Core *node.Node
 
-	viewLoop  viewLoop
-	transport *transport.Transport
-	discovery *discovery.Discovery
-	disk      *disk          // disk is nil without a DataDir.
-	tracer    *tracer.Tracer // tracer is nil without a Trace.
+	viewLoop   viewLoop
+	guestPings *background.Serial
+	transport  *transport.Transport
+	discovery  *discovery.Discovery
+	disk       *disk          // disk is nil without a DataDir.
+	tracer     *tracer.Tracer // tracer is nil without a Trace.
 }
 
 // StartMember starts a member. Register adds the services that it offers to clients.
 func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*Node, error) {
-	m := &Member{Node: newNode(&cfg)}
+	m := &Member{Node: newNode(&cfg), guestPings: background.NewSerial(maxWaitingPings)}
 	var saved *wire.State
 	var err error
 	if m.disk, saved, err = openDisk(&cfg); err != nil {
@@ -105,9 +106,10 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 		Met: func(addr string) {
 			m.stepViews(func(v *membership.Machine, now wire.Time) { v.Meet(now, addr) })
 		},
-		Batch:    m.onBatch,
-		Pull:     m.pull,
-		Register: func(server grpc.ServiceRegistrar) { register(m, server) },
+		Batch:         m.onBatch,
+		Pull:          m.pull,
+		GuestDatagram: m.onGuestPing,
+		Register:      func(server grpc.ServiceRegistrar) { register(m, server) },
 	})
 	if m.disk != nil {
 		m.disk.start(m.stepViews)

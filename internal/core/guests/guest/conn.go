@@ -20,6 +20,8 @@ type Network interface {
 // A Conn is the guest's end of a connection. It belongs to one session. Once it is closed, the machine ignores it.
 type Conn struct {
 	Addr string // Addr is the address to dial, which is a member's or a proxy's.
+	// Route is set by the driver, within a step and before the first Pull. It is nil if no datagrams can be sent.
+	Route Route
 
 	session     *session
 	host        string        // host is the own address of the member that the connection is meant to reach, or has reached.
@@ -50,17 +52,19 @@ func (c *Conn) progressed(now wire.Time) {
 
 // pingIfDue pings an established connection once interval has passed. The host then has timeout to respond.
 func (c *Conn) pingIfDue(now wire.Time, interval, timeout time.Duration) {
-	if c.answered && now >= c.lastPing+interval {
+	if now >= c.nextPing(interval) {
 		c.pingDue, c.lastPing, c.timeoutAt = true, now, min(c.timeoutAt, now+timeout)
 	}
 }
 
-// deadline returns when the connection is next due to ping or to time out.
-func (c *Conn) deadline(interval time.Duration) wire.Time {
+func (c *Conn) awaitsResponse() bool { return c.timeoutAt != wire.Never }
+
+// nextPing returns when the connection is next due to ping, or wire.Never.
+func (c *Conn) nextPing(interval time.Duration) wire.Time {
 	if !c.answered {
-		return c.timeoutAt
+		return wire.Never
 	}
-	return min(c.timeoutAt, c.lastPing+interval)
+	return c.lastPing + interval
 }
 
 // A roundTripTimer times one ping of a connection at a time.

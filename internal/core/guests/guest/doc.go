@@ -1,4 +1,4 @@
-// Package guest is the guest's end of the guest protocol. Package guests describes the protocol and its rules, G1 to G5.
+// Package guest is the guest's end of the guest protocol. Package guests describes the protocol and its rules, G1 to G6.
 //
 // A [Machine] stands in for a lock machine in a process that is not a member. It has these parts, each in the file of
 // its name.
@@ -21,6 +21,7 @@
 // Joining the two:
 //
 //   - A guestLease is the time for which a session's holds are certain (G2).
+//   - A pinger renews a guest lease by datagrams while the connection is late (G6).
 //   - An outbox has what a session has yet to send.
 //   - A session is the calls at one host, with their link, guest lease and outbox.
 //   - The sessionPool opens and drops sessions, and chooses the one that takes new calls. That is failover (G3).

@@ -17,6 +17,9 @@ type guestLease struct {
 	failoverAt wire.Time
 	// short is true if the latest renewal was for under half a lease. The host's own lease is then running out.
 	short bool
+	// vouched is true once the host of the session's connection has itself renewed the guest lease up to end. Until then end
+	// may be an earlier host's, and may lie beyond this host's own lease, so it covers no grant of this host (G4).
+	vouched bool
 }
 
 // renew extends the guest lease by a response, and reports whether the response had a renewal.
@@ -27,7 +30,8 @@ func (l *guestLease) renew(now wire.Time, resp *guests.Response, roundTrip time.
 	if resp.GuestLease <= 0 || resp.Echo > now {
 		return false
 	}
-	l.end = max(l.end, resp.Echo+resp.GuestLease-maxDrift(resp.GuestLease))
+	end := resp.Echo + resp.GuestLease - maxDrift(resp.GuestLease)
+	l.end, l.vouched = max(l.end, end), l.vouched || end >= l.end
 	l.failoverAt = max(l.failoverAt, l.end-max(resp.Lease/4-roundTrip, 0))
 	l.short = resp.GuestLease < resp.Lease/2
 	return true

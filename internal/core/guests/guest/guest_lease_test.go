@@ -13,7 +13,7 @@ func TestAGuestLeaseCountsFromTheRequestAndNeverShrinks(t *testing.T) {
 	const ms = time.Millisecond
 	var l guestLease
 	require.True(t, l.renew(300*ms, &guests.Response{Echo: 100 * ms, GuestLease: 500 * ms, Lease: lease}, 0))
-	want := guestLease{end: 590 * ms, failoverAt: 340 * ms}
+	want := guestLease{end: 590 * ms, failoverAt: 340 * ms, vouched: true}
 	require.Equal(t, want, l)
 
 	require.True(t, l.renew(300*ms, &guests.Response{Echo: 200 * ms, GuestLease: 100 * ms, Lease: lease}, 0))

@@ -93,7 +93,7 @@ func (l *link) progressed(conn *Conn) {
 func (l *link) takeOver(standby *link) {
 	l.conn, l.fallback = standby.conn, standby.fallback
 	standby.conn, standby.fallback = nil, fallback{}
-	if conn := l.conn; conn.timeoutAt == wire.Never { // The connection is ready, so only a round trip is left.
+	if conn := l.conn; !conn.awaitsResponse() { // The connection is ready, so only a round trip is left.
 		conn.timeout = l.lease/4 + l.roundTrip
 		conn.dialled, conn.lastPing, conn.timeoutAt = l.now, l.now, l.now+conn.timeout
 	}
@@ -213,13 +213,13 @@ func (l *link) close(field **Conn) {
 	}
 }
 
-// deadline returns when the link is next due to dial, to ping or to time out.
+// deadline returns when the link is next due to dial or to ping.
 func (l *link) deadline(pingInterval time.Duration) wire.Time {
 	switch {
 	case l.conn == nil:
 		return l.retryAt
 	case l.bye:
-		return min(l.fallback.due(), l.conn.timeoutAt)
+		return l.fallback.due()
 	}
-	return min(l.fallback.due(), l.conn.deadline(pingInterval))
+	return min(l.fallback.due(), l.conn.nextPing(pingInterval))
 }

@@ -140,6 +140,13 @@ func (m *Machine) Receive(conn *Conn, msg guests.HostMessage) {
 	}
 }
 
+// Renew handles a datagram that has come by the Route of conn.
+func (m *Machine) Renew(conn *Conn, r guests.Renewal) {
+	if s := conn.session; conn == s.pinger.via {
+		s.renew(r)
+	}
+}
+
 // Disconnected reports that a connection has broken, or could not be made.
 func (m *Machine) Disconnected(conn *Conn, fault wire.Fault) {
 	switch sb := conn.session.standbyOf(conn); {

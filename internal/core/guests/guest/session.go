@@ -19,6 +19,7 @@ type session struct {
 	link       link
 	standby    *standby // standby is usually nil.
 	guestLease guestLease
+	pinger     pinger
 	outbox     outbox
 
 	calls       map[uint64]*call
@@ -218,6 +219,25 @@ func (s *session) apply(resp *guests.Response) {
 	}
 }
 
+// renew applies a datagram from the host (G6). It ignores one that is no later than a message that it has had. It also
+// ignores one that lists an ended hold whose update has yet to arrive, since no renewal may overtake a loss.
+func (s *session) renew(r guests.Renewal) {
+	if r.Session != s.id || r.Echo <= s.pinger.echo {
+		return
+	}
+	for _, id := range r.Ended {
+		if c := s.calls[id]; c != nil && (c.waiting() || c.held()) {
+			s.marks.Hit("guest: a renewal has overtaken a loss")
+			return
+		}
+	}
+	if s.guestLease.renew(s.now, &guests.Response{Echo: r.Echo, GuestLease: r.GuestLease, Lease: s.lease}, s.roundTrip) {
+		s.marks.Hit("guest: a datagram renews a guest lease")
+		s.pinger.renewed(r.Echo)
+		s.deliverGrants()
+	}
+}
+
 // reported returns the call that the host reports on. If the session has no such call, it queues a release.
 func (s *session) reported(id uint64) *call {
 	s.meter.Received++
@@ -253,9 +273,9 @@ func (s *session) update(c *call, remote *locks.Snapshot) {
 	}
 }
 
-// deliverGrants gives the callers the grants that have arrived, if the guest lease runs.
+// deliverGrants gives the callers the grants that have arrived, if a guest lease from their host runs.
 func (s *session) deliverGrants() {
-	if !s.leased() {
+	if !s.leased() || !s.guestLease.vouched {
 		return
 	}
 	for _, c := range s.undelivered {

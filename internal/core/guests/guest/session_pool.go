@@ -79,7 +79,9 @@ func (p *sessionPool) dropExpired() {
 func (p *sessionPool) receive(conn *Conn, resp *guests.Response) {
 	s := conn.session
 	s.established = true
+	s.guestLease.vouched = s.guestLease.vouched && conn.answered
 	s.link.responded(conn, resp)
+	s.pinger.responded(conn, min(resp.Echo, p.now))
 	if resp.View != nil && p.dir.setView(resp.View) {
 		p.meter.Views++
 	}
@@ -100,6 +102,7 @@ func (p *sessionPool) closedByHost(conn *Conn, last *guests.Close) {
 		p.marks.Hit("guest: a guest follows its holds to a successor")
 		link.redirect(last.Successor)
 		conn.session.setStandby(last.Successor)
+		conn.session.pinger.stop()
 		return
 	}
 	conn.answered = false
@@ -142,6 +145,7 @@ func (p *sessionPool) drop(s *session) {
 	s.clear()
 	s.link.disconnect()
 	s.setStandby("")
+	s.pinger.stop()
 	p.sessions = slices.DeleteFunc(p.sessions, func(other *session) bool { return other == s })
 }
 
@@ -168,7 +172,7 @@ func (p *sessionPool) open() {
 	if p.dir.faults[p.lastHost].TimedOut { // The members may be too far away for the usual timeout.
 		timeout *= 2
 	}
-	s := &session{env: p.env, table: p.calls, id: max(p.rand.Uint64(), 1), calls: map[uint64]*call{}}
+	s := &session{env: p.env, table: p.calls, id: max(p.rand.Uint64(), 1), calls: map[uint64]*call{}, pinger: pinger{env: p.env}}
 	s.link = link{env: p.env, dir: p.dir, session: s, host: p.dir.next(p.lastHost)}
 	s.guestLease.failoverAt = p.now + max(timeout, p.backoff.stretch(p.firstTimeout(), len(p.dir.addrs))) + 2*p.roundTrip
 	p.sessions, p.current, p.calls.dirty = append(p.sessions, s), s, true
@@ -181,7 +185,7 @@ func (p *sessionPool) open() {
 // maintainSession keeps a session's connection alive, or ends the session once it is not needed.
 func (p *sessionPool) maintainSession(s *session) {
 	link := &s.link
-	if conn := link.conn; conn != nil && p.now >= conn.timeoutAt {
+	if conn := link.conn; conn != nil && p.now >= s.pinger.timeoutOf(conn) {
 		p.marks.Hit("guest: a host does not answer")
 		p.demote(s)
 		p.disconnected(conn, noAnswer)
@@ -206,12 +210,18 @@ func (p *sessionPool) maintainSession(s *session) {
 	case link.bye: // The host's Close or the timeout ends the connection.
 	case !needed:
 		s.clear()
+		s.pinger.stop()
 		link.sayBye()
+	case s.pinger.standsIn(conn):
+		conn.lastPing = p.now
 	default:
 		conn.pingIfDue(p.now, p.pingInterval(s), min(p.lease/4, time.Second+3*p.roundTrip)+p.roundTrip)
 	}
 	if s.standby != nil {
 		s.standby.maintain()
+	}
+	if !link.bye {
+		s.pinger.maintain(s, p.pingInterval(s))
 	}
 }
 
@@ -240,7 +250,10 @@ func (p *sessionPool) deadline() wire.Time {
 		at = p.backoff.until
 	}
 	for _, s := range p.sessions {
-		at = min(at, s.link.deadline(p.pingInterval(s)))
+		at = min(at, s.link.deadline(p.pingInterval(s)), s.pinger.deadline(p.pingInterval(s)))
+		if conn := s.link.conn; conn != nil {
+			at = min(at, s.pinger.timeoutOf(conn))
+		}
 		if s.standby != nil {
 			at = min(at, s.standby.deadline())
 		}

@@ -37,3 +37,18 @@ func TestACallOfOnceWaitsForAGuestLeaseAndIsWithdrawnBeforeItsRelease(t *testing
 	require.Equal(t, guests.Request{Withdrawals: []guests.Withdrawal{{Name: "x", Caller: 3, Window: time.Hour}}}, f.serve("a:1"))
 	require.Equal(t, []uint64{1}, f.serve("a:1").Releases)
 }
+
+// The cluster may drop a successor when its own lease ends, and the old host does not have the successor's grants.
+func TestASuccessorsGrantIsNotDeliveredUnderTheOldHostsGuestLease(t *testing.T) {
+	f := newFixture(t, "a:1")
+	f.hold("a:1", "x")
+	wait := f.acquire(locks.Spec{Name: "y"})
+	f.Receive(f.conns["a:1"], &guests.Close{Reason: guests.HandedOff, Successor: "b:1"})
+	f.stepTo(0)
+	req, _ := f.Pull(f.conns["b:1"])
+	grant := guests.Update{ID: req.Calls[0].ID, Snapshot: locks.Snapshot{State: locks.Held, Fence: 2}}
+	f.Receive(f.conns["b:1"], &guests.Response{Updates: []guests.Update{grant}, GuestLease: lease / 10, Lease: lease})
+	require.Equal(t, locks.Waiting, wait.State())
+	f.Receive(f.conns["b:1"], &guests.Response{GuestLease: lease * 7 / 10, Lease: lease})
+	require.Equal(t, locks.Held, wait.State())
+}

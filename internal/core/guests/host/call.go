@@ -27,7 +27,17 @@ func (c *call) observe(r *locks.Request) *locks.Request {
 // Changed queues an update for the guest. The lock machine calls it. A session without a connection queues nothing,
 // because the next connection reports every call.
 func (c *call) Changed() {
-	if s := c.session; s != nil && s.conn != nil && !c.dirty {
+	s := c.session
+	if s == nil {
+		return
+	}
+	if c.request != nil && c.request.State().Ended() {
+		if s.ended == nil {
+			s.ended = map[uint64]bool{}
+		}
+		s.ended[c.id] = true
+	}
+	if s.conn != nil && !c.dirty {
 		s.dirty.push(c, len(s.calls))
 		s.conn.Wake()
 	}

@@ -43,17 +43,3 @@ func (c *Conn) detach() {
 	}
 	c.session, c.closed = nil, true
 }
-
-// Guarantee lets a checker see what the host stands for. It returns until when the host keeps the names of the
-// connection's session, and the fences of the session's valid holds. The last result is false if there is no session.
-func (c *Conn) Guarantee() (until wire.Time, fences []int64, ok bool) {
-	if c.session == nil {
-		return 0, nil, false
-	}
-	for call := range c.session.all() {
-		if call.held() {
-			fences = append(fences, call.request.Fence())
-		}
-	}
-	return c.session.guest.ReservedUntil, fences, true
-}

@@ -47,6 +47,21 @@ func (m *Machine) Attach(l *locks.Machine) { m.locks = l }
 // Check returns an error if an invariant is broken.
 func (m *Machine) Check() error { return m.sessions.check() }
 
+// Guarantee lets a checker see what the host stands for. It returns until when the host keeps the names of a session,
+// and the fences of the session's valid holds. The last result is false if the host does not serve the session.
+func (m *Machine) Guarantee(session uint64) (until wire.Time, fences []int64, ok bool) {
+	s := m.served(session)
+	if s == nil {
+		return 0, nil, false
+	}
+	for c := range s.all() {
+		if c.held() {
+			fences = append(fences, c.request.Fence())
+		}
+	}
+	return s.guest.ReservedUntil, fences, true
+}
+
 // Guests returns the number of sessions.
 func (m *Machine) Guests() int { return m.sessions.len() }
 
@@ -91,6 +106,7 @@ func (m *Machine) Receive(conn *Conn, req guests.Request) time.Duration {
 	}
 	m.sessions.heardFrom(s)
 	conn.echo = req.Sent
+	s.pings.requested(&m.env, req.Sent)
 	s.plan.confirm(req.Prepared)
 	for _, id := range req.Releases {
 		if c := s.calls[id]; c != nil {

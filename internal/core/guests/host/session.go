@@ -26,7 +26,7 @@ type session struct {
 	id        uint64
 	guest     *locks.Guest
 	conn      *Conn         // conn is nil while no connection carries the session.
-	lastHeard wire.Time     // lastHeard is when the latest request arrived, or when the session was opened.
+	lastHeard wire.Time     // lastHeard is when the latest request or ping arrived, or when the session was opened.
 	entry     *list.Element // entry is the session's place in sessionTable.byLastHeard.
 
 	calls map[uint64]*call
@@ -35,6 +35,8 @@ type session struct {
 	quota quota
 	rate  rateLimiter
 	plan  plan
+	pings pingFilter
+	ended map[uint64]bool // ended has the IDs of the calls whose holds have ended. It is nil until there is one.
 }
 
 // all yields the calls, oldest first. The loop may release the current one.
@@ -115,6 +117,7 @@ func (s *session) specOf(op guests.Acquire) locks.Spec {
 func (s *session) refuse(id uint64, state locks.Snapshot) {
 	if !s.quota.admitsRefusal() {
 		s.disconnect(guests.Close{Reason: guests.TooManyRefusals})
+		s.pings.until = 0 // The state may be a loss, which no renewal could then list.
 		return
 	}
 	s.add(id, 0).observe(new(locks.Request)).Mirror("", state)
@@ -131,6 +134,7 @@ func (s *session) add(id uint64, weight int) *call {
 // release ends a call, and frees its names at once.
 func (s *session) release(c *call) {
 	delete(s.calls, c.id)
+	delete(s.ended, c.id)
 	s.order.Remove(c.entry)
 	s.quota.remove(c.weight)
 	c.session = nil
