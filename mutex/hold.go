@@ -11,7 +11,7 @@ import (
 
 var errNoHold = nodeError(fmt.Errorf("%w: the call that was to make this hold failed", ErrNotHeld))
 
-// A Hold is one grant of a lock. It lasts until it is unlocked or lost, and causes no traffic meanwhile. It is safe for
+// A Hold is one grant of a lock. It lasts until it is unlocked or lost, and needs no message to renew it. It is safe for
 // concurrent use. A call that fails returns a nil Hold, which acts as one that has been unlocked, with a fence of 0.
 type Hold struct {
 	request locks.Request
