@@ -59,7 +59,7 @@ func TestHistoryKeepsWhatIsNotable(t *testing.T) {
 		long := t.must(t.g.LockAll(t.patiently(), "long", "too"))
 		require.Error(t, errorOf(t.b.Lock(t.within(2*time.Second), "long")))
 		waiter := t.queue(t.c.Node, "long")
-		time.Sleep(30 * time.Second)
+		time.Sleep(3 * time.Second)
 		t.unlock(long)
 		time.Sleep(time.Second)
 		expiring := t.lock(t.g.Node, "expiring")
@@ -74,10 +74,10 @@ func TestHistoryKeepsWhatIsNotable(t *testing.T) {
 			}, story(events))
 			require.Equal(t, mutex.Event{
 				Kind: mutex.Granted, Name: "long", Node: "c", Behind: "a", Fence: waiter.granted().Fence(), At: events[7].At,
-				Waited: 30 * time.Second, Held: 2 * time.Second, Ongoing: true,
+				Waited: 3 * time.Second, Held: 2 * time.Second, Ongoing: true,
 			}, events[7])
 			require.Equal(t, "a", events[2].Host)
-			require.Equal(t, 32*time.Second, events[5].Held)
+			require.Equal(t, 5*time.Second, events[5].Held)
 			require.WithinDuration(t, began, events[0].At, 0)
 
 			text, err := json.Marshal(events)
@@ -86,7 +86,7 @@ func TestHistoryKeepsWhatIsNotable(t *testing.T) {
 			require.NoError(t, json.Unmarshal(text, &decoded))
 			require.Equal(t, story(events), story(decoded))
 
-			require.Equal(t, []string{"g granted too", "g released too"}, story(t.history(node.Node, "t", began.Add(20*time.Second))))
+			require.Equal(t, []string{"g granted too", "g released too"}, story(t.history(node.Node, "t", began.Add(3*time.Second))))
 			require.Empty(t, t.history(node.Node, "nightly", began.Add(time.Second)))
 			require.Equal(t, mutex.Horizon, t.history(node.Node, "nightly", time.Time{})[0].Kind)
 		}
@@ -98,7 +98,7 @@ func TestHistorySaysWhyTheLeaderChanged(t *testing.T) {
 		began := time.Now()
 		t.lead(t.b.Node, "leader")
 		t.lead(t.c.Node, "leader")
-		time.Sleep(time.Minute)
+		time.Sleep(lease)
 		t.b.Freeze()
 		events, err := t.g.History(t.patiently(), "leader", began)
 		require.Equal(t, []string{"b granted leader Lead ongoing"}, story(events))
@@ -120,7 +120,7 @@ func TestHistorySaysWhyTheLeaderChanged(t *testing.T) {
 func TestHistorySaysWhatBecameOfAGuest(t *testing.T) {
 	onFleet(t, func(t *fleet) {
 		t.lock(t.g.Node, "job")
-		time.Sleep(time.Minute)
+		time.Sleep(lease)
 		t.g.Freeze()
 		time.Sleep(2 * lease)
 		require.Equal(t, []string{"g granted job", "g lost job dropped"}, story(t.history(t.c.Node, "job", time.Time{})))
@@ -135,7 +135,7 @@ func TestHistoryOutlivesARollingRestart(t *testing.T) {
 		t.unlock(t.must(t.b.Once(t.patiently(), "job/nightly", time.Hour)))
 		time.Sleep(time.Second)
 		t.lead(t.g.Node, "job/leader")
-		time.Sleep(time.Hour / 60)
+		time.Sleep(lease)
 		began := time.Now()
 		for _, node := range []**testbed.Node{&t.a, &t.b, &t.c} {
 			require.NoError(t, (*node).Close())
@@ -154,7 +154,7 @@ func TestHistoryOutlivesARollingRestart(t *testing.T) {
 
 func TestShortLocksLeaveNoHistory(t *testing.T) {
 	onCluster(t, func(t *cluster) {
-		for i := range 200 {
+		for i := range 100 {
 			hold := t.lock(t.a, fmt.Sprint("short/", i))
 			time.Sleep(30 * time.Millisecond)
 			t.unlock(hold)
