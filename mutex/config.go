@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,7 @@ import (
 const defaultLease = 2 * time.Second
 
 // Config sets up a node. Most programs set Secret, Join and Expect. On Kubernetes they set Secret and Roster.
+// Package env reads a Config from the environment.
 type Config struct {
 	// Name identifies the node, and must be unique among the members. A seed should keep its name across restarts.
 	//
@@ -88,6 +90,11 @@ type Config struct {
 	// A guest's Name need not be unique. It defaults to the machine's name and the process id. An entry of Join with no
 	// port gets 7946. The Lease and Algorithm of the members apply.
 	Guest bool
+
+	// Local runs this process alone, for development. The node opens no socket, needs no secret, and is ready at once.
+	// Its locks exclude no other process, and are never lost to a pause, as in a debugger. Start refuses Local beside a
+	// setting that implies other nodes: Join, Discover, Roster, Expect, Guest, Bind, Advertise or DataDir.
+	Local bool
 
 	// AllowGuests lets guests lock through this member. Set it on all members.
 	AllowGuests bool
@@ -183,11 +190,14 @@ func (c Config) driverConfig() (driver.Config, error) {
 		refuse("Expect is %d: give the number of seeds, which form the cluster, up to %d, or 0 only to join one",
 			c.Expect, algo.MaxMembers)
 	}
-	if c.Guest {
+	switch {
+	case c.Local:
+		c.checkLocal(refuse)
+	case c.Guest:
 		c.checkGuest(refuse)
-	} else if c.Expect == 0 && len(c.Join) == 0 && c.Discover == nil && c.Roster == nil {
+	case c.Expect == 0 && len(c.Join) == 0 && c.Discover == nil && c.Roster == nil:
 		refuse("Expect is 0 and Join is empty, so this node can neither form a cluster nor find one: " +
-			"set Expect to the number of nodes, list a member in Join, or set Roster")
+			"set Expect to the number of nodes, list a member in Join, or set Roster; or set Local to run one process alone")
 	}
 	if c.Roster != nil && c.Expect != 0 {
 		refuse("Roster and Expect are both set: the roster says who must meet, so leave Expect at 0")
@@ -219,18 +229,27 @@ func (c *Config) checkGuest(refuse func(format string, args ...any)) {
 	if len(c.Join) == 0 && c.Discover == nil && c.Roster == nil {
 		refuse("Guest is set and Join is empty, so this node can find no host: list some members in Join")
 	}
-	var set []string
-	for setting, is := range map[string]bool{
+	if set := namesOfSet(map[string]bool{
 		"Bind": c.Bind != "", "Advertise": c.Advertise != "", "Expect": c.Expect != 0, "AllowGuests": c.AllowGuests,
 		"DataDir": c.DataDir != "", "RecoverAfter": c.RecoverAfter != 0, "Trace": c.Trace != nil, "Textbook": c.Textbook,
-	} {
-		if is {
-			set = append(set, setting)
-		}
+	}); set != "" {
+		refuse("a Guest has no port, vote or algorithm of its own: leave %s unset, or make this node a member", set)
 	}
-	if slices.Sort(set); set != nil {
-		refuse("a Guest has no port, vote or algorithm of its own: leave %s unset, or make this node a member", strings.Join(set, ", "))
+}
+
+func (c *Config) checkLocal(refuse func(format string, args ...any)) {
+	if set := namesOfSet(map[string]bool{
+		"Join": len(c.Join) > 0, "Discover": c.Discover != nil, "Roster": c.Roster != nil, "Expect": c.Expect != 0, "Guest": c.Guest,
+		"Bind": c.Bind != "", "Advertise": c.Advertise != "", "DataDir": c.DataDir != "",
+	}); set != "" {
+		refuse("a Local node has no peers, port or disk: leave %s unset, or unset Local to lock across processes", set)
 	}
+}
+
+// namesOfSet lists the settings that are set, in order.
+func namesOfSet(settings map[string]bool) string {
+	maps.DeleteFunc(settings, func(_ string, set bool) bool { return !set })
+	return strings.Join(slices.Sorted(maps.Keys(settings)), ", ")
 }
 
 // machineOf returns the network and clocks that are attached to c, or else those of the system.

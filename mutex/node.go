@@ -24,9 +24,12 @@ func Start(cfg Config) (*Node, error) {
 		return nil, nodeError(err)
 	}
 	var d *driver.Node
-	if cfg.Guest {
+	switch {
+	case cfg.Local:
+		d = driver.StartLocal(settings)
+	case cfg.Guest:
 		d, err = driver.StartGuest(settings)
-	} else {
+	default:
 		d, err = driver.StartMember(settings, serve)
 	}
 	if err != nil {
@@ -40,7 +43,7 @@ func serve(m *driver.Member, server grpc.ServiceRegistrar) {
 	service.Register(server, m, service.API{Status: func() ([]byte, error) { return json.Marshal(n.Status()) }, History: n.serveHistory})
 }
 
-// Addr returns the IP address and port that peers dial, or "" for a guest. The address follows that of the machine,
+// Addr returns the IP address and port that peers dial, or "" for a guest or a Local node. The address follows that of the machine,
 // unless Bind or Advertise names it.
 func (n *Node) Addr() string { return n.d.Addr() }
 

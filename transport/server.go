@@ -14,6 +14,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/codec"
 	"github.com/peerlock/peerlock/internal/format/pb"
+	"github.com/peerlock/peerlock/internal/shell/background"
 )
 
 func (id *identity) newServer() *grpc.Server {
@@ -72,7 +73,7 @@ func (t *Transport) accept() {
 				err = local
 			}
 			t.log.Write(zap.WarnLevel, "cannot accept connections", zap.Error(err))
-			if !sleep(t.life, dialGap) {
+			if !background.Sleep(t.life, dialGap) {
 				return
 			}
 			continue

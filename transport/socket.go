@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/system"
 )
 
@@ -27,7 +28,7 @@ func (s *socket) read(life context.Context, failed func(error)) {
 		n, from, err := s.ReadFrom(buffer[:])
 		if err == nil {
 			s.handle(buffer[:n], from)
-		} else if failed(err); !sleep(life, dialGap) {
+		} else if failed(err); !background.Sleep(life, dialGap) {
 			return
 		}
 	}

@@ -233,13 +233,3 @@ func (t *Transport) peer(addr string) *peer {
 	}
 	return p
 }
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

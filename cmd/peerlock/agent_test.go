@@ -97,3 +97,16 @@ func TestTheLibraryAndTheCommandReadASecretAlike(t *testing.T) {
 		require.Contains(t, n.ask("status").With(`PEERLOCK_SECRET="`+comment+`"`).Exits(exitUnavailable), "different secret")
 	}
 }
+
+func TestALocalAgentIsNeverAFallback(t *testing.T) {
+	t.Parallel()
+	require.Contains(t, peerlock(t, "agent").Exits(exitFailure), "--local=true for one process alone")
+	require.Contains(t, peerlock(t, "agent", "--local").With("PEERLOCK_JOIN=127.0.0.1:1").Exits(exitFailure), "beside --join")
+
+	a := peerlock(t, "agent", "--local").With("PEERLOCK_LAESE=5s").Begin()
+	a.Says("PEERLOCK_LAESE")
+	a.Says("running alone")
+	a.Says("agent started")
+	a.Signal(syscall.SIGTERM)
+	a.Exits(0)
+}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/peerlock/peerlock/internal/format/admin"
+	"github.com/peerlock/peerlock/internal/settings"
 	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
@@ -28,7 +29,7 @@ var machine = system.Machine{Command: true}
 // A client calls the admin service of one node. It authenticates as a node does, but is not a member.
 type client struct {
 	addrs       []string
-	credentials credentials
+	credentials settings.Credentials
 	name        string // name is the name under which the client's guest locks.
 	preferReady bool   // preferReady says that any member will do, so the client prefers one that can grant.
 
@@ -41,7 +42,7 @@ type client struct {
 
 func (c *client) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&c.addrs, "addr", nil, "the `addresses` of some members, separated by commas (default "+defaultAddr+")")
-	c.credentials.addFlags(flags)
+	c.credentials.AddFlags(flags)
 }
 
 // startGuest starts a guest for a client that has dialled. The guest first tries the member that answered.
@@ -52,16 +53,6 @@ func (c *client) startGuest(given transport.Config, m system.Machine) (*mutex.No
 	system.Attach(&cfg, m)
 	node, err := mutex.Start(cfg)
 	return node, withCode(exitUsage, err)
-}
-
-// sleep waits for d. It returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func (c *client) close() { _ = c.conn.Close() }
@@ -90,4 +81,10 @@ func (c *client) explain(err error) error {
 		return failf(exitUnavailable, "%s", s.Message())
 	}
 	return failf(exitFailure, "%s", s.Message())
+}
+
+// loadCredentials reads the secret and the TLS files.
+func (c *client) loadCredentials() (transport.Config, error) {
+	cfg, err := c.credentials.Load()
+	return cfg, withCode(exitUsage, err)
 }

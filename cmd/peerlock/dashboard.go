@@ -49,7 +49,7 @@ func serveDashboard(ctx context.Context, c *client, listen string, out io.Writer
 		return err
 	}
 	defer listener.Close()
-	cfg, err := c.credentials.load()
+	cfg, err := c.loadCredentials()
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/peerlock/peerlock/internal/command/demoview"
+	"github.com/peerlock/peerlock/internal/settings"
 	"github.com/peerlock/peerlock/internal/system"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
@@ -34,7 +35,7 @@ const (
 type demo struct {
 	size, turns int
 	work        time.Duration
-	algorithm   algorithmFlag
+	algorithm   settings.Algorithm
 	textbook    bool
 	traceDir    string
 
@@ -77,11 +78,11 @@ kills the holder's process, and the others drop it and go on. It ends by itself.
 		},
 	}
 	flags := verb.Flags()
-	d.algorithm.addFlag(flags)
+	d.algorithm.AddFlag(flags)
 	flags.IntVar(&d.size, "nodes", 3, "how many nodes to start")
 	flags.IntVar(&d.turns, "turns", 4, "how many holds to show before the kill, and after it")
 	flags.DurationVar(&d.work, "work", 400*time.Millisecond, "how long each hold lasts")
-	flags.BoolVar(&d.textbook, "textbook", false, textbookHelp)
+	flags.BoolVar(&d.textbook, "textbook", false, settings.TextbookHelp)
 	flags.StringVar(&d.traceDir, "trace-dir", "", "write each node's trace to this `directory`, replacing older ones")
 	return verb
 }

@@ -7,12 +7,14 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
+
+	"github.com/peerlock/peerlock/internal/settings"
 )
 
 // A misspelt setting in the environment would be ignored in silence.
 func TestDeploymentsUseSettingsThatExist(t *testing.T) {
 	var envNames []string
-	agentVerb().Flags().VisitAll(func(f *pflag.Flag) { envNames = append(envNames, envName(f)) })
+	agentVerb().Flags().VisitAll(func(f *pflag.Flag) { envNames = append(envNames, settings.Variable(f.Name)) })
 	for _, name := range []string{"kubernetes.yaml", "peerlock.service", "README.md"} {
 		text, err := os.ReadFile("../../deploy/" + name)
 		require.NoError(t, err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
 	"github.com/peerlock/peerlock/transport"
@@ -31,7 +32,7 @@ var defaultAddr = fmt.Sprint("127.0.0.1:", transport.DefaultPort)
 
 // dial connects to a member. If that node has just started, dial waits for it to get into its cluster.
 func (c *client) dial(ctx context.Context) error {
-	cfg, err := c.credentials.load()
+	cfg, err := c.loadCredentials()
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (c *client) dial(ctx context.Context) error {
 	defer cancel()
 	for {
 		// If the node stays out of any cluster, or fails to answer, the verb reports that.
-		if s, err := c.status(ctx); err != nil || s.Epoch != 0 || !sleep(ctx, redialInterval) {
+		if s, err := c.status(ctx); err != nil || s.Epoch != 0 || !background.Sleep(ctx, redialInterval) {
 			return nil
 		}
 	}
@@ -77,7 +78,7 @@ func (c *client) dialWith(ctx context.Context, cfg transport.Config) error {
 	)
 	for i, addr := range c.addrs {
 		dialling.Go(func() {
-			sleep(ctx, time.Duration(i)*gap)
+			background.Sleep(ctx, time.Duration(i)*gap)
 			if errs[i] = members[i].dialOne(ctx, watch, cfg, addr); errs[i] != nil {
 				return
 			}
@@ -133,7 +134,7 @@ func (c *client) dialOne(ctx context.Context, watch *dialWatch, cfg transport.Co
 		} else if fault, ok := errors.AsType[wire.Fault](err); ok {
 			retry = fault.Kind == wire.Unreachable && watch.overloads() > overloads
 		}
-		if !retry || !sleep(ctx, redialInterval) {
+		if !retry || !background.Sleep(ctx, redialInterval) {
 			return err
 		}
 	}
@@ -145,7 +146,7 @@ func (c *client) becomesReady(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, min(formTimeout, timeLeft(ctx)/2))
 	defer cancel()
 	for {
-		if s, _ := c.status(ctx); s.Ready || !sleep(ctx, redialInterval) {
+		if s, _ := c.status(ctx); s.Ready || !background.Sleep(ctx, redialInterval) {
 			return s.Ready
 		}
 	}

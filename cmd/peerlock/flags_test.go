@@ -9,7 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/settings"
 	"github.com/peerlock/peerlock/mutex"
+
+	"github.com/stretchr/testify/assert"
 )
 
 // readFromEnvironment returns the value that a flag of a verb has once its environment variable has been read.
@@ -17,8 +20,8 @@ func readFromEnvironment(t *testing.T, verbName, flag, text string) (string, err
 	verb, _, err := newRoot().Find([]string{verbName})
 	require.NoError(t, err)
 	f := verb.Flags().Lookup(flag)
-	t.Setenv(envName(f), text)
-	defer t.Setenv(envName(f), "")
+	t.Setenv(settings.Variable(f.Name), text)
+	defer t.Setenv(settings.Variable(f.Name), "")
 	err = readEnvironment(verb)
 	return f.Value.String(), err
 }
@@ -27,7 +30,7 @@ func TestEveryQuotedVariableWorksLikeACleanOneOrIsRefused(t *testing.T) {
 	samples := map[string]string{"bool": "true", "duration": "7s", "name": "token-ring", "string": "/some/text", "stringArray": "a:1"}
 	for _, verb := range newRoot().Commands() {
 		verb.Flags().VisitAll(func(f *pflag.Flag) {
-			if slices.Contains(notFromEnvironment, envName(f)) {
+			if slices.Contains(notFromEnvironment, settings.Variable(f.Name)) {
 				return
 			}
 			sample, known := samples[f.Value.Type()]
@@ -40,18 +43,27 @@ func TestEveryQuotedVariableWorksLikeACleanOneOrIsRefused(t *testing.T) {
 				got, err := readFromEnvironment(t, verb.Name(), f.Name, text)
 				switch {
 				case err != nil:
-					require.ErrorContains(t, err, envName(f))
+					require.ErrorContains(t, err, settings.Variable(f.Name))
 					require.ErrorContains(t, err, "quote")
-					require.True(t, slices.Contains(identityFlags, f.Name) || input.Value(text) != sample, "%s=%s is refused", envName(f), text)
+					require.True(t, slices.Contains([]string{"cluster", "name", "data-dir"}, f.Name) || input.Value(text) != sample, "%s=%s is refused", settings.Variable(f.Name), text)
 				case f.Value.Type() == "stringArray":
 					require.Equal(t, []string{sample}, input.List(text))
 				case f.Name != "note" || input.Value(text) == sample:
-					require.Equal(t, clean, got, "%s=%s", envName(f), text)
+					require.Equal(t, clean, got, "%s=%s", settings.Variable(f.Name), text)
 				}
 			}
 			unset, err := readFromEnvironment(t, verb.Name(), f.Name, `""`)
 			require.NoError(t, err)
-			require.Equal(t, f.Value.String(), unset, envName(f))
+			require.Equal(t, f.Value.String(), unset, settings.Variable(f.Name))
+		})
+	}
+}
+
+// Package env refuses any other variable, and a program may share its environment with the command.
+func TestEveryFlagsVariableIsKnown(t *testing.T) {
+	for _, verb := range newRoot().Commands() {
+		verb.Flags().VisitAll(func(f *pflag.Flag) {
+			assert.True(t, settings.Known(settings.Variable(f.Name)), "add %q to commandSettings", f.Name)
 		})
 	}
 }

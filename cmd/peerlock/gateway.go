@@ -12,6 +12,8 @@ import (
 
 	"github.com/peerlock/peerlock/gateway"
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/settings"
+	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -19,10 +21,14 @@ import (
 type gatewayServer struct {
 	client    client
 	listener  gatewayListener
-	log       logFlags
+	log       settings.Log
 	tokenFile string
 	http      string
+	local     bool
 }
+
+// localLease is the lease of a gateway that runs alone.
+const localLease = 2 * time.Second
 
 func gatewayVerb() *cobra.Command {
 	var g gatewayServer
@@ -47,8 +53,9 @@ their holds are ending, and waits up to a lease for them to unlock.`,
 	flags.StringVar(&g.tokenFile, "token-file", "", "the `file` with the token that clients must send")
 	flags.StringVar(&g.client.name, "name", "", "this guest's `name` (default: the machine's name and the process id)")
 	g.client.addFlags(flags)
+	flags.BoolVar(&g.local, "local", false, "run alone, for development: with no cluster and no secret")
 	flags.StringVar(&g.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")
-	g.log.addFlags(flags)
+	g.log.AddFlags(flags)
 	return verb
 }
 
@@ -71,6 +78,10 @@ func (g *gatewayServer) run(verb *cobra.Command) error {
 	web, err := listenHTTP(g.http)
 	if err != nil {
 		return err
+	}
+	// No cluster keeps the names of an earlier gateway that ran alone, so this one waits until their holds have ended.
+	if g.local && !background.Sleep(ctx, localLease) {
+		return nil
 	}
 	node, err := mutex.Start(cfg)
 	if err != nil {
@@ -101,7 +112,7 @@ func (g *gatewayServer) run(verb *cobra.Command) error {
 
 // config returns the Config of the gateway's guest.
 func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
-	given, err := g.client.credentials.load()
+	given, err := g.client.loadCredentials()
 	if err != nil {
 		return mutex.Config{}, err
 	}
@@ -112,15 +123,21 @@ func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
 	if len(cfg.Join) == 0 {
 		cfg.Join = []string{defaultAddr}
 	}
-	if cfg.Logger, err = g.log.logger(); err == nil && cfg.TLS != nil {
-		g.client.credentials.tls.reloadCertificate(ctx, cfg.TLS, cfg.Logger)
+	if g.local {
+		if g.client.addrs != nil {
+			return cfg, failf(exitUsage, "--local runs the gateway alone, but is set beside --addr: unset one of them")
+		}
+		cfg = mutex.Config{Local: true, Name: g.client.name, Lease: localLease}
 	}
-	return cfg, err
+	if cfg.Logger, err = g.log.Logger(); err == nil && cfg.TLS != nil {
+		go g.client.credentials.TLS.Renewable(cfg.TLS, cfg.Logger).Watch(ctx)
+	}
+	return cfg, withCode(exitUsage, err)
 }
 
 func (g *gatewayServer) readToken() (token string, err error) {
 	if token = os.Getenv("PEERLOCK_TOKEN"); g.tokenFile != "" {
-		if token, err = readFile("--token-file", g.tokenFile, maxSecretFile); err != nil {
+		if token, err = settings.ReadFile("--token-file", g.tokenFile, settings.MaxSecretFile); err != nil {
 			return "", err
 		}
 	}

@@ -14,6 +14,9 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
+
+	"github.com/peerlock/peerlock/internal/settings"
+	"github.com/peerlock/peerlock/internal/shell/background"
 )
 
 const defaultListen = "127.0.0.1:7949"
@@ -94,7 +97,7 @@ func (l *gatewayListener) tlsConfig(ctx context.Context, log *zap.Logger) (*tls.
 	}
 	go func() {
 		reported := ""
-		for !isStream(l.cert) && !isStream(l.key) && sleep(ctx, reloadInterval) {
+		for !settings.IsStream(l.cert) && !settings.IsStream(l.key) && background.Sleep(ctx, settings.ReloadInterval) {
 			if err := load(); err == nil {
 				reported = ""
 			} else if err.Error() != reported {

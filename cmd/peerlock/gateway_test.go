@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/peerlock/peerlock/internal/harness/certs"
 	"github.com/peerlock/peerlock/internal/harness/procs"
 )
 
@@ -102,11 +103,11 @@ func TestAGatewayRefusesUnsafeSettings(t *testing.T) {
 
 func TestAGatewayServesTLSAndPicksUpARenewedCertificate(t *testing.T) {
 	t.Parallel()
-	ca := newAuthority(t)
-	files := ca.files(-time.Hour)
+	ca := certs.NewAuthority(t)
+	files := issueFiles(t, ca, -time.Hour)
 	_, url := startAlone(t, "--allow-guests").startGateway("--listen-cert="+files.cert, "--listen-key="+files.key)
-	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: testServerName}
-	config.RootCAs.AppendCertsFromPEM([]byte(ca.pem))
+	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: certs.ServerName}
+	config.RootCAs.AppendCertsFromPEM([]byte(ca.PEM))
 	handshake := func() error {
 		conn, err := tls.Dial("tcp", strings.TrimPrefix(url, "https://"), config)
 		if err == nil {
@@ -115,8 +116,16 @@ func TestAGatewayServesTLSAndPicksUpARenewedCertificate(t *testing.T) {
 		return err
 	}
 	require.ErrorContains(t, handshake(), "expired")
-	cert, key := ca.issue(time.Hour)
+	cert, key := ca.Issue(time.Hour)
 	require.NoError(t, errors.Join(os.WriteFile(files.cert, []byte(cert), 0o600), os.WriteFile(files.key, []byte(key), 0o600)))
 	procs.Eventually(t, "the new certificate is served", func() bool { return handshake() == nil })
 	assert.Contains(t, post(t, &http.Client{Transport: &http.Transport{TLSClientConfig: config}}, url+"/v1/lock", `{"name":"x"}`), "fence")
+}
+
+func TestALocalGatewayNeedsNoCluster(t *testing.T) {
+	t.Parallel()
+	url := peerlock(t, "gateway", "--local", "--listen=127.0.0.1:0").With("PEERLOCK_TOKEN=" + testToken).Begin().Line()
+	assert.Contains(t, post(t, http.DefaultClient, url+"/v1/lock", `{"name":"x"}`), `"fence"`)
+	refused := peerlock(t, "gateway", "--local", "--addr=127.0.0.1:1").With("PEERLOCK_TOKEN=" + testToken)
+	assert.Contains(t, refused.Exits(exitUsage), "--addr")
 }

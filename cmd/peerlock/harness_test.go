@@ -21,6 +21,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/harness/procs"
+	"github.com/peerlock/peerlock/internal/settings"
 )
 
 const testSecret = "a secret for the tests alone"
@@ -121,8 +122,8 @@ func (a *testAgent) ask(args ...string) *procs.Command {
 }
 
 func (a *testAgent) client() *client {
-	c := &client{addrs: []string{a.addr}, credentials: credentials{cluster: a.T.Name()}}
-	c.credentials.secretFile = writeFile(a.T, "secret", testSecret)
+	c := &client{addrs: []string{a.addr}, credentials: settings.Credentials{Cluster: a.T.Name()}}
+	c.credentials.SecretFile = writeFile(a.T, "secret", testSecret)
 	require.NoError(a.T, c.dial(a.T.Context()))
 	a.T.Cleanup(c.close)
 	return c

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/peerlock/peerlock/internal/settings"
 )
 
 // These are the exit codes. Those from 64 up follow sysexits.h and the shell, so that they seldom clash with the codes
@@ -80,7 +82,7 @@ func newRoot() *cobra.Command {
 		evictVerb(), recoverVerb(), keygenVerb(), demoVerb(), diagramVerb())
 	for _, verb := range root.Commands() {
 		verb.Flags().SortFlags = false
-		verb.Flags().VisitAll(normalize)
+		verb.Flags().VisitAll(settings.Normalize)
 		act := verb.RunE
 		verb.RunE = func(verb *cobra.Command, args []string) error { return withCode(exitFailure, act(verb, args)) }
 	}

@@ -3,13 +3,12 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
-	"strconv"
 	"text/tabwriter"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
+
+	"github.com/peerlock/peerlock/internal/format/escape"
 )
 
 func jsonFlag(verb *cobra.Command) *bool {
@@ -19,7 +18,7 @@ func jsonFlag(verb *cobra.Command) *bool {
 // report writes a verb's result, as JSON or as text.
 func report[T any](verb *cobra.Command, asJSON bool, result T, words func(io.Writer)) error {
 	if asJSON {
-		encoder := json.NewEncoder(escapingWriter{verb.OutOrStdout()})
+		encoder := json.NewEncoder(escape.Writer{To: verb.OutOrStdout()})
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(result)
 	}
@@ -27,27 +26,6 @@ func report[T any](verb *cobra.Command, asJSON bool, result T, words func(io.Wri
 	words(&out)
 	_, err := out.WriteTo(verb.OutOrStdout())
 	return err
-}
-
-// An escapingWriter escapes the control characters that JSON allows but that a terminal may act on. Each write must
-// consist of whole characters.
-type escapingWriter struct{ io.Writer }
-
-func (w escapingWriter) Write(text []byte) (int, error) {
-	var out bytes.Buffer
-	for _, r := range string(text) {
-		if r == '\n' || r == '\t' || strconv.IsPrint(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	if _, err := out.WriteTo(w.Writer); err != nil {
-		return 0, err
-	}
-	return len(text), nil
 }
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }

@@ -93,7 +93,7 @@ func TestRunWaitsTriesAndTimesOut(t *testing.T) {
 func TestAShortTimeoutFindsTheLockTakenAndNotTheNodeSilent(t *testing.T) {
 	t.Parallel()
 	c := startWithLongLease(t).client()
-	cfg, err := c.credentials.load()
+	cfg, err := c.loadCredentials()
 	require.NoError(t, err)
 	guest, err := c.startGuest(cfg, machine)
 	require.NoError(t, err)

@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	"github.com/peerlock/peerlock/internal/command/escape"
+	"github.com/peerlock/peerlock/internal/format/escape"
 )
 
 // These are short names for the functions of package escape, which every verb uses.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/format/admin"
 	"github.com/peerlock/peerlock/internal/format/input"
+	"github.com/peerlock/peerlock/internal/shell/background"
 	"github.com/peerlock/peerlock/internal/shell/driver"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/mutex"
@@ -24,7 +25,7 @@ const (
 
 // acquire returns the guard of a hold under which the command may start.
 func (r *runner) acquire(ctx context.Context) (*guard, error) {
-	cfg, err := r.client.credentials.load()
+	cfg, err := r.client.loadCredentials()
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ type lockResult struct {
 
 // request asks for the lock after a pause, and sends the result.
 func (r *runner) request(ctx context.Context, pause time.Duration, results chan<- lockResult) {
-	sleep(ctx, pause)
+	background.Sleep(ctx, pause)
 	hold, err := r.lock(ctx, r.guest)
 	select {
 	case results <- lockResult{hold, err}:
@@ -151,7 +152,7 @@ func (r *runner) watchBlockers(ctx context.Context) <-chan []mutex.Claim {
 			if nested {
 				query()
 			}
-			for sleep(ctx, reportWaitAfter) {
+			for background.Sleep(ctx, reportWaitAfter) {
 				if query() || !nested {
 					return
 				}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/peerlock/peerlock/internal/command/escape"
+	"github.com/peerlock/peerlock/internal/format/escape"
 	"github.com/peerlock/peerlock/internal/format/trace"
 )
 

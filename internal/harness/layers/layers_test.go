@@ -46,6 +46,7 @@ var layers = map[string]layer{
 	"internal/shell": shell, "transport": shell,
 	"mutex":      api,
 	"kubernetes": addOns, "lan": addOns, "metrics": addOns, "tracing": addOns, "dashboard": addOns, "gateway": addOns,
+	"env": addOns, "internal/settings": addOns,
 	"cmd": programs, "internal/command": programs, "examples": programs,
 	"lab": programs, "internal/modelcheck": programs,
 	"internal/harness": harness, "bench": harness,

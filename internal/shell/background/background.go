@@ -1,7 +1,10 @@
 // Package background runs work that may hang, such as a write to the program's Logger, Trace or disk.
 package background
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // CloseTimeout is how long a node's Close waits for such work.
 const CloseTimeout = time.Second
@@ -37,5 +40,15 @@ func (s Signal) Notify() {
 	select {
 	case s <- struct{}{}:
 	default:
+	}
+}
+
+// Sleep waits for d. It returns false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

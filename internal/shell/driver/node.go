@@ -43,7 +43,7 @@ type Locker interface {
 	Meter() *locks.Meter
 }
 
-// A Role is what a member and a guest do differently.
+// A Role is what a member, a guest and a local node do differently.
 type Role interface {
 	Addr() string
 	// Standing returns the latest view and lease. It takes no lock.

@@ -11,16 +11,8 @@ import (
 // Overview asks every member for a summary of the names with a prefix. The hearings of the result begin with this member's
 // own. The status is nil, because the caller can read this member's.
 func (m *Member) Overview(ctx context.Context, prefix string) (overview *locks.Overview, status []byte, err error) {
-	done := make(chan *locks.Overview, 1)
-	m.Enter()
-	m.Core.Locks.Overview(prefix, func(o *locks.Overview) { done <- o })
-	m.Exit()
-	select {
-	case overview = <-done:
-	case <-ctx.Done():
-		return nil, nil, ctx.Err()
-	case <-m.closing:
-		return nil, nil, ErrClosed
+	if overview, err = m.overviewBy(ctx, m.Core.Locks, prefix); err != nil {
+		return nil, nil, err
 	}
 	reported := overview.Hearings
 	overview.Hearings = nil
@@ -28,6 +20,22 @@ func (m *Member) Overview(ctx context.Context, prefix string) (overview *locks.O
 		overview.Add("", h)
 	}
 	return overview, nil, nil
+}
+
+// overviewBy has the node's lock machine ask the members of its view for their summaries.
+func (n *Node) overviewBy(ctx context.Context, machine *locks.Machine, prefix string) (*locks.Overview, error) {
+	done := make(chan *locks.Overview, 1)
+	n.Enter()
+	machine.Overview(prefix, func(o *locks.Overview) { done <- o })
+	n.Exit()
+	select {
+	case overview := <-done:
+		return overview, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-n.closing:
+		return nil, ErrClosed
+	}
 }
 
 func (m *Member) hearings() (hearings []wire.Hearing) {

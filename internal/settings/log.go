@@ -1,28 +1,33 @@
-package main
+package settings
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/peerlock/peerlock/internal/format/escape"
 )
 
-// logFlags are for the verbs that run until they are stopped.
-type logFlags struct {
+// Log holds the settings of the log.
+type Log struct {
 	level string
 	json  bool
 }
 
-func (f *logFlags) addFlags(flags *pflag.FlagSet) {
+// AddFlags adds a flag for each setting.
+func (f *Log) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.level, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	flags.BoolVar(&f.json, "json", false, "log in JSON")
 }
 
-func (f *logFlags) logger() (*zap.Logger, error) {
+// Logger returns a logger that writes to standard error.
+func (f *Log) Logger() (*zap.Logger, error) {
 	level, err := zapcore.ParseLevel(f.level)
 	if err != nil {
-		return nil, failf(exitUsage, "--log-level is %q: use debug, info, warn or error", f.level)
+		return nil, fmt.Errorf("--log-level is %q: use debug, info, warn or error", f.level)
 	}
 	format := zap.NewProductionEncoderConfig()
 	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
@@ -30,5 +35,5 @@ func (f *logFlags) logger() (*zap.Logger, error) {
 	if f.json {
 		encoder = zapcore.NewJSONEncoder(format)
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(escapingWriter{os.Stderr})), level)), nil
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(escape.Writer{To: os.Stderr})), level)), nil
 }

@@ -1,14 +1,14 @@
-package main
+package settings
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/peerlock/peerlock/internal/format/input"
@@ -24,9 +24,9 @@ var identityFlags = []string{"cluster", "name", "data-dir"}
 
 var booleans = map[string]string{"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
 
-// normalize makes a flag accept a value with the quotes, spaces and spellings that people, scripts and env files leave
+// Normalize makes a flag accept a value with the quotes, spaces and spellings that people, scripts and env files leave
 // in it.
-func normalize(f *pflag.Flag) {
+func Normalize(f *pflag.Flag) {
 	if slices.Contains(verbatimFlags, f.Name) {
 		return
 	}
@@ -52,33 +52,34 @@ func (v normalizedValue) Set(text string) error {
 // unitSpace matches a unit with the spaces around it, as in "1 m 30 s". It matches no space between two digits.
 var unitSpace = regexp.MustCompile(` *([a-zµ]+) *`)
 
-// envName returns the name of the environment variable that sets a flag.
-func envName(f *pflag.Flag) string {
-	return "PEERLOCK_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-}
-
-// notFromEnvironment lists the variables that run sets for its command. They set no flag, because an evict within that
-// command would otherwise end the command's own hold.
-var notFromEnvironment = []string{lockVariable, fenceVariable}
-
-// readEnvironment sets each flag that was not given from its environment variable.
-func readEnvironment(verb *cobra.Command) (err error) {
-	verb.Flags().VisitAll(func(f *pflag.Flag) {
-		if given := f.Value.String(); strings.HasSuffix(given, "\r") && f.Name == "data-dir" {
-			fmt.Fprintf(verb.ErrOrStderr(), "peerlock: --data-dir is %q: its hidden characters count as part of it\n", given)
-		}
-		if _, builtIn := f.Annotations[cobra.FlagSetByCobraAnnotation]; builtIn || f.Changed || err != nil || slices.Contains(notFromEnvironment, envName(f)) {
+// ReadEnvironment sets each flag that was not given, and for which applies is true, from its environment variable.
+func ReadEnvironment(flags *pflag.FlagSet, applies func(*pflag.Flag) bool) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Changed || err != nil || !applies(f) {
 			return
 		}
-		var value string
-		if value, err = envValue(f, os.Getenv(envName(f))); err == nil && value != "" {
-			err = verb.Flags().Set(f.Name, value)
-		}
-		if err != nil {
-			err = fmt.Errorf("%s: %w", envName(f), err)
+		if err = setFromText(flags, f, os.Getenv(Variable(f.Name))); err != nil {
+			err = fmt.Errorf("%s: %w", Variable(f.Name), err)
 		}
 	})
 	return err
+}
+
+// expected says what a value of each type looks like, where pflag's own error does not.
+var expected = map[string]string{"bool": "true or false", "int": "a whole number", "duration": "a duration with a unit, such as 2s"}
+
+func setFromText(flags *pflag.FlagSet, f *pflag.Flag, text string) error {
+	value, err := envValue(f, text)
+	if err != nil || value == "" {
+		return err
+	}
+	if err = flags.Set(f.Name, value); err == nil {
+		return nil
+	}
+	if kind, ok := expected[f.Value.Type()]; ok {
+		return fmt.Errorf("invalid value %q: give %s", value, kind)
+	}
+	return errors.Unwrap(err) // The rest names the flag, which was not given.
 }
 
 // envValue returns the value that the text of an environment variable gives to a flag, or "" if it sets nothing.
@@ -88,9 +89,9 @@ func envValue(f *pflag.Flag, text string) (string, error) {
 	switch {
 	case value == "" || freeText:
 	case slices.Contains(identityFlags, f.Name) && value != strings.TrimSpace(text):
-		return "", fmt.Errorf("%q still has quotes or hidden characters; remove them, or give --%s if they are part of it", text, f.Name)
+		return "", fmt.Errorf("%q still has quotes or hidden characters; remove them", text)
 	case strings.Trim(value, `"'`) != value:
-		return "", fmt.Errorf("%q has a quote that does not enclose all of it; remove the quotes and any comment, or give --%s", text, f.Name)
+		return "", fmt.Errorf("%q has a quote that does not enclose all of it; remove the quotes and any comment", text)
 	}
 	return value, nil
 }
