@@ -64,11 +64,11 @@ of one that 'peerlock run' can use, give --bind 127.0.0.1:7946 --expect 1.`,
 func (a *agent) run(ctx context.Context) error {
 	ctx, stop := untilStopped(ctx)
 	defer stop()
-	cfg, err := a.config(ctx)
-	if err != nil {
+	if err := a.page.check(a.http); err != nil {
 		return err
 	}
-	if err := a.page.check(a.http); err != nil {
+	cfg, err := a.config(ctx)
+	if err != nil {
 		return err
 	}
 	// The HTTP port is opened first, so that the node does not join the cluster and then fail.

@@ -187,7 +187,7 @@ func TestBadInputIsExplained(t *testing.T) {
 	}
 	require.Contains(t, a.ask("run", "job", "--", "true").With("PEERLOCK_TIMEOUT=soon").Exits(exitUsage), "PEERLOCK_TIMEOUT")
 	require.Contains(t, a.ask("diagram", writeFile(t, "notes", "hello\n")).Exits(exitFailure), "line 1")
-	require.Contains(t, a.ask("agent", "--bind=127.0.0.1:0").Exits(exitFailure), "Expect is 0")
+	require.Contains(t, a.ask("agent", "--bind=127.0.0.1:0").Exits(exitFailure), "with --expect=3")
 	require.Contains(t, a.ask("agent", "--expect=1", "--bind", a.addr).Exits(exitFailure), "in use")
 }
 
