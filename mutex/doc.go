@@ -42,7 +42,7 @@
 //   - [Node.Share] spreads the numbered parts of a job evenly over the nodes.
 //   - [Node.Once] lets one replica run each tick of a scheduled job.
 //   - [Node.Ready] and [Node.Status] say whether the node can grant locks, and if not, why.
-//   - [Node.Inspect] says who holds a name and who waits for it.
+//   - [Node.Inspect] says who holds a name and who waits for it. [Node.Overview] sums up the whole cluster.
 //   - [Node.Observe] follows this node's locking, and [Node.History] says what has happened in the cluster.
 //
 // Package mutextest gives your tests an in-memory cluster whose nodes they can cut off and crash.

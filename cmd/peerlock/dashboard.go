@@ -8,9 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -75,7 +73,7 @@ func serveDashboard(ctx context.Context, c *client, listen string, out io.Writer
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", dashboard.Handler(guest))
 	server := newHTTPServer(mux)
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilStopped(ctx)
 	defer stop()
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	fmt.Fprintf(out, "http://%s/\n", listener.Addr())

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -46,6 +47,10 @@ func TestDashboardNeedsNoGuestsAndOutlivesItsMember(t *testing.T) {
 
 	a.Signal(syscall.SIGKILL)
 	procs.Eventually(t, "the page goes on through b or c", func() bool { name := seenBy(); return name == "b" || name == "c" })
+	procs.Eventually(t, "the timeline shows that a has left", func() bool {
+		_, body := fetchPage(t, url+"?data=timeline&span=5m", "")
+		return strings.Contains(string(body), `"kind":"left","node":"a"`)
+	})
 	status, _ := fetchPage(t, url+"?data=now", "rebound.example")
 	require.Equal(t, http.StatusForbidden, status)
 
