@@ -156,3 +156,16 @@ func TestOverviewRefusesALongPrefixAndAClosedNode(t *testing.T) {
 		}
 	})
 }
+
+func TestALocalNodeHasAnOverview(t *testing.T) {
+	node, err := mutex.Start(mutex.Config{Local: true, Name: "laptop"})
+	require.NoError(t, err)
+	defer node.Close()
+	hold, err := node.Lock(t.Context(), "a")
+	require.NoError(t, err)
+	defer hold.Unlock()
+	o, err := node.Overview(t.Context(), "")
+	require.NoError(t, err)
+	require.Equal(t, []mutex.NodeSummary{{Name: "laptop", Addr: o.Nodes[0].Addr, Member: true, Hears: []string{}, Held: 1}}, o.Nodes)
+	require.Equal(t, "laptop", o.Locks[0].Claims[0].Node)
+}
