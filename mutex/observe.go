@@ -17,16 +17,18 @@ import (
 const (
 	// maxBacklog is how many events may wait for an observer, besides those of the batch that it is being given.
 	maxBacklog = 1 << 16
-	// Starting a goroutine costs more than a grant. So after a burst of batches, an observer gets one each batchInterval.
+	// Starting a goroutine costs more than a grant. So after a burst of batches, an observer gets one each batchInterval,
+	// or as soon as fullBatch events wait.
 	batchBurst    = 64
-	batchInterval = 2 * time.Millisecond
+	batchInterval = 20 * time.Millisecond
+	fullBatch     = 4096
 )
 
 // Observe calls f for each grant, release, loss and failed call of this node, with the caller's context. That context may
 // have ended. A call whose arguments are invalid makes no event. The calls of a guest are observed at that guest, and not at
 // its host.
 //
-// The calls of f come one at a time and in order, on another goroutine, usually within a few milliseconds. So a slow f
+// The calls of f come one at a time and in order, on another goroutine, at once or, under load, within 20 ms. So a slow f
 // delays no caller and costs no hold. If it falls 65,536 events behind, it misses further ones, which [Stats.Unobserved]
 // counts. If f panics, the panic is logged and f gets the next event.
 //
@@ -36,7 +38,7 @@ func (n *Node) Observe(f func(context.Context, Event)) (stop func()) {
 	if f == nil {
 		return func() {}
 	}
-	s := &subscriber{node: n, f: f}
+	s := &subscriber{node: n, f: f, hurry: background.NewSignal()}
 	n.d.Enter()
 	n.subscribers = append(slices.Clip(n.subscribers), s)
 	n.d.Exit()
@@ -66,6 +68,8 @@ func (n *Node) notify(h *Hold, state locks.State) {
 		if s.queue = append(s.queue, notice{h, n.d.Time, state}); s.idle == nil {
 			s.idle = make(chan struct{})
 			go s.run()
+		} else if len(s.queue) == fullBatch {
+			s.hurry.Notify()
 		}
 	}
 }
@@ -105,6 +109,8 @@ type subscriber struct {
 	node    *Node
 	f       func(context.Context, Event)
 	stopped atomic.Bool
+	hurry   background.Signal // hurry ends the wait between two batches.
+	flushes atomic.Int32      // flushes counts the calls of flush that are waiting.
 
 	// The node's mutex guards queue and idle.
 	queue []notice
@@ -122,6 +128,9 @@ func (s *subscriber) flush(timeout time.Duration) {
 	idle := s.idle
 	s.node.d.Exit()
 	if idle != nil {
+		s.flushes.Add(1)
+		defer s.flushes.Add(-1)
+		s.hurry.Notify()
 		background.Await(idle, timeout)
 	}
 }
@@ -175,9 +184,14 @@ func (s *subscriber) pace() {
 	}
 	if s.paidUntil.Sub(now) < batchBurst*batchInterval {
 		s.paidUntil = s.paidUntil.Add(batchInterval)
-	} else if !s.node.d.Closing() {
-		time.Sleep(batchInterval)
-		s.paidUntil = s.paidUntil.Add(batchInterval)
+		return
+	}
+	if s.flushes.Load() == 0 && !s.node.d.Closing() {
+		select {
+		case <-time.After(batchInterval):
+			s.paidUntil = s.paidUntil.Add(batchInterval)
+		case <-s.hurry:
+		}
 	}
 }
 
