@@ -15,7 +15,8 @@ export { BusyError, LostError, PeerlockError, UnavailableError } from "./errors.
  * @property {number} [timeoutMs] The wait throws a BusyError after this long. With 0 it is a try.
  * @property {boolean} [shared] Take a read lock.
  * @property {number} [limit] Take one of this many slots of a semaphore.
- * @property {number} [onceMs] Pick one runner for a tick: other calls throw a BusyError for this long.
+ * @property {number} [onceMs] Pick one runner for a tick: other calls throw a BusyError for this long. The call
+ *   throws an UnavailableError if the gateway has not answered within half of it, since it could then run the tick again.
  * @property {string} [note] Others see it beside the hold. The default is the machine's name and the process id.
  * @property {AbortSignal} [signal] Ends the wait, and not the hold.
  */
@@ -32,7 +33,20 @@ export { BusyError, LostError, PeerlockError, UnavailableError } from "./errors.
  *   call does nothing.
  */
 
-const OPTIONS = ["timeoutMs", "shared", "limit", "onceMs", "note", "signal"];
+/**
+ * Refuses options that would otherwise be ignored.
+ * @param {unknown} options
+ * @param {string[]} known
+ */
+function checkOptions(options, known) {
+  if (typeof options !== "object" || options === null) {
+    throw new TypeError(`the options must be an object, with any of ${known.join(", ")}`);
+  }
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown) {
+    throw new TypeError(`there is no option ${unknown}: use ${known.join(", ")}`);
+  }
+}
 
 /** Takes locks through one gateway. */
 export class Client {
@@ -45,8 +59,11 @@ export class Client {
    * @param {string} [options.token] The default is PEERLOCK_TOKEN.
    * @param {string | Uint8Array} [options.ca] The authority to trust, in PEM form.
    */
-  constructor({ url = process.env.PEERLOCK_GATEWAY, token = process.env.PEERLOCK_TOKEN, ca } = {}) {
-    this.#gateway = new Gateway(new Transport(url?.trim() || "http://127.0.0.1:7949", token?.trim() ?? "", ca));
+  constructor(options = {}) {
+    checkOptions(options, ["url", "token", "ca"]);
+    const { url = process.env.PEERLOCK_GATEWAY, token = process.env.PEERLOCK_TOKEN, ca } = options;
+    const unquoted = url?.trim().replace(/^["']|["']$/g, ""); // Some readers of env files leave the quotes.
+    this.#gateway = new Gateway(new Transport(unquoted || "http://127.0.0.1:7949", token?.trim() ?? "", ca));
   }
 
   /**
@@ -57,11 +74,8 @@ export class Client {
    * @returns {Promise<Hold>}
    */
   async lock(name, options = {}) {
+    checkOptions(options, ["timeoutMs", "shared", "limit", "onceMs", "note", "signal"]);
     const { timeoutMs = Infinity, shared, limit, onceMs, note = `${hostname()}/${process.pid}`, signal } = options;
-    const unknown = Object.keys(options).find((key) => !OPTIONS.includes(key));
-    if (unknown) {
-      throw new TypeError(`there is no option ${unknown}: use ${OPTIONS.join(", ")}`);
-    }
     if (typeof timeoutMs !== "number" || !(timeoutMs >= 0)) {
       throw new RangeError(`timeoutMs is ${timeoutMs}: give a number from 0 up`);
     }
@@ -106,7 +120,14 @@ export class Client {
     if (typeof work !== "function") {
       throw new TypeError("the second argument must be the function to run, and the options come after it");
     }
-    return under(await this.lock(name, options), work);
+    const { outcome, lost } = await under(await this.lock(name, options), work);
+    if (lost) {
+      await outcome.catch((cause) => {
+        throw cause === lost ? lost : new LostError(lost.message, { cause });
+      });
+      throw lost;
+    }
+    return outcome;
   }
 
   /**
@@ -122,15 +143,19 @@ export class Client {
   async lead(name, work, options) {
     for (;;) {
       options?.signal?.throwIfAborted();
-      let granted = false;
+      let hold;
       try {
-        return await this.withLock(name, (hold) => ((granted = true), work(hold)), options);
+        hold = await this.lock(name, options);
       } catch (error) {
         // A wait with no timeout gets the code "unavailable" only if the cluster refuses it.
-        const away = error instanceof UnavailableError && error.code !== "unavailable";
-        if (!(granted ? error instanceof LostError : away)) {
-          throw error;
+        if (error instanceof UnavailableError && error.code !== "unavailable") {
+          continue;
         }
+        throw error;
+      }
+      const { outcome, lost } = await under(hold, work);
+      if (!lost) {
+        return outcome;
       }
     }
   }
@@ -157,20 +182,14 @@ export class Client {
 }
 
 /**
+ * Calls work, and then unlocks. It returns the settled outcome of work, and an error if this hold was lost meanwhile.
  * @template T
  * @param {Hold} hold
  * @param {(hold: Hold) => T | Promise<T>} work
+ * @returns {Promise<{ outcome: Promise<T>, lost?: LostError }>}
  */
 async function under(hold, work) {
-  let result;
-  try {
-    result = await work(hold);
-  } catch (cause) {
-    await hold.unlock().catch((lost) => {
-      throw lost === cause ? lost : new LostError(lost.message, { cause });
-    });
-    throw cause;
-  }
-  await hold.unlock();
-  return result;
+  const outcome = (async () => work(hold))();
+  await Promise.allSettled([outcome]);
+  return { outcome, lost: await hold.unlock().catch((lost) => lost) };
 }

@@ -33,6 +33,9 @@ export class Wait {
   #signal;
   /** @type {{ id: string, wait_ms?: number } | undefined} */
   #call;
+  /** This says that the gateway has answered for the call. */
+  #started = false;
+  #age = stopwatch();
   /** This counts the failures since the gateway last answered for the call. */
   #failures = 0;
   #giveUp = Infinity;
@@ -84,9 +87,12 @@ export class Wait {
     const { name } = this.#fields;
     // Repeating the request renews a grant.
     for (const last of [false, true]) {
+      this.#checkStart();
       const elapsed = stopwatch();
       const body = { ...this.#fields, ...call };
       const { fence, valid_ms } = await this.#gateway.transport.request("/v1/lock", body, { signal: this.#signal });
+      this.#checkStart();
+      this.#started = true;
       if (!fence) {
         return undefined;
       }
@@ -99,7 +105,17 @@ export class Wait {
     throw new UnavailableError(`lock ${JSON.stringify(name)}: the grant ran out on its way from the gateway`, "unreachable");
   }
 
+  /** Refuses a call of once that may have reached the gateway after another runner's window had ended. */
+  #checkStart() {
+    const { name, once_ms } = this.#fields;
+    if (once_ms && once_ms > 0 && !this.#started && this.#age() > once_ms / 2) {
+      const why = "the gateway did not answer within half of the window, so the tick may have run elsewhere";
+      throw new UnavailableError(`lock ${JSON.stringify(name)}: ${why}`, "unavailable");
+    }
+  }
+
   async #newCall() {
+    this.#started = false;
     let id;
     while (!(id = this.#gateway.ids.pop())) {
       const { ids } = await this.#gateway.transport.request("/v1/ids", {}, { signal: this.#signal });

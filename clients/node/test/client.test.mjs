@@ -134,6 +134,27 @@ test("a call that the gateway has forgotten starts again, unless it may have won
   await assert.rejects((await forgetful()).lock(t.name, { onceMs: 60_000 }), { name: "UnavailableError", message: /window/ });
 });
 
+test("a call of once that arrives late does not run the tick again", async (t) => {
+  for (const slow of ["/v1/ids", "/v1/lock"]) {
+    const name = t.name + slow;
+    const proxied = await through(t, async (path, _, send) => {
+      if (path === slow) {
+        // Another replica runs the tick, and its window ends.
+        await forward("/v1/unlock", { id: (await forward("/v1/lock", { name, once_ms: 200 })).id });
+        await sleep(300);
+      }
+      return send();
+    });
+    await assert.rejects(proxied.withLock(name, () => {}, { onceMs: 200 }), { name: "UnavailableError", message: /half of the window/ });
+  }
+});
+
+test("a leader stops at the loss of another hold", async ({ name }) => {
+  const failures = [new LostError("another hold")];
+  await assert.rejects(client.lead(name, () => failures.length && Promise.reject(failures.pop())), /another hold/);
+  await assertFree(name);
+});
+
 test("an abort gives back a grant that is on its way", async (t) => {
   const controller = new AbortController();
   const proxied = await through(t, onFirstLock((_, answer) => (controller.abort("enough"), sleep(100, answer))));
@@ -159,6 +180,11 @@ test("a leader leads again after a loss", async (t) => {
   await assertFree(t.name);
 });
 
+test("quotes from an env file are ignored", async ({ name }) => {
+  const [url, token] = [process.env.PEERLOCK_GATEWAY, process.env.PEERLOCK_TOKEN].map((value) => `"${value}"\r`);
+  await new Client({ url, token }).withLock(name, () => {});
+});
+
 test("TLS", async ({ name }) => {
   const url = process.env.TEST_TLS_GATEWAY;
   await new Client({ url, ca: readFileSync(process.env.TEST_CA) }).withLock(name, () => {});
@@ -169,6 +195,10 @@ test("mistakes are named", async (t) => {
   assert.throws(() => new Client({ url: "http://gateway.invalid" }), /in the clear/);
   assert.throws(() => new Client({ token: " " }), /token/);
   await assert.rejects(client.lock("x", { timeout: 5 }), /no option timeout/);
+  assert.throws(() => new Client("https://gateway.invalid"), /must be an object/);
+  assert.throws(() => new Client({ uri: "https://gateway.invalid" }), /no option uri/);
+  await assert.rejects(client.lock("x", 5000), /must be an object/);
+  await assert.rejects(client.lock("x", () => {}), /must be an object/);
   await assert.rejects(client.lock("x", { limit: NaN }), /whole numbers/);
   await assert.rejects(client.lock(""), /name is empty/);
   await assert.rejects(new Client({ token: "wrong" }).lock("x"), /token is wrong/);

@@ -14,7 +14,8 @@ export type LockOptions = {
      */
     limit?: number;
     /**
-     * Pick one runner for a tick: other calls throw a BusyError for this long.
+     * Pick one runner for a tick: other calls throw a BusyError for this long. The call
+     * throws an UnavailableError if the gateway has not answered within half of it, since it could then run the tick again.
      */
     onceMs?: number;
     /**
@@ -57,7 +58,7 @@ export declare class Client {
      * @param {string} [options.token] The default is PEERLOCK_TOKEN.
      * @param {string | Uint8Array} [options.ca] The authority to trust, in PEM form.
      */
-    constructor({ url, token, ca }?: {
+    constructor(options?: {
         url?: string;
         token?: string;
         ca?: string | Uint8Array;

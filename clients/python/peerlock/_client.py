@@ -1,12 +1,11 @@
 """The calls that take locks."""
 
-import contextlib
 import math
 import os
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -54,7 +53,7 @@ class Client:
     def __init__(
         self, url: str | None = None, token: str | None = None, *, context: ssl.SSLContext | None = None
     ) -> None:
-        url = (url or os.environ.get("PEERLOCK_GATEWAY", "")).strip() or "http://127.0.0.1:7949"
+        url = (url or os.environ.get("PEERLOCK_GATEWAY", "")).strip().strip("\"'") or "http://127.0.0.1:7949"
         token = (token or os.environ.get("PEERLOCK_TOKEN", "")).strip()
         self._settings = url, token, context
         self._process = _Process(Transport(*self._settings))
@@ -68,13 +67,19 @@ class Client:
 
     def semaphore(self, name: str, limit: int, *, timeout: float | None = None, note: str | None = None) -> Hold:
         """Waits for one of limit slots, as lock does. A semaphore is independent of the lock with the same name."""
+        if not isinstance(limit, int):  # The gateway would take None for a plain lock.
+            raise TypeError(f"the limit is {limit!r}: give a whole number")
         return self._acquire(name, {"limit": limit}, timeout, note)
 
     def once(self, name: str, window: float, *, note: str | None = None) -> Hold:
-        """Picks one runner for a tick. Other calls raise BusyError for window seconds, however soon it unlocks."""
+        """Picks one runner for a tick. Other calls raise BusyError for window seconds, however soon it unlocks.
+
+        It raises UnavailableError if the gateway has not answered within half of the window, since a later call could
+        run the tick a second time.
+        """
         if not 0 < window < math.inf:
             raise ValueError(f"the window is {window}: give a number of seconds above 0")
-        return self._acquire(name, {"once_ms": math.ceil(window * 1000)}, None, note)
+        return self._acquire(name, {"once_ms": math.ceil(window * 1000)}, None, note, window)
 
     def lead(self, name: str, work: Callable[[Hold], _T], *, note: str | None = None) -> _T:
         """Waits until this caller leads, and calls work, which should return or raise LostError when its hold ends.
@@ -89,8 +94,14 @@ class Client:
                 if error.code == "unavailable":  # A wait with no timeout gets this only if the cluster refuses it.
                     raise
                 continue
-            with contextlib.suppress(LostError), hold:
-                return work(hold)
+            try:
+                with hold:
+                    if isinstance(result := work(hold), Coroutine | Generator | AsyncGenerator):
+                        raise TypeError("work is async or a generator, so it would run after the unlock: use plain def")
+                    return result
+            except LostError:
+                if not hold._lost:  # The error is about another hold.
+                    raise
 
     def leader(self, name: str) -> Claim | None:
         """Returns the exclusive holder of a name. Use it to find the leader, and never to decide who may act."""
@@ -107,24 +118,28 @@ class Client:
             self._process = _Process(Transport(*self._settings))
         return self._process
 
-    def _acquire(self, name: str, kind: dict[str, object], timeout: float | None, note: str | None) -> Hold:
+    def _acquire(
+        self, name: str, kind: dict[str, object], timeout: float | None, note: str | None, window: float = math.inf
+    ) -> Hold:
         if timeout is not None and not timeout >= 0:
             raise ValueError(f"the timeout is {timeout}: give a number of seconds from 0 up, or None")
         own = self._own()
         fields = {"name": name, "note": own.note if note is None else note, **kind}
-        return _Wait(own, name, fields, math.inf if timeout is None else timeout).run()
+        return _Wait(own, name, fields, math.inf if timeout is None else timeout, window).run()
 
 
 class _Wait:
     """One wait for a lock. It repeats a request with the same id until it learns that the id's call is over."""
 
-    def __init__(self, own: _Process, name: str, fields: dict[str, object], timeout: float) -> None:
+    def __init__(self, own: _Process, name: str, fields: dict[str, object], timeout: float, window: float) -> None:
         self._own, self._name, self._fields = own, name, fields
         self._deadline = _clock.now() + timeout
+        self._latest_start = _clock.now() + window / 2  # The window is infinite unless the call is one of once.
         self._call: str | None = None
+        self._started = False  # This says that the gateway has answered for the call.
         self._failures = 0  # This counts the failures since the gateway last answered for the call.
         self._give_up = math.inf
-        self._once = "once_ms" in fields
+        self._once = window < math.inf
         self._in_doubt = False  # This says that an earlier call may have won the window of once.
 
     def run(self) -> Hold:
@@ -150,11 +165,15 @@ class _Wait:
     def _request(self) -> Hold | None:
         if self._call is None:
             self._call = self._fields["id"] = self._own.take_id()
+            self._started = False
             if self._deadline < math.inf:
                 self._fields["wait_ms"] = max(math.ceil((self._deadline - _clock.now()) * 1000), 0)
         for _ in range(2):  # Repeating the request renews a grant.
+            self._check_start()
             sent = _clock.now()
             body = self._own.transport.request("/v1/lock", self._fields)
+            self._check_start()
+            self._started = True
             if "fence" not in body:
                 return None
             now, until = _clock.now(), sent + body["valid_ms"] / 1000
@@ -163,6 +182,12 @@ class _Wait:
         if now >= until:
             raise UnavailableError(f"lock {self._name!r}: the grant ran out on its way from the gateway", "unreachable")
         return self._own.renewer.add(self._call, self._name, int(body["fence"]), until)
+
+    def _check_start(self) -> None:
+        """Refuses a call of once that may have reached the gateway after another runner's window had ended."""
+        if not self._started and _clock.now() > self._latest_start:
+            why = "the gateway did not answer within half of the window, so the tick may have run elsewhere"
+            raise UnavailableError(f"lock {self._name!r}: {why}", "unavailable")
 
     def _recover(self, error: UnavailableError | LostError) -> None:
         """Prepares the next request, or raises the error."""

@@ -19,7 +19,8 @@ _UNLOCKED = "it was unlocked"
 class Hold:
     """One grant of a lock. A thread renews it until it is unlocked or lost. It is safe for concurrent use.
 
-    Leaving a with block unlocks it, and raises LostError if it was lost first.
+    It serves one with block, which does not start if the hold has ended. Leaving the block unlocks it, and raises
+    LostError if it was lost first.
     """
 
     def __init__(self, renewer: "Renewer", call: str, name: str, fence: int, until: float) -> None:
@@ -28,10 +29,12 @@ class Hold:
         """The fencing token. Send it with each write, and have the store refuse one below the highest it has seen."""
         self._renewer, self._call, self._until = renewer, call, until
         self._pid = os.getpid()
-        self._mutex = threading.Lock()
+        self._mutex = threading.RLock()  # A signal handler may call the hold while its thread is inside another call.
+        self._entered = threading.Lock()  # The first with block takes it, and never gives it back.
         self._ended = threading.Event()
         self._why: str | None = None
         self._unlocked = False
+        self._lost = False  # This says that the hold had ended before it was unlocked.
 
     @property
     def remaining(self) -> float:
@@ -66,13 +69,18 @@ class Hold:
         with self._mutex:
             if self._unlocked:
                 return
-            self._unlocked, lost = True, self._left() <= 0
+            self._unlocked, self._lost = True, self._left() <= 0
             self._end(_UNLOCKED)
         self._renewer.unlock(self._call)
-        if lost:
+        if self._lost:
             self.check()
 
     def __enter__(self) -> Self:
+        if not self._entered.acquire(blocking=False):
+            raise RuntimeError(f"lock {self.name!r}: a hold serves one with block: call the client again for each")
+        if not self.valid:
+            self.unlock()
+            self.check()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -139,9 +147,10 @@ class Renewer:
         while holds := self._await_due():
             for first in range(0, len(holds), _MAX_RENEWALS):
                 self._renew(holds[first : first + _MAX_RENEWALS])
-            with self._changed:
-                for hold in holds:
-                    if (left := hold.remaining) > 0:
+            for hold in holds:
+                left = hold.remaining  # A signal handler may take the two mutexes in this order too.
+                with self._changed:
+                    if left > 0:
                         self._schedule(left)
                     else:
                         self._holds.pop(hold._call, None)

@@ -164,6 +164,63 @@ class ClientTest(unittest.TestCase):
         with through(on_first_lock(forget)) as client, self.assertRaisesRegex(peerlock.UnavailableError, "window"):
             client.once(self.name, 60)
 
+    def test_a_call_of_once_that_arrives_late_does_not_run_the_tick_again(self) -> None:
+        for slow in "/v1/ids", "/v1/lock":
+
+            def hook(path: str, _: Body, send: Callable[[], Answer], slow: str = slow) -> Answer:
+                if path == slow:  # Another replica runs the tick, and its window ends.
+                    grant = forward("/v1/lock", {"name": self.name + slow, "once_ms": 200})[1]
+                    forward("/v1/unlock", {"id": grant["id"]})
+                    time.sleep(0.3)
+                return send()
+
+            with through(hook) as client, self.assertRaisesRegex(peerlock.UnavailableError, "half of the window"):
+                client.once(self.name + slow, 0.2)
+
+    def test_a_with_block_never_runs_without_the_lock(self) -> None:
+        hold = self.client.lock(self.name)
+        with hold:
+            with self.assertRaisesRegex(RuntimeError, "one with block"), hold:
+                self.fail("two blocks ran under one hold")
+            self.assertTrue(hold.valid)
+        with self.assertRaisesRegex(RuntimeError, "one with block"), hold:
+            self.fail("the block ran after the unlock")
+        hold = self.client.lock(self.name)
+        late = mock.patch("time.clock_gettime", return_value=_clock.now() + 2)
+        with late, self.assertRaises(peerlock.LostError), hold:
+            self.fail("the block ran after the loss")
+        self.assert_free()
+
+    def test_a_signal_handler_can_unlock_while_its_thread_reads_the_hold(self) -> None:
+        hold, interrupts, now = self.client.lock(self.name), [signal.SIGUSR1], _clock.now
+
+        def clock() -> float:
+            if interrupts and threading.current_thread() is threading.main_thread():
+                signal.raise_signal(interrupts.pop())
+            return now()
+
+        self.addCleanup(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, lambda *_: hold.unlock()))
+        with mock.patch.object(_clock, "now", clock):
+            self.assertFalse(hold.valid)
+        self.assert_free()
+
+    def test_a_leader_stops_at_the_loss_of_another_hold_and_refuses_work_that_runs_later(self) -> None:
+        work = mock.Mock(side_effect=[peerlock.LostError("another hold"), "a second term"])
+        self.assertRaisesRegex(peerlock.LostError, "another hold", self.client.lead, self.name, work)
+
+        async def later(_: peerlock.Hold) -> None:
+            pass
+
+        for work in later, lambda _: (n for n in range(1)):
+            with warnings.catch_warnings(action="ignore"):
+                self.assertRaisesRegex(TypeError, "after the unlock", self.client.lead, self.name, work)
+        self.assert_free()
+
+    def test_quotes_from_an_env_file_are_ignored(self) -> None:
+        quoted = {name: f'"{os.environ[name]}"\r' for name in ("PEERLOCK_GATEWAY", "PEERLOCK_TOKEN")}
+        with mock.patch.dict(os.environ, quoted):
+            peerlock.Client().lock(self.name).unlock()
+
     def test_an_interrupt_gives_back_a_grant_that_is_on_its_way(self) -> None:
         def interrupt(_: Body, answer: Answer) -> Answer:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
@@ -225,6 +282,7 @@ class ClientTest(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "in the clear", peerlock.Client, "http://gateway.invalid")
         self.assertRaisesRegex(ValueError, "token", peerlock.Client, token=" ")
         self.assertRaisesRegex(ValueError, "timeout", self.client.lock, "x", timeout=-1)
+        self.assertRaisesRegex(TypeError, "limit", self.client.semaphore, "x", None)
         self.assertRaisesRegex(peerlock.Error, "token is wrong", peerlock.Client(token="wrong").lock, "x")
         self.assertRaisesRegex(peerlock.Error, "name is empty", self.client.lock, "")
         with through(lambda *_: None) as client:

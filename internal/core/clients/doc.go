@@ -37,4 +37,6 @@
 // C5, the client. A client reads a clock that counts suspend, before it sends each request and whenever it is asked
 // whether it holds. It renews a grant before using it if little of its client lease is left. Once a client lease has run
 // out, no response revives the hold. A client stops using a hold before it unlocks, and unlocks a call that it gives up.
+// It gives up a call of Once unless the first response for the id comes within half of the window, because the gateway
+// dates a call from its arrival.
 package clients
