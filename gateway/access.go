@@ -8,14 +8,16 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/peerlock/peerlock/internal/format/input"
 )
 
 const minToken = 16
 
 // CheckToken returns an error unless token has at least 16 characters, all of them printable ASCII other than a space.
-// White space around it is ignored. The command "peerlock keygen" makes a good one.
+// White space and quotes around it are ignored. The command "peerlock keygen" makes a good one.
 func CheckToken(token string) error {
-	switch token = strings.TrimSpace(token); {
+	switch token = input.Value(token); {
 	case len(token) < minToken:
 		return fmt.Errorf("the gateway's token has %d characters, and needs %d: make one with 'peerlock keygen'", len(token), minToken)
 	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
@@ -31,13 +33,13 @@ type access struct {
 }
 
 func newAccess(token string) access {
-	return access{sha256.Sum256([]byte(strings.TrimSpace(token))), CheckToken(token)}
+	return access{sha256.Sum256([]byte(input.Value(token))), CheckToken(token)}
 }
 
 // check returns nil if a request may be served.
 func (a access) check(r *http.Request) *problem {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	digest := sha256.Sum256([]byte(input.Value(token)))
 	switch {
 	case a.tokenErr != nil:
 		return problemf(misconfigured, "%v", a.tokenErr)

@@ -167,6 +167,7 @@ func TestWhoMayCall(t *testing.T) {
 			"no token":       {header("Authorization", ""), unauthorized},
 			"a wrong token":  {header("Authorization", "Bearer "+token+"x"), unauthorized},
 			"loose spelling": {header("Authorization", "bearer  "+token), ""},
+			"in quotes":      {header("Authorization", `Bearer "`+token+`"`), ""},
 			"an origin":      {header("Origin", "null"), forbidden},
 			"a navigation":   {header("Sec-Fetch-Site", "same-origin"), forbidden},
 			"Node's fetch":   {header("Sec-Fetch-Mode", "cors"), ""},

@@ -70,6 +70,9 @@ func (g *gatewayServer) run(verb *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if err := settings.CheckSpelling(); err != nil {
+		cfg.Logger.Warn("check the environment", zap.Error(err))
+	}
 	listener, url, err := g.listener.listen(ctx, cfg.Logger)
 	if err != nil {
 		return err
@@ -124,8 +127,8 @@ func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
 		cfg.Join = []string{defaultAddr}
 	}
 	if g.local {
-		if g.client.addrs != nil {
-			return cfg, failf(exitUsage, "--local runs the gateway alone, but is set beside --addr: unset one of them")
+		if err := g.checkAlone(); err != nil {
+			return cfg, err
 		}
 		cfg = mutex.Config{Local: true, Name: g.client.name, Lease: localLease}
 	}
@@ -133,6 +136,21 @@ func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
 		go g.client.credentials.TLS.Renewable(cfg.TLS, cfg.Logger).Watch(ctx)
 	}
 	return cfg, withCode(exitUsage, err)
+}
+
+// checkAlone refuses each setting that names peers. That includes those of a node, which the gateway does not otherwise
+// read, because they show that the process is deployed beside others.
+func (g *gatewayServer) checkAlone() error {
+	const refusal = "--local runs the gateway alone, but is set beside %s: unset one of them"
+	if g.client.addrs != nil {
+		return failf(exitUsage, refusal, "--addr or PEERLOCK_ADDR")
+	}
+	for _, flag := range []string{"join", "kubernetes", "lan", "expect"} {
+		if variable := settings.Variable(flag); input.Value(os.Getenv(variable)) != "" {
+			return failf(exitUsage, refusal, variable)
+		}
+	}
+	return nil
 }
 
 func (g *gatewayServer) readToken() (token string, err error) {

@@ -126,6 +126,10 @@ func TestALocalGatewayNeedsNoCluster(t *testing.T) {
 	t.Parallel()
 	url := peerlock(t, "gateway", "--local", "--listen=127.0.0.1:0").With("PEERLOCK_TOKEN=" + testToken).Begin().Line()
 	assert.Contains(t, post(t, http.DefaultClient, url+"/v1/lock", `{"name":"x"}`), `"fence"`)
-	refused := peerlock(t, "gateway", "--local", "--addr=127.0.0.1:1").With("PEERLOCK_TOKEN=" + testToken)
-	assert.Contains(t, refused.Exits(exitUsage), "--addr")
+	for variable, value := range map[string]string{
+		"PEERLOCK_ADDR": "127.0.0.1:1", "PEERLOCK_JOIN": "127.0.0.1:1", "PEERLOCK_KUBERNETES": "app=x", "PEERLOCK_LAN": "x", "PEERLOCK_EXPECT": "3",
+	} {
+		refused := peerlock(t, "gateway", "--local", "--listen=127.0.0.1:0").With("PEERLOCK_TOKEN="+testToken, variable+"="+value)
+		assert.Contains(t, refused.Exits(exitUsage), variable)
+	}
 }
