@@ -107,6 +107,27 @@ func TestALocalHoldOutlastsAPauseButNotClose(t *testing.T) {
 	})
 }
 
+func TestEveryCallOnAClosedLocalNodeSaysSo(t *testing.T) {
+	onLocalNode(t, func(t *testing.T, node *mutex.Node, _ func(time.Duration)) {
+		require.NoError(t, node.Close())
+		ctx, work := t.Context(), func(context.Context, *mutex.Hold) error { return nil }
+		errs := map[string]error{"Ready": node.Ready(ctx), "Lead": node.Lead(ctx, "x", work)}
+		errs["Share"] = node.Share(ctx, "x", 1, func(context.Context, int, *mutex.Hold) error { return nil })
+		_, errs["Once"] = node.Once(ctx, "x", time.Hour)
+		_, errs["Leader"] = node.Leader(ctx, "x")
+		_, errs["Inspect"] = node.Inspect(ctx, "x")
+		_, errs["Overview"] = node.Overview(ctx, "")
+		_, errs["History"] = node.History(ctx, "", time.Time{})
+		for _, err := range node.WatchLeader(ctx, "x") {
+			errs["WatchLeader"] = err
+		}
+		for call, err := range errs {
+			assert.ErrorIs(t, err, mutex.ErrClosed, call)
+		}
+		assert.Empty(t, node.Members())
+	})
+}
+
 func TestLocalIsRefusedBesideOtherNodes(t *testing.T) {
 	nobody := func(context.Context) ([]string, error) { return nil, nil }
 	for setting, cfg := range map[string]mutex.Config{
