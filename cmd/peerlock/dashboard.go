@@ -21,7 +21,7 @@ import (
 
 func dashboardVerb() *cobra.Command {
 	var c client
-	var listen string
+	var addr string
 	verb := &cobra.Command{
 		Use:   "dashboard",
 		Short: "Serve a live page about the cluster, on loopback",
@@ -30,19 +30,19 @@ waiters, and a timeline. It prints the page's address, and runs until it is
 interrupted. It needs no --allow-guests, and goes on through another member when
 its own dies. The page only reads. Every user of this machine can open it.`,
 		Example: `  peerlock dashboard
-  peerlock dashboard --addr box1,box2 --secret-file /etc/peerlock/secret --listen 127.0.0.1:8080`,
+  peerlock dashboard --addr box1,box2 --secret-file /etc/peerlock/secret --page-addr 127.0.0.1:8080`,
 		Args: cobra.NoArgs,
 		RunE: func(verb *cobra.Command, _ []string) error {
-			return serveDashboard(verb.Context(), &c, listen, verb.OutOrStdout())
+			return serveDashboard(verb.Context(), &c, addr, verb.OutOrStdout())
 		},
 	}
-	verb.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "the loopback `address` of the page; port 0 picks a free one")
+	verb.Flags().StringVar(&addr, "page-addr", "127.0.0.1:0", "the loopback `address` of the page; port 0 picks a free one")
 	c.addFlags(verb.Flags())
 	return verb
 }
 
-func serveDashboard(ctx context.Context, c *client, listen string, out io.Writer) error {
-	listener, err := listenOnLoopback(listen)
+func serveDashboard(ctx context.Context, c *client, addr string, out io.Writer) error {
+	listener, err := listenOnLoopback(addr)
 	if err != nil {
 		return err
 	}
@@ -93,11 +93,11 @@ func listenOnLoopback(addr string) (net.Listener, error) {
 		host = "127.0.0.1"
 	}
 	if !net.ParseIP(host).IsLoopback() {
-		return nil, failf(exitUsage, "--listen is %q: the page has no authentication, so give a loopback address, and forward its port to reach it from elsewhere", addr)
+		return nil, failf(exitUsage, "--page-addr is %q: the page has no authentication, so give a loopback address, and forward its port to reach it from elsewhere", addr)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
-		return nil, fmt.Errorf("--listen needs a free port, as in 127.0.0.1:8080: %w", err)
+		return nil, fmt.Errorf("--page-addr needs a free port, as in 127.0.0.1:8080: %w", err)
 	}
 	return listener, nil
 }

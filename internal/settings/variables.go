@@ -30,7 +30,7 @@ func nodeVariables() []string {
 // may share its environment with them, as when it runs under "peerlock run".
 var commandSettings = strings.Fields(`
 	addr busy-exit can-lose dashboard dashboard-host events fence gateway groups guardian-fd http limit listen listen-cert listen-key
-	lock nodes note once only out outer prefix shared since skip tethered timeout token token-file trace-dir try turns work yes`)
+	lock nodes note once only out outer page-addr prefix shared since skip tethered timeout token token-file trace-dir try turns work yes`)
 
 // serviceLink matches the variables that Kubernetes sets for a Service whose name begins with "peerlock".
 var serviceLink = regexp.MustCompile(`^\w+_(SERVICE_(HOST|PORT)\w*=|PORT_\d+_(TCP|UDP|SCTP)\w*=|PORT=(tcp|udp|sctp)://)`)
