@@ -146,6 +146,8 @@ func (b *bench) rollingRestart(ctx context.Context, t *table) error {
 				}
 				lostBefore, dials, slowest := g.lost(), g.dials.Load(), time.Duration(0)
 				for i := range founders {
+					fmt.Fprintf(b.log, "handoff: %d guests, %s: member %d restarts, with %d holds lost and %d dials so far\n",
+						size, sys.title, i, g.lost(), g.dials.Load())
 					began := time.Now()
 					if err := tell(c.clients[i], "Close", Nothing{}); err != nil {
 						return err
