@@ -156,12 +156,13 @@ func TestASuccessorAnswersNoPingBeforeTheGuestHasListedItsHolds(t *testing.T) {
 func TestAHostThatHasHandedOffAnswersNoPing(t *testing.T) {
 	members := newMembers(2)
 	a := members[0]
-	a.Disconnected(holders(1, members...)[0])
+	conns := holders(1, members...)
 	_, ok := a.Ping(guests.Ping{Session: 1, Sent: 1})
 	require.True(t, ok)
 	members[1].standing.Until = a.now // The successor cannot confirm, so the host keeps the session.
 	a.close()
 	exchange(members...)
+	prepare(conns, members...)
 	require.Equal(t, []int{1, 1}, []int{a.Guests(), members[1].Guests()})
 	_, ok = a.Ping(guests.Ping{Session: 1, Sent: 2})
 	assert.False(t, ok)

@@ -112,3 +112,16 @@ func TestGuestsPrepareAgainIfTheirSuccessorBeginsToClose(t *testing.T) {
 	require.True(t, a.Done())
 	assert.Equal(t, 4, c.Guests())
 }
+
+func TestAClosingHostWaitsForAGuestThatIsReconnecting(t *testing.T) {
+	members := newMembers(2)
+	a := members[0]
+	a.Disconnected(holders(1, members...)[0])
+	a.close()
+	exchange(members...)
+	require.False(t, a.Done())
+	conn := newHostConn()
+	a.Receive(conn, guests.Request{Hello: &guests.Hello{Session: 1, Resume: true}})
+	prepare([]*host.Conn{conn}, members...)
+	require.True(t, a.Done())
+}

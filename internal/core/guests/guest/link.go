@@ -26,6 +26,7 @@ type link struct {
 	conn     *Conn  // conn is nil between two connections.
 	fallback fallback
 	failures int       // failures counts the connections in a row that have failed without a response.
+	timedOut bool      // timedOut is true if the latest connection ended in silence.
 	retryAt  wire.Time // retryAt is the earliest time to dial again.
 	bye      bool      // bye is true once the link has nothing left to do but to say Bye.
 }
@@ -71,6 +72,12 @@ func (l *link) redial() {
 		addr = l.dir.possibleSuccessor(l.host, l.failures/2)
 	}
 	l.dial(addr, l.lease/4)
+}
+
+// mayHaveMovedTo reports whether the next connection should go to an announced successor. A host that has handed off closes
+// its connections, so one that has only been slow is tried once more.
+func (l *link) mayHaveMovedTo(successor string) bool {
+	return l.host == successor || !l.timedOut || l.failures > 0
 }
 
 func (l *link) newConn(addr, host string, timeout time.Duration) *Conn {
@@ -147,7 +154,7 @@ func (l *link) fail(conn *Conn, fault wire.Fault) (unreachable bool) {
 		return false
 	}
 	l.disconnect()
-	if conn.answered {
+	if l.timedOut = fault.TimedOut; conn.answered {
 		return false
 	}
 	l.dir.faults[conn.Addr] = fault

@@ -81,3 +81,23 @@ func TestAGuestLeavesAProxyThatLeadsToNoHost(t *testing.T) {
 	}
 	require.Fail(t, "a member that is slow to connect is never waited for")
 }
+
+func TestAGuestKeepsItsStandbyConnectionWhileItsHostIsOnlySlow(t *testing.T) {
+	f := newFixture(t, "a:1")
+	f.hold("a:1", "x")
+	f.Receive(f.conns["a:1"], &guests.Response{Lease: lease, Successor: "b:1"})
+	f.stepTo(0)
+	standby := f.conns["b:1"]
+	f.Pull(standby)
+	f.Receive(standby, &guests.StandingBy{})
+
+	f.Disconnected(f.conns["a:1"], noAnswer)
+	f.stepTo(0)
+	_, used := f.Pull(standby)
+	require.False(t, used)
+
+	f.Disconnected(f.conns["a:1"], wire.Fault{Vacant: true})
+	f.stepTo(0)
+	req, _ := f.Pull(standby)
+	require.Equal(t, "b:1", req.Hello.Host)
+}

@@ -120,13 +120,19 @@ func (s *session) reconnect() {
 			c.granted, s.outbox.calls = 0, append(s.outbox.calls, c)
 		}
 	}
-	if sb := s.standby; sb != nil && sb.conn != nil {
-		s.marks.Hit("guest: a session moves to its standby connection")
-		if s.link.takeOver(&sb.link); sb.host != s.link.host {
-			s.link.failures |= 1 // The guest only guesses that it has missed a handoff, so the next dial is to the host.
+	if sb := s.standby; sb != nil && sb.conn == nil && sb.host == s.link.host { // The link is about to dial that member itself.
+		s.setStandby("")
+	}
+	sb := s.standby
+	if sb == nil || sb.conn == nil || !s.link.mayHaveMovedTo(sb.host) {
+		if s.link.redial(); sb != nil {
+			sb.reported = false // The report may have been lost with the connection.
 		}
-	} else {
-		s.link.redial()
+		return
+	}
+	s.marks.Hit("guest: a session moves to its standby connection")
+	if s.link.takeOver(&sb.link); sb.host != s.link.host {
+		s.link.failures |= 1 // The guest only guesses that it has missed a handoff, so the next dial is to the host.
 	}
 	s.setStandby("")
 }

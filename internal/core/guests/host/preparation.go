@@ -53,8 +53,8 @@ type turn struct {
 	end     wire.Time
 }
 
-// ready reports whether the host need not wait for a session. A guest that has no connection cannot be told anything.
-func ready(s *session) bool { return s.plan.prepared || s.conn == nil }
+// ready reports whether the host need not wait for a session. It waits for a guest that has calls and is reconnecting.
+func ready(s *session) bool { return s.plan.prepared || s.idle() }
 
 // begin starts to prepare the given sessions, each of which has a plan.
 func (p *preparation) begin(sessions []*session) { *p = preparation{env: p.env, waiting: sessions} }
@@ -66,7 +66,9 @@ func (p *preparation) step() (deadline wire.Time, finished bool) {
 		s := p.waiting[0]
 		p.waiting, s.plan.announced = p.waiting[1:], true
 		if !ready(s) {
-			s.conn.oweResponse()
+			if s.conn != nil {
+				s.conn.oweResponse()
+			}
 			p.turns, p.told = append(p.turns, turn{s, p.now + maxTurn}), append(p.told, s)
 			p.giveUp = p.now + min(2*p.locks.Lease(), maxPreparationWait)
 		}

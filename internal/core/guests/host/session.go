@@ -42,6 +42,9 @@ type session struct {
 // all yields the calls, oldest first. The loop may release the current one.
 func (s *session) all() iter.Seq[*call] { return lists.Values[*call](&s.order) }
 
+// idle reports whether the session has neither a connection nor a call. A session that has ended is idle.
+func (s *session) idle() bool { return s.conn == nil && len(s.calls) == 0 }
+
 // attach makes conn the session's connection, and queues the state of every call for it (G3). Holds has the IDs of the
 // calls that the guest believes to hold.
 func (s *session) attach(conn *Conn, holds []uint64) {

@@ -92,7 +92,7 @@ func (t *sessionTable) expire() {
 // crash loop leaves many such sessions, which must not keep other guests out.
 func (t *sessionTable) evictIdle() bool {
 	for s := range t.all() {
-		if s.conn == nil && len(s.calls) == 0 {
+		if s.idle() {
 			t.end(s, guests.Close{Reason: guests.SessionEnded})
 			return true
 		}

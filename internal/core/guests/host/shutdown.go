@@ -143,7 +143,7 @@ func (sd *shutdown) offerWait(unanswered algo.Set) time.Duration {
 	return min(sd.locks.Lease()/100, maxOfferWait)
 }
 
-// choose gives each session a successor that has offered, and returns the connected sessions whose plans have changed. A
+// choose gives each session a successor that has offered, and returns the sessions that must prepare for another. A
 // session keeps its successor if it can, and otherwise gets the one that has the most capacity left.
 func (sd *shutdown) choose(offers algo.Set) (changed []*session) {
 	sd.chosen = nil
@@ -165,7 +165,7 @@ func (sd *shutdown) choose(offers algo.Set) (changed []*session) {
 		if capacity[addr]--; addr == s.plan.successor {
 			continue
 		}
-		if s.plan = (plan{successor: addr}); s.conn != nil {
+		if s.plan = (plan{successor: addr}); !s.idle() {
 			changed = append(changed, s)
 		}
 	}
