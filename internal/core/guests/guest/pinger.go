@@ -95,9 +95,10 @@ func (p *pinger) retryGap(left time.Duration) time.Duration {
 // connection would only queue up behind the first.
 func (p *pinger) standsIn(conn *Conn) bool { return p.now < p.aliveUntil && conn.awaitsResponse() }
 
-// deadline returns when the next ping is due, or wire.Never.
+// deadline returns when the next ping is due, or wire.Never. The connection's own ping has a head start, so that a host which
+// has caught up does not get each ping twice.
 func (p *pinger) deadline(interval time.Duration) wire.Time {
-	if at := max(p.echo+interval, p.retryAt); max(at, p.now) < p.activeUntil {
+	if at := max(p.echo+interval+p.lease/32, p.retryAt); max(at, p.now) < p.activeUntil {
 		return at
 	}
 	return wire.Never
