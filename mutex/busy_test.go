@@ -151,3 +151,30 @@ func TestShareIgnoresTheBound(t *testing.T) {
 		require.ErrorIs(t, err, mutex.ErrResign)
 	})
 }
+
+func TestABoundThatPassesAsTheGrantComesLeavesNothingHeld(t *testing.T) {
+	withVisitor(t, func(t *cluster, g *mutex.Node) {
+		t.network.SetDelay(time.Millisecond)
+		for kind, call := range queueingCalls {
+			for _, node := range []*mutex.Node{t.a, t.b, g} {
+				granted := map[bool]bool{}
+				for bound := 9 * time.Millisecond; bound <= 20*time.Millisecond; bound += time.Millisecond {
+					lock, slot := t.must(t.a.Lock(t.patiently(), "x")), t.must(t.a.Acquire(t.patiently(), "x", 1))
+					time.AfterFunc(10*time.Millisecond, func() { _, _ = lock.Unlock(), slot.Unlock() })
+					hold, err := call(mutex.WithMaxWait(t.patiently(), bound), node)
+					granted[err == nil] = true
+					time.Sleep(30 * time.Millisecond)
+					if err == nil {
+						require.NoError(t, hold.Context().Err(), kind)
+						t.unlock(hold)
+						time.Sleep(30 * time.Millisecond)
+					}
+					left, err := t.c.Inspect(t.patiently(), "")
+					require.NoError(t, err)
+					require.Empty(t, left.Claims, kind)
+				}
+				require.Len(t, granted, 2, "%s: the bounds must lie on both sides of the grant", kind)
+			}
+		}
+	})
+}
