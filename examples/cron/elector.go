@@ -29,6 +29,7 @@ func (e *elector) IsLeader(ctx context.Context) error {
 	defer e.mu.Unlock()
 	err := ctx.Err()
 	if err == nil && e.hold.Err() != nil {
+		_ = e.hold.Unlock() // A lost hold blocks this node until it is unlocked.
 		e.hold, err = e.node.TryLock(ctx, e.name)
 	}
 	return err

@@ -89,3 +89,21 @@ func TestALeaderLeadsUntilItResigns(t *testing.T) {
 		require.ErrorIs(t, a.IsLeader(t.Context()), mutex.ErrLocked)
 	})
 }
+
+func TestAReplicaThatLostTheLeadCanLeadAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := mutextest.New(t, 3)
+		var runs atomic.Int32
+		s := startElected(t, &elector{node: cluster.Node(0), name: "cron"})
+		_, err := s.NewJob(gocron.DurationJob(time.Minute), gocron.NewTask(func() { runs.Add(1) }))
+		require.NoError(t, err)
+		time.Sleep(70 * time.Second)
+		require.EqualValues(t, 1, runs.Load())
+
+		cluster.Cut(0)
+		time.Sleep(10 * time.Second)
+		cluster.Heal()
+		time.Sleep(50 * time.Second)
+		require.EqualValues(t, 2, runs.Load())
+	})
+}
