@@ -21,7 +21,7 @@ const (
 	// or as soon as fullBatch events wait.
 	batchBurst    = 64
 	batchInterval = 20 * time.Millisecond
-	fullBatch     = 4096
+	fullBatch     = 1024
 )
 
 // Observe calls f for each grant, release, loss and failed call of this node, with the caller's context. That context may
@@ -161,7 +161,10 @@ func (s *subscriber) takeBatch() bool {
 	if len(s.batch) > 0 {
 		s.pace()
 	}
-	clear(s.batch)
+	// The garbage collector scans a whole array in each cycle, so one that a backlog has made large is dropped after it.
+	if clear(s.batch); cap(s.batch) > 4*max(len(s.batch), fullBatch) {
+		s.batch = nil
+	}
 	d.Enter()
 	defer d.Exit()
 	if s.batch, s.queue, s.next = s.queue, s.batch[:0], 0; len(s.batch) == 0 {
