@@ -52,14 +52,14 @@ func TestTheGuestsOfAClosingHostPrepareByTurns(t *testing.T) {
 	a.close()
 	exchange(members...)
 	told := a.announced(conns)
-	require.Len(t, told, 32)
+	require.Len(t, told, 16)
 
 	a.Receive(conns[0], guests.Request{Prepared: told[conns[0]]})
 	exchange(members...)
 	require.Len(t, a.announced(conns), 1, "a guest that has prepared ends its turn")
-	a.pass(100 * time.Millisecond)
+	a.pass(200 * time.Millisecond)
 	exchange(members...)
-	require.Len(t, a.announced(conns), 32, "a slow guest loses its turn")
+	require.Len(t, a.announced(conns), 16, "a slow guest loses its turn")
 
 	a.Receive(conns[1], guests.Request{Ping: true})
 	assert.Positive(t, a.Pull(conns[1]).(*guests.Response).GuestLease, "the host has stopped renewing")
