@@ -45,6 +45,28 @@ var (
 
 func TestHistories(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // The heap is tiny, and collecting it took a third of the time.
+	hits := algo.Marks{}
+	runHistories(t, *first, *histories, hits)
+	if *histories < sample || *only != "" {
+		return
+	}
+	// The rarest branches are reached about once in a sample, and any change to the simulator picks other histories.
+	branches := markedBranches(t)
+	missed := func(branch string) bool { return hits[branch] == 0 }
+	for more := uint64(0); more < 5*sample && !t.Failed() && slices.ContainsFunc(branches, missed); more += sample / 4 {
+		runHistories(t, *first+*histories+more, sample/4, hits)
+	}
+	if t.Failed() {
+		return
+	}
+	for _, branch := range branches {
+		t.Logf("%10d %s", hits[branch], branch)
+		assert.NotZero(t, hits[branch], "no history reached %q", branch)
+	}
+}
+
+// runHistories runs count histories on all cores, and adds the branches that they reach to hits.
+func runHistories(t *testing.T, first, count uint64, hits algo.Marks) {
 	var next atomic.Uint64
 	var failed atomic.Int64
 	var workers sync.WaitGroup
@@ -52,8 +74,8 @@ func TestHistories(t *testing.T) {
 	for i := range marks {
 		marks[i] = algo.Marks{}
 		workers.Go(func() {
-			for n := next.Add(1); n <= *histories && failed.Load() < *failures; n = next.Add(1) {
-				seed := *first + n - 1
+			for n := next.Add(1); n <= count && failed.Load() < *failures; n = next.Add(1) {
+				seed := first + n - 1
 				if violation := Run(seed, Options{Marks: marks[i], Story: *only}); violation != nil && strings.HasPrefix(violation.Property, *property) {
 					failed.Add(1)
 					t.Errorf("broken property: %v\nreplay: go test ./internal/harness/sim -run Replay -v -seed %d -story %q", violation, seed, *only)
@@ -62,16 +84,10 @@ func TestHistories(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	if t.Failed() || *histories < sample || *only != "" {
-		return
-	}
-	for _, branch := range markedBranches(t) {
-		var hits int
-		for _, m := range marks {
-			hits += m[branch]
+	for _, m := range marks {
+		for branch, count := range m {
+			hits[branch] += count
 		}
-		t.Logf("%10d %s", hits, branch)
-		assert.NotZero(t, hits, "no history reached %q", branch)
 	}
 }
 

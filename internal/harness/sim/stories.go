@@ -39,7 +39,7 @@ var stories = slices.Concat([]story{
 	{name: "contention", minNodes: 2, script: runContention, adjust: func(p *plan, _ *rand.Rand) { p.numGuests = 0 }},
 	{name: "slow report", minNodes: 4, script: runSlowReport, adjust: func(p *plan, _ *rand.Rand) { p.textbook, p.cache = 1, 1 }},
 	{name: "missed views", minNodes: 5, script: runMissedViews},
-	bystanderStory, guestDatagramsStory,
+	failingDisksStory, bystanderStory, guestDatagramsStory,
 }, datagramStories, formingStories, seedStories, rosterStories)
 
 // runStormStory runs a storm. Once it is over, the cluster must heal without an operator.
