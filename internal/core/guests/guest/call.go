@@ -30,6 +30,7 @@ type call struct {
 	sent    bool      // sent is true if the call has a window, and has been sent to some host.
 
 	assignment
+	backlogEntry
 }
 
 // An assignment is a call's place in a session. It is zero while the call is unassigned.

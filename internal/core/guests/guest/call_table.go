@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/guests/internal/lists"
@@ -17,7 +16,7 @@ import (
 // A callTable has the program's calls, from when they are made until they fail or are released. It makes each change of
 // state that a caller sees, and keeps the meter, the nameIndex and the withdrawalLog in step.
 //
-// Every waiting call is either assigned to a session or in unassigned. Every valid hold is assigned.
+// Every waiting call is either assigned to a session or in the backlog. Every valid hold is assigned.
 type callTable struct {
 	*env
 	order     list.List // order has every call, oldest first.
@@ -25,16 +24,17 @@ type callTable struct {
 	byQuery   map[*locks.Query]*call
 	timers    timers.Queue
 
-	unassigned []*call // unassigned may include calls that are over.
-	dirty      bool    // dirty is true if some call in unassigned may have become assignable.
-
+	backlog     backlog
 	names       nameIndex
 	withdrawals withdrawalLog
 	losses      []unreportedLoss
 }
 
 func newCallTable(e *env) *callTable {
-	return &callTable{env: e, byRequest: map[*locks.Request]*call{}, byQuery: map[*locks.Query]*call{}, names: nameIndex{}}
+	return &callTable{
+		env: e, byRequest: map[*locks.Request]*call{}, byQuery: map[*locks.Query]*call{}, names: nameIndex{},
+		backlog: backlog{deferred: map[string]map[*call]struct{}{}},
+	}
 }
 
 func (t *callTable) check() error {
@@ -45,7 +45,7 @@ func (t *callTable) check() error {
 			return fmt.Errorf("%q is held without a guest lease", c.spec.Name)
 		case c.held():
 			held++
-		case c.waiting() && c.session == nil && !slices.Contains(t.unassigned, c):
+		case c.waiting() && c.session == nil && !t.backlog.has(c):
 			return fmt.Errorf("the wait for %q has been forgotten", c.spec.Name)
 		case c.waiting() && c.request != nil:
 			waiting++
@@ -68,7 +68,7 @@ func (t *callTable) addRequest(r *locks.Request, spec locks.Spec) *call {
 		c.spec.Name = spec.Names[0]
 	}
 	t.byRequest[r], c.entry = c, t.order.PushBack(c)
-	t.enqueue(c)
+	t.backlog.add(c)
 	t.meter.Begin()
 	c.publish()
 	return c
@@ -78,28 +78,26 @@ func (t *callTable) addRequest(r *locks.Request, spec locks.Spec) *call {
 func (t *callTable) addQuery(q *locks.Query, op guests.Op) *call {
 	c := &call{query: q, queryOp: op}
 	t.byQuery[q], c.entry = c, t.order.PushBack(c)
-	t.enqueue(c)
+	t.backlog.add(c)
 	return c
 }
-
-func (t *callTable) enqueue(c *call) { t.unassigned, t.dirty = append(t.unassigned, c), true }
 
 // requeue takes a waiting call out of its session, so that it is made again.
 func (t *callTable) requeue(c *call) {
 	c.unassign()
 	c.state.Wanted = false
-	t.enqueue(c)
+	t.backlog.add(c)
 }
 
 // dispatch assigns the unassigned calls to current, which may be nil, or fails those that cannot succeed. Denial is why
 // no member will serve this guest, or "".
 func (t *callTable) dispatch(current *session, denial string) {
-	if !t.dirty && denial == "" {
-		return
+	if denial != "" {
+		t.backlog.resumeAll()
+	} else if current != nil {
+		t.backlog.resume(anyHost)
 	}
-	calls := t.unassigned
-	t.unassigned, t.dirty = nil, false
-	for _, c := range calls {
+	for _, c := range t.backlog.takeDue() {
 		if c.over() {
 			continue
 		}
@@ -116,7 +114,7 @@ func (t *callTable) dispatch(current *session, denial string) {
 		case !blocked && current != nil:
 			current.assign(c)
 		default:
-			t.unassigned = append(t.unassigned, c)
+			t.backlog.deferFor(t.names.blockedName(c), c)
 		}
 	}
 }
@@ -179,6 +177,9 @@ func (t *callTable) endHold(c *call, why locks.State, reason wire.LossReason) {
 	t.names.remove(c)
 	if c.state.State = why; c.lost() {
 		t.names.add(c)
+		for _, name := range c.lockNames() { // A deferred wait within the hold may have become a deadlock.
+			t.backlog.resume(name)
+		}
 	}
 	c.publish()
 	if why == locks.Expired || why == locks.CloseTimedOut {
@@ -194,19 +195,30 @@ func (t *callTable) release(c *call) {
 		return
 	case c.held():
 		t.meter.End(c.spec.Name, locks.Released, wire.NotLost, t.now-c.since)
-	case c.lost():
-		t.dirty = true // The calls that it blocked may go on.
 	}
-	t.names.remove(c)
+	if t.names.remove(c); c.lost() {
+		t.unblock(c)
+	}
 	c.state.State = locks.Released
 	c.publish()
 	t.remove(c)
+}
+
+// unblock resumes the calls that a lost hold has kept out, once the hold has left the nameIndex. Of several lost readers, only
+// the last to leave lets a call in.
+func (t *callTable) unblock(lost *call) {
+	for _, name := range lost.lockNames() {
+		if !lost.spec.Shared || t.names[name].lostReaders == 0 {
+			t.backlog.resume(name)
+		}
+	}
 }
 
 // remove forgets a call, and releases it at its host.
 func (t *callTable) remove(c *call) {
 	c.unassign()
 	t.timers.Stop(c.timer)
+	t.backlog.forget(c)
 	t.order.Remove(c.entry)
 	c.entry = nil
 	delete(t.byRequest, c.request)

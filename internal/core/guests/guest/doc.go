@@ -16,6 +16,7 @@
 //   - A call is one wait, hold or query.
 //   - The nameIndex keeps a lost hold's names from the process's other callers until the hold is released.
 //   - The withdrawalLog has the calls of Once that have ended without a grant (O5).
+//   - The backlog has the waits that are in no session.
 //   - The callTable has every call, and makes each change of state that a caller sees.
 //
 // Joining the two:

@@ -122,7 +122,7 @@ func (p *sessionPool) promote(s *session) {
 		p.demote(p.current)
 	}
 	if p.current == nil {
-		p.current, p.calls.dirty = s, true
+		p.current = s
 	}
 	if p.current == s {
 		p.backoff = backoff{}
@@ -175,7 +175,7 @@ func (p *sessionPool) open() {
 	s := &session{env: p.env, table: p.calls, id: max(p.rand.Uint64(), 1), calls: map[uint64]*call{}, pinger: pinger{env: p.env}}
 	s.link = link{env: p.env, dir: p.dir, session: s, host: p.dir.next(p.lastHost)}
 	s.guestLease.failoverAt = p.now + max(timeout, p.backoff.stretch(p.firstTimeout(), len(p.dir.addrs))) + 2*p.roundTrip
-	p.sessions, p.current, p.calls.dirty = append(p.sessions, s), s, true
+	p.sessions, p.current = append(p.sessions, s), s
 	s.link.dial(s.link.host, timeout)
 	if p.backoff.failures > len(p.dir.addrs) { // The proxy may lead only to a member that cannot grant.
 		s.link.cancelFallback()
