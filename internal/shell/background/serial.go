@@ -18,7 +18,8 @@ type Task func() (afterwards func())
 // NewSerial returns a Serial in which up to capacity tasks can wait.
 func NewSerial(capacity int) *Serial { return &Serial{tasks: make(chan Task, capacity)} }
 
-// Do submits a task, and may return before it has run. It waits only if the queue is full.
+// Do submits a task, and may return before it has run. It waits only if the queue is full. A task must not call Do,
+// because nothing could then empty a full queue.
 func (s *Serial) Do(task Task) {
 	s.tasks <- task
 	s.run()

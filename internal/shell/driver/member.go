@@ -60,6 +60,7 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 		defer m.spool.Close()
 		return nil, errors.Join(err, m.stop())
 	}
+	m.wakeViews()
 	return m.Node, nil
 }
 
@@ -114,7 +115,6 @@ func (m *Member) serve(cfg *Config, register func(*Member, grpc.ServiceRegistrar
 	if m.disk != nil {
 		m.disk.start(m.stepViews)
 	}
-	m.wakeViews()
 	return nil
 }
 
