@@ -57,6 +57,7 @@
 // gives no more than the host granted. A renewal names its session, and lists the holds that the host has ended. The guest
 // ignores it until the updates for those holds have arrived. A host counts a ping once, and only if no later message of the guest
 // has come first. It counts none before a Hello, after a handoff, or 15 leases after the last request.
+// A guest sends none along a connection that may have been relayed, since only the host that responds there may renew.
 //
 // Rule O5 of package windows covers what a guest adds to a call of Once: see [Withdrawal].
 //

@@ -77,6 +77,13 @@ func TestGuestsUnderStrain(t *testing.T) {
 			caughtBy: ownTest(protocol, "TestAHostThatHasHandedOffAnswersNoPing"),
 		},
 		{
+			name:     "G6 a relay renews a guest lease",
+			file:     guestDir + "pinger.go",
+			old:      " && !conn.relayable",
+			new:      "",
+			caughtBy: ownTest(guestDir, "TestAGuestTakesNoRenewalFromAMemberThatMayBeARelay"),
+		},
+		{
 			name:     "G6 pings count without a connection",
 			file:     hostDir + "ping.go",
 			old:      "now >= f.until || ",

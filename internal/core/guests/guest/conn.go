@@ -28,6 +28,7 @@ type Conn struct {
 	delay       time.Duration // delay is how long after the direct connection a fallback was dialled. It is zero in others.
 	helloSent   bool
 	standbySent bool
+	relayable   bool // relayable is true if the Hello lets the member at Addr relay the connection (G5).
 	answered    bool // answered is true if the latest message from the host was a response.
 	closed      bool
 

@@ -35,10 +35,13 @@ type pinger struct {
 }
 
 // responded notes a response on the session's connection.
+//
+// The route of a relayed connection leads to the relay, which may later become the successor. Its renewals would then cover
+// grants that the old host has sent and has ended since. So the pinger uses no connection that may have been relayed.
 func (p *pinger) responded(conn *Conn, echo wire.Time) {
 	if conn != p.via {
 		p.stop()
-		if p.quickest = p.now - echo; conn.Route != nil {
+		if p.quickest = p.now - echo; conn.Route != nil && !conn.relayable {
 			p.via = conn
 		}
 	}

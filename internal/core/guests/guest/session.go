@@ -171,6 +171,7 @@ func (s *session) nextRequest(identity guests.Hello) (guests.Request, bool) {
 	req := guests.Request{Sent: s.now}
 	if !conn.helloSent {
 		conn.helloSent, req.Hello = true, s.hello(identity)
+		conn.relayable = req.Hello.Resume && req.Hello.Host != conn.Addr
 		conn.timer.start(s.now)
 	}
 	// A withdrawal must reach the host before the release that lets the next caller see the window.
