@@ -77,6 +77,13 @@ func TestGuestsBehindABalancer(t *testing.T) {
 			caughtBy: ownTest(guestDir, "TestAGuestLeavesAProxyThatLeadsToNoHost"),
 		},
 		{
+			name:     "G5 a guest that has left the proxy waits out each silent address",
+			file:     guestDir + "session_pool.go",
+			old:      "s.link.preferOwnAddress()",
+			new:      "s.link.cancelFallback()",
+			caughtBy: ownTest(guestDir, "TestAGuestThatHasLeftTheProxyReturnsToItOnlyFromASilentAddress"),
+		},
+		{
 			name:     "G5 a guest looks for the successor at one member only",
 			file:     guestDir + "directory.go",
 			old:      "others[attempt%len(others)]",

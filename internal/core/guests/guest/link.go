@@ -33,11 +33,12 @@ type link struct {
 
 // A fallback is the state of a link's connection through the proxy.
 type fallback struct {
-	allowed bool          // allowed is true while the link may dial the proxy.
-	tried   bool          // tried is true once it has.
-	dialAt  wire.Time     // dialAt is when to dial it next.
-	timeout time.Duration // timeout is how long each such connection has to show a sign of life.
-	conn    *Conn         // conn is nil unless it is being dialled.
+	allowed    bool          // allowed is true while the link may dial the proxy.
+	tried      bool          // tried is true once it has, or if a failure of the own address is no reason to.
+	lastResort bool          // lastResort is true if the proxy is dialled only while the member's own address is silent.
+	dialAt     wire.Time     // dialAt is when to dial it next.
+	timeout    time.Duration // timeout is how long each such connection has to show a sign of life.
+	conn       *Conn         // conn is nil unless it is being dialled.
 }
 
 // due returns when the proxy is next to be dialled, or wire.Never.
@@ -62,6 +63,13 @@ func (l *link) dial(addr string, timeout time.Duration) {
 	viaProxy := l.dir.proxy != "" && l.dir.proxy != addr
 	l.fallback = fallback{allowed: viaProxy, dialAt: l.now + l.dialPause(), timeout: timeout}
 	l.network.Dial(l.conn)
+}
+
+// preferOwnAddress has the link dial the proxy only if the address that it has just dialled shows no sign of life for a quarter
+// of a lease and two round trips.
+func (l *link) preferOwnAddress() {
+	f := &l.fallback
+	f.lastResort, f.tried, f.dialAt = true, true, l.now+l.lease/4+2*l.roundTrip
 }
 
 // redial replaces a connection that has ended. The guest may have missed a handoff, so after a failure it dials another
@@ -90,6 +98,9 @@ func (l *link) owns(conn *Conn) bool { return conn == l.conn || conn == l.fallba
 // progressed notes a sign of life on a connection that has had no response. The link's connection is not given up while its
 // fallback makes progress.
 func (l *link) progressed(conn *Conn) {
+	if l.fallback.lastResort && conn == l.conn {
+		l.cancelFallback()
+	}
 	if !l.bye {
 		conn.progressed(l.now)
 		l.conn.timeoutAt = max(l.conn.timeoutAt, conn.timeoutAt)

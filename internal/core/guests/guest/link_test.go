@@ -101,3 +101,20 @@ func TestAGuestKeepsItsStandbyConnectionWhileItsHostIsOnlySlow(t *testing.T) {
 	req, _ := f.Pull(standby)
 	require.Equal(t, "b:1", req.Hello.Host)
 }
+
+func TestAGuestThatHasLeftTheProxyReturnsToItOnlyFromASilentAddress(t *testing.T) {
+	for _, silent := range []bool{true, false} {
+		f := newFixture(t, "proxy:1")
+		f.serve("proxy:1")
+		f.pool.drop(f.pool.current)
+		f.pool.backoff, f.dir.first = backoff{failures: 9}, "b:1"
+		f.stepTo(0)
+		if !silent {
+			f.Progressed(f.conns["b:1"], false)
+		}
+		f.stepTo(lease/4 - 1)
+		require.NotContains(t, f.conns, "proxy:1")
+		f.stepTo(lease / 4)
+		require.Equal(t, silent, f.conns["proxy:1"] != nil)
+	}
+}

@@ -178,7 +178,7 @@ func (p *sessionPool) open() {
 	p.sessions, p.current = append(p.sessions, s), s
 	s.link.dial(s.link.host, timeout)
 	if p.backoff.failures > len(p.dir.addrs) { // The proxy may lead only to a member that cannot grant.
-		s.link.cancelFallback()
+		s.link.preferOwnAddress()
 	}
 }
 
