@@ -11,6 +11,7 @@ package delivery
 
 import (
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/algo"
@@ -107,8 +108,26 @@ func (ls *Links) Send(now wire.Time, to int, m wire.Message) {
 }
 
 // SpareCapacity returns how many optional messages may be sent to a member now. Optional messages may fill only half of
-// a queue, so they alone never make it overflow.
-func (ls *Links) SpareCapacity(to int) int { return max(ls.backlog/2-len(ls.links[to].queue), 0) }
+// a queue, so they alone never make it overflow. A link that has overflowed has no capacity, since it drops every message.
+func (ls *Links) SpareCapacity(to int) int {
+	if ls.overflowed.Has(to) {
+		return 0
+	}
+	return max(ls.backlog/2-len(ls.links[to].queue), 0)
+}
+
+// Unacknowledged yields the queued messages of every link. They may never arrive if the view ends now.
+func (ls *Links) Unacknowledged() iter.Seq[*wire.Message] {
+	return func(yield func(*wire.Message) bool) {
+		for i := range ls.links {
+			for j := range ls.links[i].queue {
+				if !yield(&ls.links[i].queue[j]) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // Receive returns the messages of a batch that are next in order. An invalid batch causes an error, and changes
 // nothing.

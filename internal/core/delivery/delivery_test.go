@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -236,8 +237,11 @@ func TestNothingFollowsAnOverflow(t *testing.T) {
 	require.False(t, a.Needs().NewView)
 	a.send(0, 1)
 	require.True(t, a.Needs().NewView)
+	require.Len(t, slices.Collect(a.Unacknowledged()), 8)
 	b.receive(0, a.pull()...)
 	a.receive(0, b.pull()...)
+	require.Empty(t, slices.Collect(a.Unacknowledged()))
+	require.Zero(t, a.SpareCapacity(1))
 	a.send(0, 1)
 	require.Empty(t, a.pull())
 	a.Install(view(3), 0, 8)

@@ -7,8 +7,8 @@
 // H1, sending. A member sends a record to all other members when its hold begins and when it ends. Beyond a rate, records
 // wait, and the rarest kinds go first. A query asks each member for those that still wait.
 //
-// H2, views. Messages do not outlast their view. So in each new view a member sends its latest records again, and those
-// that it last received from members that have gone.
+// H2, views. Messages do not outlast their view. So in each new view a member sends again the records that were not
+// acknowledged, and those that it last received from members that have gone.
 //
 // H3, departures. A hold whose member has left the view has ended. Each member concludes that by itself. A successor's word
 // overrules it, and so does the holder's own report.

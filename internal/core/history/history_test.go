@@ -81,12 +81,18 @@ func (c *cluster) start(name string) *node {
 // change loses the messages in flight, installs the next view, and delivers what follows.
 func (c *cluster) change(closed algo.Set, members ...*node) {
 	c.view = &wire.View{ViewID: wire.ViewID{Cluster: 1, Epoch: c.view.Epoch + 1}, Lease: lease}
+	lost := map[*node][]Key{}
+	for _, f := range c.flights {
+		if r, ok := f.message.(Record); ok {
+			lost[c.members[f.from]] = append(lost[c.members[f.from]], r.Key)
+		}
+	}
 	c.members, c.flights = members, nil
 	for _, n := range members {
 		c.view.Members = append(c.view.Members, n.member)
 	}
 	for i, n := range members {
-		n.Install(Change{View: c.view, Self: i, Closed: closed, LeasedUntil: c.now})
+		n.Install(Change{View: c.view, Self: i, Closed: closed, LeasedUntil: c.now, Unacknowledged: lost[n]})
 		n.client.Install(c.view, i)
 		n.Resume()
 	}
@@ -164,7 +170,7 @@ func TestAHoldEndsWithItsMemberUntilThatSaysWhy(t *testing.T) {
 
 	hold.Age += time.Second
 	x.release(hold)
-	x.Install(Change{LeasedUntil: c.now})
+	x.Install(Change{LeasedUntil: c.now, Unacknowledged: []Key{hold.Key}})
 	c.run(time.Minute)
 	x.member.Incarnation = 99
 	c.change(0, y, z, x)
@@ -204,6 +210,16 @@ func TestARecordThatReachedOneMemberReachesAll(t *testing.T) {
 	c.run(lease)
 	c.change(0, y, z)
 	require.Equal(t, "x", z.only(t, "leader").Node)
+}
+
+func TestAnEndThatWasNotAcknowledgedIsSentAgainHoweverOld(t *testing.T) {
+	c, x, y, z := three()
+	hold := x.lead("leader")
+	c.run(0)
+	x.release(hold)
+	c.now += time.Hour // The members are cut off from each other, so the view stays and nothing arrives.
+	c.change(0, x, y, z)
+	require.Equal(t, Reported, z.only(t, "leader").Stage)
 }
 
 func TestAMemberThatWasAwayShowsNoStaleHold(t *testing.T) {

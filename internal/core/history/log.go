@@ -26,7 +26,7 @@ type entry struct {
 	start, end wire.Time // end is wire.Never while the record is Open.
 	position   uint64    // position is higher for each entry that was stored later.
 	unsent     bool      // unsent is true if this node has yet to send this version to the others.
-	travelled  wire.Time // travelled is when this node last sent the record or was sent it, or never.
+	received   wire.Time // received is when another member last sent the record to this node, or never.
 }
 
 // at returns the record as of a time.
@@ -61,7 +61,7 @@ func (l *log) put(r Record, now wire.Time) *entry {
 	e := l.byKey[r.Key]
 	if e == nil {
 		l.position++
-		e = &entry{Record: r, start: start, end: end, position: l.position, travelled: never}
+		e = &entry{Record: r, start: start, end: end, position: l.position, received: never}
 		l.entries, l.byKey[r.Key] = append(l.entries, e), e
 		l.weight += e.weight()
 		return e

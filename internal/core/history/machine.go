@@ -128,7 +128,7 @@ func (m *Machine) send(e *entry) {
 	for member := range peers.All() {
 		m.driver.Send(member, message)
 	}
-	e.unsent, e.travelled = false, m.driver.Now()
+	e.unsent = false
 }
 
 // disclose returns a record for another member.
@@ -171,7 +171,7 @@ func (m *Machine) unsent(prefix string) (entries []*entry) {
 // Receive stores a record that another member of the view has sent.
 func (m *Machine) Receive(r Record) {
 	now := m.driver.Now()
-	m.log.put(r, now).travelled = now
+	m.log.put(r, now).received = now
 	m.log.trim(now)
 }
 

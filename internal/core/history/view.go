@@ -5,7 +5,7 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
-// doubtfulLeases is for how many leases a message may be undelivered before its receiver is dropped from the view.
+// doubtfulLeases is for how many leases a message is usually undelivered, at most, before its receiver is dropped from the view.
 const doubtfulLeases = 3
 
 // A Change is a new view, with what is known about the end of the one before.
@@ -16,6 +16,8 @@ type Change struct {
 	Closed algo.Set
 	// LeasedUntil is when the node's latest lease in its previous view ended or would have, or zero if that is not known.
 	LeasedUntil wire.Time
+	// Unacknowledged has the records that the node sent in its previous view, and that some member has not acknowledged.
+	Unacknowledged []Key
 }
 
 // Install moves to a new view. It must come after the links have moved, and before the queries.Client does. Resume must
@@ -23,7 +25,7 @@ type Change struct {
 func (m *Machine) Install(c Change) {
 	now := m.driver.Now()
 	if m.view != nil {
-		m.doubt(min(now, c.LeasedUntil)-doubtfulLeases*m.view.Lease, c.View)
+		m.doubt(c)
 	}
 	if m.view, m.self = c.View, c.Self; c.View == nil {
 		return
@@ -52,11 +54,17 @@ func (m *Machine) Resume() {
 	m.copier.resume()
 }
 
-// doubt marks as unsent the records that have travelled since a time, unless their owners will send them again (H2).
-func (m *Machine) doubt(since wire.Time, next *wire.View) {
+// doubt marks as unsent the records that some member may have missed in the view that ends (H2). The node knows which of
+// the records that it sent were acknowledged. It cannot know that of a member that has gone, so it takes that member's latest.
+func (m *Machine) doubt(c Change) {
+	for _, key := range c.Unacknowledged {
+		if e := m.log.byKey[key]; e != nil {
+			e.unsent = true
+		}
+	}
+	since := min(m.driver.Now(), c.LeasedUntil) - doubtfulLeases*m.view.Lease
 	for _, e := range m.log.entries {
-		ownerGone := next != nil && next.Index(e.Owner) < 0
-		if e.travelled >= since && (e.Owner == m.own || ownerGone) {
+		if ownerGone := c.View != nil && c.View.Index(e.Owner) < 0; ownerGone && e.received >= since {
 			e.unsent = true
 		}
 	}

@@ -60,9 +60,21 @@ type youngHold struct {
 	waited  time.Duration
 }
 
-func (rec *recorder) install(leasedUntil wire.Time) {
+// unacknowledged returns the keys of the records that some member has yet to acknowledge. A key may appear many times.
+func (rec *recorder) unacknowledged() (keys []history.Key) {
+	for m := range rec.links.Unacknowledged() {
+		if r, ok := m.Node.(history.Record); ok {
+			keys = append(keys, r.Key)
+		}
+	}
+	return keys
+}
+
+func (rec *recorder) install(leasedUntil wire.Time, unacknowledged []history.Key) {
 	if rec.cfg.Name != "" {
-		rec.history.Install(history.Change{View: rec.view, Self: rec.self, Closed: rec.standing.Closed, LeasedUntil: leasedUntil})
+		rec.history.Install(history.Change{
+			View: rec.view, Self: rec.self, Closed: rec.standing.Closed, LeasedUntil: leasedUntil, Unacknowledged: unacknowledged,
+		})
 	}
 }
 

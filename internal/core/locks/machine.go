@@ -192,10 +192,11 @@ func (m *Machine) install(view *wire.View, self int, leasedUntil wire.Time) {
 	m.detector.reset()
 	m.slots.reset()
 	m.once.reopenWindows()
+	unacknowledged := m.recorder.unacknowledged()
 	early := m.links.Install(view, self, m.cfg.Backlog+3*len(m.table.all)+m.once.store.Backlog())
 	m.once.store.Install(view, self)
 	m.runner.install(last)
-	m.recorder.install(leasedUntil)
+	m.recorder.install(leasedUntil, unacknowledged)
 	m.client.Install(view, self)
 	m.recorder.history.Resume()
 	for _, b := range early {

@@ -20,12 +20,17 @@ func TestHistory(t *testing.T) {
 			old: "due > rec.now", new: "false", caughtBy: whole("TestShortLocksLeaveNoHistory"),
 		},
 		{
-			name: "H2 nothing is sent again in a new view", file: dir + "/view.go",
-			old: "e.Owner == m.own || ownerGone", new: "ownerGone", caughtBy: breaks("history"),
+			name: "H2 nothing is sent again in a new view", file: "internal/core/locks/history.go",
+			old: "Unacknowledged: unacknowledged,", new: "", caughtBy: breaks("history"),
+		},
+		{
+			name: "H2 only the latest records are sent again", file: dir + "/view.go",
+			old: "e != nil {", new: "e != nil && e.end > c.LeasedUntil-doubtfulLeases*m.view.Lease {",
+			caughtBy: unit("TestAnEndThatWasNotAcknowledgedIsSentAgainHoweverOld"),
 		},
 		{
 			name: "H2 the last records of a dead member are not passed on", file: dir + "/view.go",
-			old: "e.Owner == m.own || ownerGone", new: "e.Owner == m.own || false && ownerGone", caughtBy: unit("TestARecordThatReachedOneMemberReachesAll"),
+			old: "ownerGone && ", new: "false && ownerGone && ", caughtBy: unit("TestARecordThatReachedOneMemberReachesAll"),
 		},
 		{
 			name: "H3 the hold of a dead member goes on", file: dir + "/view.go",
