@@ -34,6 +34,13 @@ func TestGuests(t *testing.T) {
 			caughtBy: inStory("guests in trouble", "invariant"),
 		},
 		{
+			name:     "G1 a guest waits out each address of an old view before it returns to Join",
+			file:     guestDir + "session_pool.go",
+			old:      "p.dir.afterSilence(p.lastHost)",
+			new:      "p.dir.next(p.lastHost)",
+			caughtBy: ownTest(guestDir, "TestAGuestTriesJoinBetweenTheSilentAddressesOfAnOldView"),
+		},
+		{
 			name:     "G1 a host ignores the release of a hold",
 			file:     hostDir + "machine.go",
 			old:      "if c := s.calls[id]; c != nil {",

@@ -76,6 +76,15 @@ func (d *directory) next(avoid string) string {
 	return d.addrs[d.cursor%len(d.addrs)]
 }
 
+// afterSilence returns the address for a new session, when the last one has had no answer at silent. If only the view lists that
+// address, all of the view's addresses may be out of date, and each would cost a timeout. So an address of join comes first (G1).
+func (d *directory) afterSilence(silent string) string {
+	if len(d.join) == 0 || slices.Contains(d.join, silent) {
+		return d.next(silent)
+	}
+	return d.join[d.rand.IntN(len(d.join))]
+}
+
 // possibleSuccessor returns an address to which host may have handed a session off. Successive attempts go through all
 // of them. It returns host if there is none.
 func (d *directory) possibleSuccessor(host string, attempt int) string {

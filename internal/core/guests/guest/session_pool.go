@@ -29,6 +29,7 @@ type sessionPool struct {
 	sessions []*session
 	current  *session // current is one of sessions, or nil.
 	lastHost string   // lastHost is the host of the session that was demoted last.
+	answered bool     // answered is true if a host had responded for the session that was demoted last.
 	backoff  backoff
 }
 
@@ -132,7 +133,7 @@ func (p *sessionPool) promote(s *session) {
 // demote stops giving new calls to a session, if it is the current one, and moves its waits out.
 func (p *sessionPool) demote(s *session) {
 	if s == p.current {
-		p.current, p.lastHost = nil, s.link.host
+		p.current, p.lastHost, p.answered = nil, s.link.host, s.established
 		p.backoff.fail(p.env, len(p.dir.addrs))
 		s.moveWaits()
 	}
@@ -173,13 +174,22 @@ func (p *sessionPool) open() {
 		timeout *= 2
 	}
 	s := &session{env: p.env, table: p.calls, id: max(p.rand.Uint64(), 1), calls: map[uint64]*call{}, pinger: pinger{env: p.env}}
-	s.link = link{env: p.env, dir: p.dir, session: s, host: p.dir.next(p.lastHost)}
+	s.link = link{env: p.env, dir: p.dir, session: s, host: p.nextHost()}
 	s.guestLease.failoverAt = p.now + max(timeout, p.backoff.stretch(p.firstTimeout(), len(p.dir.addrs))) + 2*p.roundTrip
 	p.sessions, p.current = append(p.sessions, s), s
 	s.link.dial(s.link.host, timeout)
 	if p.backoff.failures > len(p.dir.addrs) { // The proxy may lead only to a member that cannot grant.
 		s.link.preferOwnAddress()
 	}
+}
+
+// nextHost returns the address for a new session. A host that has answered and then fallen silent says nothing about the other
+// members, so its guests spread over all of them.
+func (p *sessionPool) nextHost() string {
+	if !p.answered && p.dir.faults[p.lastHost].TimedOut {
+		return p.dir.afterSilence(p.lastHost)
+	}
+	return p.dir.next(p.lastHost)
 }
 
 // maintainSession keeps a session's connection alive, or ends the session once it is not needed.

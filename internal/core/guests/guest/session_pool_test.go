@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 func TestWaitsFailOverAndHoldsStay(t *testing.T) {
@@ -57,5 +59,29 @@ func TestAGuestBeginsAtTheFirstAddressAndThenTriesEachOther(t *testing.T) {
 		}
 		require.Equal(t, first, tried[0])
 		require.ElementsMatch(t, join, tried)
+	}
+}
+
+func TestAGuestTriesJoinBetweenTheSilentAddressesOfAnOldView(t *testing.T) {
+	f := newFixture(t, "a:1")
+	f.serve("a:1")
+	old := &wire.View{ViewID: wire.ViewID{Epoch: 2}}
+	for i := range 8 {
+		old.Members = append(old.Members, wire.Member{Addr: fmt.Sprint("gone:", i)})
+	}
+	f.pool.dir.setView(old)
+	f.Discover([]string{"new:1"}, "")
+
+	var tried []string
+	for last := f.pool.current; len(tried) < 2*len(old.Members)+2; f.stepTo(f.Settle()) {
+		if s := f.pool.current; s != nil && s != last {
+			last, tried = s, append(tried, s.link.host)
+		}
+	}
+	for i := range tried[1:] {
+		require.Contains(t, tried[i:i+2], "new:1", "the guest has tried %v", tried)
+	}
+	for _, m := range old.Members {
+		require.Contains(t, tried, m.Addr)
 	}
 }
