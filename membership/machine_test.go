@@ -128,3 +128,16 @@ func TestNoViewBeginsThatASilentMemberWouldSitOut(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, a.names())
 	assert.Equal(t, old.Epoch+1, a.last.Standing.View.Epoch, "a view had the silent member")
 }
+
+func TestANewcomerWaitsForAMembersHandoffs(t *testing.T) {
+	for _, closing := range []int{0, 1} { // The first is the leader.
+		b := formed(t, "a", "b", "c")
+		b.need(b.nodes[closing], wire.Needs{HandingOff: true})
+		d := b.add("d", 0, "a", "b", "c")
+		b.run(2*testLease, b.neverGrants(t, d))
+		b.requireGranting(t, b.nodes[:3]...)
+		b.need(b.nodes[closing], wire.Needs{})
+		b.run(testLease / 4)
+		b.requireGranting(t, b.nodes...)
+	}
+}

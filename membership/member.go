@@ -180,6 +180,10 @@ func (m *member) canvass() {
 
 // onRequest handles a Prepare or an Accept. The node first raises its floor as the proposal asks.
 func (m *member) onRequest(c *wire.Control) (answer wire.Control, ok bool) {
+	if c.Kind == wire.Prepare && m.needs.HandingOff { // Rule G4. The proposer asks again until it has an answer.
+		m.cfg.Marks.Hit("membership: a view waited for handoffs")
+		return answer, false
+	}
 	if answer, ok = m.acceptor.consider(c); ok {
 		m.memory.reserve(c.Proposal.View.Reserved, headroom(m.view)/2)
 	}

@@ -71,7 +71,7 @@ func (n *Node) Recover(ctx context.Context) error { return nodeError(n.d.Recover
 //
 // A seed may first wait for another seed to take its place, for up to half a lease or a second, whichever is longer.
 // Even without a quorum, Close returns within about three leases and two seconds. It takes longer only while it is
-// still sending windows to other members. It leaves no goroutine behind, and may be called more than once, from any
+// still sending windows to other members, or moving guests there, which it does at 80 or more a second. It leaves no goroutine behind, and may be called more than once, from any
 // goroutine.
 //
 // If the Logger, the Trace, an observer or the disk hangs, Close takes a second or two longer, and the goroutine that is stuck there

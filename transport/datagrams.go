@@ -131,7 +131,7 @@ func (r Route) Open(handle func(response []byte)) (*GuestSocket, error) {
 	}}
 	go func() {
 		defer close(g.ended)
-		g.socket.read(life, func(error) {}) // A guest that gets no datagrams relies on its stream.
+		g.socket.read(life, maxRenewalSize, func(error) {}) // A guest that gets no datagrams relies on its stream.
 	}()
 	return g, nil
 }

@@ -16,6 +16,9 @@ const (
 	// maxDatagramSize has room for a view of the largest cluster. A datagram above a link's MTU is sent in fragments,
 	// and if those are dropped, the stream still carries the message.
 	maxDatagramSize = 8 << 10
+	// maxRenewalSize has room for the largest datagram to a guest.
+	maxRenewalSize = 256 + 10*guests.MaxEnded
+	maxUDPSize     = 1 << 16
 	// maxHeaderSize limits the metadata of a gRPC call.
 	maxHeaderSize = 16 << 10
 	// flowWindow is fixed, because gRPC would otherwise ping after each message to measure the link.

@@ -16,16 +16,14 @@ type socket struct {
 	handle func(packet []byte, from net.Addr) // handle must not keep the packet.
 }
 
-// A packetBuffer has room for any packet, since Windows fails a read if the packet does not fit.
-type packetBuffer [1 << 16]byte
-
 var pollBuffers = sync.Pool{New: func() any { return new([maxDatagramSize]byte) }}
 
-// read handles packets until life ends. It reports errors to failed, and goes on.
-func (s *socket) read(life context.Context, failed func(error)) {
-	buffer := new(packetBuffer)
+// read handles packets until life ends. It reports errors to failed, and goes on. On Windows a packet that is larger than
+// size is such an error.
+func (s *socket) read(life context.Context, size int, failed func(error)) {
+	buffer := make([]byte, size)
 	for {
-		n, from, err := s.ReadFrom(buffer[:])
+		n, from, err := s.ReadFrom(buffer)
 		if err == nil {
 			s.handle(buffer[:n], from)
 		} else if failed(err); !background.Sleep(life, dialGap) {

@@ -142,7 +142,7 @@ func (t *Transport) Serve(h Handlers) {
 	t.readers.Go(func() { _ = t.server.Serve(t.inbound) }) // It ends only on Close.
 	t.readers.Go(t.accept)
 	t.readers.Go(func() {
-		t.socket.read(t.life, func(err error) { t.log.Write(zap.WarnLevel, "cannot read packets", zap.Error(err)) })
+		t.socket.read(t.life, maxUDPSize, func(err error) { t.log.Write(zap.WarnLevel, "cannot read packets", zap.Error(err)) })
 	})
 	t.readers.Go(func() { t.packets.write(t.life) })
 }

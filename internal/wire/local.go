@@ -26,10 +26,12 @@ type Standing struct {
 
 // Needs is what the lock machine asks of the membership machine.
 type Needs struct {
-	View    ViewID   // View is the view to which the other fields apply.
-	NewView bool     // NewView says that the view's fences are running out, or that its queues have overflowed.
-	Leave   bool     // Leave says that the node is closing, and that no hold depends on its lease any more.
-	Stalled algo.Set // Stalled has the members that have accepted no lock message for two leases.
+	View    ViewID // View is the view to which the other fields apply.
+	NewView bool   // NewView says that the view's fences are running out, or that its queues have overflowed.
+	Leave   bool   // Leave says that the node is closing, and that no hold depends on its lease any more.
+	// HandingOff says that the node is part of the way through its handoffs, which a new view would cut short.
+	HandingOff bool
+	Stalled    algo.Set // Stalled has the members that have accepted no lock message for two leases.
 }
 
 // Hints is what discovery knows about other nodes. It says where to look, and does not decide who is a member.

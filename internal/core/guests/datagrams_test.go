@@ -167,3 +167,17 @@ func TestAHostThatHasHandedOffAnswersNoPing(t *testing.T) {
 	_, ok = a.Ping(guests.Ping{Session: 1, Sent: 2})
 	assert.False(t, ok)
 }
+
+func TestDatagramsTakeThePlaceOfMostPingsOnTheConnection(t *testing.T) {
+	d := newDatagramTest(t)
+	d.Renew(d.conn, d.nextRenewal())
+	const leases = 4
+	onStream, before := 0, len(d.pings.sent)
+	for end := d.m.now + leases*lease; d.m.now < end; {
+		d.Renew(d.conn, d.nextRenewal())
+		onStream += len(d.send(d.m, d.at))
+		d.receive(d.m, d.at)
+	}
+	assert.LessOrEqual(t, onStream, leases+1)
+	assert.LessOrEqual(t, len(d.pings.sent)-before, 6*leases+1)
+}

@@ -52,14 +52,14 @@ func TestTheGuestsOfAClosingHostPrepareByTurns(t *testing.T) {
 	a.close()
 	exchange(members...)
 	told := a.announced(conns)
-	require.Len(t, told, 16)
+	require.Len(t, told, 4)
 
 	a.Receive(conns[0], guests.Request{Prepared: told[conns[0]]})
 	exchange(members...)
 	require.Len(t, a.announced(conns), 1, "a guest that has prepared ends its turn")
-	a.pass(200 * time.Millisecond)
+	a.pass(50 * time.Millisecond)
 	exchange(members...)
-	require.Len(t, a.announced(conns), 16, "a slow guest loses its turn")
+	require.Len(t, a.announced(conns), 4, "a slow guest loses its turn")
 
 	a.Receive(conns[1], guests.Request{Ping: true})
 	assert.Positive(t, a.Pull(conns[1]).(*guests.Response).GuestLease, "the host has stopped renewing")
@@ -124,4 +124,44 @@ func TestAClosingHostWaitsForAGuestThatIsReconnecting(t *testing.T) {
 	a.Receive(conn, guests.Request{Hello: &guests.Hello{Session: 1, Resume: true}})
 	prepare([]*host.Conn{conn}, members...)
 	require.True(t, a.Done())
+}
+
+// firstBatch closes a host of 130 guests, and returns the connections of the two that it has yet to hand off.
+func firstBatch(t *testing.T, members ...*member) (waiting []*host.Conn) {
+	a, conns := members[0], holders(130, members...)
+	a.close()
+	exchange(members...)
+	prepare(conns, members...)
+	require.Equal(t, []int{2, 128}, []int{a.Guests(), members[1].Guests()})
+	require.True(t, a.HandingOff())
+	for _, conn := range conns {
+		a.Receive(conn, guests.Request{Ping: true})
+		if resp, ok := a.Pull(conn).(*guests.Response); ok && resp.GuestLease > 0 {
+			waiting = append(waiting, conn)
+		}
+	}
+	return waiting
+}
+
+func TestAHostRenewsTheSessionsThatWaitForALaterBatch(t *testing.T) {
+	members := newMembers(2)
+	require.Len(t, firstBatch(t, members...), 2)
+	members[0].pass(lease / 16)
+	exchange(members...)
+	assert.True(t, members[0].Done())
+	assert.False(t, members[0].HandingOff())
+	assert.Equal(t, 130, members[1].Guests())
+}
+
+func TestALaterBatchWaitsForTheGuestLeaseOfAnEndedHold(t *testing.T) {
+	members := newMembers(2)
+	a := members[0]
+	firstBatch(t, members...)
+	require.Equal(t, 2, a.locks.Evict(locks.Target{}))
+	a.pass(lease * 7 / 10)
+	exchange(members...)
+	require.False(t, a.Done())
+	a.pass(lease / 5)
+	exchange(members...)
+	assert.True(t, a.Done())
 }

@@ -25,10 +25,10 @@ import (
 
 // Config sets up a Node. The lease and the marks are taken from Views.
 type Config struct {
-	Views       membership.Config
-	Locks       locks.Config
-	AllowGuests bool
-	MaxUpdates  int // See host.Config.
+	Views             membership.Config
+	Locks             locks.Config
+	AllowGuests       bool
+	MaxUpdates, Batch int // See host.Config.
 }
 
 // A Node makes all the decisions of one member.
@@ -46,7 +46,7 @@ type Node struct {
 
 // New returns the Node of a process that has just started. The saved state is nil if the node has none.
 func New(cfg Config, saved *wire.State, now wire.Time) *Node {
-	n := &Node{Guests: host.New(host.Config{AllowGuests: cfg.AllowGuests, MaxUpdates: cfg.MaxUpdates, Marks: cfg.Views.Marks})}
+	n := &Node{Guests: host.New(host.Config{AllowGuests: cfg.AllowGuests, MaxUpdates: cfg.MaxUpdates, Batch: cfg.Batch, Marks: cfg.Views.Marks})}
 	cfg.Locks.Lease, cfg.Locks.Marks, cfg.Locks.Successor = cfg.Views.Lease, cfg.Views.Marks, n.Guests
 	cfg.Locks.Name, cfg.Locks.Pauses = cfg.Views.Name, &n.pauses
 	n.surroundings.host, cfg.Locks.Surroundings = n.Guests, &n.surroundings
@@ -88,6 +88,7 @@ func (n *Node) End() (out *locks.Output, changed bool) {
 	n.Guests.Settle()
 	out = n.Locks.Output()
 	out.Deadline, out.Needs.Leave = min(out.Deadline, n.Guests.Deadline()), n.Guests.Done()
+	out.Needs.HandingOff = n.Guests.HandingOff()
 	if changed = out.Needs != *n.needs.Load(); changed {
 		n.needs.Store(new(out.Needs))
 	}

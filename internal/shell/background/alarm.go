@@ -14,15 +14,15 @@ import (
 //
 // The function may therefore be called more than once for one Set, and from several goroutines at a time.
 type Alarm struct {
-	timers [32]*time.Timer
+	timers []*time.Timer
 	gap    time.Duration
 	made   time.Time
 	due    atomic.Int64 // due is the time.Duration after made at which the first timer fires.
 }
 
-// NewAlarm returns an Alarm that is not set. Its timers are gap apart.
-func NewAlarm(gap time.Duration, ring func()) *Alarm {
-	a := &Alarm{gap: gap, made: time.Now()}
+// NewAlarm returns an Alarm that is not set. It has the given number of timers, which are gap apart.
+func NewAlarm(timers int, gap time.Duration, ring func()) *Alarm {
+	a := &Alarm{timers: make([]*time.Timer, timers), gap: gap, made: time.Now()}
 	ringIfDue := func() { // A timer's goroutine may have waited to run until after the next Set.
 		if time.Since(a.made) >= time.Duration(a.due.Load()) {
 			ring()

@@ -15,7 +15,7 @@ import (
 func TestAnAlarmRingsAgainUntilItIsSetAnew(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		var rings atomic.Int64
-		alarm := NewAlarm(time.Second, func() { rings.Add(1) })
+		alarm := NewAlarm(8, time.Second, func() { rings.Add(1) })
 		defer alarm.Stop()
 		ringsAfter := func(d time.Duration) int64 {
 			time.Sleep(d)

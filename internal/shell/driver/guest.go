@@ -54,7 +54,7 @@ func StartGuest(cfg Config) (*Node, error) {
 	}
 	g.machine = guest.New(setup)
 	network.machine, g.routes.node, g.routes.machine = g.machine, g.Node, g.machine
-	g.clock.init(cfg.Lease, g.Now, g.routes.poll, g.onAlarm)
+	g.clock.init(guestTimers, cfg.Lease, g.Now, g.routes.poll, g.onAlarm)
 	g.standing.Store(g.machine.Standing())
 	g.run(g, g.machine, cfg.Lease)
 	if setup.Command { // The command dials each address as it was typed, since a certificate may hold that name.

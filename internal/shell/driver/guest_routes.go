@@ -44,7 +44,7 @@ func (rs *guestRoutes) inUse() []*guestRoute {
 // poll handles the renewals that have arrived and that nothing has read yet, and reports whether there were any.
 func (rs *guestRoutes) poll() (found bool) {
 	for _, r := range rs.inUse() {
-		if socket := r.socket.Load(); socket != nil && socket.Poll() {
+		if socket := r.socket.Load(); socket != nil && r.unanswered.Load() && socket.Poll() {
 			found = true
 		}
 	}
@@ -60,6 +60,8 @@ type guestRoute struct {
 	mu     sync.Mutex // mu is held while the socket is opened, and guards closed.
 	closed bool
 	socket atomic.Pointer[transport.GuestSocket]
+
+	unanswered atomic.Bool // unanswered is true if nothing has arrived since the latest ping, so that a poll may find something.
 }
 
 func (r *guestRoute) Send(ping guests.Ping) {
@@ -93,6 +95,7 @@ func (r *guestRoute) transmit(ping guests.Ping) {
 		r.open()
 	}
 	if socket := r.socket.Load(); socket != nil {
+		r.unanswered.Store(true)
 		socket.Send(codec.EncodePing(ping))
 	}
 }
@@ -111,6 +114,7 @@ func (r *guestRoute) open() {
 }
 
 func (r *guestRoute) receive(data []byte) {
+	r.unanswered.Store(false)
 	node := r.routes.node
 	renewal, err := codec.DecodeRenewal(data)
 	if err != nil {

@@ -20,11 +20,14 @@ type heartbeatClock struct {
 	pollUntil wire.Time
 }
 
+// A clock sets all its timers at each ring. A guest has few, because a process may have thousands of guests.
+const memberTimers, guestTimers = 32, 6
+
 // init sets the clock up. When it rings, it calls poll and then ring with the result. Ring must step the machine, and
 // call rang within that step.
-func (c *heartbeatClock) init(lease time.Duration, now func() wire.Time, poll func() bool, ring func(busy bool)) {
+func (c *heartbeatClock) init(timers int, lease time.Duration, now func() wire.Time, poll func() bool, ring func(busy bool)) {
 	*c = heartbeatClock{now: now, lease: lease, due: wire.Never}
-	c.alarm = background.NewAlarm(c.pollPeriod(), func() { ring(poll()) })
+	c.alarm = background.NewAlarm(timers, max(c.pollPeriod(), lease/time.Duration(4*timers)), func() { ring(poll()) })
 }
 
 // pollPeriod is no shorter than the time for which Go lets a busy goroutine run. Otherwise the alarm's own timers would
@@ -43,9 +46,12 @@ func (c *heartbeatClock) schedule(deadline wire.Time) {
 	now := c.now()
 	if now < c.pollUntil {
 		deadline = min(deadline, now+c.pollPeriod())
+		if now < c.due {
+			deadline = min(deadline, c.due) // Other steps must not put the next poll off.
+		}
 	}
 	// An alarm that has rung or is overdue is set again, since some of its timers have been used up.
-	if deadline < c.due || c.due <= now {
+	if deadline != c.due || c.due <= now {
 		c.due = deadline
 		c.alarm.Set(deadline - now)
 	}

@@ -50,7 +50,7 @@ func StartMember(cfg Config, register func(*Member, grpc.ServiceRegistrar)) (*No
 	m.setName(cfg.Name, cfg.Logger)
 	m.Core = node.New(m.coreConfig(&cfg), saved, m.Now())
 	m.viewLoop = viewLoop{steps: background.NewSerial(maxViewInputs), reportMu: make(chan struct{}, 1)}
-	m.viewLoop.clock.init(cfg.Lease, m.Now, m.transport.Poll, m.onViewAlarm)
+	m.viewLoop.clock.init(memberTimers, cfg.Lease, m.Now, m.transport.Poll, m.onViewAlarm)
 	m.viewLoop.steps.Wait(func() {
 		m.run(m, m.Core.Locks, cfg.Lease)
 		err = m.serve(&cfg, register)

@@ -25,6 +25,7 @@ type pinger struct {
 	via *Conn // via is the latest connection on which the host has responded, if it has a route. It may be closed.
 
 	streamEcho wire.Time     // streamEcho is the latest Echo of a response.
+	streamPing wire.Time     // streamPing is when the oldest unanswered ping on the connection fell due, or else the latest ping.
 	echo       wire.Time     // echo is the latest Echo of a response or a renewal.
 	quickest   time.Duration // quickest is about the shortest recent round trip. It shows the distance, and not the load.
 	latest     time.Duration // latest is the round trip of the latest renewal.
@@ -75,8 +76,11 @@ func (p *pinger) maintain(s *session, interval time.Duration) {
 	if p.via == nil {
 		return
 	}
-	patience := interval + p.lease/16 + min(p.quickest, p.lease/3)
-	if p.via.closed || p.now >= p.streamEcho+patience {
+	if p.streamEcho >= p.streamPing {
+		p.streamPing = p.via.lastPing
+	}
+	late := p.streamEcho < p.streamPing && p.now >= p.streamPing+p.lease/16+min(p.quickest, p.lease/3)
+	if p.via.closed || late {
 		p.activeUntil = p.now + pingLeases*p.lease
 	}
 	if p.now >= p.deadline(interval) {
@@ -94,14 +98,19 @@ func (p *pinger) retryGap(left time.Duration) time.Duration {
 	return max(min(left/8, p.lease/16), min(p.latest, left/3), p.lease/64)
 }
 
-// standsIn reports whether datagrams are doing the work of a connection that has yet to answer a ping. More pings on that
-// connection would only queue up behind the first.
-func (p *pinger) standsIn(conn *Conn) bool { return p.now < p.aliveUntil && conn.awaitsResponse() }
+// streamInterval returns the time between two pings on the connection, which is usually interval. While datagrams renew the guest
+// lease, one ping in a lease is enough to see whether the connection is still late. So an overloaded host gets less work
+// from its guests, and not twice as much.
+func (p *pinger) streamInterval(interval time.Duration) time.Duration {
+	if p.now < min(p.aliveUntil, p.activeUntil) {
+		return p.lease
+	}
+	return interval
+}
 
-// deadline returns when the next ping is due, or wire.Never. The connection's own ping has a head start, so that a host which
-// has caught up does not get each ping twice.
+// deadline returns when the next ping is due, or wire.Never.
 func (p *pinger) deadline(interval time.Duration) wire.Time {
-	if at := max(p.echo+interval+p.lease/32, p.retryAt); max(at, p.now) < p.activeUntil {
+	if at := max(p.echo+interval, p.retryAt); max(at, p.now) < p.activeUntil {
 		return at
 	}
 	return wire.Never

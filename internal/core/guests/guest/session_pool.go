@@ -222,10 +222,8 @@ func (p *sessionPool) maintainSession(s *session) {
 		s.clear()
 		s.pinger.stop()
 		link.sayBye()
-	case s.pinger.standsIn(conn):
-		conn.lastPing = p.now
 	default:
-		conn.pingIfDue(p.now, p.pingInterval(s), min(p.lease/4, time.Second+3*p.roundTrip)+p.roundTrip)
+		conn.pingIfDue(p.now, s.pinger.streamInterval(p.pingInterval(s)), min(p.lease/4, time.Second+3*p.roundTrip)+p.roundTrip)
 	}
 	if s.standby != nil {
 		s.standby.maintain()
@@ -260,7 +258,7 @@ func (p *sessionPool) deadline() wire.Time {
 		at = p.backoff.until
 	}
 	for _, s := range p.sessions {
-		at = min(at, s.link.deadline(p.pingInterval(s)), s.pinger.deadline(p.pingInterval(s)))
+		at = min(at, s.link.deadline(s.pinger.streamInterval(p.pingInterval(s))), s.pinger.deadline(p.pingInterval(s)))
 		if conn := s.link.conn; conn != nil {
 			at = min(at, s.pinger.timeoutOf(conn))
 		}

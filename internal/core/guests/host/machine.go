@@ -14,6 +14,7 @@ import (
 type Config struct {
 	AllowGuests bool // AllowGuests admits every guest. Without it, only "peerlock run" is served.
 	MaxUpdates  int  // MaxUpdates lets the simulator lower the number of updates in a response. Zero means guests.MaxItems.
+	Batch       int  // Batch lets the simulator lower the number of sessions that are handed off at once.
 	Marks       algo.Marks
 }
 
@@ -38,6 +39,7 @@ func New(cfg Config) *Machine {
 	m := &Machine{env: env{marks: cfg.Marks}, cfg: cfg}
 	m.sessions = sessionTable{env: &m.env, byID: map[uint64]*session{}}
 	m.shutdown = shutdown{env: &m.env, sessions: &m.sessions, deadline: wire.Never, preparation: preparation{env: &m.env}}
+	m.shutdown.handoffs = handoffs{env: &m.env, sessions: &m.sessions, batch: cmp.Or(cfg.Batch, defaultBatch)}
 	return m
 }
 
@@ -82,6 +84,9 @@ func (m *Machine) Close() { m.shutdown.begin() }
 
 // Done reports whether the shutdown is over. No guest then depends on this member's lease, so the member may leave.
 func (m *Machine) Done() bool { return m.shutdown.phase == done }
+
+// HandingOff reports whether the host has more sessions to hand off, which would lose their holds if the view changed.
+func (m *Machine) HandingOff() bool { return m.shutdown.handoffs.more }
 
 // Receive handles a request. It returns how long the driver must wait before it reads the next one from conn.
 func (m *Machine) Receive(conn *Conn, req guests.Request) time.Duration {
@@ -158,10 +163,10 @@ func (m *Machine) standBy(conn *Conn, standby *guests.Standby) {
 
 // served returns the session with the given ID, or nil if this host does not have it or has handed it off.
 func (m *Machine) served(id uint64) *session {
-	if m.shutdown.phase.handedOff() {
-		return nil
+	if s := m.sessions.byID[id]; s != nil && !s.handedOff {
+		return s
 	}
-	return m.sessions.byID[id]
+	return nil
 }
 
 // Pull returns the next message for conn, or nil. After a *guests.Close, the driver closes the connection.
@@ -173,7 +178,7 @@ func (m *Machine) Pull(conn *Conn) guests.HostMessage {
 		return msg
 	}
 	s := conn.session
-	if s == nil || m.shutdown.phase.handedOff() || !conn.responseDue() {
+	if s == nil || s.handedOff || !conn.responseDue() {
 		return nil
 	}
 	resp := &guests.Response{Echo: conn.echo, Lease: m.locks.Lease(), Clock: m.now, Successor: s.plan.announcement()}

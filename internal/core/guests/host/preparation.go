@@ -9,10 +9,10 @@ import (
 
 const (
 	// maxTurns is how many guests connect to their successors at the same time.
-	maxTurns = 16
+	maxTurns = 4
 	// maxTurn is the longest that one guest delays the turn of another. So at least 80 guests begin in a second, however far
 	// away they are. A higher rate would swamp a member that is short of processor time.
-	maxTurn = 200 * time.Millisecond
+	maxTurn = 50 * time.Millisecond
 	// maxPreparationWait is the longest that a host waits for its guests after the last one's turn has begun.
 	maxPreparationWait = 4 * time.Second
 )

@@ -29,14 +29,15 @@ type session struct {
 	lastHeard wire.Time     // lastHeard is when the latest request or ping arrived, or when the session was opened.
 	entry     *list.Element // entry is the session's place in sessionTable.byLastHeard.
 
-	calls map[uint64]*call
-	order list.List // order has the same calls, oldest first.
-	dirty dirtyQueue
-	quota quota
-	rate  rateLimiter
-	plan  plan
-	pings pingFilter
-	ended map[uint64]bool // ended has the IDs of the calls whose holds have ended. It is nil until there is one.
+	calls     map[uint64]*call
+	order     list.List // order has the same calls, oldest first.
+	dirty     dirtyQueue
+	quota     quota
+	rate      rateLimiter
+	plan      plan
+	pings     pingFilter
+	handedOff bool            // handedOff is true once the host has stopped speaking for the session. It then renews no guest lease.
+	ended     map[uint64]bool // ended has the IDs of the calls whose holds have ended. It is nil until there is one.
 }
 
 // all yields the calls, oldest first. The loop may release the current one.

@@ -32,15 +32,12 @@ const (
 	seeking                 // The host has asked the other members for successors.
 	preparing               // The host has chosen successors, and waits for its guests to connect to them.
 	revoking                // No member has offered. The host has revoked the holds, and waits for their release.
-	handingOff              // The host has sent the handoffs, and waits for their confirmation.
+	handingOff              // The host sends the handoffs, and waits for their confirmation.
 	done                    // No session is left.
 )
 
 // acceptsCalls reports whether the host still takes on calls, from guests or by a handoff.
 func (p phase) acceptsCalls() bool { return p <= preparing }
-
-// handedOff reports whether the host has stopped speaking for its sessions. It then renews no guest lease.
-func (p phase) handedOff() bool { return p >= handingOff }
 
 // A shutdown decides what becomes of the sessions when the member closes (G4).
 //
@@ -60,21 +57,7 @@ type shutdown struct {
 	preparation  preparation
 	preparations int // preparations counts the preparations that have begun.
 
-	handoffs []*handoffQueue // handoffs has the sessions, from the phase handingOff on.
-	lateAt   wire.Time       // lateAt is when guests are sent on without a confirmation. It is wire.Never after that.
-}
-
-// A handoffQueue has sessions that were handed off to one successor, in the order in which it confirms them.
-type handoffQueue struct {
-	successor     int        // successor is an index into shutdown.view.Members.
-	sessions      []*session // sessions has those that have not been confirmed.
-	confirmed     int        // confirmed counts those that have.
-	unsent        bool       // unsent is true for a queue of handoffs that could not be sent. None of them is ever confirmed.
-	reservedUntil wire.Time  // reservedUntil is when the last of the guest leases has ended.
-}
-
-func (q *handoffQueue) add(s *session) {
-	q.sessions, q.reservedUntil = append(q.sessions, s), max(q.reservedUntil, s.guest.ReservedUntil)
+	handoffs handoffs
 }
 
 func (sd *shutdown) begin() { sd.phase = max(sd.phase, draining) }
@@ -97,7 +80,9 @@ func (sd *shutdown) step() {
 		case revoking:
 			sd.awaitReleases()
 		case handingOff:
-			sd.awaitConfirmations()
+			if sd.deadline = sd.handoffs.step(); sd.sessions.len() == 0 {
+				sd.phase, sd.deadline = done, wire.Never
+			}
 		}
 	}
 }
@@ -128,7 +113,8 @@ func (sd *shutdown) seek() {
 			sd.phase, sd.preparations = preparing, sd.preparations+1
 			sd.preparation.begin(changed)
 		} else {
-			sd.handOff(offers)
+			sd.phase = handingOff
+			sd.handoffs.begin(sd.view, offers)
 		}
 	}
 }
@@ -170,61 +156,6 @@ func (sd *shutdown) choose(offers algo.Set) (changed []*session) {
 		}
 	}
 	return changed
-}
-
-// handOff sends each session to the successor of its plan. It ends a session that has no valid hold, unless its guest has
-// prepared, and can therefore go on without a handshake.
-func (sd *shutdown) handOff(successors algo.Set) {
-	sd.phase, sd.lateAt = handingOff, sd.now+sd.locks.Lease()/16
-	for s := range sd.sessions.all() { // The lock machine must have no wait left when it sends the first handoff.
-		if s.releaseUnless((*call).held); len(s.calls) == 0 && !s.plan.prepared {
-			sd.sessions.end(s, guests.Close{Reason: guests.HostClosing})
-		}
-	}
-	for member := range successors.All() {
-		sent, unsent := &handoffQueue{successor: member}, &handoffQueue{successor: member, unsent: true}
-		for s := range sd.sessions.all() {
-			switch {
-			case s.plan.successor != sd.view.Members[member].Addr:
-			case sd.locks.HandOff(member, s.handoff()):
-				sent.add(s)
-			default:
-				unsent.add(s)
-			}
-		}
-		sd.handoffs = append(sd.handoffs, sent, unsent)
-	}
-}
-
-// awaitConfirmations ends each session whose handoff is confirmed. It ends the others once their guest leases have ended. If a
-// confirmation is late, the guest is sent to the successor without it, since the successor may have the session all the same.
-func (sd *shutdown) awaitConfirmations() {
-	late := sd.now >= sd.lateAt
-	if late {
-		sd.lateAt = wire.Never
-	}
-	sd.deadline = sd.lateAt
-	for _, q := range sd.handoffs {
-		redirect := guests.Close{Reason: guests.HandedOff, Successor: sd.view.Members[q.successor].Addr}
-		for len(q.sessions) > 0 && (sd.nextIsConfirmed(q) || sd.now >= q.reservedUntil) {
-			sd.sessions.end(q.sessions[0], redirect)
-			q.sessions, q.confirmed = q.sessions[1:], q.confirmed+1
-		}
-		if len(q.sessions) > 0 {
-			sd.deadline = min(sd.deadline, q.reservedUntil)
-		}
-		for i := 0; late && i < len(q.sessions); i++ {
-			sd.marks.Hit("host: a handoff is not confirmed in time")
-			q.sessions[i].disconnect(redirect)
-		}
-	}
-	if sd.sessions.len() == 0 {
-		sd.phase, sd.deadline = done, wire.Never
-	}
-}
-
-func (sd *shutdown) nextIsConfirmed(q *handoffQueue) bool {
-	return !q.unsent && q.confirmed < sd.locks.ConfirmedHandoffs(q.successor)
 }
 
 // revoke tells each guest that its holds are over, and ends the sessions that have none.
