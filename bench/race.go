@@ -200,13 +200,17 @@ func (b *bench) printRatios(all standings) {
 		}
 		t.put(w.Name, rival.title())
 		for _, sys := range b.algorithms() {
-			ratio, target := all.of(w).by(sys).best().rate.median()/rival.rate.median(), ""
+			var ratios series
+			for round, rate := range all.of(w).by(sys).best().rate {
+				ratios = append(ratios, rate/rival.rate[round])
+			}
+			ratio, target := ratios.median(), ""
 			if least := w.targets[sys.key]; least > 0 {
 				target = number(least) + "x, " + verdict(ratio >= least)
 			}
-			t.put(w.Name, number(ratio)+"x")
+			t.put(w.Name, ratios.spread(func(x float64) string { return number(x) + "x" }))
 			t.put(w.Name, target)
 		}
 	}
-	t.print(b.out, "Ratios of the medians:")
+	t.print(b.out, "Ratios to the best rival in the same round. Medians, with the range:")
 }

@@ -34,7 +34,7 @@ var (
 	repeat       = workload{Name: "repeat", Goroutines: []int{1}, Names: 1, Sample: 16, targets: targets(200, 200)}
 	cold         = workload{Name: "cold", Goroutines: []int{1}, targets: targets(1.5, 1.1)}
 	coldParallel = workload{Name: "cold-parallel", Goroutines: []int{32, 32, 32}, targets: targets(8, 6)}
-	zipf         = workload{Name: "zipf", Goroutines: []int{16, 16, 16}, Names: zipfNames, targets: targets(5, 4)}
+	zipf         = workload{Name: "zipf", Goroutines: []int{16, 16, 16}, Names: zipfNames, targets: targets(6, 4)}
 	contended    = workload{Name: "contended", Goroutines: []int{1, 1, 1}, Names: 1, targets: targets(2, 1.5)}
 	working      = workload{Name: "contended-100us", Goroutines: []int{1, 1, 1}, Names: 1, Work: 100 * time.Microsecond, targets: targets(1.2, 1.2)}
 

@@ -53,7 +53,7 @@ spec:
     matchLabels: {app: billing}
   template:
     metadata:
-      labels: {app: billing} # What the program gives to kubernetes.Pods. No other pod may have it.
+      labels: {app: billing} # PEERLOCK_KUBERNETES selects this. No other pod may have it.
       # A service mesh must leave the nodes' port alone: they dial each other's pods, and have their own TLS.
       annotations:
         traffic.sidecar.istio.io/excludeInboundPorts: "7946"
@@ -62,7 +62,7 @@ spec:
         config.linkerd.io/skip-outbound-ports: "7946"
     spec:
       serviceAccountName: billing
-      terminationGracePeriodSeconds: 30 # Closing takes up to three leases. With 0, the node refuses to take part.
+      terminationGracePeriodSeconds: 30 # Closing takes up to three leases, and longer with many guests. With 0, the node refuses to take part.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -77,7 +77,9 @@ spec:
         - name: billing
           image: registry.example.com/billing:1 # Yours.
           env:
-            - name: POD_NAME # The example uses it as the node's Name, which is optional.
+            - {name: PEERLOCK_KUBERNETES, value: app=billing}
+            - {name: PEERLOCK_LOG_LEVEL, value: info}
+            - name: PEERLOCK_NAME # This is optional.
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
             - name: PEERLOCK_SECRET

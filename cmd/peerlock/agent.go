@@ -45,7 +45,7 @@ of one that 'peerlock run' can use, give --bind 127.0.0.1:7946 --expect 1.`,
   peerlock agent --kubernetes app=peerlock --secret-file /etc/peerlock/secret
   peerlock agent --lan site-7 --name box1 --expect 3 --secret-file /etc/peerlock/secret`,
 		Args: func(verb *cobra.Command, args []string) error {
-			if verb.Flags().Changed("lan") && (a.node.Site == "" || strings.HasPrefix(a.node.Site, "-")) {
+			if verb.Flags().Changed("lan") && (a.node.Peers.Site == "" || strings.HasPrefix(a.node.Peers.Site, "-")) {
 				return failf(exitUsage, "--lan needs the name that the site's machines share, as in --lan site-7")
 			}
 			return cobra.NoArgs(verb, args)

@@ -20,6 +20,7 @@ import (
 // A gatewayServer is one invocation of the verb gateway.
 type gatewayServer struct {
 	client    client
+	peers     settings.Peers
 	listener  gatewayListener
 	log       settings.Log
 	tokenFile string
@@ -36,7 +37,8 @@ func gatewayVerb() *cobra.Command {
 		Use:   "gateway",
 		Short: "Serve locks over HTTP, to programs in any language",
 		Long: `Gateway serves locks over HTTP and JSON. It is a guest of the members at --addr,
-which need --allow-guests. It prints its URL, and logs to standard error.
+or of those that --join, --kubernetes or --lan finds. They need --allow-guests.
+It prints its URL, and logs to standard error.
 
 Clients must send a token, which comes from --token-file or PEERLOCK_TOKEN. Beyond
 loopback or a Unix socket the gateway needs --listen-cert and --listen-key, which it
@@ -52,6 +54,7 @@ their holds are ending, and waits up to a lease for them to unlock.`,
 	g.listener.addFlags(flags)
 	flags.StringVar(&g.tokenFile, "token-file", "", "the `file` with the token that clients must send")
 	flags.StringVar(&g.client.name, "name", "", "this guest's `name` (default: the machine's name and the process id)")
+	g.peers.AddFlags(flags)
 	g.client.addFlags(flags)
 	flags.BoolVar(&g.local, "local", false, "run alone, for development: with no cluster and no secret")
 	flags.StringVar(&g.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")
@@ -123,14 +126,17 @@ func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
 		Guest: true, Name: g.client.name, Join: input.List(g.client.addrs...),
 		Cluster: given.Cluster, Secret: given.Secret, TLS: given.TLS, Insecure: given.Insecure,
 	}
-	if len(cfg.Join) == 0 {
+	switch {
+	case g.local:
+		cfg, err = mutex.Config{Local: true, Name: g.client.name, Lease: localLease}, g.checkAlone()
+	case len(cfg.Join) > 0: // --addr comes first, as for every other verb.
+	case g.peers.Given() != nil:
+		err = g.peers.Apply(&cfg)
+	default:
 		cfg.Join = []string{defaultAddr}
 	}
-	if g.local {
-		if err := g.checkAlone(); err != nil {
-			return cfg, err
-		}
-		cfg = mutex.Config{Local: true, Name: g.client.name, Lease: localLease}
+	if err != nil {
+		return cfg, withCode(exitUsage, err)
 	}
 	if cfg.Logger, err = g.log.Logger(); err == nil && cfg.TLS != nil {
 		go g.client.credentials.TLS.Renewable(cfg.TLS, cfg.Logger).Watch(ctx)
@@ -138,17 +144,19 @@ func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
 	return cfg, withCode(exitUsage, err)
 }
 
-// checkAlone refuses each setting that names peers. That includes those of a node, which the gateway does not otherwise
-// read, because they show that the process is deployed beside others.
+// checkAlone refuses each setting that names peers. That includes PEERLOCK_EXPECT, which the gateway does not otherwise
+// read, because it shows that the process is deployed beside others.
 func (g *gatewayServer) checkAlone() error {
-	const refusal = "--local runs the gateway alone, but is set beside %s: unset one of them"
+	const refusal = "--local runs the gateway alone, but is set beside %s or %s: unset one of them"
+	given := g.peers.Given()
 	if g.client.addrs != nil {
-		return failf(exitUsage, refusal, "--addr or PEERLOCK_ADDR")
+		given = append(given, "--addr")
 	}
-	for _, flag := range []string{"join", "kubernetes", "lan", "expect"} {
-		if variable := settings.Variable(flag); input.Value(os.Getenv(variable)) != "" {
-			return failf(exitUsage, refusal, variable)
-		}
+	if input.Value(os.Getenv(settings.Variable("expect"))) != "" {
+		given = append(given, "--expect")
+	}
+	if given != nil {
+		return fmt.Errorf(refusal, given[0], settings.AsVariables(given[0]))
 	}
 	return nil
 }

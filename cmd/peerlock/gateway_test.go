@@ -133,3 +133,10 @@ func TestALocalGatewayNeedsNoCluster(t *testing.T) {
 		assert.Contains(t, refused.Exits(exitUsage), variable)
 	}
 }
+
+func TestAGatewayFindsItsMembersByTheVariablesOfANode(t *testing.T) {
+	t.Parallel()
+	a := startAlone(t, "--allow-guests")
+	url := peerlock(t, "gateway", "--listen=127.0.0.1:0").With("PEERLOCK_TOKEN="+testToken, "PEERLOCK_JOIN="+a.addr).Begin().Line()
+	assert.Contains(t, post(t, http.DefaultClient, url+"/v1/lock", `{"name":"x"}`), `"fence"`)
+}

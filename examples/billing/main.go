@@ -1,8 +1,12 @@
 // Billing is a web service with a node inside, as deploy/billing.yaml runs it on Kubernetes. Whichever replicas
-// get the requests, only one at a time works on an invoice.
+// get the requests, only one at a time works on an invoice. Its settings come from the environment, so it also runs
+// on a laptop:
+//
+//	PEERLOCK_LOCAL=true go run ./examples/billing
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -15,9 +19,7 @@ import (
 	"syscall"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/peerlock/peerlock/kubernetes"
+	"github.com/peerlock/peerlock/env"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -32,13 +34,12 @@ func main() {
 func run(host string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	node, err := mutex.Start(mutex.Config{
-		Roster: kubernetes.Pods("app=billing"),
-		Secret: os.Getenv("PEERLOCK_SECRET"),
-		Name:   os.Getenv("POD_NAME"),
-		Bind:   host,
-		Logger: zap.Must(zap.NewProduction()),
-	})
+	cfg, err := env.Config()
+	if err != nil {
+		return err
+	}
+	cfg.Bind = cmp.Or(cfg.Bind, host)
+	node, err := mutex.Start(cfg)
 	if err != nil {
 		return err
 	}
@@ -58,8 +59,7 @@ func run(host string) error {
 func routes(node *mutex.Node) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /invoices/{id}", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
-		defer cancel()
+		ctx := mutex.WithMaxWait(r.Context(), 10*time.Second)
 		var fence int64
 		err := node.Do(ctx, "invoice/"+r.PathValue("id"), func(_ context.Context, hold *mutex.Hold) error {
 			fence = hold.Fence() // The work goes here, and should pass this fence to its store.

@@ -13,8 +13,6 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"github.com/peerlock/peerlock/kubernetes"
-	"github.com/peerlock/peerlock/lan"
 	"github.com/peerlock/peerlock/mutex"
 )
 
@@ -23,13 +21,13 @@ const TextbookHelp = "turn caching and shortcuts off, as in the papers"
 
 // A Node holds the settings of one node.
 type Node struct {
-	Site string // Site is the value of --lan.
-	Log  Log
+	Peers Peers
+	Log   Log
 
-	cfg             mutex.Config
-	credentials     Credentials
-	algorithm       Algorithm
-	selector, trace string
+	cfg         mutex.Config
+	credentials Credentials
+	algorithm   Algorithm
+	trace       string
 }
 
 // AddFlags adds a flag for each setting.
@@ -37,10 +35,8 @@ func (n *Node) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&n.cfg.Name, "name", "", "this node's `name` (default: from --data-dir, its entry in --join, or its address)")
 	flags.StringVar(&n.cfg.Bind, "bind", "", "the `address` to listen on (default port 7946)")
 	flags.StringVar(&n.cfg.Advertise, "advertise", "", "the `address` that peers dial, if not --bind")
-	flags.StringArrayVar(&n.cfg.Join, "join", nil, "some peers' `addresses` or DNS names, separated by commas, spaces or newlines")
-	flags.StringVar(&n.Site, "lan", "", "find the peers of this `site` on the local network, by mDNS")
+	n.Peers.AddFlags(flags)
 	flags.IntVar(&n.cfg.Expect, "expect", 0, "be one of the `N` seeds that form the cluster; with 0, only join one")
-	flags.StringVar(&n.selector, "kubernetes", "", "form the cluster from the pods that match this `selector`, in place of --join and --expect")
 	flags.BoolVar(&n.cfg.Local, "local", false, "run alone, for development: with no peers, socket or secret")
 	flags.BoolVar(&n.cfg.Guest, "guest", false, "lock through a member, with no vote and no port")
 	n.algorithm.AddFlag(flags)
@@ -56,16 +52,9 @@ func (n *Node) AddFlags(flags *pflag.FlagSet) {
 
 // CheckCluster returns an error unless the settings say either how to find peers, or that there are none.
 func (n *Node) CheckCluster() error {
-	var peers []string
-	for _, s := range []struct {
-		flag string
-		set  bool
-	}{
-		{"--join", n.cfg.Join != nil}, {"--kubernetes", n.selector != ""}, {"--lan", n.Site != ""}, {"--expect", n.cfg.Expect != 0},
-	} {
-		if s.set {
-			peers = append(peers, s.flag)
-		}
+	peers := n.Peers.Given()
+	if n.cfg.Expect != 0 {
+		peers = append(peers, "--expect")
 	}
 	switch {
 	case n.cfg.Local && peers != nil:
@@ -95,14 +84,8 @@ func (n *Node) Config(log *zap.Logger) (_ mutex.Config, certificate *Certificate
 		}
 		cfg.Cluster, cfg.Secret, cfg.TLS, cfg.Insecure = given.Cluster, given.Secret, given.TLS, given.Insecure
 	}
-	if n.Site != "" {
-		cfg.Discover = lan.Peers(n.Site)
-	}
-	if n.selector != "" {
-		if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-			return mutex.Config{}, nil, errors.New("--kubernetes works only in a pod; elsewhere, use --join and --expect, or --local")
-		}
-		cfg.Roster = kubernetes.Pods(n.selector)
+	if err := n.Peers.Apply(&cfg); err != nil {
+		return mutex.Config{}, nil, err
 	}
 	if cfg.TLS != nil {
 		checkNames(cfg.TLS, log)

@@ -77,7 +77,8 @@ const (
 
 func containerOf(name, image, fields string) string {
 	return fmt.Sprintf(`{"name": %q, "image": %q, %s
-		"env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+		"env": [{"name": "PEERLOCK_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+			{"name": "PEERLOCK_KUBERNETES", "value": "app=billing"}, {"name": "PEERLOCK_LOG_LEVEL", "value": "info"},
 			{"name": "PEERLOCK_SECRET", "valueFrom": {"secretKeyRef": {"name": "billing", "key": "secret"}}}],
 		"securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}`, name, image, fields)
 }

@@ -3,12 +3,10 @@
 package procs
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"runtime"
 	"syscall"
-	"time"
 )
 
 // Usage is what a process has that could leak.
@@ -52,45 +50,4 @@ func (*Worker) LimitFiles(most uint64, before *uint64) error {
 	}
 	*before, limit.Cur = limit.Cur, most
 	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
-}
-
-// Delays says how a busy process was scheduled.
-type Delays struct {
-	CPU       time.Duration
-	RoundTrip time.Duration // RoundTrip is that of the slowest heartbeat.
-	Remaining time.Duration // Remaining is the least that was left of the lease.
-	Lateness  time.Duration // Lateness is the most by which a sleep ended late.
-}
-
-// Burn starts goroutines that compute and allocate, and never block.
-func (*Worker) Burn(perCore int, _ *None) error {
-	for range perCore * runtime.NumCPU() {
-		go func() {
-			var garbage [64][]byte
-			for i := 0; ; i = (i + 1) % len(garbage) {
-				sum := sha256.Sum256(garbage[i])
-				garbage[i] = append(make([]byte, 16<<10), sum[:]...)
-			}
-		}()
-	}
-	return nil
-}
-
-// MeasureDelays sleeps in short steps, to measure how badly the process is scheduled.
-func (w *Worker) MeasureDelays(length time.Duration, delays *Delays) error {
-	delays.Remaining = time.Hour
-	for end := Now() + length; Now() < end; {
-		before := Now()
-		time.Sleep(checkPeriod)
-		delays.Lateness = max(delays.Lateness, Now()-before-checkPeriod)
-		status := w.node.Status()
-		delays.Remaining = min(delays.Remaining, status.Remaining)
-		for _, peer := range status.Peers {
-			delays.RoundTrip = max(delays.RoundTrip, peer.RoundTrip)
-		}
-	}
-	var usage syscall.Rusage
-	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	delays.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	return err
 }
