@@ -32,7 +32,7 @@ type option = func(*mutex.Config)
 // onNetwork runs test in a synctest bubble, once for each algorithm, with no node started. The test fails if a
 // goroutine outlives its node.
 func onNetwork(t *testing.T, test func(t *cluster)) {
-	for _, algorithm := range []mutex.Algorithm{mutex.RicartAgrawala, mutex.TokenRing} {
+	for _, algorithm := range testbed.Algorithms() {
 		t.Run(algorithm.String(), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				bed := testbed.New(t)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/peerlock/peerlock/internal/testkit/race"
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
@@ -76,6 +77,7 @@ func (f format[V]) check(t *testing.T) {
 		assert.Error(t, err)
 	})
 	t.Run("damage", func(t *testing.T) {
+		race.SkipLongPureTest(t)
 		data := f.encode(f.sample())
 		for i := range data {
 			f.requireStable(t, data[:i])

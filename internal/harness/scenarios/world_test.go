@@ -53,7 +53,7 @@ type world struct {
 // scenario runs a test in virtual time, once for each algorithm. If it fails, the nodes' logs are shown.
 func scenario(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	for _, algorithm := range algorithms {
+	for _, algorithm := range testbed.Algorithms() {
 		t.Run(algorithm.String(), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
