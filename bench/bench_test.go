@@ -159,7 +159,7 @@ func TestFigures(t *testing.T) {
 
 func TestBadArgumentsNameTheRemedy(t *testing.T) {
 	for arg, want := range map[string]string{
-		"sprint":             "events, floor, guest-race, limits, race, scale, visit",
+		"sprint":             "floor, guest-race, guest-strain, limits, loss, python, race",
 		"-systems=zookeeper": "choose from ring, ra, postgres",
 		"-nodes=2":           "from 3 to 64",
 		"-leases=1h":         "from 200ms to 30s",

@@ -82,7 +82,7 @@ func newProcess(n *node) *process {
 	w.shortest = min(w.shortest, cfg.Lease)
 	cfg.Name, cfg.Addr, cfg.Wall, cfg.Disk, cfg.Marks = n.name, n.addr, w.wall, n.durable, w.Marks
 	cfg.Rand = rand.New(rand.NewPCG(w.rand.Uint64(), 0))
-	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: w.allowGuests, MaxUpdates: min(w.window, 1), Batch: n.id%2, Locks: locks.Config{
+	p.core = pure.New(pure.Config{Views: cfg, AllowGuests: w.allowGuests, MaxUpdates: min(w.window, 1), Batch: n.id % 2, Locks: locks.Config{
 		Textbook: w.oneIn(w.textbook), Trace: p.tracer(),
 		Cache: w.cache, FenceRange: w.fenceRange, Window: w.window, Backlog: w.backlog, Slots: 3,
 	}}, n.saved, 0)
