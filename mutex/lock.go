@@ -189,7 +189,7 @@ func (n *Node) attempt(ctx context.Context, spec locks.Spec, once *driver.OnceCa
 		n.d.Exit()
 		return h, nil
 	}
-	ready, observed := n.d.Locks.CanGrant(), len(n.subscribers) > 0
+	ready, observed := n.d.Locks.CanGrant(), len(n.observers.all) > 0
 	if !done {
 		n.d.Locks.Release(&h.request)
 	}

@@ -12,9 +12,11 @@ import (
 
 // A Node is a member of a cluster, or a guest. A process needs only one. It is safe for concurrent use.
 type Node struct {
-	d           *driver.Node
-	subscribers []*subscriber // subscribers is guarded by the mutex of d. It is replaced, and never changed.
+	d         *driver.Node
+	observers *observers // observers is a pointer so that a Node can be compared.
 }
+
+func newNode(d *driver.Node) *Node { return &Node{d: d, observers: &observers{}} }
 
 // Start starts a node, and returns as soon as the node listens. It does not wait for peers. [Node.Ready] and
 // [Node.Lock] do.
@@ -35,11 +37,11 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, nodeError(err)
 	}
-	return &Node{d: d}, nil
+	return newNode(d), nil
 }
 
 func serve(m *driver.Member, server grpc.ServiceRegistrar) {
-	n := &Node{d: m.Node}
+	n := newNode(m.Node)
 	service.Register(server, m, service.API{Status: func() ([]byte, error) { return json.Marshal(n.Status()) }, History: n.serveHistory})
 }
 

@@ -40,15 +40,20 @@ func (n *Node) Observe(f func(context.Context, Event)) (stop func()) {
 	}
 	s := &subscriber{node: n, f: f, hurry: background.NewSignal()}
 	n.d.Enter()
-	n.subscribers = append(slices.Clip(n.subscribers), s)
+	n.observers.all = append(slices.Clip(n.observers.all), s)
 	n.d.Exit()
 	return func() {
 		n.d.Enter()
-		n.subscribers = slices.DeleteFunc(slices.Clone(n.subscribers), func(other *subscriber) bool { return other == s })
+		n.observers.all = slices.DeleteFunc(slices.Clone(n.observers.all), func(other *subscriber) bool { return other == s })
 		n.d.Exit()
 		s.flush(background.CloseTimeout)
 		s.stopped.Store(true)
 	}
+}
+
+// The observers of a node are the subscribers that Observe has added.
+type observers struct {
+	all []*subscriber // all is guarded by the node's mutex. The slice is replaced, and never changed.
 }
 
 // A notice is an event in the form that is cheapest to queue. The fields of the hold that it reads no longer change.
@@ -60,7 +65,7 @@ type notice struct {
 
 // notify queues an event for each observer. It is called within a step.
 func (n *Node) notify(h *Hold, state locks.State) {
-	for _, s := range n.subscribers {
+	for _, s := range n.observers.all {
 		if len(s.queue) == maxBacklog {
 			n.d.Unobserved.Add(1)
 			continue
@@ -96,7 +101,7 @@ type failure struct {
 // flushObservers waits until the observers have had the events so far, for up to a second in all.
 func (n *Node) flushObservers() {
 	n.d.Enter()
-	subscribers := n.subscribers
+	subscribers := n.observers.all
 	n.d.Exit()
 	deadline := time.Now().Add(background.CloseTimeout)
 	for _, s := range subscribers {
