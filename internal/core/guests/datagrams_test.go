@@ -181,3 +181,24 @@ func TestDatagramsTakeThePlaceOfMostPingsOnTheConnection(t *testing.T) {
 	assert.LessOrEqual(t, onStream, leases+1)
 	assert.LessOrEqual(t, len(d.pings.sent)-before, 6*leases+1)
 }
+
+func TestTheConnectionTakesOverInTimeWhenDatagramsStop(t *testing.T) {
+	d := newDatagramTest(t)
+	d.Renew(d.conn, d.nextRenewal())
+	d.Renew(d.conn, d.nextRenewal()) // The datagrams then stop between two of the connection's rare pings.
+	first, began, lastDatagram := d.conn, d.m.now, d.m.now
+	for d.m.now < began+8*lease {
+		d.send(d.m, d.at)
+		d.receive(d.m, d.at)
+		d.pings.sent = nil
+		d.pass(d.Settle() - d.m.now)
+		require.Same(t, first, d.conn, "the guest has failed over from a prompt host")
+		require.Greater(t, d.Certain(d.hold)-d.m.now, lease/2, "the guest has missed a ping")
+		for _, ping := range d.pings.sent {
+			renewal, _ := d.m.Ping(ping)
+			d.Renew(first, renewal)
+			lastDatagram = d.m.now
+		}
+	}
+	assert.Less(t, lastDatagram, began+6*lease)
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/peerlock/peerlock/internal/core/guests"
 	"github.com/peerlock/peerlock/internal/core/guests/host"
 	"github.com/peerlock/peerlock/internal/core/locks"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // holders opens sessions at the first of the members, with a hold in each.
@@ -164,4 +165,58 @@ func TestALaterBatchWaitsForTheGuestLeaseOfAnEndedHold(t *testing.T) {
 	a.pass(lease / 5)
 	exchange(members...)
 	assert.True(t, a.Done())
+}
+
+func TestANewViewFreesNoHoldAfterABatchOfIdleSessions(t *testing.T) {
+	members := newMembers(2)
+	a, b := members[0], members[1]
+	for range 128 {
+		conn, _ := a.open()
+		a.Disconnected(conn)
+	}
+	conns := holders(1, members...)
+	a.close()
+	exchange(members...)
+	prepare(conns, members...)
+	require.Equal(t, []int{1, 0}, []int{a.Guests(), b.Guests()})
+	reservedUntil, fences, _ := a.Guarantee(a.lastID)
+	require.Len(t, fences, 1)
+
+	view := *a.standing.View
+	view.Epoch, view.Base = view.Epoch+1, view.Base+wire.FenceRange
+	for _, m := range members {
+		m.standing = new(*m.standing)
+		m.standing.View = &view
+		m.pass(lease / 16)
+	}
+	var rival locks.Request
+	b.locks.Acquire(&rival, locks.Spec{Name: "0"})
+	exchange(members...)
+	require.Less(t, a.now, reservedUntil)
+	assert.Equal(t, locks.Waiting, rival.State())
+	assert.False(t, a.Done())
+}
+
+func TestAHostWhoseLastGuestsLeaveBeforeTheirBatchMakesPromisesAgain(t *testing.T) {
+	members := newMembers(2)
+	a := members[0]
+	for _, conn := range firstBatch(t, members...) {
+		a.Receive(conn, guests.Request{Bye: true})
+	}
+	exchange(members...)
+	require.True(t, a.Done())
+	assert.False(t, a.HandingOff())
+}
+
+func TestEachBatchHasItsOwnTimeToBeConfirmed(t *testing.T) {
+	members := newMembers(2)
+	a, conn := members[0], firstBatch(t, members...)[0]
+	a.pass(lease / 16)
+	a.Settle()
+	require.False(t, a.HandingOff())
+	require.Nil(t, a.Pull(conn), "the guest could reach the successor before its handoff does")
+	require.Equal(t, a.now+lease/16, a.Deadline())
+	a.pass(lease / 16)
+	a.Settle()
+	assert.Equal(t, &guests.Close{Reason: guests.HandedOff, Successor: "10.0.0.2:1"}, a.Pull(conn))
 }

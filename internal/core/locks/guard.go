@@ -9,7 +9,7 @@ type guard struct {
 	*env
 	// pausedUntil is the time before which the node sends and grants nothing. It is zero once that time has passed.
 	pausedUntil wire.Time
-	// handedOff is true once the node has tried a handoff. It then grants and frees nothing for the rest of its life (G4).
+	// handedOff is true once the node has begun its handoffs. It then grants and frees nothing for the rest of its life (G4).
 	handedOff bool
 }
 

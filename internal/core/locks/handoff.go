@@ -51,8 +51,11 @@ func (m *Machine) Successors() (offered, others algo.Set) {
 // OfferedCapacity returns how many guests one of the Successors has offered to take over.
 func (m *Machine) OfferedCapacity(successor int) int { return m.sender.capacity[successor] }
 
-// HandOff sends a handoff to one of the Successors, and reports whether the link had the capacity for it. No request may be
-// waiting, and the machine must be Drained.
+// Freeze makes the machine grant and free nothing more, and take part in no later view. No request may be waiting.
+func (m *Machine) Freeze() { m.sender.freeze() }
+
+// HandOff freezes the machine, sends a handoff to one of the Successors, and reports whether the link had the capacity for it.
+// No request may be waiting, and the machine must be Drained.
 func (m *Machine) HandOff(successor int, h Handoff) bool { return m.sender.handOff(successor, h) }
 
 // ConfirmedHandoffs returns how many handoffs a successor has acknowledged, counted from the first that it was sent.
@@ -87,9 +90,13 @@ func (s *handoffSender) receive(from int, msg wire.NodeMessage) {
 	}
 }
 
-func (s *handoffSender) handOff(to int, h Handoff) bool {
+func (s *handoffSender) freeze() {
 	s.guard.handedOff = true
 	s.server.Freeze() // The holds go on at the successors, so no watcher may be told that they have ended.
+}
+
+func (s *handoffSender) handOff(to int, h Handoff) bool {
+	s.freeze()
 	messages := s.messages(h)
 	if len(messages) > s.links.SpareCapacity(to) {
 		return false

@@ -169,9 +169,37 @@ func TestGuests(t *testing.T) {
 		{
 			name:     "G6 a guest pings twice as often while its connection is late",
 			file:     guestDir + "pinger.go",
-			old:      "if p.now < min(p.aliveUntil, p.activeUntil) {",
+			old:      "if p.streamResumesAt() != wire.Never {",
 			new:      "if false {",
 			caughtBy: ownTest("internal/core/guests", "TestDatagramsTakeThePlaceOfMostPingsOnTheConnection"),
+		},
+		{
+			name:     "G6 a guest misses its pings when datagrams stop",
+			file:     guestDir + "session_pool.go",
+			old:      ", s.pinger.streamResumesAt())",
+			new:      ")",
+			caughtBy: ownTest("internal/core/guests", "TestTheConnectionTakesOverInTimeWhenDatagramsStop"),
+		},
+		{
+			name:     "G4 a host carries holds into a new view between batches",
+			file:     hostDir + "handoffs.go",
+			old:      "\th.locks.Freeze()\n",
+			new:      "",
+			caughtBy: ownTest("internal/core/guests", "TestANewViewFreesNoHoldAfterABatchOfIdleSessions"),
+		},
+		{
+			name:     "G4 a host that is done makes no promise",
+			file:     hostDir + "machine.go",
+			old:      ".more && !m.Done()",
+			new:      ".more",
+			caughtBy: ownTest("internal/core/guests", "TestAHostWhoseLastGuestsLeaveBeforeTheirBatchMakesPromisesAgain"),
+		},
+		{
+			name:     "G4 a guest is sent on ahead of its handoff",
+			file:     hostDir + "handoffs.go",
+			old:      "awaitedHandoff{s, h.now + wait}",
+			new:      "awaitedHandoff{s, h.now}",
+			caughtBy: ownTest("internal/core/guests", "TestEachBatchHasItsOwnTimeToBeConfirmed"),
 		},
 		{
 			name:     "G4 a host with no successor leaves before its guests have stopped",

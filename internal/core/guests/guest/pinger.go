@@ -102,10 +102,19 @@ func (p *pinger) retryGap(left time.Duration) time.Duration {
 // lease, one ping in a lease is enough to see whether the connection is still late. So an overloaded host gets less work
 // from its guests, and not twice as much.
 func (p *pinger) streamInterval(interval time.Duration) time.Duration {
-	if p.now < min(p.aliveUntil, p.activeUntil) {
+	if p.streamResumesAt() != wire.Never {
 		return p.lease
 	}
 	return interval
+}
+
+// streamResumesAt returns when the connection goes back to its usual interval, or wire.Never if it has that interval. The guest
+// must be stepped then, since no datagram may be due any more.
+func (p *pinger) streamResumesAt() wire.Time {
+	if at := min(p.aliveUntil, p.activeUntil); p.now < at {
+		return at
+	}
+	return wire.Never
 }
 
 // deadline returns when the next ping is due, or wire.Never.

@@ -260,7 +260,7 @@ func (p *sessionPool) deadline() wire.Time {
 	for _, s := range p.sessions {
 		at = min(at, s.link.deadline(s.pinger.streamInterval(p.pingInterval(s))), s.pinger.deadline(p.pingInterval(s)))
 		if conn := s.link.conn; conn != nil {
-			at = min(at, s.pinger.timeoutOf(conn))
+			at = min(at, s.pinger.timeoutOf(conn), s.pinger.streamResumesAt())
 		}
 		if s.standby != nil {
 			at = min(at, s.standby.deadline())

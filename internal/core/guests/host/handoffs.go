@@ -29,7 +29,14 @@ type handoffs struct {
 	queues []*handoffQueue // queues has, for each successor, the handoffs that were sent and then those that were not.
 	nextAt wire.Time       // nextAt is when the next batch is due.
 	more   bool            // more is true while some sessions may be waiting for their batch.
-	lateAt wire.Time       // lateAt is when guests are sent on without a confirmation, or wire.Never.
+
+	awaited []awaitedHandoff // awaited has the handoffs that are not late yet, oldest first. Some may have been confirmed.
+}
+
+// An awaitedHandoff is a session that has been handed off, and whose guest may not have been sent to the successor yet.
+type awaitedHandoff struct {
+	session *session
+	lateAt  wire.Time // lateAt is when the guest is sent on without a confirmation.
 }
 
 // A handoffQueue has sessions that were handed off to one successor, in the order in which it confirms them.
@@ -45,12 +52,14 @@ func (q *handoffQueue) add(s *session) {
 	q.sessions, q.reservedUntil = append(q.sessions, s), max(q.reservedUntil, s.guest.ReservedUntil)
 }
 
-// begin ends the guests' waits, since the lock machine must have none left when it sends the first handoff.
+// begin ends the guests' waits, and then freezes the lock machine. The first batch may have only idle sessions, and send no
+// handoff. A later batch still relies on a new view having ended every hold.
 func (h *handoffs) begin(view *wire.View, successors algo.Set) {
-	h.view, h.nextAt, h.more, h.lateAt = view, h.now, true, wire.Never
+	h.view, h.nextAt, h.more = view, h.now, true
 	for s := range h.sessions.all() {
 		s.releaseUnless((*call).granted)
 	}
+	h.locks.Freeze()
 	for member := range successors.All() {
 		h.queues = append(h.queues, &handoffQueue{successor: member}, &handoffQueue{successor: member, unsent: true})
 	}
@@ -62,7 +71,7 @@ func (h *handoffs) step() wire.Time {
 	if h.more && h.now >= h.nextAt && h.locks.Drained() {
 		h.sendBatch()
 	}
-	deadline := h.awaitConfirmations()
+	deadline := min(h.awaitConfirmations(), h.redirectLate())
 	if h.more && h.now < h.nextAt {
 		deadline = min(deadline, h.nextAt)
 	}
@@ -73,7 +82,7 @@ func (h *handoffs) step() wire.Time {
 // has prepared, and can therefore go on without a handshake.
 func (h *handoffs) sendBatch() {
 	wait := h.locks.Lease() / 16
-	h.nextAt, h.lateAt, h.more = h.now+min(wait, maxBatchGap), min(h.lateAt, h.now+wait), false
+	h.nextAt, h.more = h.now+min(wait, maxBatchGap), false
 	left := h.batch
 	for s := range h.sessions.all() {
 		if s.handedOff {
@@ -90,6 +99,7 @@ func (h *handoffs) sendBatch() {
 			h.sessions.end(s, guests.Close{Reason: guests.HostClosing})
 		} else {
 			h.handOff(s)
+			h.awaited = append(h.awaited, awaitedHandoff{s, h.now + wait})
 		}
 	}
 }
@@ -103,29 +113,39 @@ func (h *handoffs) handOff(s *session) {
 	h.queues[i].add(s)
 }
 
-// awaitConfirmations ends each session whose handoff is confirmed. It ends the others once their guest leases have ended. If a
-// confirmation is late, the guest is sent to the successor without it, since the successor may have the session all the same.
+// awaitConfirmations ends each session whose handoff is confirmed. It ends the others once their guest leases have ended.
 func (h *handoffs) awaitConfirmations() (deadline wire.Time) {
-	late := h.now >= h.lateAt
-	if late {
-		h.lateAt = wire.Never
-	}
-	deadline = h.lateAt
+	deadline = wire.Never
 	for _, q := range h.queues {
-		redirect := guests.Close{Reason: guests.HandedOff, Successor: h.view.Members[q.successor].Addr}
 		for len(q.sessions) > 0 && (h.nextIsConfirmed(q) || h.now >= q.reservedUntil) {
-			h.sessions.end(q.sessions[0], redirect)
+			h.sessions.end(q.sessions[0], redirect(q.sessions[0]))
 			q.sessions, q.confirmed = q.sessions[1:], q.confirmed+1
 		}
 		if len(q.sessions) > 0 {
 			deadline = min(deadline, q.reservedUntil)
 		}
-		for i := 0; late && i < len(q.sessions); i++ {
-			h.marks.Hit("host: a handoff is not confirmed in time")
-			q.sessions[i].disconnect(redirect)
-		}
 	}
 	return deadline
+}
+
+// redirectLate sends each guest whose confirmation is late to its successor, which may have the session all the same.
+func (h *handoffs) redirectLate() (deadline wire.Time) {
+	for ; len(h.awaited) > 0; h.awaited = h.awaited[1:] {
+		switch next := h.awaited[0]; {
+		case h.sessions.byID[next.session.id] == nil: // The session has ended.
+		case h.now < next.lateAt:
+			return next.lateAt
+		default:
+			h.marks.Hit("host: a handoff is not confirmed in time")
+			next.session.disconnect(redirect(next.session))
+		}
+	}
+	return wire.Never
+}
+
+// redirect returns the message that sends a session's guest to its successor.
+func redirect(s *session) guests.Close {
+	return guests.Close{Reason: guests.HandedOff, Successor: s.plan.successor}
 }
 
 func (h *handoffs) nextIsConfirmed(q *handoffQueue) bool {

@@ -86,7 +86,7 @@ func (m *Machine) Close() { m.shutdown.begin() }
 func (m *Machine) Done() bool { return m.shutdown.phase == done }
 
 // HandingOff reports whether the host has more sessions to hand off, which would lose their holds if the view changed.
-func (m *Machine) HandingOff() bool { return m.shutdown.handoffs.more }
+func (m *Machine) HandingOff() bool { return m.shutdown.handoffs.more && !m.Done() }
 
 // Receive handles a request. It returns how long the driver must wait before it reads the next one from conn.
 func (m *Machine) Receive(conn *Conn, req guests.Request) time.Duration {
