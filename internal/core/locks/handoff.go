@@ -11,7 +11,7 @@ import (
 
 // A Handoff is the holds of one guest, which a host that closes passes to a successor (G4).
 //
-// For the rest of the view, the algorithm still counts the holds as the host's. So from its first handoff on, the host
+// For the rest of the view, the algorithm still counts the holds as the host's. So the host first freezes its machine, which then
 // frees nothing and takes part in no later view. The successor keeps the holds outside its table, and carries them into the
 // next view as its own.
 type Handoff struct {
@@ -54,8 +54,8 @@ func (m *Machine) OfferedCapacity(successor int) int { return m.sender.capacity[
 // Freeze makes the machine grant and free nothing more, and take part in no later view. No request may be waiting.
 func (m *Machine) Freeze() { m.sender.freeze() }
 
-// HandOff freezes the machine, sends a handoff to one of the Successors, and reports whether the link had the capacity for it.
-// No request may be waiting, and the machine must be Drained.
+// HandOff sends a handoff to one of the Successors, and reports whether the link had the capacity for it. The machine must be
+// frozen and Drained.
 func (m *Machine) HandOff(successor int, h Handoff) bool { return m.sender.handOff(successor, h) }
 
 // ConfirmedHandoffs returns how many handoffs a successor has acknowledged, counted from the first that it was sent.
@@ -96,7 +96,6 @@ func (s *handoffSender) freeze() {
 }
 
 func (s *handoffSender) handOff(to int, h Handoff) bool {
-	s.freeze()
 	messages := s.messages(h)
 	if len(messages) > s.links.SpareCapacity(to) {
 		return false

@@ -18,6 +18,7 @@ func TestAHostThatHasHandedOffJoinsNoLaterView(t *testing.T) {
 		hold := x.request(Spec{Name: "a", Guest: guest})
 		x.do(x.Close)
 		x.do(func() {
+			x.Freeze()
 			require.True(t, x.HandOff(1, Handoff{Session: 1, Guest: guest, Holds: []HandoffHold{{ID: 1, Request: &hold.Request}}}))
 		})
 		c.changeView(c.nodes...)
@@ -45,6 +46,7 @@ func TestASuccessorFindsADeadlockThroughAnOuterHold(t *testing.T) {
 		x.do(x.Close)
 		x.do(func() {
 			holds := []HandoffHold{{ID: 1, Request: &outer.Request}, {ID: 2, Request: &inner.Request}}
+			x.Freeze()
 			require.True(t, x.HandOff(1, Handoff{Session: 1, Guest: guest, Holds: holds}))
 		})
 		c.deliver()
@@ -63,6 +65,7 @@ func TestInspectFindsAnInheritedSlot(t *testing.T) {
 		hold := x.request(Spec{Name: "s", Limit: 3, Guest: guest})
 		x.do(x.Close)
 		x.do(func() {
+			x.Freeze()
 			require.True(t, x.HandOff(1, Handoff{Session: 1, Guest: guest, Holds: []HandoffHold{{ID: 1, Request: &hold.Request}}}))
 		})
 		c.deliver()

@@ -181,11 +181,11 @@ func TestGuests(t *testing.T) {
 			caughtBy: ownTest("internal/core/guests", "TestTheConnectionTakesOverInTimeWhenDatagramsStop"),
 		},
 		{
-			name:     "G4 a host carries holds into a new view between batches",
+			name:     "G4 a host whose first session is idle carries holds into a new view",
 			file:     hostDir + "handoffs.go",
 			old:      "\th.locks.Freeze()\n",
-			new:      "",
-			caughtBy: ownTest("internal/core/guests", "TestANewViewFreesNoHoldAfterABatchOfIdleSessions"),
+			new:      "\tfor s := range h.sessions.all() {\nif len(s.calls) > 0 {\nh.locks.Freeze()\n}\nbreak\n}\n",
+			caughtBy: inTargetedStory("views between batches", "exclusion"),
 		},
 		{
 			name:     "G4 a host that is done makes no promise",

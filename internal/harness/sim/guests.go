@@ -15,6 +15,7 @@ import (
 var targetedStories = []story{
 	blockedStreamsStory,
 	{name: "lagging successors", minNodes: 3, script: runLaggingSuccessors, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest, p.window = 3, 4*p.lease, 8 }},
+	{name: "views between batches", minNodes: 3, script: runViewsBetweenBatches, adjust: func(p *plan, _ *rand.Rand) { p.numGuests, p.longest = 8, 4*p.lease }},
 	ringBystanderStory, onceFaultStory, onceRolloutStory, onceTickStory, balancerStory, balancerStormStory,
 	clientStory,
 }
@@ -194,6 +195,27 @@ func runHandoffs(w *world) {
 		w.run(w.upTo(2 * w.lease))
 	}
 	w.storm = storm{}
+	w.mustHeal()
+}
+
+// runViewsBetweenBatches closes a host that hands its guests off one at a time, and then another member. So the view changes
+// while some guests wait for their turn. Other guests have just died, and left sessions that need no handoff.
+func runViewsBetweenBatches(w *world) {
+	w.form()
+	for range 3 {
+		w.run(2*w.lease + w.upTo(w.lease))
+		for _, n := range w.guests {
+			if n.proc != nil && len(n.proc.calls) == 0 {
+				n.crash()
+			}
+		}
+		closeNode(w, w.nodes[1]) // A node with an odd id has batches of one session.
+		w.run(w.upTo(w.lease / 8))
+		closeNode(w, w.anyNode())
+		w.run(2 * w.lease)
+		w.startAll()
+		w.faultGuests()
+	}
 	w.mustHeal()
 }
 

@@ -52,8 +52,8 @@ func (q *handoffQueue) add(s *session) {
 	q.sessions, q.reservedUntil = append(q.sessions, s), max(q.reservedUntil, s.guest.ReservedUntil)
 }
 
-// begin ends the guests' waits, and then freezes the lock machine. The first batch may have only idle sessions, and send no
-// handoff. A later batch still relies on a new view having ended every hold.
+// begin ends the guests' waits, and then freezes the lock machine. It does not wait for the first handoff to do so, because a
+// batch may have only idle sessions, and each later batch relies on a new view having ended every hold.
 func (h *handoffs) begin(view *wire.View, successors algo.Set) {
 	h.view, h.nextAt, h.more = view, h.now, true
 	for s := range h.sessions.all() {
