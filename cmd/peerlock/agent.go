@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -45,10 +44,7 @@ of one that 'peerlock run' can use, give --bind 127.0.0.1:7946 --expect 1.`,
   peerlock agent --kubernetes app=peerlock --secret-file /etc/peerlock/secret
   peerlock agent --lan site-7 --name box1 --expect 3 --secret-file /etc/peerlock/secret`,
 		Args: func(verb *cobra.Command, args []string) error {
-			if verb.Flags().Changed("lan") && (a.node.Peers.Site == "" || strings.HasPrefix(a.node.Peers.Site, "-")) {
-				return failf(exitUsage, "--lan needs the name that the site's machines share, as in --lan site-7")
-			}
-			return cobra.NoArgs(verb, args)
+			return cmp.Or(withCode(exitUsage, a.node.Peers.CheckTyped(verb.Flags())), cobra.NoArgs(verb, args))
 		},
 		RunE: func(verb *cobra.Command, _ []string) error { return a.run(verb.Context()) },
 	}

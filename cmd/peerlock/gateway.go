@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
 	"github.com/peerlock/peerlock/gateway"
@@ -26,6 +28,8 @@ type gatewayServer struct {
 	tokenFile string
 	http      string
 	local     bool
+
+	peersTyped bool // peersTyped says that the command line has one of the flags of peers, which then overrides PEERLOCK_ADDR.
 }
 
 // localLease is the lease of a gateway that runs alone.
@@ -47,7 +51,9 @@ their holds are ending, and waits up to a lease for them to unlock.`,
 		Example: `  export PEERLOCK_TOKEN=$(peerlock keygen)
   peerlock gateway --addr box1,box2,box3 --secret-file /etc/peerlock/secret &
   curl -H "Authorization: Bearer $PEERLOCK_TOKEN" -d '{"name":"backup"}' ` + defaultListen + `/v1/lock`,
-		Args: cobra.NoArgs,
+		Args: func(verb *cobra.Command, args []string) error {
+			return cmp.Or(withCode(exitUsage, g.checkTyped(verb.Flags())), cobra.NoArgs(verb, args))
+		},
 		RunE: func(verb *cobra.Command, _ []string) error { return g.run(verb) },
 	}
 	flags := verb.Flags()
@@ -60,6 +66,15 @@ their holds are ending, and waits up to a lease for them to unlock.`,
 	flags.StringVar(&g.http, "http", "", "serve /metrics, /readyz and /livez on this `address`")
 	g.log.AddFlags(flags)
 	return verb
+}
+
+// checkTyped checks the flags of the command line, before the environment is read.
+func (g *gatewayServer) checkTyped(flags *pflag.FlagSet) error {
+	typed := g.peers.Given()
+	if g.peersTyped = typed != nil; g.peersTyped && flags.Changed("addr") {
+		return fmt.Errorf("--addr and %s both say where the members are: give only one of them", typed[0])
+	}
+	return g.peers.CheckTyped(flags)
 }
 
 func (g *gatewayServer) run(verb *cobra.Command) error {
@@ -129,7 +144,7 @@ func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
 	switch {
 	case g.local:
 		cfg, err = mutex.Config{Local: true, Name: g.client.name, Lease: localLease}, g.checkAlone()
-	case len(cfg.Join) > 0: // --addr comes first, as for every other verb.
+	case len(cfg.Join) > 0 && !g.peersTyped: // --addr comes first, as for every other verb.
 	case g.peers.Given() != nil:
 		err = g.peers.Apply(&cfg)
 	default:

@@ -140,3 +140,14 @@ func TestAGatewayFindsItsMembersByTheVariablesOfANode(t *testing.T) {
 	url := peerlock(t, "gateway", "--listen=127.0.0.1:0").With("PEERLOCK_TOKEN="+testToken, "PEERLOCK_JOIN="+a.addr).Begin().Line()
 	assert.Contains(t, post(t, http.DefaultClient, url+"/v1/lock", `{"name":"x"}`), `"fence"`)
 }
+
+func TestAGatewaysFlagsComeBeforeItsVariables(t *testing.T) {
+	t.Parallel()
+	a, refusesGuests := startAlone(t, "--allow-guests"), startAlone(t)
+	token := "PEERLOCK_TOKEN=" + testToken
+	url := peerlock(t, "gateway", "--listen=127.0.0.1:0", "--join", a.addr).With(token, "PEERLOCK_ADDR="+refusesGuests.addr).Begin().Line()
+	assert.Contains(t, post(t, http.DefaultClient, url+"/v1/lock", `{"name":"x"}`), `"fence"`)
+
+	assert.Contains(t, peerlock(t, "gateway", "--join", a.addr, "--addr", a.addr).With(token).Exits(exitUsage), "give only one")
+	assert.Contains(t, peerlock(t, "gateway", "--lan", "--local").With(token).Exits(exitUsage), "--lan needs the name")
+}

@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -13,8 +14,7 @@ import (
 
 // Peers holds the settings by which a member or a guest finds the members of its cluster.
 type Peers struct {
-	Site string // Site is the value of --lan.
-
+	site     string
 	join     []string
 	selector string
 }
@@ -22,8 +22,17 @@ type Peers struct {
 // AddFlags adds a flag for each setting.
 func (p *Peers) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&p.join, "join", nil, "some members' `addresses` or DNS names, separated by commas, spaces or newlines")
-	flags.StringVar(&p.Site, "lan", "", "find the members of this `site` on the local network, by mDNS")
+	flags.StringVar(&p.site, "lan", "", "find the members of this `site` on the local network, by mDNS")
 	flags.StringVar(&p.selector, "kubernetes", "", "the members are the pods that match this `selector`, in place of --join and --expect")
+}
+
+// CheckTyped checks the flags of the command line, before the environment is read. A --lan with no value would otherwise
+// take the next flag as its site.
+func (p *Peers) CheckTyped(flags *pflag.FlagSet) error {
+	if flags.Changed("lan") && (p.site == "" || strings.HasPrefix(p.site, "-")) {
+		return errors.New("--lan needs the name that the site's machines share, as in --lan site-7")
+	}
+	return nil
 }
 
 // Given returns the flags that are set.
@@ -34,7 +43,7 @@ func (p *Peers) Given() (flags []string) {
 	if p.selector != "" {
 		flags = append(flags, "--kubernetes")
 	}
-	if p.Site != "" {
+	if p.site != "" {
 		flags = append(flags, "--lan")
 	}
 	return flags
@@ -42,8 +51,8 @@ func (p *Peers) Given() (flags []string) {
 
 // Apply sets the fields Join, Discover and Roster.
 func (p *Peers) Apply(cfg *mutex.Config) error {
-	if cfg.Join = p.join; p.Site != "" {
-		cfg.Discover = lan.Peers(p.Site)
+	if cfg.Join = p.join; p.site != "" {
+		cfg.Discover = lan.Peers(p.site)
 	}
 	if p.selector != "" {
 		if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
