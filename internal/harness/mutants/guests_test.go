@@ -87,7 +87,7 @@ func TestGuests(t *testing.T) {
 			file:     guestDir + "session.go",
 			old:      "if !s.leased() || ",
 			new:      "if ",
-			caughtBy: ownTest(guestDir, "TestAGrantIsDeliveredOnlyUnderAGuestLease"),
+			caughtBy: ownTest(guestDir, "TestAGrantIsNotDeliveredAfterTheGuestLeaseHasEnded"),
 		},
 		{
 			name:     "G3 a hello lists no holds",

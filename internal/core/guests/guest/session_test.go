@@ -52,3 +52,14 @@ func TestASuccessorsGrantIsNotDeliveredUnderTheOldHostsGuestLease(t *testing.T) 
 	f.Receive(f.conns["b:1"], &guests.Response{GuestLease: lease * 7 / 10, Lease: lease})
 	require.Equal(t, locks.Held, wait.State())
 }
+
+func TestAGrantIsNotDeliveredAfterTheGuestLeaseHasEnded(t *testing.T) {
+	f := newFixture(t, "a:1")
+	r, conn := f.acquire(locks.Spec{Name: "x"}), f.conns["a:1"]
+	sent := f.now
+	f.Pull(conn)
+	f.stepTo(sent + lease/10)
+	grant := guests.Update{ID: 1, Snapshot: locks.Snapshot{State: locks.Held, Fence: 5}}
+	f.Receive(conn, &guests.Response{Lease: lease, Echo: sent, GuestLease: lease / 20, Updates: []guests.Update{grant}})
+	require.Equal(t, locks.Waiting, r.State())
+}
