@@ -100,6 +100,21 @@ func TestAnAcceptorKeepsItsPromise(t *testing.T) {
 	assert.Equal(t, wire.Accepted, b.propose(acceptor, wire.Accept, 130)[0].Kind)
 }
 
+// The view that one member has accepted may have been chosen, so the leader must propose it before its own.
+func TestAProposerAdoptsTheViewThatWasAccepted(t *testing.T) {
+	b := formed(t, "a", "b", "c")
+	next := b.nodes[1].view().Epoch + 1
+	require.Equal(t, wire.Accepted, b.propose(b.nodes[1], wire.Accept, 130)[0].Kind)
+	b.isolate("c")
+	b.run(3*testLease, func() {
+		if b.nodes[1].view().Epoch == next {
+			require.Equal(t, []string{"a", "b", "c"}, b.nodes[1].names())
+		}
+	})
+	assert.Equal(t, []string{"a", "b"}, b.nodes[1].names())
+	assert.Equal(t, next+1, b.nodes[1].view().Epoch)
+}
+
 func TestLargestCliquePrefersOlderMembers(t *testing.T) {
 	for name, c := range map[string]struct {
 		links []algo.Set

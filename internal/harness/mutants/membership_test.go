@@ -24,7 +24,7 @@ func TestViews(t *testing.T) {
 			file:     "membership/proposer.go",
 			old:      "c.Proposal != nil && c.Prior > r.priorBallot",
 			new:      "false",
-			caughtBy: breaks("agreement"),
+			caughtBy: ownTest("membership", "TestAProposerAdoptsTheViewThatWasAccepted"),
 		},
 		{
 			name:     "V1 an acceptor breaks its promise",
