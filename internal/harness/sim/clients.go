@@ -173,6 +173,9 @@ func (c *clientCall) lock() {
 	number, sent := c.requests, c.clock()
 	listening := func() bool { return !c.over && !c.granted && c.requests == number }
 	c.send(func(g *gateway) {
+		if w.idle { // The request is lost, since the last checks need names that nobody else asks for.
+			return
+		}
 		r := &clients.Request{ID: c.id, Spec: c.spec, Respond: func(resp clients.Response) {
 			limit := c.certainAtGateway(resp)
 			c.reply(func() {
