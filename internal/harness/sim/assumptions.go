@@ -76,11 +76,11 @@ func (a *assumptions) forgot(n *node) {
 func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 	w := proposer.w
 	twoFullSets, tooManySeeds := a.twoFullSets.heldAfter(proposer.freeSince), a.tooManySeeds.heldAfter(proposer.freeSince)
-	var recovery, absent bool
+	var recovery, absent, informed bool
 	var longest time.Duration
 	for _, n := range w.nodes {
 		if slices.Contains(v.Names(), n.name) && n.proc != nil {
-			recovery = recovery || n.proc.recovering
+			recovery, informed = recovery || n.proc.recovering, informed || n.proc.remembered > 0
 			if n.proc == proposer || v.Index(n.proc.founder) >= 0 { // A node that has restarted since its vote may have another Lease.
 				longest = max(longest, n.proc.lease, n.proc.remembered)
 			}
@@ -88,13 +88,15 @@ func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 			absent = absent || !n.retired
 		}
 	}
+	// Spare seeds that have voted for a cluster, and never heard that it was founded, know as little as seeds that have forgotten it.
+	unaware := a.forgetful || !informed && w.views.wasSpareFounder(proposer.name, v)
 	switch {
 	case a.broken:
 		return "an assumption was broken earlier"
 	case recovery && absent && !a.recoveryIsSafe:
 		a.broken = true
 		return "Recover gave up a node that was not gone for good"
-	case !w.joinListsAll() && twoFullSets, tooManySeeds && a.forgetful && !w.evenSplit:
+	case !w.joinListsAll() && twoFullSets, tooManySeeds && unaware && !w.evenSplit:
 		a.broken = true
 		return "more nodes have an Expect than it says"
 	case slices.ContainsFunc(a.acknowledged, func(l lastLease) bool { return l.forgotten && w.now < l.until && l.length > longest }):

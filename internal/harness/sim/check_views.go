@@ -72,6 +72,16 @@ func (c *viewChecker) chosen(n *node, v *wire.View) {
 	}
 }
 
+// wasSpareFounder reports whether a node was a founder of a cluster other than that of v, and was not on its seed list.
+func (c *viewChecker) wasSpareFounder(name string, v *wire.View) bool {
+	for id, first := range c.all {
+		if id.Epoch == 1 && id.Cluster != v.Cluster && slices.Contains(first.Names(), name) && !first.Seeds.Has(name) {
+			return true
+		}
+	}
+	return false
+}
+
 func sameView(a, b *wire.View) bool {
 	settings := a.Base == b.Base && a.Lease == b.Lease && a.Algorithm == b.Algorithm
 	return settings && slices.Equal(a.Members, b.Members) && slices.Equal(a.Seeds.Names, b.Seeds.Names)

@@ -9,6 +9,9 @@ import (
 	"github.com/peerlock/peerlock/internal/wire"
 )
 
+// maxReplayLeases is how many leases later a datagram may arrive again in a storm.
+const maxReplayLeases = 10
+
 // A streamTrouble holds the faults between members that hit streams and datagrams differently.
 type streamTrouble struct {
 	slow      algo.Set      // slow has the nodes whose streams are late in both directions, as in a busy program.
@@ -58,7 +61,7 @@ func (w *world) sendDatagram(from *process, to *node, c wire.Control) {
 		w.deliver(d, w.delay())
 	}
 	if w.oneIn(w.storm.duplicates) {
-		w.after(w.upTo(pick(w.rand, w.lease, 10*w.lease)), func() { w.deliver(d, 0) })
+		w.after(w.upTo(pick(w.rand, w.lease, maxReplayLeases*w.lease)), func() { w.deliver(d, 0) })
 	}
 }
 

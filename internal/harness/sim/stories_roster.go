@@ -236,7 +236,7 @@ func runAdoption(w *world) {
 		n.start()
 		w.run(w.upTo(2 * w.lease))
 	}
-	w.run(maxDelayLeases * w.lease) // A late message about a dead member's lease would rightly delay the founders.
+	w.run(maxReplayLeases * w.lease) // A late message about a dead member's lease would rightly delay the founders.
 	w.mustHeal()
 	w.destroyMost()
 	w.settle(w.reformingTime() + w.lease/10)
