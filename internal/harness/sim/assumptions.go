@@ -80,7 +80,7 @@ func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 	var longest time.Duration
 	for _, n := range w.nodes {
 		if slices.Contains(v.Names(), n.name) && n.proc != nil {
-			recovery, informed = recovery || n.proc.recovering, informed || n.proc.remembered > 0
+			recovery, informed = recovery || n.proc.recovering, informed || n.proc.hadList
 			if n.proc == proposer || v.Index(n.proc.founder) >= 0 { // A node that has restarted since its vote may have another Lease.
 				longest = max(longest, n.proc.lease, n.proc.remembered)
 			}
@@ -88,7 +88,7 @@ func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 			absent = absent || !n.retired
 		}
 	}
-	// Spare seeds that have voted for a cluster, and never heard that it was founded, know as little as seeds that have forgotten it.
+	// Spare seeds that have founded a cluster, and were cut off before they saved its list, know as little as seeds that have forgotten it.
 	unaware := a.forgetful || !informed && w.views.wasSpareFounder(proposer.name, v)
 	switch {
 	case a.broken:

@@ -58,6 +58,7 @@ type observed struct {
 	longest    time.Duration // longest is the longest lease of any view that the member has been in.
 	remembered time.Duration // remembered is the lease that it reported remembering when it was last in no view.
 	founder    uint64        // founder is the incarnation that it had then.
+	hadList    bool          // hadList says that it reported remembering a seed list before its latest vote.
 	freeSince  time.Duration // freeSince is when it started, or last left a view.
 	accepted   uint64        // accepted is the epoch and ballot of the last proposal that it accepted.
 	voted      bool          // voted says that it has voted to found a cluster, and is in none yet.
@@ -203,6 +204,9 @@ func (p *process) observe(c *wire.Control) {
 	}
 	if c.From.Phase != wire.Joined {
 		p.remembered, p.founder = c.From.Memory.Lease, c.From.Incarnation
+	}
+	if c.From.Phase == wire.Free {
+		p.hadList = c.From.Memory.Seeds.Generation != 0
 	}
 	if voted && !p.voted {
 		w.logf(p.node, "votes for cluster %x", c.From.View.Cluster>>48)
