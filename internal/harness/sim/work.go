@@ -155,12 +155,12 @@ func (w *world) drain(nodes algo.Set) {
 	w.raceTries(nodes)
 }
 
-// finishingTime allows for dead connections, a name that is kept after its hold, and a chain of deadlocks. A guest may also
-// wait out a dial that was lost in a fault, and then one to an address that its member has left. Each takes up to 2 s.
+// finishingTime allows for dead connections, a name that is kept after its hold, and a chain of deadlocks. A guest whose dial
+// was lost in a fault may also try every other address first, at nodes that have moved or cannot grant. Each takes up to 2 s.
 func (w *world) finishingTime() time.Duration {
 	limit := 8*w.lease + time.Duration(w.size)*time.Second
 	if w.numGuests > 0 {
-		return max(limit, 4*time.Second+w.lease)
+		return max(limit, time.Duration(w.size+1)*2*time.Second+w.lease)
 	}
 	return limit
 }
