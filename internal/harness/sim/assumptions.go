@@ -89,7 +89,7 @@ func (a *assumptions) excuse(proposer *process, v *wire.View) string {
 		}
 	}
 	// Spare seeds that have founded a cluster, and were cut off before they saved its list, know as little as seeds that have forgotten it.
-	unaware := a.forgetful || !informed && w.views.wasSpareFounder(proposer.name, v)
+	unaware := a.forgetful || !informed && slices.ContainsFunc(v.Names(), func(name string) bool { return w.views.wasSpareFounder(name, v) })
 	switch {
 	case a.broken:
 		return "an assumption was broken earlier"

@@ -115,7 +115,8 @@ func runAmnesia(w *world) {
 	one.crash()
 	one.wipe()
 	one.start()
-	w.run(10*w.latency + w.upTo(2*w.lease)) // Recover is refused until the node has found that a Join address is its own.
+	// Recover is refused until the node has looked up Join, and has found that one of those addresses is its own.
+	w.run(min(w.lease/20, 100*time.Millisecond) + 10*w.latency + w.upTo(2*w.lease))
 	for _, n := range w.nodes {
 		if n.retired = n != one; n.retired {
 			n.crash()
