@@ -2,13 +2,6 @@ package mutants
 
 import "testing"
 
-// breaksIn is the simulator, which must find a history of one story that breaks the given property.
-func breaksIn(story, property string) catcher {
-	c := breaks(property)
-	c.args = append(c.args, "-story="+story)
-	return c
-}
-
 func TestDatagrams(t *testing.T) {
 	check(t, []mutant{
 		{
@@ -16,7 +9,7 @@ func TestDatagrams(t *testing.T) {
 			file:     "membership/stream.go",
 			old:      "s.lateAt = s.now\n",
 			new:      "\n",
-			caughtBy: breaksIn("slow streams", "progress"),
+			caughtBy: inStory("slow streams", "progress"),
 		},
 		{
 			name:     "L7 a healthy stream gets datagrams",
@@ -65,14 +58,14 @@ func TestDatagrams(t *testing.T) {
 			file:     "membership/member.go",
 			old:      "\tsent := c.Echo.Sent\n",
 			new:      "\tsent := c.Echo.Sent\n\tif c.IsDatagram() {\n\t\tsent = m.now\n\t}\n",
-			caughtBy: breaksIn("replayed datagrams", "exclusion"),
+			caughtBy: inStory("replayed datagrams", "exclusion"),
 		},
 		{
 			name:     "L8 a replayed datagram counts",
 			file:     "membership/stream.go",
 			old:      "if serial <= s.serial {",
 			new:      "if false {",
-			caughtBy: breaksIn("replayed datagrams", "progress"),
+			caughtBy: inStory("replayed datagrams", "progress"),
 		},
 		{
 			name:     "L8 a datagram from another process counts",
@@ -86,7 +79,7 @@ func TestDatagrams(t *testing.T) {
 			file:     "membership/stream.go",
 			old:      "return s.now < s.received+s.timing.streamTimeout()",
 			new:      "return true",
-			caughtBy: breaksIn("blocked streams", "progress"),
+			caughtBy: inStory("blocked streams", "progress"),
 		},
 	})
 }
