@@ -46,8 +46,10 @@ func CheckSpelling() error {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		upper := strings.ToUpper(strings.TrimSpace(name))
-		read := Known(upper) && os.Getenv(upper) == value // Only Windows ignores the case of a name.
-		if strings.HasPrefix(upper, prefix) && !read && !serviceLink.MatchString(entry) {
+		if !strings.HasPrefix(upper, prefix) || serviceLink.MatchString(entry) {
+			continue
+		}
+		if read := Known(upper) && os.Getenv(upper) == value; !read { // Only Windows ignores the case of a name.
 			unknown = append(unknown, name)
 		}
 	}
