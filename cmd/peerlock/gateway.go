@@ -144,7 +144,7 @@ func (g *gatewayServer) config(ctx context.Context) (mutex.Config, error) {
 	switch {
 	case g.local:
 		cfg, err = mutex.Config{Local: true, Name: g.client.name, Lease: localLease}, g.checkAlone()
-	case len(cfg.Join) > 0 && !g.peersTyped: // --addr comes first, as for every other verb.
+	case len(cfg.Join) > 0 && !g.peersTyped: // Among the variables, PEERLOCK_ADDR comes first.
 	case g.peers.Given() != nil:
 		err = g.peers.Apply(&cfg)
 	default:
